@@ -1,0 +1,80 @@
+// Package input reads files and lines whose size someone else chooses.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// BOM is the byte order mark that some editors put before UTF-8.
+const BOM = "\uFEFF"
+
+// ReadFile returns a file's content, or an error if it is over limitMiB.
+func ReadFile(path string, limitMiB int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, named(path, err)
+	}
+	defer f.Close()
+	limit := int64(limitMiB) << 20
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err != nil {
+		return nil, named(path, err)
+	}
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, limitMiB)
+	}
+	return data, nil
+}
+
+func named(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// IsUTF16 reports whether data starts like a file saved as UTF-16.
+func IsUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
+}
+
+// A Line is one line that is not blank.
+type Line struct {
+	Number  int
+	Text    []byte // trimmed; valid only during the call
+	TooLong bool   // then Text is empty
+}
+
+// Lines calls each for every line that is not blank, as soon as it has
+// arrived. A line over limit bytes is skipped in constant memory and flagged.
+func Lines(r io.Reader, limit int, each func(Line) error) error {
+	br := bufio.NewReaderSize(r, limit+len("\r\n"))
+	for n := 1; ; n++ {
+		text, err := br.ReadSlice('\n')
+		if n == 1 && IsUTF16(text) {
+			return errors.New("the text is UTF-16\nhint: save it as UTF-8")
+		}
+		line := Line{Number: n, Text: bytes.TrimSpace(bytes.TrimPrefix(text, []byte(BOM)))}
+		for errors.Is(err, bufio.ErrBufferFull) {
+			line.Text, line.TooLong = nil, true
+			_, err = br.ReadSlice('\n')
+		}
+		if len(line.Text) > 0 || line.TooLong {
+			if err := each(line); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Package yamlnode reads the YAML files that people edit, keeping line numbers.
+package yamlnode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Parse returns the root of the first document, or nil if there is none, and
+// the line of a second document with content, or 0. Errors start with file:line.
+func Parse(file string, data []byte) (root *yaml.Node, secondLine int, err error) {
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	for first := true; ; first = false {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return root, 0, nil
+		case err != nil:
+			return nil, 0, syntaxError(file, data, err)
+		case len(doc.Content) == 0 || IsNull(doc.Content[0]):
+		case first:
+			root = doc.Content[0]
+		default:
+			return root, doc.Line, nil
+		}
+	}
+}
+
+var (
+	errorLine    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	anchorName   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	bareWildcard = regexp.MustCompile(`(?m)^[^#"'\n]*?(?:[-:] +|[\[,] *)(\*(?:\.[^\s,\]}]*)?)(?:[\s,\]}]|$)`)
+)
+
+// syntaxError supplies the line and the fix where yaml.v3 gives none.
+func syntaxError(file string, data []byte, err error) error {
+	line, cause := 1, err.Error()
+	if m := errorLine.FindStringSubmatch(cause); m != nil {
+		cause = cause[len(m[0]):]
+		if n, err := strconv.Atoi(m[1]); err == nil {
+			line = n
+		}
+	}
+	lineAt := func(offset int) int { return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n")) }
+	hint := "check the indentation and quotes on this line and the next"
+	switch {
+	case strings.Contains(cause, "alphabetic or numeric"):
+		if m := bareWildcard.FindSubmatchIndex(data); m != nil {
+			line, cause = lineAt(m[2]), "a bare * starts a YAML alias"
+			hint = fmt.Sprintf("put it in quotes: %q", data[m[2]:m[3]])
+		}
+	case anchorName.MatchString(cause):
+		line = lineAt(bytes.Index(data, []byte("*"+anchorName.FindStringSubmatch(cause)[1])))
+		hint = `a bare * starts a YAML alias; quote a wildcard, as in "*.example.com"`
+	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"), strings.Contains(cause, "Unicode"):
+		line, hint = lineAt(bytes.IndexFunc(data, unreadable)), "save the file as UTF-8, without control characters"
+	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab"):
+		hint = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s\nhint: %s", file, line, cause, hint)
+}
+
+func unreadable(r rune) bool {
+	return r == utf8.RuneError || r < ' ' && r != '\t' && r != '\n' && r != '\r' || r >= 0x7f && r < 0xa0 && r != 0x85
+}
+
+// Resolve follows an alias to the node that it names.
+func Resolve(n *yaml.Node) *yaml.Node {
+	if n != nil && n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// IsNull reports whether n is missing, empty, ~ or null.
+func IsNull(n *yaml.Node) bool {
+	n = Resolve(n)
+	return n == nil || n.Kind == yaml.ScalarNode && n.Tag == "!!null"
+}
+
+// Text returns a scalar as it was typed, and "" for anything else.
+func Text(n *yaml.Node) string {
+	if n = Resolve(n); IsNull(n) || n.Kind != yaml.ScalarNode {
+		return ""
+	}
+	return n.Value
+}
+
+// Bool reads a boolean as Ruby's Psych does: yes, on, no and off count too,
+// in any letter case, but not in quotes.
+func Bool(n *yaml.Node) (value, ok bool) {
+	if n = Resolve(n); n == nil || n.Style != 0 && n.Tag != "!!bool" {
+		return false, false
+	}
+	switch strings.ToLower(Text(n)) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
+}

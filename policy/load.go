@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/yamlnode"
+)
+
+const (
+	maxFileMiB = 8
+	maxItems   = 1_000_000 // counted after aliases and sources are expanded
+)
+
+// Config says what a policy is made from. Sources and Allow add entries to File.
+type Config struct {
+	File    string   // a policy file
+	Sources []string // sources files, whose enabled hosts are allowed
+	Allow   []string // host patterns
+}
+
+// Load reads a policy. Any mistake is an error that names the file and line,
+// never a wider policy. An empty Config gives one that refuses everything.
+func Load(c Config) (*Policy, error) {
+	l := &loader{policy: &Policy{}, digest: sha256.New(), sources: map[string][][]sourceRow{}}
+	if c.File != "" {
+		if err := l.readPolicy(c.File); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range c.Sources {
+		fmt.Fprintln(l.digest, "--sources")
+		if err := l.addSources(&l.policy.allow, name, entry{ports: defaultPorts}); err != nil {
+			return nil, err
+		}
+	}
+	for _, text := range c.Allow {
+		fmt.Fprintln(l.digest, "--allow", text)
+		if err := l.addHost(&l.policy.allow, text, entry{rule: "--allow " + text, ports: defaultPorts}); err != nil {
+			return nil, fmt.Errorf("--allow: %w", err)
+		}
+	}
+	l.policy.hash = fmt.Sprintf("%x", l.digest.Sum(nil)[:6])
+	return l.policy, nil
+}
+
+var defaultPorts = []uint16{httpsPort}
+
+// A loader holds the state of one Load.
+type loader struct {
+	policy  *Policy
+	digest  hash.Hash
+	sources map[string][][]sourceRow // so that each file is read once
+	items   int
+}
+
+func (l *loader) open(name string) (f file, root *yaml.Node, secondDocument int, err error) {
+	data, err := input.ReadFile(name, maxFileMiB)
+	if err != nil {
+		return file{}, nil, 0, err
+	}
+	l.policy.files = append(l.policy.files, name)
+	fmt.Fprintf(l.digest, "%d\n%s", len(data), data)
+	root, secondDocument, err = yamlnode.Parse(name, data)
+	return file{l, name}, root, secondDocument, err
+}
+
+func (l *loader) warn(format string, args ...any) {
+	l.policy.warnings = append(l.policy.warnings, fmt.Sprintf(format, args...))
+}
+
+// spend bounds the work that a small file can cause.
+func (l *loader) spend(items int) error {
+	if l.items += items; l.items > maxItems {
+		return errors.New("the policy expands to more than 1,000,000 items")
+	}
+	return nil
+}
+
+// addSources adds an entry like e for each host in a sources file.
+func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error {
+	hosts, seen := l.sources[name]
+	if !seen {
+		var err error
+		if hosts, err = l.readSources(name); err != nil {
+			return err
+		}
+		l.sources[name] = hosts
+	}
+	for _, rows := range hosts {
+		if err := l.spend(len(rows)); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		host := e
+		host.rows = rows
+		if host.rule == "" {
+			host.rule = rows[0].place
+		}
+		for _, row := range rows {
+			if port := row.target.port; port != httpsPort && !slices.Contains(e.ports, port) {
+				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports", row.place, port)
+			}
+		}
+		list.add(pattern{name: rows[0].target.host}, &host)
+	}
+	return nil
+}

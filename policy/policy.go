@@ -1,0 +1,208 @@
+package policy
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// A Policy is an immutable set of rules, safe for concurrent use.
+type Policy struct {
+	allow      hostIndex[*entry]
+	denyHosts  hostIndex[string] // to the rule
+	denyRanges rangeIndex
+	tests      []test
+
+	hash     string
+	files    []string
+	warnings []string
+}
+
+// An entry is one item of an allow list, for one host pattern.
+type entry struct {
+	rule      string
+	ports     []uint16
+	addresses ranges
+	rows      []sourceRow // the host's rows, if it came from a sources file
+}
+
+func (e *entry) basis(t Target) Basis {
+	b := Basis{Rule: e.rule}
+	if len(e.rows) > 0 {
+		row := rowFor(e.rows, t.path)
+		b.Source, b.Trust = row.id, row.trust
+	}
+	return b
+}
+
+// Hash returns a short digest of everything that the policy was made from.
+func (p *Policy) Hash() string { return p.hash }
+
+// Warnings returns what loaded but is probably a mistake, each with its place.
+func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }
+
+// Admit runs every check that needs no DNS query. The role "" has the
+// top-level entries only.
+func (p *Policy) Admit(role string, t Target) (Admitted, error) {
+	if role != "" {
+		return Admitted{}, &Refusal{Reason: AuthRequired, Detail: "the policy has no such role"}
+	}
+	if err := checkForm(t); err != nil {
+		return Admitted{}, err
+	}
+	if rule, denied := p.denies(t); denied {
+		return Admitted{}, &Refusal{Reason: Denylisted, Detail: t.host + " matches a deny entry", Hint: denyHint, Basis: Basis{Rule: rule}}
+	}
+
+	a := Admitted{policy: p, target: t}
+	listed, _ := p.allow.match(t)
+	if len(listed) == 0 {
+		return Admitted{}, &Refusal{Reason: NotAllowlisted, Detail: "no allow entry matches " + t.host, Hint: addHint(t)}
+	}
+	a.entries = keep(listed, func(e *entry) bool { return slices.Contains(e.ports, t.port) })
+	if len(a.entries) == 0 {
+		return Admitted{}, &Refusal{
+			Reason: PortNotAllowed, Detail: fmt.Sprintf("%s is not allowed on port %d", t.host, t.port),
+			Hint: addHint(t), Basis: listed[0].basis(t),
+		}
+	}
+	return a, nil
+}
+
+// checkForm refuses what no policy can allow.
+func checkForm(t Target) error {
+	if t.scheme == "" {
+		return &Refusal{Reason: InvalidTarget, Detail: "there is no target"}
+	}
+	if t.addr.IsValid() {
+		if class := classify(t.addr); class != "" {
+			return &Refusal{
+				Reason: class, Addr: t.addr, Detail: fmt.Sprintf("%s is a %s address", t.host, class),
+				Hint: "no entry can allow an IP literal that is not public",
+			}
+		}
+	}
+	if t.scheme != "https" || t.port == httpPort {
+		return &Refusal{Reason: NotHTTPS, Detail: "only https is allowed, and never on port 80", Hint: "use the https URL"}
+	}
+	return nil
+}
+
+func (p *Policy) denies(t Target) (rule string, denied bool) {
+	if t.addr.IsValid() {
+		return p.denyRanges.match(t.addr)
+	}
+	if rules, _ := p.denyHosts.match(t); len(rules) > 0 {
+		return rules[0], true
+	}
+	return "", false
+}
+
+const denyHint = "deny always wins: remove or narrow that entry to allow it"
+
+func addHint(t Target) string {
+	if t.port == httpsPort {
+		return `to allow it, add under allow:  - "` + t.host + `"`
+	}
+	return fmt.Sprintf("to allow it, add under allow:  - {host: %q, ports: [%d]}", t.host, t.port)
+}
+
+// keep returns the entries that pass, sharing the slice if all do.
+func keep(entries []*entry, pass func(*entry) bool) []*entry {
+	fail := func(e *entry) bool { return !pass(e) }
+	if !slices.ContainsFunc(entries, fail) {
+		return entries
+	}
+	return slices.DeleteFunc(slices.Clone(entries), fail)
+}
+
+// Admitted proves that a target passed the lists, so its name may be resolved.
+type Admitted struct {
+	policy  *Policy
+	target  Target
+	entries []*entry // those that could still admit it
+}
+
+// Target returns what was admitted.
+func (a Admitted) Target() Target { return a.target }
+
+// Basis returns the first entry that admits the target.
+func (a Admitted) Basis() Basis {
+	if len(a.entries) == 0 {
+		return Basis{}
+	}
+	return a.entries[0].basis(a.target)
+}
+
+var errNotAdmitted = &Refusal{Reason: NotAllowlisted, Detail: "the target was never admitted"}
+
+// Pin judges a DNS answer. One bad address refuses them all, since whoever
+// put it there also chooses the order. An IP literal pins itself.
+func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
+	if len(a.entries) == 0 {
+		return Pinned{}, errNotAdmitted
+	}
+	if a.target.addr.IsValid() {
+		answer = []netip.Addr{a.target.addr}
+	}
+	if len(answer) == 0 {
+		return Pinned{}, &Refusal{Reason: Unresolvable, Detail: a.target.host + " has no address", Basis: a.Basis()}
+	}
+	addrs := make([]netip.AddrPort, len(answer))
+	for i, addr := range answer {
+		if rule, denied := a.policy.denyRanges.match(addr); denied {
+			return Pinned{}, &Refusal{
+				Reason: Denylisted, Addr: addr, Hint: denyHint, Basis: Basis{Rule: rule},
+				Detail: fmt.Sprintf("%s resolves to %s, which matches a deny entry", a.target.host, addr),
+			}
+		}
+		addrs[i] = netip.AddrPortFrom(addr.Unmap(), a.target.port)
+	}
+	fit := keep(a.entries, func(e *entry) bool {
+		class, _ := e.worst(answer)
+		return class == ""
+	})
+	if len(fit) == 0 {
+		return Pinned{}, a.refuseAnswer(answer)
+	}
+	a.entries = fit
+	return Pinned{admitted: a, addrs: addrs}, nil
+}
+
+// worst returns the gravest address in the answer that e does not open.
+func (e *entry) worst(answer []netip.Addr) (class Reason, culprit netip.Addr) {
+	for _, addr := range answer {
+		c := classify(addr)
+		if c == "" || e.addresses.contain(addr.Unmap()) && openable(addr) {
+			continue
+		}
+		if graver(c, class) {
+			class, culprit = c, addr
+		}
+	}
+	return class, culprit
+}
+
+func (a Admitted) refuseAnswer(answer []netip.Addr) error {
+	class, addr := a.entries[0].worst(answer)
+	hint := "no entry can allow this address"
+	if openable(addr) {
+		hint = fmt.Sprintf("if that is meant, give the host's entry:  addresses: [%q]", addr.Unmap())
+	}
+	return &Refusal{
+		Reason: class, Addr: addr, Hint: hint, Basis: a.Basis(),
+		Detail: fmt.Sprintf("%s resolves to %s, a %s address", a.target.host, addr, class),
+	}
+}
+
+// Pinned proves that every address of a target was vetted, so they may be dialled.
+type Pinned struct {
+	admitted Admitted
+	addrs    []netip.AddrPort
+}
+
+// Admitted returns the admission, narrowed to the entries that fit the addresses.
+func (p Pinned) Admitted() Admitted { return p.admitted }
+
+// Addrs returns the only places to which the target may be connected.
+func (p Pinned) Addrs() []netip.AddrPort { return slices.Clone(p.addrs) }

@@ -1,0 +1,55 @@
+package policy
+
+import "net/netip"
+
+// A Reason is the stable name of the check that failed.
+type Reason string
+
+// The reasons, in the order of their checks.
+const (
+	AuthRequired     Reason = "auth_required"
+	InvalidTarget    Reason = "invalid_target"
+	Metadata         Reason = "metadata"
+	LinkLocal        Reason = "link_local"
+	Loopback         Reason = "loopback"
+	Private          Reason = "private"
+	Reserved         Reason = "reserved"
+	NotHTTPS         Reason = "not_https"
+	Denylisted       Reason = "denylisted"
+	NotAllowlisted   Reason = "not_allowlisted"
+	PortNotAllowed   Reason = "port_not_allowed"
+	LimitExceeded    Reason = "limit_exceeded"
+	Unresolvable     Reason = "unresolvable"
+	DNSFailure       Reason = "dns_failure"
+	ConnectFailed    Reason = "connect_failed"
+	NotTLS           Reason = "not_tls"
+	SNIMismatch      Reason = "sni_mismatch"
+	ClientClosed     Reason = "client_closed"
+	HostMismatch     Reason = "host_mismatch"
+	MethodNotAllowed Reason = "method_not_allowed"
+	PathNotAllowed   Reason = "path_not_allowed"
+)
+
+// A Refusal says why something may not be fetched. All but Reason is for the
+// operator: it can reveal addresses and file names, so clients must not see it.
+type Refusal struct {
+	Reason Reason
+	Detail string     // the cause, in words
+	Hint   string     // what would change the verdict, if anything
+	Addr   netip.Addr // the address at fault, if any
+	Basis  Basis
+}
+
+func (r *Refusal) Error() string {
+	if r.Detail == "" {
+		return string(r.Reason)
+	}
+	return string(r.Reason) + ": " + r.Detail
+}
+
+// A Basis is the part of the policy that decided a verdict.
+type Basis struct {
+	Rule   string // file:line of the entry, or the flag that added it
+	Source string // id of the sources row, if the entry came from one
+	Trust  Trust  // that row's trust
+}

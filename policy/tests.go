@@ -1,0 +1,94 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// A test is one item of a policy's tests list.
+type test struct {
+	place, url, want string
+	resolves         []netip.Addr
+}
+
+// A TestResult is the outcome of one of the policy's own tests.
+type TestResult struct {
+	Place  string // file:line
+	URL    string
+	Want   string // allow, deny or a reason
+	Got    string // allow or a reason
+	Passed bool
+}
+
+// Test runs the policy's tests, offline. One without resolves stops before
+// the address checks.
+func (p *Policy) Test() []TestResult {
+	results := make([]TestResult, len(p.tests))
+	for i, t := range p.tests {
+		got := "allow"
+		if r, refused := errors.AsType[*Refusal](p.runTest(t)); refused {
+			got = string(r.Reason)
+		}
+		results[i] = TestResult{t.place, t.url, t.want, got, got == t.want || t.want == "deny" && got != "allow"}
+	}
+	return results
+}
+
+func (p *Policy) runTest(t test) error {
+	target, err := ParseURL(t.url)
+	if err != nil {
+		return err
+	}
+	admitted, err := p.Admit("", target)
+	if err == nil && t.resolves != nil {
+		_, err = admitted.Pin(t.resolves)
+	}
+	return err
+}
+
+func (f file) testItem(n *yaml.Node) error {
+	keys, err := f.fields(n, "a test", "url", "want", "resolves")
+	if err != nil {
+		return err
+	}
+	if keys["url"] == nil || keys["want"] == nil {
+		return f.errorf(n, "a test needs url and want\nhint: write {url: \"https://example.com/\", want: allow}")
+	}
+	t := test{place: f.place(n)}
+	if t.url, err = scalar(f, keys["url"], "url", verbatim); err != nil {
+		return err
+	}
+	if t.want, err = scalar(f, keys["want"], "want", parseWant); err != nil {
+		return err
+	}
+	if t.resolves, err = scalars(f, keys["resolves"], "resolves", parseAnswer); err != nil {
+		return err
+	}
+	f.policy.tests = append(f.policy.tests, t)
+	return nil
+}
+
+func parseAnswer(s string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(s)
+	if err != nil {
+		return addr, fmt.Errorf("%q is not an IP address", s)
+	}
+	return addr, nil
+}
+
+func parseWant(s string) (string, error) {
+	wants := []Reason{
+		"allow", "deny", InvalidTarget, Metadata, LinkLocal, Loopback, Private, Reserved,
+		NotHTTPS, Denylisted, NotAllowlisted, PortNotAllowed,
+	}
+	want := strings.ToLower(s)
+	if !slices.Contains(wants, Reason(want)) {
+		return "", fmt.Errorf("a test cannot want %q\nhint: choose from %v", s, wants)
+	}
+	return want, nil
+}

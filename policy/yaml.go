@@ -1,0 +1,124 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/yamlnode"
+)
+
+// A file walks one YAML file strictly. yaml.v3's own decoding drops null items
+// and, in custom types, unknown keys: either would widen a policy.
+type file struct {
+	*loader
+	name string
+}
+
+func (f file) place(n *yaml.Node) string {
+	if n == nil {
+		return f.name + ":1"
+	}
+	return fmt.Sprintf("%s:%d", f.name, n.Line)
+}
+
+func (f file) errorf(n *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s: %w", f.place(n), fmt.Errorf(format, args...))
+}
+
+func (f file) warnf(n *yaml.Node, format string, args ...any) {
+	f.warn("%s: %s", f.place(n), fmt.Sprintf(format, args...))
+}
+
+// pairs calls each for every key of a mapping, and rejects a repeated key.
+func (f file) pairs(n *yaml.Node, what string, each func(key, value *yaml.Node) error) error {
+	m := yamlnode.Resolve(n)
+	if m.Kind != yaml.MappingNode {
+		return f.errorf(n, "%s must be a mapping of keys to values", what)
+	}
+	if err := f.spend(len(m.Content) / 2); err != nil {
+		return f.errorf(n, "%w", err)
+	}
+	seen := map[string]int{}
+	for pair := range slices.Chunk(m.Content, 2) {
+		name := strings.ToLower(yamlnode.Text(pair[0]))
+		if line, dup := seen[name]; dup {
+			return f.errorf(pair[0], "duplicate key %q, first on line %d\nhint: merge the two", name, line)
+		}
+		seen[name] = pair[0].Line
+		if err := each(pair[0], pair[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fields returns the values of a mapping that may have only the known keys.
+func (f file) fields(n *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
+	values := map[string]*yaml.Node{}
+	return values, f.pairs(n, what, func(key, value *yaml.Node) error {
+		name := strings.ToLower(yamlnode.Text(key))
+		if !slices.Contains(known, name) {
+			return f.errorf(key, "unknown key %q in %s\nhint: the keys are %s", yamlnode.Text(key), what, strings.Join(known, ", "))
+		}
+		values[name] = value
+		return nil
+	})
+}
+
+// items calls each for every item of a list. A missing or null list is empty.
+func (f file) items(n *yaml.Node, what string, each func(*yaml.Node) error) error {
+	if yamlnode.IsNull(n) {
+		return nil
+	}
+	list := yamlnode.Resolve(n)
+	if list.Kind != yaml.SequenceNode {
+		return f.errorf(n, "%s must be a list\nhint: write [a, b], or one \"- \" line for each item", what)
+	}
+	if err := f.spend(len(list.Content)); err != nil {
+		return f.errorf(n, "%w", err)
+	}
+	for _, item := range list.Content {
+		if yamlnode.IsNull(item) {
+			return f.errorf(item, "an item of %s is empty\nhint: fill it in or remove it", what)
+		}
+		if err := each(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scalar parses a single value from the text that was typed.
+func scalar[T any](f file, n *yaml.Node, what string, parse func(string) (T, error)) (value T, err error) {
+	text := yamlnode.Text(n)
+	if text == "" {
+		return value, f.errorf(n, "%s must be a single value that is not empty\nhint: quote a value that has [, { or \": \" in it", what)
+	}
+	if tag := yamlnode.Resolve(n).Tag; !strings.HasPrefix(tag, "!!") {
+		return value, f.errorf(n, "%s has the YAML tag %q\nhint: remove it; exceptions belong under deny", what, tag)
+	}
+	if value, err = parse(text); err != nil {
+		return value, f.errorf(n, "%w", err)
+	}
+	return value, nil
+}
+
+func verbatim(s string) (string, error) { return s, nil }
+
+// scalars parses a list that may be missing but not empty, since a reader
+// could take an empty one for "any" or for "none".
+func scalars[T any](f file, n *yaml.Node, what string, parse func(string) (T, error)) ([]T, error) {
+	var values []T
+	err := f.items(n, what, func(item *yaml.Node) error {
+		v, err := scalar(f, item, "an item of "+what, parse)
+		values = append(values, v)
+		return err
+	})
+	if err == nil && n != nil && len(values) == 0 {
+		err = f.errorf(n, "%s is empty\nhint: list at least one value, or remove the key", what)
+	}
+	return values, err
+}
