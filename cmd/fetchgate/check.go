@@ -1,0 +1,170 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/verdict"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+const maxURLBytes = 64 << 10
+
+type checkOptions struct {
+	sharedFlags
+	json bool
+
+	judge           verdict.Judge
+	judged, refused int
+}
+
+func checkCommand() *cobra.Command {
+	o := &checkOptions{}
+	cmd := &cobra.Command{
+		Use:   "check [URL...]",
+		Short: "Give the proxy's verdict on URLs, or test a policy",
+		Long: `Give the proxy's verdict on each URL, with the deciding rule and a hint. It asks
+DNS but never connects. "-" reads URLs from standard input, and a bare host means
+https://host/. With no URL, it validates the policy and runs its tests.
+
+Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad policy or usage.`,
+		Example: `  fetchgate check --policy fetchgate.yml
+  fetchgate check --policy fetchgate.yml https://openai.com/news/ example.com
+  fetchgate check --allow example.com --resolve example.com=10.0.0.1 example.com
+  fetchgate check --policy fetchgate.yml --no-resolve --json - < urls.txt`,
+		RunE: o.run,
+	}
+	o.addTo(cmd)
+	o.dns.AddOffline(cmd.Flags())
+	cmd.Flags().BoolVar(&o.json, "json", false, "print one audit record for each URL")
+	return cmd
+}
+
+func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
+	if o.judge.Policy, err = o.load(cmd); err != nil {
+		return err
+	}
+	if o.judge.Lookup, err = o.dns.Lookup(); err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		out := cmd.OutOrStdout()
+		if o.json {
+			out = cmd.ErrOrStderr() // standard output is for records only
+		}
+		return runPolicyTests(out, o.judge.Policy)
+	}
+	for _, arg := range args {
+		if arg != "-" {
+			err = o.check(cmd, arg, parseInput)
+		} else {
+			err = input.Lines(cmd.InOrStdin(), maxURLBytes, func(l input.Line) error {
+				if l.TooLong {
+					return o.check(cmd, fmt.Sprintf("(line %d)", l.Number), refuseLongLine)
+				}
+				return o.check(cmd, string(l.Text), parseInput)
+			})
+		}
+		if err != nil {
+			return cli.Fail(err)
+		}
+	}
+	switch {
+	case o.judged == 0:
+		return errors.New("standard input holds no URL")
+	case o.refused > 0:
+		return &cli.Exit{Status: cli.Failure}
+	}
+	return nil
+}
+
+var hostAndPort = regexp.MustCompile(`^[^/]+:[0-9]+$`)
+
+// parseInput takes a URL, a host, or the host:port of a CONNECT.
+func parseInput(text string) (policy.Target, error) {
+	switch {
+	case !strings.ContainsAny(text, ":/"):
+		return policy.ParseURL("https://" + text + "/")
+	case hostAndPort.MatchString(text):
+		return policy.ParseAuthority(text)
+	}
+	return policy.ParseURL(text)
+}
+
+func refuseLongLine(string) (policy.Target, error) {
+	return policy.Target{}, &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the line is longer than 64 KiB"}
+}
+
+func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string) (policy.Target, error)) error {
+	rec := audit.New(audit.Check, o.judge.Policy)
+	t, refusal := parse(text)
+	rec.SetTarget(t, text)
+	if refusal == nil {
+		refusal = o.judge.Target(cmd.Context(), &rec, t)
+	}
+	rec.Decide(refusal)
+	rec.Time = time.Now()
+	if o.judged++; refusal != nil {
+		o.refused++
+	}
+	out := rec.Line()
+	if !o.json {
+		out = explain(text, &rec, refusal)
+	}
+	_, err := cmd.OutOrStdout().Write(out)
+	return err
+}
+
+func explain(text string, rec *audit.Record, err error) []byte {
+	head := strings.TrimSpace(fmt.Sprintf("%s %s", rec.Decision, rec.Reason))
+	if rec.Host == "" || strings.ContainsAny(text, "?#") {
+		text = audit.Redact(text) // this output ends up in CI logs
+	}
+	out := fmt.Appendf(nil, "%s  %s\n", head, safetext.Line(text))
+	add := func(label, value string) {
+		if value != "" {
+			out = fmt.Appendf(out, "  %-9s %s\n", label+":", safetext.Line(value))
+		}
+	}
+	var refusal policy.Refusal
+	if err != nil {
+		refusal = *audit.Refusal(err)
+	}
+	add("why", refusal.Detail)
+	add("rule", rec.Rule)
+	if rec.Trust != "" {
+		add("source", fmt.Sprintf("%s (%s)", rec.Source, rec.Trust))
+	}
+	if len(rec.Resolved) > 0 {
+		add("resolved", strings.Trim(fmt.Sprint(rec.Resolved), "[]"))
+	} else if err == nil {
+		add("resolved", "skipped, so its addresses were not judged")
+	}
+	add("hint", refusal.Hint)
+	return out
+}
+
+func runPolicyTests(out io.Writer, p *policy.Policy) error {
+	results, failed := p.Test(), 0
+	for _, r := range results {
+		if !r.Passed {
+			failed++
+			fmt.Fprintln(out, safetext.Line(fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Place, r.URL, r.Got, r.Want)))
+		}
+	}
+	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)
+	if failed > 0 {
+		return &cli.Exit{Status: cli.Failure}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// sharedFlags are those of every command that has a policy.
+type sharedFlags struct {
+	policy policy.Config
+	dns    cli.DNSFlags
+}
+
+func (s *sharedFlags) addTo(cmd *cobra.Command) {
+	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
+		flags.StringVar(&s.policy.File, "policy", "", "policy `FILE`")
+		flags.StringArrayVar(&s.policy.Sources, "sources", nil, "also allow the enabled sources in `FILE`; repeatable")
+		flags.StringArrayVar(&s.policy.Allow, "allow", nil, "also allow a host `PATTERN`; repeatable")
+		s.dns.AddServers(flags)
+	})
+}
+
+// load has no default file, since an agent could plant one.
+func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
+	if s.policy.File == "" && len(s.policy.Sources) == 0 && len(s.policy.Allow) == 0 {
+		return nil, errors.New("there is no policy\nhint: give --policy FILE, --sources FILE or --allow HOST")
+	}
+	return cli.LoadPolicy(cmd, s.policy)
+}
+
+// A timeout is a duration flag that cannot be negative, nor zero unless it says so.
+type timeout struct {
+	value  *time.Duration
+	zeroOK bool
+}
+
+func (t timeout) String() string { return t.value.String() }
+func (t timeout) Type() string   { return "duration" }
+
+func (t timeout) Set(s string) error {
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 || d == 0 && !t.zeroOK {
+		return errors.New("want a positive duration such as 10s or 15m")
+	}
+	*t.value = d
+	return nil
+}

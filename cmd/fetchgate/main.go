@@ -1,0 +1,28 @@
+// Command fetchgate is an egress proxy that lets an agent read the sites it
+// was meant to read, and reach nothing else.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/internal/cli"
+)
+
+func main() {
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "fetchgate",
+		Short: "An egress proxy that lets an agent reach its sources and nothing else",
+		Example: `  fetchgate serve --allow example.com
+  fetchgate check --policy fetchgate.yml https://example.com/`,
+	}
+	root.AddCommand(serveCommand(), checkCommand())
+	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/proxy"
+	"github.com/fetchgate/fetchgate/resolver"
+)
+
+type serveOptions struct {
+	sharedFlags
+	proxy    proxy.Config
+	listen   string
+	auditLog string
+	drain    time.Duration
+}
+
+func serveCommand() *cobra.Command {
+	o := &serveOptions{drain: 25 * time.Second, proxy: proxy.Config{
+		HeaderTimeout: proxy.DefaultHeaderTimeout,
+		DialTimeout:   proxy.DefaultDialTimeout,
+		IdleTimeout:   proxy.DefaultIdleTimeout,
+	}}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the proxy",
+		Long: `Run the proxy. The audit log goes to standard output, and messages to standard error.
+Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
+		Example: `  fetchgate serve --policy fetchgate.yml
+  fetchgate serve --sources sources.yml --allow api.anthropic.com --audit-log audit.jsonl
+  HTTPS_PROXY=http://127.0.0.1:3128 curl https://openai.com/news/`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.addTo(cmd)
+	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
+		flags.StringVar(&o.listen, "listen", "127.0.0.1:3128", "`HOST:PORT` for clients")
+		flags.StringVar(&o.auditLog, "audit-log", "", "append the audit log to `FILE` (default: standard output)")
+		flags.Var(timeout{value: &o.proxy.HeaderTimeout}, "header-timeout", "time for a request's head, and again for the ClientHello")
+		flags.Var(timeout{value: &o.proxy.DialTimeout}, "dial-timeout", "time to connect to an origin")
+		flags.Var(timeout{value: &o.proxy.IdleTimeout}, "idle-timeout", "time that a tunnel may be silent")
+		flags.Var(timeout{value: &o.drain, zeroOK: true}, "drain-timeout", "time for open tunnels to finish after SIGINT or SIGTERM")
+	})
+	return cmd
+}
+
+func (o *serveOptions) run(cmd *cobra.Command) (err error) {
+	// A log reader that goes away must fail the write, not kill the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	stop := make(chan os.Signal, 2)
+	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+
+	cfg := o.proxy
+	cfg.Audit, cfg.ErrorLog = cmd.OutOrStdout(), log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
+	if cfg.Policy, err = o.load(cmd); err != nil {
+		return err
+	}
+	dns, err := o.dns.Config()
+	if err != nil {
+		return err
+	}
+	if cfg.Resolver, err = resolver.New(dns); err != nil {
+		return err
+	}
+	ln, err := listen(cmd.Context(), "--listen", o.listen)
+	if err != nil {
+		return err
+	}
+	defer ln.Close()
+	if o.auditLog != "" {
+		file, err := audit.OpenFile(o.auditLog)
+		if err != nil {
+			return cli.Fail(err)
+		}
+		defer file.Close()
+		cfg.Audit = file
+	}
+	server, err := proxy.New(cfg)
+	if err != nil {
+		return err
+	}
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(ln) }()
+	cli.Say(cmd, "listening on %s", ln.Addr())
+	select {
+	case err = <-failed:
+	case <-stop:
+	}
+	return cli.Fail(errors.Join(err, o.shutDown(cmd, server, stop)))
+}
+
+// shutDown drains the server. A second signal ends the wait.
+func (o *serveOptions) shutDown(cmd *cobra.Command, server *proxy.Server, stop <-chan os.Signal) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), o.drain)
+	defer cancel()
+	go func() {
+		select {
+		case <-stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	go cli.Say(cmd, "stopping; open connections have %s to finish", o.drain) // standard error may be blocked
+	return server.Shutdown(ctx)
+}
+
+func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(addr); err != nil {
+		return nil, fmt.Errorf("%s: %w\nhint: write it like 127.0.0.1:3128", flag, err)
+	}
+	var lc net.ListenConfig
+	ln, err := lc.Listen(ctx, "tcp", addr)
+	return ln, cli.Fail(err)
+}

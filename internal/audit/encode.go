@@ -1,0 +1,113 @@
+package audit
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"slices"
+	"unicode/utf16"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/buffer"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/fetchgate/fetchgate/internal/safetext"
+)
+
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
+// Only zap's encoder is used: its loggers sample, and hide write errors.
+var encoder = zapcore.NewJSONEncoder(zapcore.EncoderConfig{EncodeTime: zapcore.TimeEncoderOfLayout(timeLayout)})
+
+// Line returns r as one line of JSON that is safe to show on a terminal.
+func (r *Record) Line() []byte {
+	buf := r.encode()
+	defer buf.Free()
+	return bytes.Clone(buf.Bytes())
+}
+
+func (r *Record) encode() *buffer.Buffer {
+	buf, _ := encoder.EncodeEntry(zapcore.Entry{}, []zapcore.Field{zap.Inline(r)}) // it reports errors as fields
+	if slices.ContainsFunc(buf.Bytes(), func(c byte) bool { return c > '~' }) {
+		escaped := EscapeJSON(buf.Bytes())
+		buf.Reset()
+		buf.AppendBytes(escaped)
+	}
+	return buf
+}
+
+// EscapeJSON escapes what JSON lets through but terminals obey, such as U+009B
+// and U+202E. The values stay the same.
+func EscapeJSON(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r <= '~' || !safetext.Hidden(r) {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
+
+// MarshalLogObject implements zapcore.ObjectMarshaler.
+func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	text := func(key, value string) {
+		if value != "" {
+			enc.AddString(key, value)
+		}
+	}
+	number := func(key string, value int) {
+		if value != 0 {
+			enc.AddInt(key, value)
+		}
+	}
+	enc.AddInt("v", r.V)
+	enc.AddTime("ts", r.Time.UTC())
+	text("id", r.ID)
+	text("event", string(r.Event))
+	text("decision", string(r.Decision))
+	text("reason", string(r.Reason))
+	text("detail", r.Detail)
+	text("client", r.Client)
+	text("role", r.Role)
+	text("host", r.Host)
+	number("port", int(r.Port))
+	text("method", r.Method)
+	text("path", r.Path)
+	text("target", r.Target)
+	text("rule", r.Rule)
+	text("source", r.Source)
+	text("trust", string(r.Trust))
+	if len(r.Resolved) > 0 {
+		if err := enc.AddArray("resolved", (*addrList)(&r.Resolved)); err != nil {
+			return err
+		}
+	}
+	if r.Pinned.IsValid() {
+		enc.AddString("pinned", r.Pinned.String())
+	}
+	text("sni", r.SNI)
+	if r.ECH {
+		enc.AddBool("ech", true)
+	}
+	if r.Event == Close {
+		number("status", r.Status)
+		enc.AddInt64("bytes_up", r.BytesUp)
+		enc.AddInt64("bytes_down", r.BytesDown)
+		enc.AddInt64("duration_ms", r.DurationMS)
+	}
+	text("policy", r.Policy)
+	return nil
+}
+
+type addrList []netip.Addr
+
+func (l *addrList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
+	for _, addr := range *l {
+		enc.AppendString(addr.String())
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+const (
+	maxHeldBytes = 8 << 20
+	retryEvery   = 500 * time.Millisecond
+)
+
+// A Log writes each record in one Write, with no buffer that a crash could
+// lose. A writer that blocks holds up its callers; that is how it fails closed.
+type Log struct {
+	w      io.Writer
+	failed func(error)
+
+	mu        sync.Mutex
+	held      [][]byte // lines that could not be written yet
+	heldBytes int
+	dropped   int
+	torn      bool // the last write ended inside a line
+	retry     *time.Timer
+}
+
+// NewLog returns a log on w. It calls failed for each write that fails.
+func NewLog(w io.Writer, failed func(error)) *Log {
+	return &Log{w: w, failed: failed}
+}
+
+// Commit stamps and writes r. If that fails, r is not in the log, and what it
+// describes must not happen.
+func (l *Log) Commit(r *Record) error { return l.write(r, false) }
+
+// Note stamps and writes r, which has already happened. If that fails, r is
+// held in memory and written when the log works again.
+func (l *Log) Note(r *Record) { _ = l.write(r, true) }
+
+func (l *Log) write(r *Record, hold bool) error {
+	r.Time = time.Now()
+	buf := r.encode()
+	defer buf.Free()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.writeHeld()
+	if err == nil {
+		err = l.writeLine(buf.Bytes())
+	}
+	if err != nil && hold {
+		l.hold(buf.Bytes())
+	}
+	return err
+}
+
+func (l *Log) hold(line []byte) {
+	if l.heldBytes+len(line) > maxHeldBytes {
+		l.dropped++
+		return
+	}
+	l.held, l.heldBytes = append(l.held, bytes.Clone(line)), l.heldBytes+len(line)
+	if l.retry == nil {
+		l.retry = time.AfterFunc(retryEvery, l.tryAgain)
+	}
+}
+
+func (l *Log) tryAgain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writeHeld() == nil {
+		l.retry = nil
+	} else if l.retry != nil {
+		l.retry.Reset(retryEvery)
+	}
+}
+
+func (l *Log) writeHeld() error {
+	for len(l.held) > 0 {
+		if err := l.writeLine(l.held[0]); err != nil {
+			return err
+		}
+		l.heldBytes -= len(l.held[0])
+		l.held[0], l.held = nil, l.held[1:]
+	}
+	return nil
+}
+
+func (l *Log) writeLine(line []byte) error {
+	if l.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	n, err := l.w.Write(line)
+	if n > 0 {
+		l.torn = line[n-1] != '\n'
+	}
+	// A record that lacks only its newline can be read, so it counts as written.
+	if err == nil || n == len(line)-1 {
+		return nil
+	}
+	l.failed(err)
+	return err
+}
+
+// Close makes a last attempt at the held records, and reports any that are lost.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.retry != nil {
+		l.retry.Stop()
+		l.retry = nil
+	}
+	if err := l.writeHeld(); err != nil || l.dropped > 0 {
+		return fmt.Errorf("%d audit records could not be written", len(l.held)+l.dropped)
+	}
+	return nil
+}

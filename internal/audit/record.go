@@ -1,0 +1,148 @@
+// Package audit defines the audit log's records and writes them.
+package audit
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// Version is the format of the records that this release writes.
+const Version = 1
+
+// An Event is what a record is about.
+type Event string
+
+// The events.
+const (
+	Connect  Event = "connect"
+	Request  Event = "request"
+	Close    Event = "close"
+	Check    Event = "check"
+	Proposal Event = "proposal"
+)
+
+// A Decision is the outcome of an event. Error means that no rule said no.
+type Decision string
+
+// The decisions.
+const (
+	Allow Decision = "allow"
+	Deny  Decision = "deny"
+	Error Decision = "error"
+)
+
+// Reasons that are no verdict on a target.
+const (
+	Revoked      policy.Reason = "revoked"
+	Idle         policy.Reason = "idle"
+	Shutdown     policy.Reason = "shutdown"
+	AuditFailure policy.Reason = "audit_failure"
+)
+
+// A Record is one line of the log. Zero fields are left out.
+type Record struct {
+	V        int            `json:"v"`
+	Time     time.Time      `json:"ts"`
+	ID       string         `json:"id"`
+	Event    Event          `json:"event"`
+	Decision Decision       `json:"decision"`
+	Reason   policy.Reason  `json:"reason"`
+	Detail   string         `json:"detail"`
+	Client   string         `json:"client"`
+	Role     string         `json:"role"`
+	Host     string         `json:"host"`
+	Port     uint16         `json:"port"`
+	Method   string         `json:"method"`
+	Path     string         `json:"path"`
+	Target   string         `json:"target"`
+	Rule     string         `json:"rule"`
+	Source   string         `json:"source"`
+	Trust    policy.Trust   `json:"trust"`
+	Resolved []netip.Addr   `json:"resolved"`
+	Pinned   netip.AddrPort `json:"pinned"`
+	SNI      string         `json:"sni"`
+	ECH      bool           `json:"ech"`
+	Policy   string         `json:"policy"`
+
+	Status     int   `json:"status"`
+	BytesUp    int64 `json:"bytes_up"`
+	BytesDown  int64 `json:"bytes_down"`
+	DurationMS int64 `json:"duration_ms"`
+}
+
+// New returns a record with a fresh id. Ids are random, so that they differ
+// across restarts and tell a client nothing of other traffic.
+func New(event Event, p *policy.Policy) Record {
+	var id [10]byte
+	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	binary.BigEndian.PutUint16(id[8:], uint16(rand.Uint32()))
+	return Record{V: Version, ID: hex.EncodeToString(id[:]), Event: event, Policy: p.Hash()}
+}
+
+// SetTarget records t or, if raw gave no host, what is safe to keep of raw.
+func (r *Record) SetTarget(t policy.Target, raw string) {
+	if r.Host, r.Port, r.Path = t.Host(), t.Port(), t.Path(); r.Host == "" {
+		r.Target = Redact(raw)
+	}
+}
+
+// SetAdmitted records the entry that admits the target.
+func (r *Record) SetAdmitted(a policy.Admitted) { r.setBasis(a.Basis()) }
+
+func (r *Record) setBasis(b policy.Basis) { r.Rule, r.Source, r.Trust = b.Rule, b.Source, b.Trust }
+
+// Decide records the outcome of the checks: nil allows.
+func (r *Record) Decide(err error) {
+	if err == nil {
+		r.Decision = Allow
+		return
+	}
+	refusal := Refusal(err)
+	r.Decision, r.Reason = Deny, refusal.Reason
+	if refusal.Basis.Rule != "" {
+		r.setBasis(refusal.Basis)
+	}
+	switch r.Reason {
+	case policy.DNSFailure, policy.ConnectFailed, policy.ClientClosed, Shutdown, AuditFailure:
+		r.Decision, r.Detail = Error, safetext.Cut(refusal.Detail, maxTextBytes)
+	case policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded:
+		r.Detail = refusal.Detail // the other fields do not explain these
+	}
+}
+
+// Refusal returns the refusal in err. An error without one comes from a wait
+// that was cancelled because the asker left.
+func Refusal(err error) *policy.Refusal {
+	if r, ok := errors.AsType[*policy.Refusal](err); ok {
+		return r
+	}
+	return &policy.Refusal{Reason: policy.ClientClosed, Detail: err.Error()}
+}
+
+const maxTextBytes = 256
+
+// Redact strips whatever may be a query or a credential from text that did
+// not parse as a target, and cuts it to 256 bytes.
+func Redact(raw string) string {
+	scheme, rest := "", raw
+	if i := strings.Index(raw, "://"); i >= 0 && !strings.ContainsAny(raw[:i], ":/?#@") {
+		scheme, rest = raw[:i+3], raw[i+3:]
+	}
+	query := ""
+	if i := strings.IndexAny(rest, "?#"); i >= 0 {
+		rest, query = rest[:i], rest[i:]
+	}
+	rest = rest[strings.LastIndexByte(rest, '@')+1:]
+	if strings.Contains(query, "@") { // the ? may have been part of a password
+		rest, _, _ = strings.Cut(rest, ":")
+	}
+	return safetext.Cut(strings.ToValidUTF8(scheme+rest, "\uFFFD"), maxTextBytes)
+}

@@ -1,0 +1,19 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// LoadPolicy loads a policy and prints its warnings.
+func LoadPolicy(cmd *cobra.Command, c policy.Config) (*policy.Policy, error) {
+	p, err := policy.Load(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range p.Warnings() {
+		Say(cmd, "warning: %s", w)
+	}
+	return p, nil
+}

@@ -1,0 +1,143 @@
+// Package hello reads the start of a TLS handshake without taking part in it.
+// Its readers take bytes as they arrive, however the stream was split.
+package hello
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"golang.org/x/crypto/cryptobyte"
+)
+
+const (
+	// MaxBytes bounds the records that carry one hello.
+	MaxBytes = 64 << 10
+
+	recordHeaderBytes  = 5
+	messageHeaderBytes = 4
+	maxRecordBytes     = 1 << 14
+
+	recordChangeCipher = 20
+	recordAlert        = 21
+	recordHandshake    = 22
+	recordData         = 23
+
+	messageClientHello = 1
+	messageServerHello = 2
+
+	extensionServerName = 0
+	extensionECH        = 0xfe0d
+)
+
+var (
+	errNotHello  = errors.New("the first bytes are not a TLS ClientHello")
+	errMalformed = errors.New("the ClientHello is malformed")
+	errTooLarge  = errors.New("the ClientHello is larger than 64 KiB")
+)
+
+// Hello is what a ClientHello says about its destination.
+type Hello struct {
+	ServerName string // "" if there is none
+	ECH        bool
+	Size       int // of its records
+}
+
+// A Reader finds the ClientHello at the start of a stream. The zero value is ready.
+type Reader struct {
+	message []byte // handshake bytes so far
+	used    int    // stream bytes in the records that they came from
+}
+
+// Read takes the whole stream so far; each call's must extend the last one's.
+// It reports done once the hello is complete.
+func (r *Reader) Read(stream []byte) (h Hello, done bool, err error) {
+	for {
+		rest := stream[r.used:]
+		if len(rest) > 0 && rest[0] != recordHandshake || len(rest) > 1 && rest[1] != 3 {
+			return h, false, errNotHello
+		}
+		if len(rest) < recordHeaderBytes {
+			return h, false, nil
+		}
+		size := recordSize(rest)
+		if size == recordHeaderBytes || size > recordHeaderBytes+maxRecordBytes {
+			return h, false, errMalformed
+		}
+		if r.used+size > MaxBytes {
+			return h, false, errTooLarge
+		}
+		if len(rest) < size {
+			return h, false, nil
+		}
+		if fragment := rest[recordHeaderBytes:size:size]; r.message == nil {
+			r.message = fragment // most hellos are one record, and need no copy
+		} else {
+			r.message = append(r.message, fragment...)
+		}
+		r.used += size
+
+		if r.message[0] != messageClientHello {
+			return h, false, errNotHello
+		}
+		if len(r.message) < messageHeaderBytes {
+			continue
+		}
+		switch want := messageHeaderBytes + int(binary.BigEndian.Uint32(r.message)&0xffffff); {
+		case want > MaxBytes:
+			return h, false, errTooLarge
+		case len(r.message) > want: // the excess could be a second hello
+			return h, false, errMalformed
+		case len(r.message) == want:
+			h, err = parse(r.message[messageHeaderBytes:])
+			h.Size = r.used
+			return h, err == nil, err
+		}
+	}
+}
+
+func recordSize(header []byte) int {
+	return recordHeaderBytes + int(binary.BigEndian.Uint16(header[3:]))
+}
+
+// parse rejects whatever would let the origin see another name than it does.
+func parse(body cryptobyte.String) (Hello, error) {
+	const versionAndRandom = 2 + 32
+	var h Hello
+	var skipped, extensions cryptobyte.String
+	if !body.Skip(versionAndRandom) ||
+		!body.ReadUint8LengthPrefixed(&skipped) || // session id
+		!body.ReadUint16LengthPrefixed(&skipped) || // cipher suites
+		!body.ReadUint8LengthPrefixed(&skipped) { // compression methods
+		return Hello{}, errMalformed
+	}
+	if !body.Empty() && (!body.ReadUint16LengthPrefixed(&extensions) || !body.Empty()) {
+		return Hello{}, errMalformed
+	}
+	for !extensions.Empty() {
+		var kind uint16
+		var data cryptobyte.String
+		if !extensions.ReadUint16(&kind) || !extensions.ReadUint16LengthPrefixed(&data) {
+			return Hello{}, errMalformed
+		}
+		switch kind {
+		case extensionECH:
+			h.ECH = true
+		case extensionServerName:
+			name, ok := onlyName(data)
+			if !ok || h.ServerName != "" {
+				return Hello{}, errMalformed
+			}
+			h.ServerName = name
+		}
+	}
+	return h, nil
+}
+
+func onlyName(data cryptobyte.String) (string, bool) {
+	var list, name cryptobyte.String
+	var kind uint8
+	ok := data.ReadUint16LengthPrefixed(&list) && data.Empty() &&
+		list.ReadUint8(&kind) && kind == 0 &&
+		list.ReadUint16LengthPrefixed(&name) && list.Empty() && !name.Empty()
+	return string(name), ok
+}

@@ -1,0 +1,16 @@
+package safetext
+
+import "testing"
+
+func TestLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"Café — \"ok\" C:\\x 🪁":     "Café — \"ok\" C:\\x 🪁",
+		"a\n::error::b\r\x1b[2J":    `a\n::error::b\r\x1b[2J`,
+		"\u009b\u202e\u2028\xff\t.": `\u009b\u202e\u2028\xff\t.`,
+		"a ##[error]b":              `a ##\x5berror]b`,
+	} {
+		if got := Line(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+// Package proxy is a forward proxy that connects only where a [policy.Policy]
+// allows, and writes an audit record before it forwards a byte. It decides
+// nothing itself.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/elazarl/goproxy"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// The timeouts that a zero in Config stands for.
+const (
+	DefaultHeaderTimeout = 10 * time.Second
+	DefaultDialTimeout   = 10 * time.Second
+	DefaultIdleTimeout   = 15 * time.Minute
+)
+
+const (
+	maxHeadBytes = 64 << 10
+	headSlack    = 4 << 10 // what net/http adds to MaxHeaderBytes
+
+	// cutGrace is how long connections that were cut get to write their records.
+	cutGrace = 3 * time.Second
+)
+
+// A Resolver finds the addresses of an admitted target, as resolver.Resolver does.
+type Resolver interface {
+	Lookup(context.Context, policy.Admitted) ([]netip.Addr, error)
+}
+
+// Config describes a Server. Policy, Resolver and Audit are required.
+type Config struct {
+	Policy   *policy.Policy
+	Resolver Resolver
+	Audit    io.Writer   // gets one JSON line per Write, never concurrently
+	ErrorLog *log.Logger // for the server's own troubles; nil is the standard logger
+
+	HeaderTimeout time.Duration // for a request's head, and again for the ClientHello
+	DialTimeout   time.Duration
+	IdleTimeout   time.Duration // without a byte in either direction
+
+	// Dial connects to one vetted address. Nil means TCP.
+	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
+	// RootCAs verifies the origins to which the proxy itself speaks TLS. Nil
+	// means the system's roots.
+	RootCAs *x509.CertPool
+}
+
+// A Server is the proxy.
+type Server struct {
+	cfg      Config
+	policy   atomic.Pointer[policy.Policy]
+	log      *audit.Log
+	dispatch *goproxy.ProxyHttpServer
+	front    *http.Server
+
+	ctx      context.Context // ends when draining does
+	cancel   context.CancelFunc
+	draining atomic.Bool
+	warned   atomic.Int64 // when the log's failure was last reported, in Unix seconds
+
+	mu       sync.Mutex
+	listener net.Listener
+	conns    map[*clientConn]struct{}
+	flows    map[*flow]struct{}
+}
+
+// New returns a Server that is ready to Serve.
+func New(cfg Config) (*Server, error) {
+	if cfg.Policy == nil || cfg.Resolver == nil || cfg.Audit == nil {
+		return nil, errors.New("proxy: Policy, Resolver and Audit are required")
+	}
+	cfg.HeaderTimeout = cmp.Or(cfg.HeaderTimeout, DefaultHeaderTimeout)
+	cfg.DialTimeout = cmp.Or(cfg.DialTimeout, DefaultDialTimeout)
+	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, DefaultIdleTimeout)
+	cfg.ErrorLog = cmp.Or(cfg.ErrorLog, log.Default())
+	if cfg.Dial == nil {
+		cfg.Dial = dialTCP
+	}
+	s := &Server{cfg: cfg, conns: map[*clientConn]struct{}{}, flows: map[*flow]struct{}{}}
+	s.policy.Store(cfg.Policy)
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.log = audit.NewLog(cfg.Audit, s.logFailed)
+	s.dispatch = s.newDispatcher()
+	s.front = s.newHTTPServer(s.handle)
+	s.front.IdleTimeout = cfg.HeaderTimeout
+	return s, nil
+}
+
+// Serve accepts clients on ln until Shutdown, and then returns nil. Call it once.
+func (s *Server) Serve(ln net.Listener) error {
+	s.mu.Lock()
+	s.listener = ln
+	s.mu.Unlock()
+	if s.draining.Load() {
+		return ln.Close()
+	}
+	go s.sweep()
+	err := s.front.Serve(listener{ln, s})
+	if s.draining.Load() {
+		return nil
+	}
+	return err
+}
+
+// Shutdown stops accepting, lets open tunnels and requests finish until ctx
+// ends, and cuts the rest. It fails only if audit records were lost.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.draining.Store(true)
+	s.mu.Lock()
+	if s.listener != nil {
+		s.listener.Close()
+	}
+	s.mu.Unlock()
+	s.front.SetKeepAlivesEnabled(false)
+	defer s.cancel()
+
+	if !s.drain(ctx, (*clientConn).waiting) {
+		for _, f := range s.openFlows() {
+			f.cut(audit.Shutdown)
+		}
+		s.cancel()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutGrace)
+		defer cancel()
+		if !s.drain(grace, func(*clientConn) bool { return true }) {
+			return errors.New("the audit log is blocked, and its last records were not written")
+		}
+	}
+	return s.log.Close()
+}
+
+// drain hangs up on the connections that are done, until all are gone or ctx ends.
+func (s *Server) drain(ctx context.Context, done func(*clientConn) bool) bool {
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		s.mu.Lock()
+		left := len(s.conns) + len(s.flows)
+		for c := range s.conns {
+			if done(c) {
+				c.hangUp()
+			}
+		}
+		s.mu.Unlock()
+		if left == 0 {
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (s *Server) logFailed(err error) {
+	const quietSeconds = 10
+	if now := time.Now().Unix(); now-s.warned.Load() >= quietSeconds {
+		s.warned.Store(now)
+		// Standard error may be the same stuck pipe.
+		go s.cfg.ErrorLog.Printf("cannot write the audit log, so nothing new is let through: %v", err)
+	}
+}
+
+// handle is the way in for every request that net/http could read.
+func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *clientConn) {
+	if r.Method == http.MethodConnect {
+		s.dispatch.ServeHTTP(&hijacker{w, c}, r)
+		return
+	}
+	s.servePlain(w, r, c)
+}
