@@ -49,7 +49,7 @@ func TestRecordNamesTheSource(t *testing.T) {
 	equal(t, "trust", allow.Trust, "primary")
 }
 
-func TestLogHoldsNoSecret(t *testing.T) {
+func TestLogHoldsNoQueryOrCredential(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := s.Serve(t)

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -83,7 +84,7 @@ func TestRedirectToLoopback(t *testing.T) {
 			canary := rig.NewCanary(t, s.At("127.0.0.2"), nil)
 			s.DNS.Set("inner.test", "127.0.0.2")
 			o := s.Options()
-			o.Policy += "  - {host: inner.test, ports: [" + s.At("")[1:] + "]}\n"
+			o.Policy += fmt.Sprintf("  - {host: inner.test, ports: [%d]}\n", s.Port)
 			p := rig.Serve(t, o)
 
 			// The proxy hands a redirect on.

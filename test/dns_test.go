@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -163,7 +162,7 @@ func TestDNSFailure(t *testing.T) {
 
 func TestHostsFileIsNotRead(t *testing.T) {
 	t.Parallel()
-	s, canary := canarySite(t, func(c net.Conn) { c.Close() })
+	s, canary := canarySite(t, nil)
 	o := s.Options()
 	o.Policy = strings.Replace(o.Policy, rig.Host, "localhost", 1)
 	wantRefusal(t, rig.Serve(t, o).Ask(t, rig.Connect(s.At("localhost"))), 502, "unresolvable")

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ func TestMalformedInput(t *testing.T) {
 		"bad Host":           {"CONNECT origin.test:PORT HTTP/1.1\r\nHost: a b\r\n\r\n", 400},
 		"two Hosts":          {"GET https://origin.test:PORT/" + host + "Host: other.test\r\n\r\n", 400},
 		"two lengths":        {"POST https://origin.test:PORT/" + host + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", 400},
+		"unknown encoding":   {"POST https://origin.test:PORT/" + host + "Transfer-Encoding: zip\r\n\r\n", 400},
 		"no port":            {"CONNECT origin.test" + host + "\r\n", 400},
 		"port too large":     {"CONNECT origin.test:65536" + host + "\r\n", 400},
 		"CONNECT with login": {"CONNECT u:p@origin.test:PORT" + host + "\r\n", 400},
@@ -117,6 +119,31 @@ func TestUnfinishedHead(t *testing.T) {
 			c.Rest(t)
 			r := onlyRecord(t, p)
 			equal(t, "verdict", r.Decision+" "+r.Reason, "error client_closed")
+		})
+	}
+}
+
+func TestStalledClientIsDropped(t *testing.T) {
+	t.Parallel()
+	const withheldBody = " HTTP/1.1\r\nHost: origin.test\r\nContent-Length: 100\r\n\r\n"
+	for name, tt := range map[string]struct {
+		request string // SITE is the site's host:port
+		records []string
+	}{
+		"after an answer":     {get("https://SITE/"), []string{"request allow", "close"}},
+		"after a refusal":     {get("https://unlisted.test/"), []string{"request deny not_allowlisted"}},
+		"in a refused body":   {"POST https://unlisted.test/" + withheldBody, []string{"request deny not_allowlisted"}},
+		"in an allowed body":  {"POST https://SITE/" + withheldBody, []string{"request allow", "close idle"}},
+		"in a pipelined head": {get("https://SITE/") + "GET https://SITE/ HTTP/1.1\r\nX: ", []string{"request allow", "close", "request error client_closed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := rig.NewSite(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+			p := s.Serve(t, "--header-timeout", "2s", "--idle-timeout", "2s")
+			c := p.Dial(t)
+			c.Send(t, strings.ReplaceAll(tt.request, "SITE", s.Authority()))
+			c.Rest(t)
+			p.WantLog(t, tt.records...)
 		})
 	}
 }

@@ -3,6 +3,7 @@ package rig
 import (
 	"io"
 	"net"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
@@ -43,7 +44,7 @@ func Serve(t testing.TB, o Options) *Proxy {
 		c.Args = append(c.Args, "--policy", policyFile)
 	}
 	if o.CA != nil {
-		c.Env = append([]string{"SSL_CERT_FILE=" + o.CA.File}, c.Env...)
+		c.Env = append([]string{"SSL_CERT_FILE=" + o.CA.File, "SSL_CERT_DIR=" + filepath.Dir(o.CA.File)}, c.Env...)
 	}
 	c.Args = append(c.Args, o.Args...)
 	p := StartProxy(t, c)
