@@ -1,0 +1,140 @@
+// Package resolver finds the addresses of names that the policy has admitted.
+//
+// It decides nothing: every address in an answer is handed on, and the caller
+// must have the policy judge them each time, cached or not. It asks only the
+// servers it was given, for exactly the name admitted. It does not read
+// /etc/hosts and has no search list.
+package resolver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+const (
+	lookupTimeout = 5 * time.Second        // for a name, all queries included
+	hedgeDelay    = 750 * time.Millisecond // before the next server is asked too
+	familyGrace   = time.Second            // for one family, once the other has addresses
+	rounds        = 2                      // times a server is asked one question
+	maxHops       = 8                      // CNAME records in a chain
+
+	maxCachedNames = 10_000
+	maxCachedAddrs = 64 // a larger answer is used but not kept
+	maxTTL         = 5 * time.Minute
+	maxNegativeTTL = 30 * time.Second
+	maxPartialTTL  = 5 * time.Second // when one family failed
+)
+
+// Config is the input to [New].
+type Config struct {
+	// Servers are recursive name servers, in order of preference.
+	Servers []netip.AddrPort
+	// Observe, if set, is called once for each Lookup of a name, whatever the
+	// outcome, on the caller's goroutine. An IP literal is not a name.
+	Observe func(cached bool, took time.Duration)
+}
+
+// A Resolver looks names up and caches the answers. It is safe for concurrent
+// use, and holds no socket or goroutine while no query is under way.
+type Resolver struct {
+	servers   []netip.AddrPort
+	preferred atomic.Int64 // index of the last server that worked
+	observe   func(cached bool, took time.Duration)
+	cache     *cache
+	flights   singleflight.Group
+
+	// Fields so that tests need not race the real clock.
+	timeout, hedge, grace time.Duration
+	now                   func() time.Time
+}
+
+// New returns a Resolver that asks c.Servers, of which there must be at least one.
+func New(c Config) (*Resolver, error) {
+	if len(c.Servers) == 0 {
+		return nil, errors.New("no DNS servers given")
+	}
+	for _, s := range c.Servers {
+		if !s.IsValid() || s.Port() == 0 {
+			return nil, fmt.Errorf("DNS server %q needs an address and a port", s)
+		}
+	}
+	if c.Observe == nil {
+		c.Observe = func(bool, time.Duration) {}
+	}
+	return &Resolver{
+		servers: slices.Clone(c.Servers),
+		observe: c.Observe,
+		cache:   newCache(),
+		timeout: lookupTimeout,
+		hedge:   hedgeDelay,
+		grace:   familyGrace,
+		now:     time.Now,
+	}, nil
+}
+
+// Lookup returns the addresses of a's host, IPv4 first and without duplicates.
+// The slice is shared and must not be modified. An IP literal causes no query.
+//
+// Every error matches a [*policy.Refusal] under [errors.As], with the reason
+// [policy.Unresolvable] or [policy.DNSFailure]. If ctx ends first, Lookup returns
+// at once with an error that also matches ctx.Err(); the query carries on for
+// other callers and the cache.
+func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
+	target := a.Target()
+	host := target.Host()
+	if host == "" {
+		return nil, &policy.Refusal{Reason: policy.Unresolvable, Detail: "no host was admitted"}
+	}
+	if addr := target.Addr(); addr.IsValid() {
+		return []netip.Addr{addr}, nil
+	}
+
+	start := r.now()
+	if res, ok := r.cache.get(host, start); ok {
+		r.observe(true, r.now().Sub(start))
+		return res.unpack()
+	}
+	addrs, err := r.await(ctx, host)
+	r.observe(false, r.now().Sub(start))
+	return addrs, err
+}
+
+// await joins the query under way for host, or starts one.
+func (r *Resolver) await(ctx context.Context, host string) ([]netip.Addr, error) {
+	if ctx.Err() == nil {
+		flight := r.flights.DoChan(host, func() (any, error) { return r.refresh(host), nil })
+		select {
+		case done := <-flight:
+			return done.Val.(result).unpack()
+		case <-ctx.Done():
+		}
+	}
+	refusal := &policy.Refusal{Reason: policy.DNSFailure, Detail: "stopped waiting for " + host}
+	return nil, fmt.Errorf("%w: %w", refusal, ctx.Err())
+}
+
+// refresh resolves host and caches the result. It belongs to no one caller, so
+// it has a deadline of its own.
+func (r *Resolver) refresh(host string) result {
+	start := r.now()
+	// Another flight may have landed since the caller missed the cache.
+	if res, ok := r.cache.get(host, start); ok {
+		return res
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
+	defer cancel()
+	res := r.resolve(ctx, host)
+	if res.ttl > 0 && len(res.addrs) <= maxCachedAddrs {
+		r.cache.put(host, res, start.Add(res.ttl))
+	}
+	return res
+}
