@@ -68,7 +68,7 @@ func (l *loader) open(name string) (f file, root *yaml.Node, secondDocument int,
 	l.policy.files = append(l.policy.files, name)
 	fmt.Fprintf(l.digest, "%d\n%s", len(data), data)
 	root, secondDocument, err = yamlnode.Parse(name, data)
-	return file{l, name}, root, secondDocument, err
+	return file{l, name, yamlnode.Bangs(data)}, root, secondDocument, err
 }
 
 func (l *loader) warn(format string, args ...any) {

@@ -14,7 +14,8 @@ import (
 // and, in custom types, unknown keys: either would widen a policy.
 type file struct {
 	*loader
-	name string
+	name  string
+	bangs map[yamlnode.Position]bool
 }
 
 func (f file) place(n *yaml.Node) string {
@@ -61,6 +62,9 @@ func (f file) fields(n *yaml.Node, what string, known ...string) (map[string]*ya
 	return values, f.pairs(n, what, func(key, value *yaml.Node) error {
 		name := strings.ToLower(yamlnode.Text(key))
 		if !slices.Contains(known, name) {
+			if strings.Contains(name, "\u00a0") {
+				return f.errorf(key, "a key has a non-breaking space\nhint: type the line again with plain spaces")
+			}
 			return f.errorf(key, "unknown key %q in %s\nhint: the keys are %s", yamlnode.Text(key), what, strings.Join(known, ", "))
 		}
 		values[name] = value
@@ -97,8 +101,8 @@ func scalar[T any](f file, n *yaml.Node, what string, parse func(string) (T, err
 	if text == "" {
 		return value, f.errorf(n, "%s must be a single value that is not empty\nhint: quote a value that has [, { or \": \" in it", what)
 	}
-	if tag := yamlnode.Resolve(n).Tag; !strings.HasPrefix(tag, "!!") {
-		return value, f.errorf(n, "%s has the YAML tag %q\nhint: remove it; exceptions belong under deny", what, tag)
+	if v := yamlnode.Resolve(n); !strings.HasPrefix(v.Tag, "!!") || v.Style&yaml.TaggedStyle == 0 && f.bangs[yamlnode.Position{Line: v.Line, Column: v.Column}] {
+		return value, f.errorf(n, "%s starts with !, which makes a YAML tag\nhint: remove it; exceptions belong under deny", what)
 	}
 	if value, err = parse(text); err != nil {
 		return value, f.errorf(n, "%w", err)

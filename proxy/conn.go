@@ -27,10 +27,12 @@ type clientConn struct {
 	closed sync.Once
 
 	mu       sync.Mutex
+	reused   bool   // it has had a request before
 	handled  bool   // the current request has reached a handler, or has its record
 	heard    bool   // some of it has arrived
 	line     string // its first line, if that came whole and is short
 	readErr  error
+	waits    int    // read deadlines that net/http has set for it
 	status   string // replaces the status line of the next response
 	leftover []byte // what arrived behind a CONNECT
 }
@@ -70,7 +72,20 @@ func (c *clientConn) claim() bool {
 func (c *clientConn) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.handled, c.heard, c.line, c.readErr = false, false, "", nil
+	c.reused = true
+	c.handled, c.heard, c.line, c.readErr, c.waits = false, false, "", nil, 0
+}
+
+// SetReadDeadline notices a pipelined request, which Read saw with the one
+// before: net/http sets a second deadline once it has the request's start.
+func (c *clientConn) SetReadDeadline(t time.Time) error {
+	c.mu.Lock()
+	if !c.handled && !t.IsZero() {
+		c.waits++
+		c.heard = c.heard || c.reused && c.waits > 1
+	}
+	c.mu.Unlock()
+	return c.Conn.SetReadDeadline(t)
 }
 
 // waiting reports whether the connection has no request under way.

@@ -70,6 +70,10 @@ func hasUnicodeHost(raw string) bool {
 
 // pin resolves the target, once, and vets the answer.
 func (f *flow) pin(ctx context.Context, admitted policy.Admitted) (policy.Pinned, error) {
+	// A DNS query can carry data too, so none is sent while nothing can be logged.
+	if err := f.server.log.Err(); err != nil {
+		return policy.Pinned{}, auditFailure(err)
+	}
 	answer, err := f.server.cfg.Resolver.Lookup(ctx, admitted)
 	if err != nil {
 		return policy.Pinned{}, err
@@ -89,7 +93,7 @@ func (f *flow) allow() error {
 	}
 	f.rec.Decide(nil)
 	if err := f.server.log.Commit(&f.rec); err != nil {
-		return &policy.Refusal{Reason: audit.AuditFailure, Detail: err.Error()}
+		return auditFailure(err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -6,47 +6,15 @@ import (
 	"errors"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
-	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
 )
-
-const maxResponseHeadBytes = 1 << 20
-
-// An originConn is a connection that remembers the vetted address it went to.
-type originConn struct {
-	net.Conn
-	addr netip.AddrPort
-}
-
-// newTransport speaks verified TLS over the connections that dial makes. It
-// has no proxy, follows no redirect and leaves compression alone.
-func (s *Server) newTransport(http2 bool, dial func(context.Context) (net.Conn, error)) *http.Transport {
-	return &http.Transport{
-		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		TLSClientConfig:        &tls.Config{RootCAs: s.cfg.RootCAs, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout:    s.cfg.DialTimeout,
-		ForceAttemptHTTP2:      http2,
-		DisableCompression:     true,
-		ExpectContinueTimeout:  time.Second,
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: maxResponseHeadBytes,
-	}
-}
-
-func isCertificateError(err error) bool {
-	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
-	return ok
-}
 
 // An exchange is a flow that carries one request and its response. It uses
 // ReverseProxy, since goproxy's forwarding buffers chunks and hides truncation.
@@ -54,33 +22,37 @@ type exchange struct {
 	*flow
 	target    policy.Target
 	transport *http.Transport
+	upload    *upload // nil if the request has no body
+	response  *http.Response
+	unwatch   func() bool
 
 	decide  sync.Once
 	allowed bool
 	refused error
-	status  int
 }
 
 // forward sends a request that passed every check, and ends the flow.
 func (f *flow) forward(w http.ResponseWriter, r *http.Request, t policy.Target, transport *http.Transport) {
 	x := &exchange{flow: f, target: t, transport: transport}
-	defer func() { // also when ReverseProxy aborts a truncated response by panicking
-		if x.allowed {
-			f.close(x.status)
-		}
-	}()
+	if r.ContentLength != 0 {
+		x.upload = newUpload(f, r.Body)
+	}
+	defer x.finish(w) // also when ReverseProxy aborts a truncated response by panicking
+
+	// After another upgrade, such as to h2c, the client could send requests unseen.
+	if upgrade := r.Header["Upgrade"]; len(upgrade) != 1 || !strings.EqualFold(upgrade[0], "websocket") {
+		r.Header.Del("Upgrade")
+	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	// Nil keeps net/http from inventing these when the origin sent none.
-	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 	(&httputil.ReverseProxy{
-		Rewrite:       x.rewrite,
-		Transport:     x,
-		FlushInterval: -1,
-		BufferPool:    bufferPool{},
-		ErrorLog:      quiet,
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { x.fail(w, r, err) },
+		Rewrite:        x.rewrite,
+		Transport:      x,
+		FlushInterval:  -1,
+		BufferPool:     bufferPool{},
+		ErrorLog:       quiet,
+		ModifyResponse: func(resp *http.Response) error { x.answer(w, r, resp); return nil },
+		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { x.fail(w, r, err) },
 	}).ServeHTTP(w, r)
-	f.server.finishSoon(w)
 }
 
 // quiet drops complaints about peers that hang up, which the records cover.
@@ -103,13 +75,8 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			r.Out.Header[name] = values
 		}
 	}
-	// After another upgrade, such as to h2c, the client could send requests unseen.
-	if upgrade := r.Out.Header.Get("Upgrade"); upgrade != "" && !strings.EqualFold(upgrade, "websocket") {
-		r.Out.Header.Del("Upgrade")
-		r.Out.Header.Del("Connection")
-	}
-	if r.Out.Body != nil {
-		r.Out.Body = &countedBody{r.Out.Body, &x.up}
+	if x.upload != nil {
+		r.Out.Body = x.upload
 	}
 }
 
@@ -118,13 +85,16 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	context.AfterFunc(r.Context(), cancel)
-	resp, err := x.transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+	return x.transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
 			origin := info.Conn.(*tls.Conn).NetConn().(*originConn)
 			x.decide.Do(func() {
 				x.rec.Pinned = origin.addr
 				x.refused = x.allow()
 				x.allowed = x.refused == nil
+				if x.upload != nil {
+					x.unwatch = context.AfterFunc(origin.life, func() { x.upload.Close() })
+				}
 			})
 			if !x.allowed {
 				cancel()
@@ -132,16 +102,22 @@ func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 			}
 		},
 	})))
-	if err != nil {
-		return nil, err
+}
+
+// answer prepares the origin's response for the client.
+func (x *exchange) answer(w http.ResponseWriter, r *http.Request, resp *http.Response) {
+	x.response = resp
+	body := download{resp.Body, x.flow}
+	if socket, ok := resp.Body.(io.Writer); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+		resp.Body = duplex{body, socket}
+		return
 	}
-	x.status = resp.StatusCode
-	if duplex, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
-		resp.Body = &countedDuplex{countedBody{duplex, &x.down}, duplex, &x.up}
-	} else {
-		resp.Body = &countedBody{resp.Body, &x.down}
+	resp.Body = body
+	// Nil keeps net/http from inventing these when the origin sent none.
+	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
+	if x.upload != nil && !x.upload.whole.Load() && r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // the rest of the body is not a next request
 	}
-	return resp, nil
 }
 
 // fail answers a request for which no response came.
@@ -152,6 +128,8 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 		err = x.refused
 	case r.Context().Err() != nil:
 		err = clientClosed("the response", err)
+	case x.upload != nil && x.upload.broken.Load():
+		err = &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the request's body is malformed"}
 	case !explained:
 		err = connectFailed(err)
 	}
@@ -164,33 +142,20 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	newRefusal(&told, err).serve(w, r, x.conn)
 }
 
-type countedBody struct {
-	io.ReadCloser
-	count *atomic.Int64
+func (x *exchange) finish(w http.ResponseWriter) {
+	status := 0
+	if x.response != nil {
+		status = x.response.StatusCode
+		x.response.Body.Close() // ReverseProxy forgets to after a 101 that it rejects
+	}
+	if x.unwatch != nil {
+		x.unwatch()
+	}
+	if x.upload != nil {
+		x.upload.finish(w)
+	}
+	x.server.finishSoon(w)
+	if x.allowed {
+		x.close(status)
+	}
 }
-
-func (b *countedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.count.Add(int64(n))
-	return n, err
-}
-
-// A countedDuplex is the origin's side of a WebSocket.
-type countedDuplex struct {
-	countedBody
-	w       io.Writer
-	written *atomic.Int64
-}
-
-func (d *countedDuplex) Write(p []byte) (int, error) {
-	n, err := d.w.Write(p)
-	d.written.Add(int64(n))
-	return n, err
-}
-
-func (d *countedDuplex) CloseWrite() error { return closeWrite(d.w) }
-
-type bufferPool struct{}
-
-func (bufferPool) Get() []byte  { return getBuffer()[:] }
-func (bufferPool) Put(b []byte) { putBuffer((*buffer)(b)) }

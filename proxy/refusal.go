@@ -32,6 +32,10 @@ func clientClosed(awaited string, err error) error {
 	return &policy.Refusal{Reason: policy.ClientClosed, Detail: detail}
 }
 
+func auditFailure(err error) error {
+	return &policy.Refusal{Reason: audit.AuditFailure, Detail: err.Error()}
+}
+
 // A refusal is what the client is told. It is made from the target, the reason
 // and the record's id alone, so that it cannot reveal an address.
 type refusal struct {

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"net"
 	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -29,12 +28,12 @@ func (s *Server) servePlain(w http.ResponseWriter, r *http.Request, c *clientCon
 		f.refuse(err).serve(w, r, c)
 		return
 	}
-	transport := s.newTransport(false, func(context.Context) (net.Conn, error) {
+	transport := s.newTransport(false, func() (*originConn, error) {
 		conn, addr, err := s.dial(ctx, pinned)
 		if err != nil {
 			return nil, err
 		}
-		return &originConn{conn, addr}, nil
+		return newOriginConn(conn, addr), nil
 	})
 	defer transport.CloseIdleConnections()
 	f.forward(w, r.WithContext(ctx), admitted.Target(), transport)

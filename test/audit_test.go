@@ -154,7 +154,9 @@ func TestUnwritableLogForwardsNothing(t *testing.T) {
 			c.Rest(t)
 			canary.WantNoBytes(t)
 
-			equal(t, "status class", p.Ask(t, get(s.URL("/"))).Code/100, 5)
+			queries := len(s.DNS.Queries())
+			wantRefusal(t, p.Ask(t, get(s.URL("/"))), 503, "audit_failure")
+			equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 			equal(t, "requests at the origin", len(s.Origin.Requests()), 0)
 			rig.Eventually(t, "a complaint on standard error", func() bool { return strings.Contains(p.Stderr(), "audit") })
 			equal(t, "the proxy exited", p.Exited(), false)

@@ -100,3 +100,18 @@ func TestVariablesAndFlags(t *testing.T) {
 		})
 	}
 }
+
+func TestPolicyFlagCannotBeDroppedSilently(t *testing.T) {
+	t.Parallel()
+	file := rig.WriteFile(t, "policy.yml", "version: 1\n")
+	for _, flags := range [][]string{{"--policy", ""}, {"--policy", file, "--policy", file}} {
+		r := rig.Fetchgate(t, append([]string{"check", "--allow", "a.test"}, flags...)...)
+		equal(t, "exit status", r.Code, 2)
+		contains(t, "the message", r.Stderr, "--policy")
+	}
+}
+
+func TestCheckHintsAtAMissingScheme(t *testing.T) {
+	t.Parallel()
+	contains(t, "the verdict", rig.Fetchgate(t, "check", "--allow", "a.test", "--no-resolve", "a.test/news").Stdout, "write https://a.test/news")
+}

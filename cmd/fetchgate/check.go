@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -98,7 +99,11 @@ func parseInput(text string) (policy.Target, error) {
 	case hostAndPort.MatchString(text):
 		return policy.ParseAuthority(text)
 	}
-	return policy.ParseURL(text)
+	t, err := policy.ParseURL(text)
+	if refusal, ok := errors.AsType[*policy.Refusal](err); ok && !strings.Contains(text, ":") && text[0] != '/' {
+		refusal.Hint = "write https://" + audit.Redact(text)
+	}
+	return t, err
 }
 
 func refuseLongLine(string) (policy.Target, error) {
@@ -107,6 +112,7 @@ func refuseLongLine(string) (policy.Target, error) {
 
 func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string) (policy.Target, error)) error {
 	rec := audit.New(audit.Check, o.judge.Policy)
+	rec.Method = http.MethodGet
 	t, refusal := parse(text)
 	rec.SetTarget(t, text)
 	if refusal == nil {

@@ -19,7 +19,7 @@ type sharedFlags struct {
 
 func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
-		flags.StringVar(&s.policy.File, "policy", "", "policy `FILE`")
+		flags.Var(cli.File(&s.policy.File), "policy", "policy `FILE`")
 		flags.StringArrayVar(&s.policy.Sources, "sources", nil, "also allow the enabled sources in `FILE`; repeatable")
 		flags.StringArrayVar(&s.policy.Allow, "allow", nil, "also allow a host `PATTERN`; repeatable")
 		s.dns.AddServers(flags)

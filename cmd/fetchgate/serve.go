@@ -48,7 +48,7 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 	o.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&o.listen, "listen", "127.0.0.1:3128", "`HOST:PORT` for clients")
-		flags.StringVar(&o.auditLog, "audit-log", "", "append the audit log to `FILE` (default: standard output)")
+		flags.Var(cli.File(&o.auditLog), "audit-log", "append the audit log to `FILE` (default: standard output)")
 		flags.Var(timeout{value: &o.proxy.HeaderTimeout}, "header-timeout", "time for a request's head, and again for the ClientHello")
 		flags.Var(timeout{value: &o.proxy.DialTimeout}, "dial-timeout", "time to connect to an origin")
 		flags.Var(timeout{value: &o.proxy.IdleTimeout}, "idle-timeout", "time that a tunnel may be silent")
@@ -114,7 +114,15 @@ func (o *serveOptions) shutDown(cmd *cobra.Command, server *proxy.Server, stop <
 		case <-ctx.Done():
 		}
 	}()
-	go cli.Say(cmd, "stopping; open connections have %s to finish", o.drain) // standard error may be blocked
+	said := make(chan struct{})
+	go func() {
+		defer close(said)
+		cli.Say(cmd, "stopping; open connections have %s to finish", o.drain)
+	}()
+	select {
+	case <-said:
+	case <-time.After(100 * time.Millisecond): // standard error may be blocked
+	}
 	return server.Shutdown(ctx)
 }
 

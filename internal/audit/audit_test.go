@@ -102,7 +102,7 @@ func TestLogHoldsABoundedAmountAndReportsLoss(t *testing.T) {
 	for range 20 {
 		log.Note(&Record{Path: strings.Repeat("a", 1<<20)})
 	}
-	if err := log.Close(); err == nil || !strings.HasPrefix(err.Error(), "20 audit records") || log.heldBytes > maxHeldBytes {
+	if err := log.Close(); err == nil || !strings.HasSuffix(err.Error(), ": 20") || log.heldBytes > maxHeldBytes {
 		t.Errorf("got %v with %d bytes held", err, log.heldBytes)
 	}
 }

@@ -23,7 +23,8 @@ type Log struct {
 	held      [][]byte // lines that could not be written yet
 	heldBytes int
 	dropped   int
-	torn      bool // the last write ended inside a line
+	err       error // of the last write
+	torn      bool  // the last write ended inside a line
 	retry     *time.Timer
 }
 
@@ -39,6 +40,13 @@ func (l *Log) Commit(r *Record) error { return l.write(r, false) }
 // Note stamps and writes r, which has already happened. If that fails, r is
 // held in memory and written when the log works again.
 func (l *Log) Note(r *Record) { _ = l.write(r, true) }
+
+// Err waits for a write that is under way, and returns the last one's error.
+func (l *Log) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
 
 func (l *Log) write(r *Record, hold bool) error {
 	r.Time = time.Now()
@@ -99,8 +107,10 @@ func (l *Log) writeLine(line []byte) error {
 	}
 	// A record that lacks only its newline can be read, so it counts as written.
 	if err == nil || n == len(line)-1 {
+		l.err = nil
 		return nil
 	}
+	l.err = err
 	l.failed(err)
 	return err
 }
@@ -114,7 +124,7 @@ func (l *Log) Close() error {
 		l.retry = nil
 	}
 	if err := l.writeHeld(); err != nil || l.dropped > 0 {
-		return fmt.Errorf("%d audit records could not be written", len(l.held)+l.dropped)
+		return fmt.Errorf("audit records that could not be written: %d", len(l.held)+l.dropped)
 	}
 	return nil
 }

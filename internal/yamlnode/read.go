@@ -37,6 +37,8 @@ func Parse(file string, data []byte) (root *yaml.Node, secondLine int, err error
 var (
 	errorLine    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	anchorName   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	fence        = regexp.MustCompile("(?m)^```")
+	hardSpace    = regexp.MustCompile(`(?m)^[ -]*(\w+:)?\x{a0}`)
 	bareWildcard = regexp.MustCompile(`(?m)^[^#"'\n]*?(?:[-:] +|[\[,] *)(\*(?:\.[^\s,\]}]*)?)(?:[\s,\]}]|$)`)
 )
 
@@ -52,6 +54,10 @@ func syntaxError(file string, data []byte, err error) error {
 	lineAt := func(offset int) int { return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n")) }
 	hint := "check the indentation and quotes on this line and the next"
 	switch {
+	case fence.Match(data):
+		line, hint = lineAt(fence.FindIndex(data)[0]), "remove the ``` lines, which belong to Markdown"
+	case hardSpace.Match(data):
+		line, hint = lineAt(hardSpace.FindIndex(data)[0]), "this line has a non-breaking space; type it again with plain spaces"
 	case strings.Contains(cause, "alphabetic or numeric"):
 		if m := bareWildcard.FindSubmatchIndex(data); m != nil {
 			line, cause = lineAt(m[2]), "a bare * starts a YAML alias"
@@ -107,4 +113,22 @@ func Bool(n *yaml.Node) (value, ok bool) {
 		return false, true
 	}
 	return false, false
+}
+
+// A Position is a line and a column, as a yaml.Node counts them.
+type Position struct{ Line, Column int }
+
+// Bangs returns where data has a "!". yaml.v3 leaves no other trace of the bare
+// tag in "- ! name", which a person may write to mean "not".
+func Bangs(data []byte) map[Position]bool {
+	found, at := map[Position]bool{}, Position{1, 1}
+	for _, r := range strings.TrimPrefix(string(data), "\uFEFF") {
+		if r == '!' {
+			found[at] = true
+		}
+		if at.Column++; r == '\n' {
+			at = Position{at.Line + 1, 1}
+		}
+	}
+	return found
 }
