@@ -41,8 +41,8 @@ func TestOriginAnswersBeforeTheUploadEnds(t *testing.T) {
 	s, _ := answerSite(t, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno", false)
 	p := s.Serve(t, "--header-timeout", "2s")
 	c := pausedUpload(t, p, s)
-	equal(t, "body", c.Reply(t).Body, "no")
-	equal(t, "after the answer", c.Rest(t), "")
+	equal(t, "Connection: close", c.Head(t).Close, true)
+	equal(t, "body", c.Rest(t), "no")
 	equal(t, "status", p.WantLog(t, "request allow", "close")[1].Status, 413)
 }
 
@@ -79,11 +79,10 @@ func TestOnlyWebSocketUpgradesPass(t *testing.T) {
 
 func TestPipelinedPartialRequestHasARecord(t *testing.T) {
 	t.Parallel()
-	p := rig.NewSite(t, nil).Serve(t)
+	p := rig.NewSite(t, nil).Serve(t, "--header-timeout", "2s")
 	c := p.Dial(t)
 	c.Send(t, get("https://unlisted.test/")+"GET https://unlisted.test/ HTTP/1.1\r\n")
 	c.Reply(t)
-	must(t, c.CloseWrite())
 	c.Rest(t)
 	p.WantLog(t, "request deny not_allowlisted", "request error client_closed")
 }

@@ -123,7 +123,7 @@ func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string)
 	if o.judged++; refusal != nil {
 		o.refused++
 	}
-	out := rec.Line()
+	out := rec.JSON()
 	if !o.json {
 		out = explain(text, &rec, refusal)
 	}

@@ -34,7 +34,7 @@ func TestEveryFieldReadsBackAndStaysText(t *testing.T) {
 		}
 	}
 	want.Event = Close
-	line := want.Line()
+	line := want.JSON()
 	var got Record
 	if err := json.Unmarshal(line, &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)

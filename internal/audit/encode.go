@@ -19,8 +19,8 @@ const timeLayout = "2006-01-02T15:04:05.000Z"
 // Only zap's encoder is used: its loggers sample, and hide write errors.
 var encoder = zapcore.NewJSONEncoder(zapcore.EncoderConfig{EncodeTime: zapcore.TimeEncoderOfLayout(timeLayout)})
 
-// Line returns r as one line of JSON that is safe to show on a terminal.
-func (r *Record) Line() []byte {
+// JSON returns r as one line of JSON that is safe to show on a terminal.
+func (r *Record) JSON() []byte {
 	buf := r.encode()
 	defer buf.Free()
 	return bytes.Clone(buf.Bytes())
@@ -71,6 +71,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	text("decision", string(r.Decision))
 	text("reason", string(r.Reason))
 	text("detail", r.Detail)
+	number("line", r.Line)
 	text("client", r.Client)
 	text("role", r.Role)
 	text("host", r.Host)

@@ -41,10 +41,11 @@ const (
 
 // Reasons that are no verdict on a target.
 const (
-	Revoked      policy.Reason = "revoked"
-	Idle         policy.Reason = "idle"
-	Shutdown     policy.Reason = "shutdown"
-	AuditFailure policy.Reason = "audit_failure"
+	Revoked         policy.Reason = "revoked"
+	Idle            policy.Reason = "idle"
+	Shutdown        policy.Reason = "shutdown"
+	AuditFailure    policy.Reason = "audit_failure"
+	InvalidProposal policy.Reason = "invalid_proposal"
 )
 
 // A Record is one line of the log. Zero fields are left out.
@@ -56,6 +57,7 @@ type Record struct {
 	Decision Decision       `json:"decision"`
 	Reason   policy.Reason  `json:"reason"`
 	Detail   string         `json:"detail"`
+	Line     int            `json:"line"`
 	Client   string         `json:"client"`
 	Role     string         `json:"role"`
 	Host     string         `json:"host"`
@@ -113,7 +115,7 @@ func (r *Record) Decide(err error) {
 	switch r.Reason {
 	case policy.DNSFailure, policy.ConnectFailed, policy.ClientClosed, Shutdown, AuditFailure:
 		r.Decision, r.Detail = Error, safetext.Cut(refusal.Detail, maxTextBytes)
-	case policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded:
+	case policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded, InvalidProposal:
 		r.Detail = refusal.Detail // the other fields do not explain these
 	}
 }

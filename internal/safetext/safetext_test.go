@@ -14,3 +14,11 @@ func TestLine(t *testing.T) {
 		}
 	}
 }
+
+func TestCode(t *testing.T) {
+	for text, want := range map[string]string{"@a\n# b": "`@a\\n# b`", "`a`` [b](c)": "``` `a`` [b](c) ```", "a|b": "`a\\x7cb`"} {
+		if got := Cell(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

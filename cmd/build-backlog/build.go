@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/backlog"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// build is the whole run: judge, then triage and write under the lock.
+func (o *options) build(cmd *cobra.Command) (err error) {
+	var gate backlog.Gate
+	if gate.Lookup, err = o.dns.Lookup(); err != nil {
+		return err
+	}
+	if o.policy != "" {
+		if gate.Policy, err = cli.LoadPolicy(cmd, policy.Config{File: o.policy}); err != nil {
+			return err
+		}
+	}
+	proposals, err := backlog.ReadIdeas(o.ideas)
+	if err != nil {
+		return cli.Fail(err)
+	}
+	if len(proposals) == 0 {
+		fmt.Fprintf(cmd.OutOrStdout(), "[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.ideas))
+		return cli.Fail(o.summarise(&backlog.Plan{Cap: int(o.maxAdd)}, func() error { return nil }))
+	}
+	if gate.Sources, err = cli.LoadPolicy(cmd, policy.Config{Sources: []string{o.sources}}); err != nil {
+		return err
+	}
+	for _, p := range proposals {
+		if gate.Judge(cmd.Context(), p); p.Record.Reason == policy.DNSFailure {
+			// An outage must not pass for a day without news.
+			err = fmt.Errorf("%s:%d: %w; the backlog is unchanged", o.ideas, p.Line, p.Refusal)
+			return cli.Fail(errors.Join(err, o.log(p)))
+		}
+	}
+
+	plan, err := o.update(cmd, proposals)
+	if err != nil {
+		return cli.Fail(err)
+	}
+	if _, err := io.WriteString(cmd.OutOrStdout(), plan.Report(o.apply)); err != nil {
+		return cli.Fail(err)
+	}
+	for _, p := range proposals {
+		if p.Outcome != backlog.Added {
+			cli.Say(cmd, "%s:%d: %s", o.ideas, p.Line, safetext.Line(p.Fate()))
+		}
+	}
+	if o.strict && len(plan.With(backlog.Rejected)) > 0 {
+		return &cli.Exit{Status: cli.Failure}
+	}
+	return nil
+}
+
+func (o *options) update(cmd *cobra.Command, proposals []*backlog.Proposal) (*backlog.Plan, error) {
+	posts, err := backlog.ReadPosts(o.posts, func(err error) {
+		cli.Say(cmd, "warning: this post is left out of the duplicate check: %v", err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var lock *backlog.Lock
+	if o.apply {
+		if lock, err = backlog.Acquire(o.backlog); err != nil {
+			return nil, err
+		}
+		defer lock.Release()
+	}
+	file, err := backlog.Read(o.backlog)
+	if err != nil {
+		return nil, err
+	}
+	plan := backlog.Triage(proposals, file, posts, int(o.maxAdd))
+	var text []byte
+	if added := plan.With(backlog.Added); len(added) > 0 {
+		if text, err = file.Append(added); err != nil {
+			return nil, err
+		}
+	}
+	return plan, o.summarise(plan, func() error {
+		if err := o.log(proposals...); err != nil || !o.apply || text == nil {
+			return err
+		}
+		// Dying in the next few milliseconds would leave the temporary file in the repository.
+		held := make(chan os.Signal, 1)
+		signal.Notify(held, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		defer signal.Stop(held)
+		return lock.Replace(file, text)
+	})
+}
+
+// summarise writes the summary first, so that no entry lands without one, and
+// empties it again if commit fails.
+func (o *options) summarise(plan *backlog.Plan, commit func() error) error {
+	if o.summary == "" {
+		return commit()
+	}
+	err := os.WriteFile(o.summary, []byte(plan.Summary(o.apply)), 0o666)
+	if err == nil {
+		err = commit()
+	}
+	if err != nil {
+		_ = os.Truncate(o.summary, 0) // it may be a pipe, or may never have been made
+	}
+	return err
+}
+
+func (o *options) log(proposals ...*backlog.Proposal) error {
+	if o.auditLog == "" {
+		return nil
+	}
+	file, err := audit.OpenFile(o.auditLog)
+	if err != nil {
+		return err
+	}
+	log := audit.NewLog(file, func(error) {})
+	for _, p := range proposals {
+		if p.Refusal == nil {
+			p.Record.Detail = safetext.Cut(p.Fate(), 256)
+		}
+		if err = log.Commit(&p.Record); err != nil {
+			break
+		}
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return fmt.Errorf("audit log: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package backlog
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+)
+
+// Append returns the file's text with entries for added at the end of its
+// list. It has parsed that text again, and found nothing else changed.
+func (f *File) Append(added []*Proposal) ([]byte, error) {
+	lines, eol := splitLines(f.data), "\n"
+	if m := lineEnd.Find(f.data); m != nil {
+		eol = string(m)
+	}
+	old := f
+	if last := &lines[len(lines)-1]; !strings.HasSuffix(*last, "\n") && !strings.HasSuffix(*last, "\r") {
+		*last += eol
+		var err error // a block scalar there gains that line end, whatever follows
+		if old, err = parse(f.name, []byte(strings.Join(lines, ""))); err != nil {
+			return nil, err
+		}
+	}
+	indent, err := f.openList(lines)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.Join(block(added, indent), eol) + eol
+
+	// A "|+" scalar would take in the blank line, and a "#" line may be part of a string.
+	tidy, end := f.listEnd(lines)
+	for _, try := range []struct {
+		at  int
+		gap string
+	}{{tidy, eol}, {end, eol}, {end, ""}} {
+		data := []byte(strings.Join(lines[:try.at], "") + try.gap + text + strings.Join(lines[try.at:], ""))
+		if len(data) > maxBacklogMiB<<20 {
+			return nil, fmt.Errorf("%s: the file would grow past the limit of %d MiB\nhint: move finished items to another file", f.name, maxBacklogMiB)
+		}
+		if next, err := parse(f.name, data); err == nil && next.extends(old, added) {
+			return data, nil
+		}
+	}
+	return nil, f.cannotAppend()
+}
+
+func (f *File) cannotAppend() error {
+	return fmt.Errorf("%s:%d: cannot add to this list without changing what is there\nhint: write it as \"backlog: []\", or with one \"- \" line for each item", f.name, f.list.Line)
+}
+
+var (
+	lineEnd      = regexp.MustCompile(`\r\n?|\n`)
+	dash         = regexp.MustCompile(`^( *)-(\s|$)`)
+	emptyList    = regexp.MustCompile(`^\[[ \t]*\]`)
+	documentMark = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+)
+
+// splitLines splits where yaml.v3 counts a new line, and keeps the line ends.
+func splitLines(data []byte) (lines []string) {
+	for rest := string(data); rest != ""; {
+		end := strings.IndexAny(rest, "\n\r\u0085\u2028\u2029")
+		switch {
+		case end < 0:
+			end = len(rest)
+		case strings.HasPrefix(rest[end:], "\r\n"), rest[end] == "\u0085"[0]:
+			end += 2
+		case rest[end] == "\u2028"[0]:
+			end += 3
+		default:
+			end++
+		}
+		lines, rest = append(lines, rest[:end]), rest[end:]
+	}
+	return lines
+}
+
+// openList returns the indentation of the list's dashes, and removes a "[]".
+func (f *File) openList(lines []string) (indent string, err error) {
+	if len(f.list.Content) > 0 {
+		for i := min(f.list.Content[0].Line, len(lines)) - 1; i >= f.list.Line-1; i-- {
+			if m := dash.FindStringSubmatch(lines[i]); m != nil {
+				return m[1], nil
+			}
+		}
+		return "", f.cannotAppend()
+	}
+	if f.list.Kind == yaml.SequenceNode {
+		line, column := []rune(lines[f.list.Line-1]), f.list.Column-1
+		if f.list.Line == 1 && bytes.HasPrefix(f.data, []byte(input.BOM)) {
+			column++
+		}
+		column = min(column, len(line))
+		lines[f.list.Line-1] = string(line[:column]) + emptyList.ReplaceAllString(string(line[column:]), "")
+	}
+	return strings.Repeat(" ", f.root.Content[0].Column+1), nil
+}
+
+// listEnd returns the number of lines before what follows the list: end counts
+// all, and tidy leaves the next key its comments.
+func (f *File) listEnd(lines []string) (tidy, end int) {
+	end = len(lines)
+	first := min(f.list.Line, end)
+	if i := slices.Index(f.root.Content, f.list); i > 0 {
+		if first = f.root.Content[i-1].Line; i+1 < len(f.root.Content) {
+			end = f.root.Content[i+1].Line - 1
+		}
+	}
+	first = min(first, end)
+	if i := slices.IndexFunc(lines[first:end], documentMark.MatchString); i >= 0 {
+		end = first + i
+	}
+	for tidy = end; end < len(lines) && tidy > first; tidy-- {
+		if line := lines[tidy-1]; line[0] != '#' && strings.TrimSpace(line) != "" {
+			break
+		}
+	}
+	return tidy, end
+}

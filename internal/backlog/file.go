@@ -1,0 +1,81 @@
+package backlog
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/yamlnode"
+)
+
+const maxBacklogMiB = 16
+
+// A File is a backlog as it was read. It is never encoded again, since that
+// would lose people's comments and spacing.
+type File struct {
+	name       string
+	data       []byte
+	root, list *yaml.Node
+
+	lastID                 int64
+	byFingerprint, byToken map[string]string // to the item's id
+}
+
+// Read reads a backlog as Ruby would: the last of two equal keys wins.
+func Read(path string) (*File, error) {
+	data, err := input.ReadFile(path, maxBacklogMiB)
+	if err != nil {
+		return nil, err
+	}
+	f, err := parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.index()
+}
+
+func parse(name string, data []byte) (*File, error) {
+	if input.IsUTF16(data) {
+		return nil, fmt.Errorf("%s:1: the file is UTF-16\nhint: save it as UTF-8", name)
+	}
+	root, _, err := yamlnode.Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	var find yamlnode.Finder
+	f := &File{name: name, data: data, root: root, list: find.Get(root, "backlog")}
+	switch {
+	case f.list == nil:
+		return nil, fmt.Errorf("%s:1: there is no top-level backlog key\nhint: an empty backlog is \"backlog: []\"", name)
+	case f.list.Kind != yaml.SequenceNode && !yamlnode.IsNull(f.list):
+		return nil, fmt.Errorf("%s:%d: backlog is not a list\nhint: start each item with \"- \"", name, f.list.Line)
+	}
+	return f, nil
+}
+
+var wireID = regexp.MustCompile(`(?i)^WIRE-([0-9]+)$`)
+
+func (f *File) index() error {
+	f.byFingerprint, f.byToken = map[string]string{}, map[string]string{}
+	var find yamlnode.Finder
+	for _, item := range f.list.Content {
+		// As typed: some bare fingerprints would load as numbers.
+		field := func(key string) string { return strings.TrimSpace(yamlnode.Text(find.Get(item, key))) }
+		id := cmp.Or(field("id"), "on line "+strconv.Itoa(item.Line))
+		if m := wireID.FindStringSubmatch(id); m != nil {
+			n, err := strconv.ParseInt(m[1], 10, 60)
+			if err != nil {
+				return fmt.Errorf("%s:%d: the number in %.40s is too large to count on from", f.name, item.Line, id)
+			}
+			f.lastID = max(f.lastID, n)
+		}
+		f.byFingerprint[strings.ToLower(field("fingerprint"))] = id
+		f.byToken[token(field("title"))] = id
+	}
+	return nil
+}

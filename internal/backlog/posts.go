@@ -1,0 +1,70 @@
+package backlog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/yamlnode"
+)
+
+const maxFrontMatterKiB = 256
+
+// Posts maps the title token of each published post to its file's name.
+type Posts map[string]string
+
+// ReadPosts reads the titles in a folder, which may be missing. A post whose
+// title cannot be read goes to warn, since it only weakens the duplicate check.
+func ReadPosts(dir string, warn func(error)) (Posts, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	posts := Posts{}
+	for _, file := range files {
+		name := file.Name()
+		if file.IsDir() || name[0] == '.' || !strings.EqualFold(filepath.Ext(name), ".md") {
+			continue
+		}
+		if title, err := postTitle(filepath.Join(dir, name)); err != nil {
+			warn(err)
+		} else {
+			posts[token(title)] = name
+		}
+	}
+	return posts, nil
+}
+
+var frontMatter = regexp.MustCompile(`(?ms)\A(\s*^---[ \t]*\r?\n.*?)^(?:---|\.\.\.)[ \t]*\r?$`)
+
+func postTitle(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, maxFrontMatterKiB<<10))
+	if err != nil {
+		return "", err
+	}
+	m := frontMatter.FindSubmatch(bytes.TrimPrefix(head, []byte(input.BOM)))
+	if m == nil {
+		return "", fmt.Errorf("%s:1: there is no UTF-8 front matter between --- lines in the first %d KiB", path, maxFrontMatterKiB)
+	}
+	root, _, err := yamlnode.Parse(path, m[1])
+	if err != nil {
+		return "", err
+	}
+	var find yamlnode.Finder
+	if title := yamlnode.Text(find.Get(root, "title")); title != "" {
+		return title, nil
+	}
+	return "", fmt.Errorf("%s:1: the front matter has no title", path)
+}

@@ -1,0 +1,66 @@
+package backlog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/safetext"
+)
+
+const reviewNotice = `> **Review before you merge. Do not auto-merge.** An agent wrote these titles and briefs after
+> reading untrusted pages. Only the URLs were checked: no program can tell a headline from a prompt
+> injection. What stops one is that agents treat this text as data, and that a person reads it first.
+`
+
+// Summary returns Markdown that accounts for every proposal. All text from
+// outside is in code spans.
+func (plan *Plan) Summary(applied bool) string {
+	var b strings.Builder
+	b.WriteString("## Wire backlog\n\n" + reviewNotice + "\n")
+	var counts []string
+	outcomes := []Outcome{Added, Rejected, Duplicate, OverCap}
+	for _, o := range outcomes {
+		counts = append(counts, fmt.Sprintf("%d %s", len(plan.With(o)), o))
+	}
+	fmt.Fprintf(&b, "Lines read: %d (%s). The cap is %d.\n", len(plan.Proposals), strings.Join(counts, ", "), plan.Cap)
+	if !applied {
+		b.WriteString("\nThis was a dry run: the backlog is unchanged.\n")
+	}
+	for _, o := range outcomes {
+		for i, p := range plan.With(o) {
+			if i == 0 {
+				fmt.Fprintf(&b, "\n### %s%s\n\n", strings.ToUpper(string(o[:1])), o[1:])
+			}
+			b.WriteString(p.summary())
+		}
+	}
+	return b.String()
+}
+
+func (p *Proposal) summary() string {
+	text := fmt.Sprintf("- Line %d", p.Line)
+	if p.Title != "" {
+		text += ": " + safetext.Code(cut(p.Title, maxTitle))
+	}
+	note := func(label, value string) { text += "\n  - " + label + " " + safetext.Code(value) }
+	switch p.Outcome {
+	case Added:
+		note(p.ID+", "+p.priority()+", from", p.URL)
+		note("Brief:", p.Brief)
+		if p.SourceTitle != "" {
+			note("Source title:", p.SourceTitle)
+		}
+		if len(p.Record.Resolved) == 0 {
+			text += "\n  - Its host was not resolved, so its addresses were not checked."
+		}
+	case Duplicate:
+		note("Repeats", p.DuplicateOf)
+	case Rejected:
+		note("**"+string(p.Refusal.Reason)+"**:", p.Refusal.Detail)
+		if p.URL != "" {
+			note("URL:", audit.Redact(p.URL))
+		}
+	}
+	return text + "\n"
+}

@@ -1,0 +1,88 @@
+package backlog
+
+import (
+	"fmt"
+	"slices"
+)
+
+// An Outcome is what becomes of a proposal.
+type Outcome string
+
+// The outcomes.
+const (
+	Added     Outcome = "added"
+	Duplicate Outcome = "duplicate"
+	OverCap   Outcome = "over the cap"
+	Rejected  Outcome = "rejected"
+)
+
+// A Plan gives every proposal an outcome.
+type Plan struct {
+	Proposals []*Proposal
+	Cap       int
+	skips     []skip // met before the cap was reached, in order of first appearance
+}
+
+type skip struct {
+	kind  string
+	count int
+}
+
+// Triage plans what to add to f, from proposals that a Gate has judged.
+func Triage(proposals []*Proposal, f *File, posts Posts, maxAdd int) *Plan {
+	plan := &Plan{Proposals: proposals, Cap: maxAdd}
+	earlier, added := map[string]int{}, 0
+	for _, p := range proposals {
+		if p.Refusal != nil {
+			p.Outcome = Rejected
+			continue
+		}
+		fp := fingerprint(p.Title)
+		if line, seen := earlier[fp]; seen {
+			p.Outcome, p.DuplicateOf = Duplicate, fmt.Sprintf("line %d", line)
+			continue
+		}
+		earlier[fp] = p.Line
+
+		switch kind, of := original(p.Title, f, posts); {
+		case kind != "":
+			p.Outcome, p.DuplicateOf = Duplicate, of
+			if added < maxAdd {
+				plan.countSkip(kind)
+			}
+		case added < maxAdd:
+			added++
+			p.Outcome, p.ID = Added, fmt.Sprintf("WIRE-%03d", f.lastID+int64(added))
+		default:
+			p.Outcome = OverCap
+		}
+	}
+	return plan
+}
+
+// original finds what a title repeats, and names the kind of match.
+func original(title string, f *File, posts Posts) (kind, of string) {
+	if id, ok := f.byFingerprint[fingerprint(title)]; ok {
+		return "fingerprint", "backlog item " + id
+	}
+	if id, ok := f.byToken[token(title)]; ok {
+		return "backlog_title", "backlog item " + id
+	}
+	if name, ok := posts[token(title)]; ok {
+		return "published", "post " + name
+	}
+	return "", ""
+}
+
+func (plan *Plan) countSkip(kind string) {
+	i := slices.IndexFunc(plan.skips, func(s skip) bool { return s.kind == kind })
+	if i < 0 {
+		i, plan.skips = len(plan.skips), append(plan.skips, skip{kind: kind})
+	}
+	plan.skips[i].count++
+}
+
+// With returns the proposals that have an outcome, in the order of their lines.
+func (plan *Plan) With(o Outcome) []*Proposal {
+	return slices.DeleteFunc(slices.Clone(plan.Proposals), func(p *Proposal) bool { return p.Outcome != o })
+}
