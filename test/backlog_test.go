@@ -1,0 +1,99 @@
+package test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestBacklogDryRun(t *testing.T) {
+	s := newWireSite(t)
+	s.wantUntouched(func() {
+		out := s.run(0).Stdout
+		equal(t, "starts as the script's", strings.HasPrefix(out, wantFile(t, "dry-run.txt")), true)
+		three, _, _ := strings.Cut(wantFile(t, "appended-entries.yml"), "  - id: WIRE-011")
+		contains(t, "stdout", out, three)
+		lacks(t, "stdout", out, "WIRE-011")
+	})
+}
+
+func TestBacklogApply(t *testing.T) {
+	s := newWireSite(t)
+	old, files := s.read(backlogFile), s.files()
+	c := s.cmd("--apply", "--max-add", "10", "--root", s.dir, "--dns", rig.NewDNS(t).Addr)
+	for _, host := range []string{"www.heronworks.test", "plover.test", "news.gale.test", "forum.string.test"} {
+		c.Args = append(c.Args, "--resolve", host+"="+publicAddr)
+	}
+	c.Dir = ""
+	equal(t, "stdout", s.runCmd(0, c).Stdout, wantFile(t, "apply-max-add-10.txt"))
+	whole := regexp.MustCompile(`^` + regexp.QuoteMeta(old) + `\n((?:  #.*\n)+)` + regexp.QuoteMeta(wantFile(t, "appended-entries.yml")) + `$`)
+	m := whole.FindStringSubmatch(s.read(backlogFile))
+	if m == nil {
+		t.Fatalf("want the old bytes, a blank line, a comment and the entries:\n%s", s.read(backlogFile))
+	}
+	contains(t, "comment", m[1], "prompt injection", "as data", "review")
+	equal(t, "files", s.files(), files)
+}
+
+func TestBacklogNextRunAddsTheNextOnes(t *testing.T) {
+	s := newWireSite(t)
+	s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply", "--max-add", "0").Stdout, "new=0 (cap 0)") })
+	for _, count := range []string{"new=3", "new=3", "new=1"} {
+		contains(t, "stdout", s.run(0, "--apply").Stdout, count)
+	}
+	s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply").Stdout, "new=0") })
+	entries := regexp.MustCompile(`\n(  #.*\n)+`).ReplaceAllString(s.read(backlogFile), "")
+	contains(t, "backlog", entries, wantFile(t, "appended-entries.yml"))
+}
+
+func TestBacklogWithoutProposals(t *testing.T) {
+	s := newWireSite(t, "", "  ")
+	for range 2 {
+		s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply", "--strict").Stdout, "no proposals") })
+		must(t, os.RemoveAll(s.path(ideasFile)))
+	}
+}
+
+func TestBacklogBadUsage(t *testing.T) {
+	s := newWireSite(t)
+	for args, cause := range map[string]string{
+		"--max-add three": "--max-add", "--max-add -1": "--max-add", "--max-add=": "--max-add", "--max-add 1.5": "--max-add",
+		"--aply": "--aply", "extra": "extra", "--root nowhere": "nowhere", "--policy none.yml": "none.yml",
+		"--sources none.yml": "none.yml", "--summary " + backlogFile: backlogFile, "--audit-log ./" + backlogFile: backlogFile,
+	} {
+		s.wantUntouched(func() {
+			contains(t, args, s.run(2, strings.Fields("--apply "+args)...).Stderr, cause)
+		})
+	}
+}
+
+func TestBacklogReadsFilesAsPeopleSaveThem(t *testing.T) {
+	const policyFile = "policy.yml"
+	all := []string{ideasFile, sourcesFile, backlogFile, postFile, policyFile}
+	for name, resave := range map[string]func(string) string{
+		"BOM":              func(s string) string { return "\ufeff" + s },
+		"CRLF":             strings.NewReplacer("\n", "\r\n").Replace,
+		"BOM and CRLF":     func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
+		"blank lines":      func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", "\n\n") },
+		"no final newline": strings.TrimSpace,
+		"letter case": strings.NewReplacer(`"title":`, `"Title":`, `"brief":`, `"BRIEF":`, "title: ", "Title: ", "allow:", "Allow:",
+			"trust: primary", "Trust: Primary", "url: https://plover.test", "URL: HTTPS://Plover.TEST", "plover.test\n", "Plover.TEST\n",
+			"id: WIRE-007", "ID: wire-007", "b062f9017617", "B062F9017617").Replace,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newWireSite(t)
+			s.write(policyFile, "version: 1\nallow:\n  - plover.test\n  - www.heronworks.test\n  - news.gale.test\n  - forum.string.test\n")
+			for _, file := range all {
+				s.write(file, resave(s.read(file)))
+			}
+			old := s.read(backlogFile)
+			got := s.run(0, "--apply", "--strict", "--max-add", "10", "--policy", policyFile)
+			equal(t, "stdout", got.Stdout, wantFile(t, "apply-max-add-10.txt"))
+			equal(t, "old bytes kept", strings.HasPrefix(s.read(backlogFile), old), true)
+			equal(t, "items", len(s.items()), siteItems+7)
+		})
+	}
+}
