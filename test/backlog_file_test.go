@@ -69,6 +69,8 @@ func TestBacklogFailedWriteLosesNothing(t *testing.T) {
 		got := s.runCmd(1, c)
 		contains(t, "stderr", got.Stderr, "backlog.yml", "file too large")
 		lacks(t, "stdout", got.Stdout, "+ WIRE")
+	})
+	s.wantUntouched(func() {
 		for _, flag := range []string{"--summary", "--audit-log"} {
 			contains(t, "stderr", s.run(1, "--apply", flag, "missing/out").Stderr, "missing/out")
 		}
