@@ -101,3 +101,10 @@ func TestBacklogDNSOutageWritesNothing(t *testing.T) {
 		equal(t, "stdout", got.Stdout, "")
 	})
 }
+
+func TestBacklogFailureEmptiesAnOldSummary(t *testing.T) {
+	old := rig.WriteFile(t, "body.md", "an earlier run's entries")
+	s := newWireSite(t, idea(story(1), primaryURL))
+	s.runCmd(1, s.cmd("--apply", "--no-resolve", "--summary", old, "--backlog", "missing.yml"))
+	equal(t, "the summary", rig.ReadFile(t, old), "")
+}

@@ -19,6 +19,7 @@ import (
 
 // build is the whole run: judge, then triage and write under the lock.
 func (o *options) build(cmd *cobra.Command) (err error) {
+	_ = os.Truncate(o.summary, 0) // if this run fails, an earlier run's must not pass for its own
 	var gate backlog.Gate
 	if gate.Lookup, err = o.dns.Lookup(); err != nil {
 		return err
@@ -34,7 +35,7 @@ func (o *options) build(cmd *cobra.Command) (err error) {
 	}
 	if len(proposals) == 0 {
 		fmt.Fprintf(cmd.OutOrStdout(), "[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.ideas))
-		return cli.Fail(o.summarise(&backlog.Plan{Cap: int(o.maxAdd)}, func() error { return nil }))
+		return cli.Fail(o.summarise(&backlog.Plan{Cap: int(o.maxAdd)}))
 	}
 	if gate.Sources, err = cli.LoadPolicy(cmd, policy.Config{Sources: []string{o.sources}}); err != nil {
 		return err
@@ -90,32 +91,28 @@ func (o *options) update(cmd *cobra.Command, proposals []*backlog.Proposal) (*ba
 			return nil, err
 		}
 	}
-	return plan, o.summarise(plan, func() error {
-		if err := o.log(proposals...); err != nil || !o.apply || text == nil {
-			return err
-		}
+	// The summary and the log come first, so that no entry lands without them.
+	if err = o.summarise(plan); err == nil {
+		err = o.log(proposals...)
+	}
+	if err == nil && o.apply && text != nil {
 		// Dying in the next few milliseconds would leave the temporary file in the repository.
 		held := make(chan os.Signal, 1)
 		signal.Notify(held, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer signal.Stop(held)
-		return lock.Replace(file, text)
-	})
-}
-
-// summarise writes the summary first, so that no entry lands without one, and
-// empties it again if commit fails.
-func (o *options) summarise(plan *backlog.Plan, commit func() error) error {
-	if o.summary == "" {
-		return commit()
-	}
-	err := os.WriteFile(o.summary, []byte(plan.Summary(o.apply)), 0o666)
-	if err == nil {
-		err = commit()
+		err = lock.Replace(file, text)
 	}
 	if err != nil {
-		_ = os.Truncate(o.summary, 0) // it may be a pipe, or may never have been made
+		_ = os.Truncate(o.summary, 0) // there may be none
 	}
-	return err
+	return plan, err
+}
+
+func (o *options) summarise(plan *backlog.Plan) error {
+	if o.summary == "" {
+		return nil
+	}
+	return os.WriteFile(o.summary, []byte(plan.Summary(o.apply)), 0o666)
 }
 
 func (o *options) log(proposals ...*backlog.Proposal) error {
@@ -130,6 +127,9 @@ func (o *options) log(proposals ...*backlog.Proposal) error {
 	for _, p := range proposals {
 		if p.Refusal == nil {
 			p.Record.Detail = safetext.Cut(p.Fate(), 256)
+		}
+		if p.Outcome == backlog.Added && !o.apply {
+			p.Record.Detail += " (dry run)"
 		}
 		if err = log.Commit(&p.Record); err != nil {
 			break

@@ -195,3 +195,13 @@ func BenchmarkApply(b *testing.B) {
 		})
 	}
 }
+
+func TestLongSummaryStillNamesEveryLine(t *testing.T) {
+	plan := &Plan{}
+	for line := 1; line <= 2000; line++ {
+		plan.Proposals = append(plan.Proposals, &Proposal{Line: line, Title: strings.Repeat("a", maxTitle), Outcome: OverCap})
+	}
+	if got := plan.Summary(true); len(got) > maxSummaryBytes || !strings.Contains(got, ", 1999, 2000\n") {
+		t.Errorf("got %d bytes: %.900s", len(got), got)
+	}
+}

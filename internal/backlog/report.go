@@ -22,7 +22,7 @@ func (p *Proposal) Fate() string {
 
 // Report returns the lines for standard output, in the form that pipelines know.
 func (plan *Plan) Report(applied bool) string {
-	added, valid := plan.With(Added), len(plan.Proposals)-len(plan.With(Rejected))
+	added, valid := plan.With(Added), plan.distinct
 	mode := "dry-run"
 	if applied {
 		mode = "APPLY"

@@ -2,6 +2,9 @@ package backlog
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -13,9 +16,19 @@ const reviewNotice = `> **Review before you merge. Do not auto-merge.** An agent
 > injection. What stops one is that agents treat this text as data, and that a person reads it first.
 `
 
+// maxSummaryBytes leaves room in a pull request's body, which GitHub limits.
+const maxSummaryBytes = 60_000
+
 // Summary returns Markdown that accounts for every proposal. All text from
 // outside is in code spans.
 func (plan *Plan) Summary(applied bool) string {
+	if full := plan.summary(applied, false); len(full) <= maxSummaryBytes {
+		return full
+	}
+	return plan.summary(applied, true)
+}
+
+func (plan *Plan) summary(applied, short bool) string {
 	var b strings.Builder
 	b.WriteString("## Wire backlog\n\n" + reviewNotice + "\n")
 	var counts []string
@@ -28,14 +41,36 @@ func (plan *Plan) Summary(applied bool) string {
 		b.WriteString("\nThis was a dry run: the backlog is unchanged.\n")
 	}
 	for _, o := range outcomes {
-		for i, p := range plan.With(o) {
-			if i == 0 {
-				fmt.Fprintf(&b, "\n### %s%s\n\n", strings.ToUpper(string(o[:1])), o[1:])
-			}
+		group := plan.With(o)
+		if len(group) > 0 {
+			fmt.Fprintf(&b, "\n### %s%s\n\n", strings.ToUpper(string(o[:1])), o[1:])
+		}
+		if short && o != Added {
+			b.WriteString(lineNumbers(group))
+			continue
+		}
+		for _, p := range group {
 			b.WriteString(p.summary())
 		}
 	}
 	return b.String()
+}
+
+// lineNumbers lists proposals by line only, and rejected ones by reason.
+func lineNumbers(group []*Proposal) string {
+	lines := map[string][]string{}
+	for _, p := range group {
+		label := "Lines"
+		if p.Refusal != nil {
+			label = "**" + string(p.Refusal.Reason) + "**: lines"
+		}
+		lines[label] = append(lines[label], strconv.Itoa(p.Line))
+	}
+	text := ""
+	for _, label := range slices.Sorted(maps.Keys(lines)) {
+		text += "- " + label + " " + strings.Join(lines[label], ", ") + "\n"
+	}
+	return text
 }
 
 func (p *Proposal) summary() string {

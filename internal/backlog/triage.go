@@ -20,6 +20,7 @@ const (
 type Plan struct {
 	Proposals []*Proposal
 	Cap       int
+	distinct  int    // valid, and no repeat of an earlier line
 	skips     []skip // met before the cap was reached, in order of first appearance
 }
 
@@ -43,6 +44,7 @@ func Triage(proposals []*Proposal, f *File, posts Posts, maxAdd int) *Plan {
 			continue
 		}
 		earlier[fp] = p.Line
+		plan.distinct++
 
 		switch kind, of := original(p.Title, f, posts); {
 		case kind != "":
