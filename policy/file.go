@@ -23,7 +23,7 @@ func (l *loader) readPolicy(name string) error {
 	case root == nil:
 		return f.errorf(nil, "the policy is empty\nhint: start with \"version: 1\" and an allow list")
 	}
-	top, err := f.fields(root, "the policy", "version", "allow", "deny", "tests")
+	top, err := f.fields(root, "the policy", "version", "mode", "allow", "deny", "tests")
 	if err != nil {
 		return err
 	}
@@ -32,6 +32,11 @@ func (l *loader) readPolicy(name string) error {
 	} else if yamlnode.Text(v) != "1" {
 		return f.errorf(v, "version %q is not one that this program reads\nhint: write \"version: 1\", or upgrade fetchgate", yamlnode.Text(v))
 	}
+	if top["mode"] != nil {
+		if l.policy.report, err = scalar(f, top["mode"], "mode", parseMode); err != nil {
+			return err
+		}
+	}
 	if err := f.allowList(&l.policy.allow, top["allow"]); err != nil {
 		return err
 	}
@@ -39,6 +44,13 @@ func (l *loader) readPolicy(name string) error {
 		return err
 	}
 	return f.items(top["tests"], "tests", f.testItem)
+}
+
+func parseMode(s string) (report bool, err error) {
+	if report = strings.EqualFold(s, "report"); !report && !strings.EqualFold(s, "enforce") {
+		return false, fmt.Errorf("%q is not a mode\nhint: write enforce or report", s)
+	}
+	return report, nil
 }
 
 func (f file) allowList(list *hostIndex[*entry], n *yaml.Node) error {

@@ -27,6 +27,8 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"deny: [a.example]\nDeny: []", 3, "duplicate key"},
 		{"allow: ['*']\n---\ndeny: [a.example]", 3, "second YAML document"},
 		{"deny:\n- a.example\n-\n", 4, "is empty"},
+		{"mode: audit", 2, "enforce or report"},
+		{"mode:", 2, "not empty"},
 		{"deny: a.example", 2, "must be a list"},
 		{"deny:\n- a.example\n  - b.example", 3, "its own"},
 		{"deny:\n- {host: a.example}", 3, "single value"},

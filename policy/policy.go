@@ -12,6 +12,7 @@ type Policy struct {
 	denyHosts  hostIndex[string] // to the rule
 	denyRanges rangeIndex
 	tests      []test
+	report     bool // mode: report
 
 	hash     string
 	files    []string
@@ -41,6 +42,22 @@ func (p *Policy) Hash() string { return p.hash }
 // Warnings returns what loaded but is probably a mistake, each with its place.
 func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }
 
+// Files returns the files that the policy was read from.
+func (p *Policy) Files() []string { return slices.Clone(p.files) }
+
+// Reporting reports whether the policy has "mode: report".
+func (p *Policy) Reporting() bool { return p.report }
+
+// Enforcing returns the policy as it would be with "mode: enforce".
+func (p *Policy) Enforcing() *Policy {
+	if !p.report {
+		return p
+	}
+	enforcing := *p
+	enforcing.report = false
+	return &enforcing
+}
+
 // Admit runs every check that needs no DNS query. The role "" has the
 // top-level entries only.
 func (p *Policy) Admit(role string, t Target) (Admitted, error) {
@@ -56,6 +73,9 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 
 	a := Admitted{policy: p, target: t}
 	listed, _ := p.allow.match(t)
+	if len(listed) == 0 && p.report {
+		listed, a.wouldDeny = unlisted, NotAllowlisted
+	}
 	if len(listed) == 0 {
 		return Admitted{}, &Refusal{Reason: NotAllowlisted, Detail: "no allow entry matches " + t.host, Hint: addHint(t)}
 	}
@@ -68,6 +88,9 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 	}
 	return a, nil
 }
+
+// unlisted is what report mode gives a host that has no entry.
+var unlisted = []*entry{{ports: defaultPorts}}
 
 // checkForm refuses what no policy can allow.
 func checkForm(t Target) error {
@@ -118,13 +141,17 @@ func keep(entries []*entry, pass func(*entry) bool) []*entry {
 
 // Admitted proves that a target passed the lists, so its name may be resolved.
 type Admitted struct {
-	policy  *Policy
-	target  Target
-	entries []*entry // those that could still admit it
+	policy    *Policy
+	target    Target
+	entries   []*entry // those that could still admit it
+	wouldDeny Reason
 }
 
 // Target returns what was admitted.
 func (a Admitted) Target() Target { return a.target }
+
+// WouldDeny returns the reason that report mode let pass, or "".
+func (a Admitted) WouldDeny() Reason { return a.wouldDeny }
 
 // Basis returns the first entry that admits the target.
 func (a Admitted) Basis() Basis {

@@ -25,9 +25,10 @@ type TestResult struct {
 	Passed bool
 }
 
-// Test runs the policy's tests, offline. One without resolves stops before
-// the address checks.
+// Test runs the policy's tests, offline and enforcing. One without resolves
+// stops before the address checks.
 func (p *Policy) Test() []TestResult {
+	p = p.Enforcing()
 	results := make([]TestResult, len(p.tests))
 	for i, t := range p.tests {
 		got := "allow"

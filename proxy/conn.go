@@ -27,10 +27,11 @@ type clientConn struct {
 	closed sync.Once
 
 	mu       sync.Mutex
-	reused   bool   // it has had a request before
-	handled  bool   // the current request has reached a handler, or has its record
-	heard    bool   // some of it has arrived
-	line     string // its first line, if that came whole and is short
+	since    time.Time // when the wait for the current request began
+	reused   bool      // it has had a request before
+	handled  bool      // the current request has reached a handler, or has its record
+	heard    bool      // some of it has arrived
+	line     string    // its first line, if that came whole and is short
 	readErr  error
 	waits    int    // read deadlines that net/http has set for it
 	status   string // replaces the status line of the next response
@@ -72,7 +73,7 @@ func (c *clientConn) claim() bool {
 func (c *clientConn) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reused = true
+	c.reused, c.since = true, time.Now()
 	c.handled, c.heard, c.line, c.readErr, c.waits = false, false, "", nil, 0
 }
 
@@ -88,11 +89,11 @@ func (c *clientConn) SetReadDeadline(t time.Time) error {
 	return c.Conn.SetReadDeadline(t)
 }
 
-// waiting reports whether the connection has no request under way.
-func (c *clientConn) waiting() bool {
+// waited reports whether the connection has been without a request for d.
+func (c *clientConn) waited(d time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.handled
+	return !c.handled && time.Since(c.since) >= d
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {

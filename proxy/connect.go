@@ -54,13 +54,13 @@ func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // serveConnect is the whole path of a tunnel. It owns c.
 func (s *Server) serveConnect(r *http.Request, c *clientConn) {
 	f := s.begin(audit.Connect, c)
-	pinned, origin, err := f.reach(r.RequestURI) // r.Host has lost any userinfo and path
+	_, origin, err := f.reach(r.RequestURI) // r.Host has lost any userinfo and path
 	if err != nil {
 		f.refuse(err).writeTo(c)
 		c.Close()
 		return
 	}
-	t := &tunnel{flow: f, origin: origin, target: pinned.Admitted().Target()}
+	t := &tunnel{flow: f, origin: origin}
 	f.onCut(t.hangUp)
 
 	buf := getBuffer()

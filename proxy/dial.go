@@ -34,6 +34,8 @@ type attempt struct {
 
 // dial is the only way to a destination. It takes addresses, never a name.
 func (s *Server) dial(ctx context.Context, pinned policy.Pinned) (net.Conn, netip.AddrPort, error) {
+	start := time.Now()
+	defer func() { s.metrics.dialSeconds.Observe(time.Since(start).Seconds()) }()
 	return s.dialAny(ctx, alternate(pinned.Addrs()))
 }
 

@@ -19,6 +19,7 @@ type flow struct {
 	server   *Server
 	conn     *clientConn
 	policy   *policy.Policy // in force when it began
+	target   policy.Target
 	rec      audit.Record
 	started  time.Time
 	up, down atomic.Int64
@@ -27,6 +28,8 @@ type flow struct {
 	stop   func() // interrupts it without blocking; nil once it has ended
 	cutFor policy.Reason
 	open   bool // it was allowed
+
+	seated bool // guarded by server.mu
 
 	// Only sweep uses these.
 	seenBytes  int64
@@ -49,6 +52,7 @@ func (f *flow) admit(raw string, parse func(string) (policy.Target, error)) (pol
 	if err == nil && hasUnicodeHost(raw) {
 		t, err = policy.Target{}, &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the host is not ASCII"}
 	}
+	f.target = t
 	f.rec.SetTarget(t, raw)
 	if err != nil {
 		return policy.Admitted{}, err
@@ -70,6 +74,9 @@ func hasUnicodeHost(raw string) bool {
 
 // pin resolves the target, once, and vets the answer.
 func (f *flow) pin(ctx context.Context, admitted policy.Admitted) (policy.Pinned, error) {
+	if err := f.seat(); err != nil {
+		return policy.Pinned{}, err
+	}
 	// A DNS query can carry data too, so none is sent while nothing can be logged.
 	if err := f.server.log.Err(); err != nil {
 		return policy.Pinned{}, auditFailure(err)
@@ -91,13 +98,20 @@ func (f *flow) allow() error {
 	if reason := f.cutReason(); reason != "" {
 		return &policy.Refusal{Reason: reason}
 	}
+	if err := f.recheck(); err != nil {
+		return err
+	}
 	f.rec.Decide(nil)
 	if err := f.server.log.Commit(&f.rec); err != nil {
 		return auditFailure(err)
 	}
+	f.server.metrics.count(&f.rec)
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	f.open = true
+	f.mu.Unlock()
+	if f.recheck() != nil { // a reload just now did not see it open
+		f.cut(audit.Revoked)
+	}
 	return nil
 }
 
@@ -127,9 +141,12 @@ func (f *flow) end(last *audit.Record) {
 	f.stop, f.open = nil, false
 	f.mu.Unlock()
 	s := f.server
+	s.metrics.count(last)
 	s.log.Note(last)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	f.unseat()
+	s.metrics.retired.add(f)
 	delete(s.flows, f)
 }
 
@@ -168,29 +185,4 @@ func (s *Server) openFlows() []*flow {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.flows))
-}
-
-// sweep cuts idle flows. Comparing byte counts now and then spares the relay
-// a clock and a timer for each read.
-func (s *Server) sweep() {
-	tick := time.NewTicker(min(max(s.cfg.IdleTimeout/4, time.Millisecond), 5*time.Second))
-	defer tick.Stop()
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-tick.C:
-		}
-		now := time.Now()
-		for _, f := range s.openFlows() {
-			if !f.isOpen() {
-				continue // set-up has its own timeouts
-			}
-			if n := f.up.Load() + f.down.Load(); n != f.seenBytes || f.quietSince.IsZero() {
-				f.seenBytes, f.quietSince = n, now
-			} else if now.Sub(f.quietSince) >= s.cfg.IdleTimeout {
-				f.cut(audit.Idle)
-			}
-		}
-	}
 }

@@ -20,7 +20,6 @@ import (
 // ReverseProxy, since goproxy's forwarding buffers chunks and hides truncation.
 type exchange struct {
 	*flow
-	target    policy.Target
 	transport *http.Transport
 	upload    *upload // nil if the request has no body
 	response  *http.Response
@@ -32,8 +31,8 @@ type exchange struct {
 }
 
 // forward sends a request that passed every check, and ends the flow.
-func (f *flow) forward(w http.ResponseWriter, r *http.Request, t policy.Target, transport *http.Transport) {
-	x := &exchange{flow: f, target: t, transport: transport}
+func (f *flow) forward(w http.ResponseWriter, r *http.Request, transport *http.Transport) {
+	x := &exchange{flow: f, transport: transport}
 	if r.ContentLength != 0 {
 		x.upload = newUpload(f, r.Body)
 	}

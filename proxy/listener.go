@@ -1,6 +1,9 @@
 package proxy
 
-import "net"
+import (
+	"net"
+	"time"
+)
 
 // A listener hands net/http clientConns that the server knows about.
 type listener struct {
@@ -9,12 +12,13 @@ type listener struct {
 }
 
 func (l listener) Accept() (net.Conn, error) {
+	l.server.makeRoom()
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
 	s := l.server
-	c := &clientConn{Conn: conn, server: s, client: conn.RemoteAddr().String()}
+	c := &clientConn{Conn: conn, server: s, client: conn.RemoteAddr().String(), since: time.Now()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining.Load() {

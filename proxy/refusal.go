@@ -16,9 +16,10 @@ import (
 
 // A failure is a refusal whose reason alone does not fix the response.
 type failure struct {
-	refusal policy.Refusal
-	status  int
-	kind    string // RFC 9209 error type
+	refusal    policy.Refusal
+	status     int
+	retryAfter time.Duration
+	kind       string // RFC 9209 error type
 }
 
 func (f *failure) Error() string { return f.refusal.Error() }
@@ -28,6 +29,8 @@ func clientClosed(awaited string, err error) error {
 	detail := "the client left before the end of " + awaited
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		detail = "the client did not send " + awaited + " in time"
+	} else if errors.Is(err, net.ErrClosed) {
+		detail = "the proxy needed the connection's place before the end of " + awaited
 	}
 	return &policy.Refusal{Reason: policy.ClientClosed, Detail: detail}
 }
@@ -56,11 +59,14 @@ func newRefusal(rec *audit.Record, err error) refusal {
 		status, kind, advice = http.StatusBadGateway, "dns_error", "No DNS server answered; a later retry may help"
 	case policy.ConnectFailed, policy.ClientClosed:
 		status, kind, advice = http.StatusBadGateway, "destination_unavailable", "There was no usable connection to the host; a later retry may help"
+	case policy.LimitExceeded:
+		advice = "It is over a limit, " + rec.Detail + "; a later retry may help"
 	case audit.AuditFailure, audit.Shutdown:
 		status, kind, advice = http.StatusServiceUnavailable, "proxy_internal_error", "The proxy cannot serve now; a later retry may help"
 	}
+	var retryAfter time.Duration
 	if f, ok := errors.AsType[*failure](err); ok {
-		status, kind = f.status, f.kind
+		status, kind, retryAfter = f.status, f.kind, f.retryAfter
 	}
 
 	what, reason := "this request", string(rec.Reason)
@@ -76,6 +82,9 @@ func newRefusal(rec *audit.Record, err error) refusal {
 	if status == http.StatusForbidden {
 		// Claude Code tells its model that egress is blocked only on this exact value.
 		r.add("X-Proxy-Error", "blocked-by-allowlist")
+	}
+	if retryAfter > 0 {
+		r.add("Retry-After", strconv.Itoa(int((retryAfter+time.Second-1)/time.Second)))
 	}
 	r.add("Content-Type", "text/plain; charset=utf-8")
 	r.add("Content-Length", strconv.Itoa(len(r.body)))

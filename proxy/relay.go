@@ -23,7 +23,6 @@ func putBuffer(b *buffer) { buffers.Put(b) }
 type tunnel struct {
 	*flow
 	origin net.Conn
-	target policy.Target
 	ended  atomic.Int32 // directions that are finished
 }
 

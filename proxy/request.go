@@ -36,5 +36,5 @@ func (s *Server) servePlain(w http.ResponseWriter, r *http.Request, c *clientCon
 		return newOriginConn(conn, addr), nil
 	})
 	defer transport.CloseIdleConnections()
-	f.forward(w, r.WithContext(ctx), admitted.Target(), transport)
+	f.forward(w, r.WithContext(ctx), transport)
 }

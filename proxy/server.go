@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/elazarl/goproxy"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -54,6 +55,12 @@ type Config struct {
 	DialTimeout   time.Duration
 	IdleTimeout   time.Duration // without a byte in either direction
 
+	// MaxConnections bounds the tunnels and requests that are open at once. Zero
+	// means as many as fit the limit on file descriptors.
+	MaxConnections int
+	// Metrics, if set, gets the server's metrics.
+	Metrics prometheus.Registerer
+
 	// Dial connects to one vetted address. Nil means TCP.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
 	// RootCAs verifies the origins to which the proxy itself speaks TLS. Nil
@@ -68,6 +75,8 @@ type Server struct {
 	log      *audit.Log
 	dispatch *goproxy.ProxyHttpServer
 	front    *http.Server
+	metrics  *metrics
+	sockets  int // that clients and origins may have between them
 
 	ctx      context.Context // ends when draining does
 	cancel   context.CancelFunc
@@ -78,6 +87,7 @@ type Server struct {
 	listener net.Listener
 	conns    map[*clientConn]struct{}
 	flows    map[*flow]struct{}
+	seated   int // flows that count against MaxConnections
 }
 
 // New returns a Server that is ready to Serve.
@@ -93,6 +103,13 @@ func New(cfg Config) (*Server, error) {
 		cfg.Dial = dialTCP
 	}
 	s := &Server{cfg: cfg, conns: map[*clientConn]struct{}{}, flows: map[*flow]struct{}{}}
+	s.fitDescriptors()
+	s.metrics = newMetrics(s)
+	if cfg.Metrics != nil {
+		if err := cfg.Metrics.Register(s.metrics); err != nil {
+			return nil, err
+		}
+	}
 	s.policy.Store(cfg.Policy)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.log = audit.NewLog(cfg.Audit, s.logFailed)
@@ -118,6 +135,17 @@ func (s *Server) Serve(ln net.Listener) error {
 	return err
 }
 
+// Ready returns why a new tunnel could not be served now, or nil.
+func (s *Server) Ready() error {
+	switch {
+	case s.draining.Load():
+		return errors.New("shutting down")
+	case !s.log.Healthy():
+		return errors.New("the audit log cannot be written")
+	}
+	return nil
+}
+
 // Shutdown stops accepting, lets open tunnels and requests finish until ctx
 // ends, and cuts the rest. It fails only if audit records were lost.
 func (s *Server) Shutdown(ctx context.Context) error {
@@ -130,7 +158,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.front.SetKeepAlivesEnabled(false)
 	defer s.cancel()
 
-	if !s.drain(ctx, (*clientConn).waiting) {
+	if !s.drain(ctx, func(c *clientConn) bool { return c.waited(0) }) {
 		for _, f := range s.openFlows() {
 			f.cut(audit.Shutdown)
 		}
@@ -167,6 +195,7 @@ func (s *Server) drain(ctx context.Context, done func(*clientConn) bool) bool {
 }
 
 func (s *Server) logFailed(err error) {
+	s.metrics.logFailures.Inc()
 	const quietSeconds = 10
 	if now := time.Now().Unix(); now-s.warned.Load() >= quietSeconds {
 		s.warned.Store(now)

@@ -35,7 +35,7 @@ func (o *options) build(cmd *cobra.Command) (err error) {
 	}
 	if len(proposals) == 0 {
 		fmt.Fprintf(cmd.OutOrStdout(), "[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.ideas))
-		return cli.Fail(o.summarise(&backlog.Plan{Cap: int(o.maxAdd)}))
+		return cli.Fail(o.summarise(&backlog.Plan{Cap: o.maxAdd}))
 	}
 	if gate.Sources, err = cli.LoadPolicy(cmd, policy.Config{Sources: []string{o.sources}}); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (o *options) update(cmd *cobra.Command, proposals []*backlog.Proposal) (*ba
 	if err != nil {
 		return nil, err
 	}
-	plan := backlog.Triage(proposals, file, posts, int(o.maxAdd))
+	plan := backlog.Triage(proposals, file, posts, o.maxAdd)
 	var text []byte
 	if added := plan.With(backlog.Added); len(added) > 0 {
 		if text, err = file.Append(added); err != nil {

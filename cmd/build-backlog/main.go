@@ -4,12 +4,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +16,7 @@ import (
 
 type options struct {
 	apply, strict                  bool
-	maxAdd                         count
+	maxAdd                         int
 	root                           string
 	ideas, backlog, sources, posts string
 	policy, auditLog, summary      string
@@ -52,7 +50,7 @@ Exit status: 0 done, 1 a failure or, with --strict, a rejected line, 2 bad usage
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.apply, "apply", false, "write the backlog; without it, this is a dry run")
-	flags.Var(&o.maxAdd, "max-add", "add at most `N` entries")
+	flags.Var(cli.Count(&o.maxAdd, 0), "max-add", "add at most `N` entries")
 	flags.StringVar(&o.root, "root", ".", "the site's `DIR`, under which the next four have their defaults")
 	flags.Var(cli.File(&o.ideas), "ideas", "proposals `FILE` (default _data/wire/ideas.jsonl)")
 	flags.Var(cli.File(&o.backlog), "backlog", "backlog `FILE` (default _data/backlog.yml)")
@@ -101,19 +99,4 @@ func sameFile(a, b string) bool {
 		return a != "" && a == b
 	}
 	return infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
-}
-
-// A count is a decimal flag; pflag's own would read 010 as eight.
-type count int
-
-func (c *count) String() string { return strconv.Itoa(int(*c)) }
-func (c *count) Type() string   { return "int" }
-
-func (c *count) Set(s string) error {
-	n, err := strconv.ParseUint(s, 10, 31)
-	if err != nil {
-		return errors.New("want a whole number, 0 or more")
-	}
-	*c = count(n)
-	return nil
 }

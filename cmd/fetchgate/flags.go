@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"log"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 // sharedFlags are those of every command that has a policy.
@@ -32,6 +35,28 @@ func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 		return nil, errors.New("there is no policy\nhint: give --policy FILE, --sources FILE or --allow HOST")
 	}
 	return cli.LoadPolicy(cmd, s.policy)
+}
+
+// configure gives a proxy its policy, its resolver and a place for messages.
+func (s *sharedFlags) configure(cmd *cobra.Command, cfg *proxy.Config, observe func(bool, time.Duration)) (err error) {
+	cfg.ErrorLog = log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
+	if cfg.Policy, err = s.load(cmd); err != nil {
+		return err
+	}
+	warnOfMode(cmd, cfg.Policy)
+	dns, err := s.dns.Config()
+	if err != nil {
+		return err
+	}
+	dns.Observe = observe
+	cfg.Resolver, err = resolver.New(dns)
+	return err
+}
+
+func warnOfMode(cmd *cobra.Command, p *policy.Policy) {
+	if p.Reporting() {
+		cli.Say(cmd, "warning: the policy is in report mode, so unlisted hosts are let through")
+	}
 }
 
 // A timeout is a duration flag that cannot be negative, nor zero unless it says so.

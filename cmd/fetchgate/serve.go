@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net"
 	"os"
 	"os/signal"
@@ -14,16 +13,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/proxy"
-	"github.com/fetchgate/fetchgate/resolver"
 )
 
 type serveOptions struct {
 	sharedFlags
 	proxy    proxy.Config
 	listen   string
+	admin    string
 	auditLog string
 	drain    time.Duration
 }
@@ -38,6 +38,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the proxy",
 		Long: `Run the proxy. The audit log goes to standard output, and messages to standard error.
+It reloads the policy when a file changes. SIGHUP does so at once, and reopens --audit-log.
 Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 		Example: `  fetchgate serve --policy fetchgate.yml
   fetchgate serve --sources sources.yml --allow api.anthropic.com --audit-log audit.jsonl
@@ -48,6 +49,8 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 	o.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&o.listen, "listen", "127.0.0.1:3128", "`HOST:PORT` for clients")
+		flags.StringVar(&o.admin, "admin-listen", "", "`HOST:PORT` for /healthz, /readyz and /metrics (default: off)")
+		flags.Var(cli.Count(&o.proxy.MaxConnections, 1), "max-connections", "serve at most `N` tunnels and requests at once (default: what fits the descriptor limit)")
 		flags.Var(cli.File(&o.auditLog), "audit-log", "append the audit log to `FILE` (default: standard output)")
 		flags.Var(timeout{value: &o.proxy.HeaderTimeout}, "header-timeout", "time for a request's head, and again for the ClientHello")
 		flags.Var(timeout{value: &o.proxy.DialTimeout}, "dial-timeout", "time to connect to an origin")
@@ -59,20 +62,13 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 
 func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	// A log reader that goes away must fail the write, not kill the process.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	stop := make(chan os.Signal, 2)
-	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+	notify(syscall.SIGPIPE)
+	stop, reloads, reopens := notify(syscall.SIGINT, syscall.SIGTERM), notify(syscall.SIGHUP), notify(syscall.SIGHUP)
 
+	stats := admin.NewMetrics()
 	cfg := o.proxy
-	cfg.Audit, cfg.ErrorLog = cmd.OutOrStdout(), log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
-	if cfg.Policy, err = o.load(cmd); err != nil {
-		return err
-	}
-	dns, err := o.dns.Config()
-	if err != nil {
-		return err
-	}
-	if cfg.Resolver, err = resolver.New(dns); err != nil {
+	cfg.Audit, cfg.Metrics = cmd.OutOrStdout(), stats
+	if err := o.configure(cmd, &cfg, stats.ObserveLookup); err != nil {
 		return err
 	}
 	ln, err := listen(cmd.Context(), "--listen", o.listen)
@@ -81,19 +77,31 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	}
 	defer ln.Close()
 	if o.auditLog != "" {
-		file, err := audit.OpenFile(o.auditLog)
+		file, err := audit.OpenFile(o.auditLog) // left open, since closing could wait for a stuck write
 		if err != nil {
 			return cli.Fail(err)
 		}
-		defer file.Close()
 		cfg.Audit = file
+		go reopen(cmd, file, reopens)
 	}
 	server, err := proxy.New(cfg)
 	if err != nil {
 		return err
 	}
 
-	failed := make(chan error, 1)
+	failed := make(chan error, 2)
+	if o.admin != "" {
+		adminLn, err := listen(cmd.Context(), "--admin-listen", o.admin)
+		if err != nil {
+			return err
+		}
+		defer adminLn.Close()
+		go func() { failed <- admin.Serve(adminLn, server.Ready, stats, cfg.ErrorLog) }()
+		cli.Say(cmd, "admin endpoints at %s", adminLn.Addr())
+	}
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
+	go o.reloader(cmd, server, stats).Watch(ctx, cfg.Policy, reloads)
 	go func() { failed <- server.Serve(ln) }()
 	cli.Say(cmd, "listening on %s", ln.Addr())
 	select {
@@ -101,6 +109,12 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	case <-stop:
 	}
 	return cli.Fail(errors.Join(err, o.shutDown(cmd, server, stop)))
+}
+
+func notify(signals ...os.Signal) <-chan os.Signal {
+	c := make(chan os.Signal, len(signals))
+	signal.Notify(c, signals...)
+	return c
 }
 
 // shutDown drains the server. A second signal ends the wait.

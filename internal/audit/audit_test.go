@@ -114,7 +114,7 @@ func TestOpenFileEndsATornLine(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := f.WriteString(text); err != nil {
+		if _, err := f.Write([]byte(text)); err != nil {
 			t.Fatal(err)
 		}
 		f.Close()

@@ -70,6 +70,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	text("event", string(r.Event))
 	text("decision", string(r.Decision))
 	text("reason", string(r.Reason))
+	text("would_deny", string(r.WouldDeny))
 	text("detail", r.Detail)
 	number("line", r.Line)
 	text("client", r.Client)
@@ -94,6 +95,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	if r.ECH {
 		enc.AddBool("ech", true)
 	}
+	text("tunnel", r.Tunnel)
 	if r.Event == Close {
 		number("status", r.Status)
 		enc.AddInt64("bytes_up", r.BytesUp)

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	maxHeldBytes = 8 << 20
+	stalledAfter = 2 * time.Second
 	retryEvery   = 500 * time.Millisecond
 )
 
@@ -18,6 +20,9 @@ const (
 type Log struct {
 	w      io.Writer
 	failed func(error)
+
+	failing      atomic.Bool
+	writingSince atomic.Int64 // since epoch; 0 between writes
 
 	mu        sync.Mutex
 	held      [][]byte // lines that could not be written yet
@@ -47,6 +52,14 @@ func (l *Log) Err() error {
 	defer l.mu.Unlock()
 	return l.err
 }
+
+// Healthy reports, without waiting, that writes neither fail nor hang.
+func (l *Log) Healthy() bool {
+	since := time.Duration(l.writingSince.Load())
+	return !l.failing.Load() && (since == 0 || time.Since(epoch)-since < stalledAfter)
+}
+
+var epoch = time.Now() // for the monotonic clock
 
 func (l *Log) write(r *Record, hold bool) error {
 	r.Time = time.Now()
@@ -101,17 +114,20 @@ func (l *Log) writeLine(line []byte) error {
 	if l.torn {
 		line = append([]byte{'\n'}, line...)
 	}
+	l.writingSince.Store(int64(time.Since(epoch)) | 1)
 	n, err := l.w.Write(line)
+	l.writingSince.Store(0)
 	if n > 0 {
 		l.torn = line[n-1] != '\n'
 	}
 	// A record that lacks only its newline can be read, so it counts as written.
-	if err == nil || n == len(line)-1 {
-		l.err = nil
-		return nil
+	if n == len(line)-1 {
+		err = nil
 	}
-	l.err = err
-	l.failed(err)
+	l.failing.Store(err != nil)
+	if l.err = err; err != nil {
+		l.failed(err)
+	}
 	return err
 }
 

@@ -50,29 +50,31 @@ const (
 
 // A Record is one line of the log. Zero fields are left out.
 type Record struct {
-	V        int            `json:"v"`
-	Time     time.Time      `json:"ts"`
-	ID       string         `json:"id"`
-	Event    Event          `json:"event"`
-	Decision Decision       `json:"decision"`
-	Reason   policy.Reason  `json:"reason"`
-	Detail   string         `json:"detail"`
-	Line     int            `json:"line"`
-	Client   string         `json:"client"`
-	Role     string         `json:"role"`
-	Host     string         `json:"host"`
-	Port     uint16         `json:"port"`
-	Method   string         `json:"method"`
-	Path     string         `json:"path"`
-	Target   string         `json:"target"`
-	Rule     string         `json:"rule"`
-	Source   string         `json:"source"`
-	Trust    policy.Trust   `json:"trust"`
-	Resolved []netip.Addr   `json:"resolved"`
-	Pinned   netip.AddrPort `json:"pinned"`
-	SNI      string         `json:"sni"`
-	ECH      bool           `json:"ech"`
-	Policy   string         `json:"policy"`
+	V         int            `json:"v"`
+	Time      time.Time      `json:"ts"`
+	ID        string         `json:"id"`
+	Event     Event          `json:"event"`
+	Decision  Decision       `json:"decision"`
+	Reason    policy.Reason  `json:"reason"`
+	WouldDeny policy.Reason  `json:"would_deny"`
+	Detail    string         `json:"detail"`
+	Line      int            `json:"line"`
+	Client    string         `json:"client"`
+	Role      string         `json:"role"`
+	Host      string         `json:"host"`
+	Port      uint16         `json:"port"`
+	Method    string         `json:"method"`
+	Path      string         `json:"path"`
+	Target    string         `json:"target"`
+	Rule      string         `json:"rule"`
+	Source    string         `json:"source"`
+	Trust     policy.Trust   `json:"trust"`
+	Resolved  []netip.Addr   `json:"resolved"`
+	Pinned    netip.AddrPort `json:"pinned"`
+	SNI       string         `json:"sni"`
+	Tunnel    string         `json:"tunnel"`
+	ECH       bool           `json:"ech"`
+	Policy    string         `json:"policy"`
 
 	Status     int   `json:"status"`
 	BytesUp    int64 `json:"bytes_up"`
@@ -97,7 +99,10 @@ func (r *Record) SetTarget(t policy.Target, raw string) {
 }
 
 // SetAdmitted records the entry that admits the target.
-func (r *Record) SetAdmitted(a policy.Admitted) { r.setBasis(a.Basis()) }
+func (r *Record) SetAdmitted(a policy.Admitted) {
+	r.setBasis(a.Basis())
+	r.WouldDeny = a.WouldDeny()
+}
 
 func (r *Record) setBasis(b policy.Basis) { r.Rule, r.Source, r.Trust = b.Rule, b.Source, b.Trust }
 

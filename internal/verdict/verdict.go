@@ -17,7 +17,7 @@ type Lookup func(context.Context, policy.Admitted) ([]netip.Addr, error)
 // ErrSkipped is how a Lookup says that the address checks are to be left out.
 var ErrSkipped = errors.New("not resolved")
 
-// A Judge gives verdicts under one policy.
+// A Judge gives verdicts under one policy, whose report mode it ignores.
 type Judge struct {
 	Policy *policy.Policy
 	Lookup Lookup
@@ -25,7 +25,7 @@ type Judge struct {
 
 // Admit runs the checks that need no DNS, and notes what decided in rec.
 func (j Judge) Admit(rec *audit.Record, t policy.Target) (policy.Admitted, error) {
-	admitted, err := j.Policy.Admit(rec.Role, t)
+	admitted, err := j.Policy.Enforcing().Admit(rec.Role, t)
 	rec.SetAdmitted(admitted)
 	return admitted, err
 }

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fetchgate/fetchgate/internal/admin"
+	"github.com/fetchgate/fetchgate/internal/cli"
+)
+
+func healthCommand() *cobra.Command {
+	var addr string
+	cmd := &cobra.Command{
+		Use:     "health",
+		Short:   "Ask a running proxy whether it is ready",
+		Long:    "Ask a running proxy for /readyz, where there is no curl. Exit status: 0 ready, 1 not.",
+		Example: "  fetchgate health --admin-listen 127.0.0.1:9090",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			host, port, err := net.SplitHostPort(addr)
+			if err != nil {
+				return fmt.Errorf("--admin-listen: %w\nhint: give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has", err)
+			}
+			if err := admin.Probe(host, port); err != nil {
+				return cli.Fail(err)
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "ready")
+			return nil
+		},
+	}
+	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
+		flags.StringVar(&addr, "admin-listen", "", "the `HOST:PORT` that serve was given")
+	})
+	return cmd
+}

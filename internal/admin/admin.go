@@ -1,0 +1,43 @@
+// Package admin serves the endpoints for probes and for Prometheus.
+package admin
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+)
+
+// An agent may be able to reach this port, and must not use up the proxy's descriptors.
+const (
+	maxClients   = 16
+	maxHeadBytes = 8 << 10
+	readTimeout  = 2 * time.Second
+	writeTimeout = 10 * time.Second
+)
+
+// Serve answers on ln until it is closed. No endpoint changes anything.
+func Serve(ln net.Listener, ready func() error, metrics prometheus.Gatherer, errorLog *log.Logger) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET /healthz", probe(func() error { return nil }))
+	mux.Handle("GET /readyz", probe(ready))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorLog: errorLog}))
+	server := &http.Server{Handler: mux, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeadBytes, ErrorLog: errorLog}
+	server.SetKeepAlivesEnabled(false)
+	return server.Serve(netutil.LimitListener(ln, maxClients))
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // a prober that has left needs no answer
+	}
+}
