@@ -85,6 +85,12 @@ func (p *Process) Stdout() string { return p.stdout.String() }
 // Stderr returns the standard error so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
+// AwaitStderr waits until the standard error has text at least n times.
+func (p *Process) AwaitStderr(t testing.TB, text string, n int) {
+	t.Helper()
+	Eventually(t, "the message "+text, func() bool { return strings.Count(p.Stderr(), text) >= n })
+}
+
 // Signal sends a signal.
 func (p *Process) Signal(t testing.TB, sig os.Signal) {
 	t.Helper()

@@ -53,9 +53,12 @@ func Serve(t testing.TB, o Options) *Proxy {
 }
 
 // StartProxy is [Serve] for a test that spells out the whole command line.
+// c.Path may name a wrapper that execs fetchgate.
 func StartProxy(t testing.TB, c Cmd) *Proxy {
 	t.Helper()
-	c.Path = Binary(t, "fetchgate")
+	if c.Path == "" {
+		c.Path = Binary(t, "fetchgate")
+	}
 	p := &Proxy{Process: Start(t, c)}
 	t.Cleanup(p.hangUp)
 	listening := regexp.MustCompile(`fetchgate: listening on (\S+:\d+)\D`)
