@@ -172,12 +172,18 @@ func TestHealth(t *testing.T) {
 	}
 	canary.WantNoConnection(t)
 	equal(t, "the flag wins", health("nonsense", "--admin-listen", addr).Code, 0)
-	for _, value := range []string{"", port, "127.0.0.1:99999", "127.0.0.1:90 90"} {
-		equal(t, "exit status for "+strconv.Quote(value), health(value).Code, 2)
-	}
 	equal(t, "exit status at the proxy's own port", health(p.Addr).Code, 1)
 	hangsUp := rig.NewCanary(t, "127.0.0.1:0", func(c net.Conn) { c.Close() })
 	equal(t, "exit status with no answer", health(hangsUp.Addr).Code, 1)
+}
+
+func TestHealthBadUsage(t *testing.T) {
+	t.Parallel()
+	for _, value := range []string{"", "9090", "127.0.0.1:99999", "127.0.0.1:90 90"} {
+		r := rig.Fetchgate(t, "health", "--admin-listen", value)
+		equal(t, "exit status for "+strconv.Quote(value), r.Code, 2)
+		contains(t, "stderr", r.Stderr, "--admin-listen")
+	}
 }
 
 func TestUnreadyWhileDraining(t *testing.T) {
