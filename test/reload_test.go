@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -289,8 +290,10 @@ func TestReloadBeforeTheHello(t *testing.T) {
 	canary.WantNoBytes(t)
 	p.Ask(t, rig.Connect(s.Authority()))
 	records := p.WantLog(t, "connect deny not_allowlisted", "connect deny not_allowlisted")
-	equal(t, "the policy that refused it", records[0].Policy, records[1].Policy)
-	equal(t, "the rule that refused it", records[0].Rule, records[1].Rule)
+	t.Run("the record names what refused it", func(t *testing.T) {
+		equal(t, "policy", records[0].Policy, records[1].Policy)
+		equal(t, "rule", records[0].Rule, records[1].Rule)
+	})
 }
 
 func TestReloadsAndRotationsUnderLoad(t *testing.T) {
@@ -322,9 +325,10 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 	for i := range reloads {
 		must(t, os.Rename(log, fmt.Sprint(log, ".", i)))
 		reloadNow(t, p, s.Policy()+fmt.Sprintf("  - host%d.test\n", i))
-		rig.Eventually(t, "a decision in the new log", func() bool {
+		hashes := regexp.MustCompile(`reloaded; policy (\w+)`).FindAllStringSubmatch(p.Stderr(), -1)
+		rig.Eventually(t, "the new policy in the new log", func() bool {
 			text, _ := os.ReadFile(log) // it may not be there yet
-			return strings.Contains(string(text), `"allow"`)
+			return strings.Contains(string(text), hashes[len(hashes)-1][1])
 		})
 	}
 	stop()
@@ -343,7 +347,7 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 		}
 	}
 	equal(t, "records", fmt.Sprint(counts), fmt.Sprint(map[string]int64{"connect allow": fetches.Load(), "close": fetches.Load()}))
-	equal(t, "most policies saw traffic", len(policies) > reloads/2, true)
+	equal(t, "every policy saw traffic", len(policies) >= reloads, true)
 	t.Logf("%d fetches under %d policies", fetches.Load(), len(policies))
 }
 
