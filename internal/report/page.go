@@ -1,0 +1,194 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/safetext"
+)
+
+// A Format is a way to print a view.
+type Format string
+
+// The formats.
+const (
+	Table    Format = "table"
+	JSON     Format = "json"
+	Markdown Format = "markdown"
+)
+
+// Output says where and how a view is printed.
+type Output struct {
+	W      io.Writer // must keep a write error for its owner, as a bufio.Writer does
+	Format Format
+	Colour bool // for Table
+}
+
+// A View answers one question about the records that it is given.
+type View interface {
+	Take(Entry)
+	Print(Output, *Reader) error
+}
+
+// A cell is text for a page. Only the functions below make one, so that text
+// from a log cannot be printed as it is.
+type cell struct {
+	text    string
+	outside bool
+	right   bool
+}
+
+func plain(s string) cell { return cell{text: s} }
+func number(n int64) cell { return cell{text: strconv.FormatInt(n, 10), right: true} }
+func logged[S ~string](s S) cell {
+	if s == "" {
+		return plain("-")
+	}
+	return cell{text: string(s), outside: true}
+}
+
+func size(n int64) cell {
+	value, unit := float64(n), -1
+	for ; value >= 1024; unit++ {
+		value /= 1024
+	}
+	if unit < 0 {
+		return cell{text: fmt.Sprintf("%d B", n), right: true}
+	}
+	return cell{text: fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit]), right: true}
+}
+
+type row struct {
+	cells []cell
+	alarm bool
+}
+
+// A page prints headings, paragraphs and tables, as a Table or as Markdown.
+type page struct {
+	Output
+	gap bool // a blank line is due
+}
+
+func (p *page) show(c cell) string {
+	switch {
+	case !c.outside:
+		return c.text
+	case p.Format == Markdown:
+		return safetext.Cell(c.text)
+	}
+	return safetext.Line(c.text)
+}
+
+const bold, red = "1", "31"
+
+func (p *page) paint(code, text string) string {
+	if !p.Colour || p.Format != Table {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+// say prints a paragraph. Text from a log must have been through show.
+func (p *page) say(format string, args ...any) {
+	if p.gap {
+		fmt.Fprintln(p.W)
+	}
+	fmt.Fprintf(p.W, format+"\n", args...)
+	p.gap = true
+}
+
+func (p *page) heading(text string) {
+	if p.Format == Markdown {
+		p.say("### %s", text)
+		return
+	}
+	p.say("%s", p.paint(bold, text))
+	p.gap = false
+}
+
+func (p *page) table(head []string, rows []row) {
+	if p.Format == Markdown {
+		p.markdownHead(head, rows[0])
+		for _, r := range rows {
+			p.markdownRow(r)
+		}
+		return
+	}
+	top := row{}
+	for i, name := range head {
+		top.cells = append(top.cells, cell{text: strings.ToUpper(name), right: rows[0].cells[i].right})
+	}
+	p.columns(append([]row{top}, rows...))
+}
+
+func (p *page) columns(rows []row) {
+	const widest = 48 // one long host should not push every row off the screen
+	widths := make([]int, len(rows[0].cells))
+	for _, r := range rows {
+		for i, c := range r.cells {
+			if n := utf8.RuneCountInString(p.show(c)); n <= widest {
+				widths[i] = max(widths[i], n)
+			}
+		}
+	}
+	var lines []string
+	for _, r := range rows {
+		line := ""
+		for i, c := range r.cells {
+			width := -widths[i]
+			if c.right {
+				width = widths[i]
+			}
+			line += fmt.Sprintf("  %*s", width, p.show(c))
+		}
+		if line = strings.TrimRight(line, " "); r.alarm {
+			line = p.paint(red, line)
+		}
+		lines = append(lines, line)
+	}
+	p.say("%s", strings.Join(lines, "\n"))
+}
+
+func (p *page) markdownHead(head []string, like row) {
+	rule := "|"
+	for _, c := range like.cells {
+		if rule += "---"; c.right {
+			rule += ":"
+		}
+		rule += "|"
+	}
+	p.say("| %s |\n%s", strings.Join(head, " | "), rule)
+}
+
+func (p *page) markdownRow(r row) {
+	line := "|"
+	for _, c := range r.cells {
+		line += " " + p.show(c) + " |"
+	}
+	fmt.Fprintln(p.W, line)
+}
+
+func (p *page) unreadable(r *Reader) {
+	if r.Unreadable > 0 {
+		p.say("Unreadable lines: %d, the first at %s", r.Unreadable, p.show(logged(r.FirstUnreadable)))
+	}
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = w.Write(safeJSON(append(text, '\n')))
+	}
+	return err
+}
+
+// safeJSON respells what a terminal or GitHub's runner would obey.
+func safeJSON(text []byte) []byte {
+	return bytes.ReplaceAll(audit.EscapeJSON(text), []byte("##["), []byte(`##\u005b`))
+}

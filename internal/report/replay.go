@@ -1,0 +1,132 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/verdict"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+const maxFlips = 5000 // in each direction
+
+// allowed stands in a flip for a verdict that has no reason.
+const allowed = policy.Reason(audit.Allow)
+
+// byPolicy are the reasons, besides the internal ones, that a policy's entries decide.
+var byPolicy = []policy.Reason{policy.Denylisted, policy.NotAllowlisted, policy.PortNotAllowed, policy.MethodNotAllowed, policy.PathNotAllowed}
+
+type flipKey struct {
+	Was       policy.Reason `json:"was"`
+	Now       policy.Reason `json:"now"`
+	Host      string        `json:"host"`
+	Port      uint16        `json:"port"`
+	Role      string        `json:"role"`
+	Unchecked bool          `json:"addresses_unchecked"`
+}
+
+// A Replay is the view that judges recorded decisions under another policy. It never asks DNS.
+type Replay struct {
+	policy *policy.Policy
+	replayTotals
+	toDeny, toAllow tally[flipKey, sighting]
+}
+
+type replayTotals struct {
+	Replayed   int64 `json:"replayed"`
+	Skipped    int64 `json:"skipped"`
+	NowDenied  int64 `json:"now_denied"`
+	NowAllowed int64 `json:"now_allowed"`
+	Unchecked  int64 `json:"addresses_unchecked"`
+}
+
+// NewReplay returns a view that judges by p.
+func NewReplay(p *policy.Policy) *Replay {
+	r := &Replay{policy: p}
+	r.toDeny.limit, r.toAllow.limit = maxFlips, maxFlips
+	return r
+}
+
+// Flips returns the number of decisions that changed between allowed and refused.
+func (r *Replay) Flips() int64 { return r.NowDenied + r.NowAllowed }
+
+// Take implements View.
+func (r *Replay) Take(e Entry) {
+	if e.Event == audit.Close {
+		return
+	}
+	t, ok := replayable(e.Record)
+	if !ok {
+		r.Skipped++
+		return
+	}
+	again := r.judge(e.Record, t)
+	was, now := cmp.Or(e.WouldDeny, e.Reason, allowed), cmp.Or(again.Reason, allowed)
+	if now == allowed && sourcesMayRefuse(e.Record, &again) {
+		r.Skipped++
+		return
+	}
+	if r.Replayed++; (was == allowed) == (now == allowed) {
+		return
+	}
+	key := flipKey{Was: clipReason(was), Now: now, Host: t.Host(), Port: t.Port(), Role: clip(e.Role, maxWordBytes)}
+	if now != allowed {
+		r.NowDenied++
+		r.toDeny.add(key, 1).see(e.Record)
+		return
+	}
+	if key.Unchecked = lacksAddresses(e.Record, t); key.Unchecked {
+		r.Unchecked++
+	}
+	r.NowAllowed++
+	r.toAllow.add(key, 1).see(e.Record)
+}
+
+// replayable returns the target of a decision that a policy's entries could change.
+func replayable(rec *audit.Record) (policy.Target, bool) {
+	t, err := parseAuthority(rec.Host, rec.Port)
+	if err == nil && strings.HasPrefix(rec.Path, "/") {
+		t, err = policy.ParseURL("https://" + t.Authority() + rec.Path)
+	}
+	switch {
+	case err != nil:
+		return t, false
+	case slices.Contains(internal, rec.Reason):
+		return t, !lacksAddresses(rec, t)
+	}
+	return t, rec.Decision == audit.Allow || slices.Contains(byPolicy, rec.Reason)
+}
+
+func lacksAddresses(rec *audit.Record, t policy.Target) bool {
+	return len(rec.Resolved) == 0 && !t.Addr().IsValid()
+}
+
+func (r *Replay) judge(rec *audit.Record, t policy.Target) audit.Record {
+	judge := verdict.Judge{Policy: r.policy, Lookup: func(context.Context, policy.Admitted) ([]netip.Addr, error) {
+		if len(rec.Resolved) == 0 {
+			return nil, verdict.ErrSkipped
+		}
+		return rec.Resolved, nil
+	}}
+	again := audit.Record{Event: rec.Event, Role: rec.Role, Method: rec.Method, Tunnel: rec.Tunnel}
+	again.SetTarget(t, "")
+	again.Decide(judge.Target(context.Background(), &again, t))
+	return again
+}
+
+// sourcesMayRefuse reports whether a rejected proposal that the policy allows
+// could still fail build-backlog's own check: an enabled source, on port 443,
+// at a public address.
+func sourcesMayRefuse(rec, again *audit.Record) bool {
+	if rec.Event != audit.Proposal {
+		return false
+	}
+	if rec.Reason == policy.NotAllowlisted {
+		return again.Source == ""
+	}
+	return rec.Reason == policy.PortNotAllowed || slices.Contains(internal, rec.Reason)
+}

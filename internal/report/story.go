@@ -1,0 +1,128 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// A Story is the view of one id: its decision, its close, and the requests inside its tunnel.
+type Story struct {
+	summary *Summary
+	kept    []Entry
+	omitted int
+	// Requests have their own budget, so that they leave room for the close that follows them.
+	ownBytes, innerBytes int
+	id                   string
+}
+
+// NewStory returns a view for the records that a filter on id lets through.
+func NewStory(id string) *Story { return &Story{id: id, summary: NewSummary()} }
+
+// Take implements View.
+func (s *Story) Take(e Entry) {
+	s.summary.Take(e)
+	used := &s.innerBytes
+	if e.ID == s.id {
+		used = &s.ownBytes
+	}
+	if *used+len(e.Raw) > maxLineBytes {
+		s.omitted++
+		return
+	}
+	*used += len(e.Raw)
+	rec := *e.Record
+	s.kept = append(s.kept, Entry{&rec, compact(e.Raw)})
+}
+
+// Print implements View.
+func (s *Story) Print(out Output, r *Reader) error {
+	if out.Format == JSON {
+		return s.printJSON(out, r)
+	}
+	p := &page{Output: out}
+	for _, e := range s.kept {
+		p.story(e.Record)
+	}
+	if s.omitted > 0 {
+		p.say("%d more records are not shown. Add --records to print them all.", s.omitted)
+	}
+	return nil
+}
+
+func (s *Story) printJSON(out Output, r *Reader) error {
+	type match struct {
+		Why    string          `json:"why"`
+		Record json.RawMessage `json:"record"`
+	}
+	matches := []match{}
+	for _, e := range s.kept {
+		matches = append(matches, match{why(e.Record), e.Raw})
+	}
+	return printJSON(out.W, struct {
+		summaryJSON
+		Matches []match `json:"matches"`
+		Omitted int     `json:"omitted"`
+	}{s.summary.asJSON(r), matches, s.omitted})
+}
+
+func (p *page) story(rec *audit.Record) {
+	var rows []row
+	add := func(label, value string) {
+		if value != "" {
+			rows = append(rows, row{cells: []cell{plain(label), logged(value)}})
+		}
+	}
+	add("outcome", outcome(rec))
+	rows = append(rows, row{cells: []cell{plain("why"), plain(why(rec))}})
+	add("detail", rec.Detail)
+	add("target", target(rec))
+	add("sni", rec.SNI)
+	add("role", rec.Role)
+	add("client", rec.Client)
+	add("rule", rec.Rule)
+	add("source", strings.TrimSpace(rec.Source+" "+string(rec.Trust)))
+	if len(rec.Resolved) > 0 {
+		add("resolved", strings.Trim(fmt.Sprint(rec.Resolved), "[]"))
+	}
+	if rec.Pinned.IsValid() {
+		add("pinned", rec.Pinned.String())
+	}
+	if rec.Line != 0 {
+		add("line", strconv.Itoa(rec.Line))
+	}
+	if rec.Status != 0 {
+		add("status", strconv.Itoa(rec.Status))
+	}
+	if rec.Event == audit.Close {
+		add("traffic", fmt.Sprintf("%s sent, %s received, in %d ms", size(rec.BytesUp).text, size(rec.BytesDown).text, rec.DurationMS))
+	}
+	add("tunnel", rec.Tunnel)
+	add("policy", rec.Policy)
+
+	p.heading(fmt.Sprintf("%s UTC  %s %s", stamp{rec.Time}, p.show(logged(rec.Event)), p.show(logged(rec.ID))))
+	if p.Format == Markdown {
+		p.table([]string{"Field", "Value"}, rows)
+	} else {
+		p.columns(rows)
+	}
+}
+
+// why puts a record in plain words, none of which come from the log.
+func why(rec *audit.Record) string {
+	meaning := func(r policy.Reason) string { return cmp.Or(meanings[r], "This release does not know the reason.") }
+	switch {
+	case rec.Event == audit.Close && rec.Reason == "":
+		return "The client or the origin ended it."
+	case rec.Decision != audit.Allow:
+		return meaning(rec.Reason)
+	case rec.WouldDeny != "":
+		return meaning(rec.WouldDeny) + " Report mode let it pass."
+	}
+	return "It passed every check."
+}

@@ -1,0 +1,200 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+const (
+	maxGroups   = 1000 // for each reason, so that a flood of one cannot push out another
+	maxUnlisted = 10000
+	maxHosts    = 10000
+	topHosts    = 10
+)
+
+// A kind is what became of the records in a group.
+type kind string
+
+const (
+	denied    kind = "deny"
+	wouldDeny kind = "would_deny"
+	cut       kind = "cut"
+	failed    kind = "error"
+)
+
+var kinds = []kind{denied, wouldDeny, cut, failed}
+
+type class struct {
+	Kind   kind          `json:"kind"`
+	Reason policy.Reason `json:"reason"`
+}
+
+// general returns one of a bounded number of classes.
+func (c class) general() class { return class{c.Kind, known(c.Reason)} }
+
+func (c class) compare(d class) int {
+	return cmp.Or(rank(c.Reason)-rank(d.Reason), slices.Index(kinds, c.Kind)-slices.Index(kinds, d.Kind))
+}
+
+type groupKey struct {
+	class
+	Host string `json:"host"`
+	Role string `json:"role"`
+}
+
+// A sighting is when a group was seen, and its latest record.
+type sighting struct {
+	span
+	ID string `json:"id"`
+}
+
+func (s *sighting) see(rec *audit.Record) {
+	if s.add(rec.Time); s.ID == "" || s.Last.Equal(rec.Time) {
+		s.ID = clip(rec.ID, maxWordBytes)
+	}
+}
+
+type group struct {
+	groupKey
+	Count int64 `json:"count"`
+	sighting
+}
+
+// A rest counts the records of a class that are in no listed group.
+type rest struct {
+	class
+	Count int64 `json:"count"`
+}
+
+type traffic struct {
+	Host        string `json:"host"`
+	Connections int64  `json:"connections"`
+	BytesUp     int64  `json:"bytes_up"`
+	BytesDown   int64  `json:"bytes_down"`
+}
+
+// A Summary counts records and groups the refusals. It is safe for concurrent use.
+type Summary struct {
+	mu sync.Mutex
+	totals
+	groups map[policy.Reason]*tally[groupKey, sighting]
+	others map[class]int64
+	hosts  tally[string, traffic] // weighted by bytes sent
+	line   timeline
+}
+
+type totals struct {
+	Records int64 `json:"records"`
+	counts
+	Cut       int64 `json:"cut"`
+	BytesUp   int64 `json:"bytes_up"`
+	BytesDown int64 `json:"bytes_down"`
+	span
+}
+
+// NewSummary returns an empty summary.
+func NewSummary() *Summary {
+	s := &Summary{groups: map[policy.Reason]*tally[groupKey, sighting]{}, others: map[class]int64{}}
+	s.hosts.limit = maxHosts
+	return s
+}
+
+// Take implements View.
+func (s *Summary) Take(e Entry) { s.Add(e.Record) }
+
+// Add counts a record. It does not keep rec.
+func (s *Summary) Add(rec *audit.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Records++
+	s.add(rec.Time)
+	if rec.Event == audit.Close {
+		s.addClose(rec)
+		return
+	}
+	var one counts
+	switch rec.Decision {
+	case audit.Allow:
+		one.Allowed++
+	case audit.Deny:
+		one.Denied++
+		s.addGroup(denied, rec.Reason, rec)
+	default:
+		one.Errors++
+		s.addGroup(failed, rec.Reason, rec)
+	}
+	if rec.WouldDeny != "" {
+		one.WouldDeny++
+		s.addGroup(wouldDeny, rec.WouldDeny, rec)
+	}
+	s.counts = s.plus(one)
+	s.line.add(rec.Time, one)
+}
+
+func (s *Summary) addClose(rec *audit.Record) {
+	if rec.Reason != "" {
+		s.Cut++
+		s.addGroup(cut, rec.Reason, rec)
+	}
+	if rec.Tunnel != "" {
+		return // its bytes are part of its tunnel's
+	}
+	s.BytesUp, s.BytesDown = sum(s.BytesUp, rec.BytesUp), sum(s.BytesDown, rec.BytesDown)
+	host := s.hosts.add(clip(rec.Host, maxHostBytes), rec.BytesUp)
+	host.Connections++
+	host.BytesDown = sum(host.BytesDown, rec.BytesDown)
+}
+
+func (s *Summary) addGroup(k kind, reason policy.Reason, rec *audit.Record) {
+	groups := s.groups[known(reason)]
+	if groups == nil {
+		groups = &tally[groupKey, sighting]{limit: maxGroups, fold: func(it *item[groupKey, sighting]) {
+			s.others[it.key.general()] += it.weight
+		}}
+		if reason == policy.NotAllowlisted {
+			groups.limit = maxUnlisted
+		}
+		s.groups[known(reason)] = groups
+	}
+	key := groupKey{class{k, clipReason(reason)}, clip(cmp.Or(rec.Host, rec.Target), maxHostBytes), clip(rec.Role, maxWordBytes)}
+	groups.add(key, 1).see(rec)
+}
+
+func clipReason(r policy.Reason) policy.Reason { return policy.Reason(clip(string(r), maxWordBytes)) }
+
+// sortedGroups returns the groups, internal addresses first.
+func (s *Summary) sortedGroups() (groups []group) {
+	for _, t := range s.groups {
+		for _, it := range t.items {
+			groups = append(groups, group{it.key, it.weight, it.value})
+		}
+	}
+	slices.SortFunc(groups, func(a, b group) int {
+		return cmp.Or(a.compare(b.class), cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Role, b.Role))
+	})
+	return groups
+}
+
+func sortedRests(byClass map[class]int64) []rest {
+	rests := []rest{}
+	for _, c := range slices.SortedFunc(maps.Keys(byClass), func(a, b class) int {
+		return cmp.Or(a.compare(b), cmp.Compare(a.Reason, b.Reason))
+	}) {
+		rests = append(rests, rest{c, byClass[c]})
+	}
+	return rests
+}
+
+func (s *Summary) topHosts() []traffic {
+	top := []traffic{}
+	for _, it := range s.hosts.sorted()[:min(topHosts, len(s.hosts.items))] {
+		top = append(top, traffic{it.key, it.value.Connections, it.weight, it.value.BytesDown})
+	}
+	return top
+}

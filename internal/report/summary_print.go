@@ -1,0 +1,131 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/fetchgate/fetchgate/internal/safetext"
+)
+
+const rowsPerClass = 20
+
+// Lines returns the gravest n groups of denials, would-be denials and cuts as
+// plain lines, and one more if any were left out. With none it returns nil.
+func (s *Summary) Lines(n int) (lines []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	left := s.Denied + s.WouldDeny + s.Cut
+	for _, g := range s.sortedGroups() {
+		if g.Kind == failed || len(lines) == n {
+			continue
+		}
+		line := fmt.Sprintf("%d x %s %s %s", g.Count, g.Kind, g.Reason, g.Host)
+		if g.Role != "" {
+			line += " (role " + g.Role + ")"
+		}
+		lines, left = append(lines, safetext.Line(line)), left-g.Count
+	}
+	if left > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", left))
+	}
+	return lines
+}
+
+type summaryJSON struct {
+	totals
+	Unreadable  int       `json:"unreadable"`
+	Groups      []group   `json:"groups"`
+	Cuts        []group   `json:"cuts"`
+	Others      []rest    `json:"others"`
+	Timeline    []slot    `json:"timeline"`
+	TopHosts    []traffic `json:"top_hosts"`
+	HostsFolded bool      `json:"hosts_folded"`
+}
+
+func (s *Summary) asJSON(r *Reader) summaryJSON {
+	out := summaryJSON{s.totals, r.Unreadable, []group{}, []group{}, sortedRests(s.others), s.line.list(), s.topHosts(), s.hosts.folded}
+	for _, g := range s.sortedGroups() {
+		if g.Kind == cut {
+			out.Cuts = append(out.Cuts, g)
+		} else {
+			out.Groups = append(out.Groups, g)
+		}
+	}
+	return out
+}
+
+// Print implements View.
+func (s *Summary) Print(out Output, r *Reader) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if out.Format == JSON {
+		return printJSON(out.W, s.asJSON(r))
+	}
+	p := &page{Output: out}
+	if s.Records == 0 {
+		p.say("No record matches, of %d read.", r.Records)
+	} else {
+		p.say("%d allowed, %d denied, %d errors, from %s to %s UTC", s.Allowed, s.Denied, s.Errors, s.First, s.Last)
+	}
+	p.unreadable(r)
+	s.printGroups(p)
+	p.timeline(s.line.list())
+	s.printHosts(p)
+	return nil
+}
+
+var sections = []string{"Attempts on metadata and internal addresses", "Denied", "Would be denied, but for report mode", "Cut while open", "Errors"}
+
+func (c class) section() int {
+	if c.Kind == denied && slices.Contains(internal, c.Reason) {
+		return 0
+	}
+	return 1 + slices.Index(kinds, c.Kind)
+}
+
+func (s *Summary) printGroups(p *page) {
+	rows := make([][]row, len(sections))
+	add := func(c class, count int64, cells ...cell) {
+		cells = append([]cell{number(count), logged(c.Reason)}, cells...)
+		rows[c.section()] = append(rows[c.section()], row{cells, c.section() == 0})
+	}
+	shown, others := map[class]int{}, maps.Clone(s.others)
+	for _, g := range s.sortedGroups() {
+		if shown[g.general()]++; shown[g.general()] > rowsPerClass {
+			others[g.general()] += g.Count
+			continue
+		}
+		add(g.class, g.Count, logged(g.Host), logged(g.Role), plain(g.First.String()), plain(g.Last.String()), logged(g.ID))
+	}
+	for _, o := range sortedRests(others) {
+		add(o.class, o.Count, plain("(others)"), cell{}, cell{}, cell{}, cell{})
+	}
+	for i, title := range sections {
+		if len(rows[i]) > 0 {
+			p.heading(title)
+			p.table([]string{"Count", "Reason", "Host", "Role", "First", "Last", "Last id"}, rows[i])
+		}
+	}
+	switch {
+	case len(s.others) > 0:
+		p.say("There were too many groups to track, so the smallest were folded into (others). Totals are exact, but a group's count may be low. Filter to see more.")
+	case len(others) > 0:
+		p.say("Each reason shows its %d largest groups, and the rest as (others). JSON lists them all.", rowsPerClass)
+	}
+}
+
+func (s *Summary) printHosts(p *page) {
+	var rows []row
+	for _, h := range s.topHosts() {
+		rows = append(rows, row{cells: []cell{size(h.BytesUp), size(h.BytesDown), number(h.Connections), logged(h.Host)}})
+	}
+	if len(rows) == 0 {
+		return
+	}
+	p.heading(fmt.Sprintf("Top allowed hosts by bytes sent, of %s in all", size(s.BytesUp).text))
+	p.table([]string{"Sent", "Received", "Connections", "Host"}, rows)
+	if s.hosts.folded {
+		p.say("There were too many hosts to track, so the lightest were dropped. The total is exact, but a host's figures may be low.")
+	}
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+const maxSlots = 12
+
+// Each width, in seconds, divides the next, so slots merge exactly. Past the last they double.
+var slotWidths = []int64{1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600}
+
+// counts are decisions. WouldDeny is the part of them that report mode let pass.
+type counts struct {
+	Allowed   int64 `json:"allowed"`
+	Denied    int64 `json:"denied"`
+	Errors    int64 `json:"errors"`
+	WouldDeny int64 `json:"would_deny"`
+}
+
+func (c counts) plus(d counts) counts {
+	return counts{c.Allowed + d.Allowed, c.Denied + d.Denied, c.Errors + d.Errors, c.WouldDeny + d.WouldDeny}
+}
+
+func (c counts) total() int64 { return c.Allowed + c.Denied + c.Errors }
+
+// A timeline counts decisions in slots that widen as the log grows longer.
+type timeline struct {
+	step        int
+	first, last int64 // Unix times
+	slots       map[int64]counts
+}
+
+func (l *timeline) width() int64 {
+	top := len(slotWidths) - 1
+	return slotWidths[min(l.step, top)] << max(l.step-top, 0)
+}
+
+func (l *timeline) start(at int64) int64 {
+	w := l.width()
+	return at - (at%w+w)%w
+}
+
+func (l *timeline) add(t time.Time, c counts) {
+	if t.IsZero() {
+		return
+	}
+	at := t.Unix()
+	if l.slots == nil {
+		l.slots, l.first, l.last = map[int64]counts{}, at, at
+	}
+	l.first, l.last = min(l.first, at), max(l.last, at)
+	for l.start(l.last)-l.start(l.first) >= maxSlots*l.width() {
+		l.step++
+		wider := map[int64]counts{}
+		for start, c := range l.slots {
+			wider[l.start(start)] = wider[l.start(start)].plus(c)
+		}
+		l.slots = wider
+	}
+	l.slots[l.start(at)] = l.slots[l.start(at)].plus(c)
+}
+
+type slot struct {
+	Start   stamp `json:"start"`
+	Seconds int64 `json:"seconds"`
+	counts
+}
+
+func (l *timeline) list() []slot {
+	list := []slot{}
+	for at := l.start(l.first); l.slots != nil && at <= l.last; at += l.width() {
+		list = append(list, slot{stamp{time.Unix(at, 0)}, l.width(), l.slots[at]})
+	}
+	return list
+}
+
+func (p *page) timeline(slots []slot) {
+	if len(slots) == 0 {
+		return
+	}
+	const barWidth = 20
+	most := int64(1)
+	for _, s := range slots {
+		most = max(most, s.total())
+	}
+	bar := func(mark string, n int64) string { return strings.Repeat(mark, int((n*barWidth+most-1)/most)) }
+	var rows []row
+	for _, s := range slots {
+		passed := max(s.Allowed-s.WouldDeny, 0)
+		rows = append(rows, row{cells: []cell{
+			plain(s.Start.String()), number(s.Allowed), number(s.Denied), number(s.Errors),
+			plain(bar("█", s.total()-passed) + bar("░", passed)),
+		}})
+	}
+	p.heading("Timeline, " + slotName(slots[0].Seconds) + " a row")
+	p.table([]string{"From (UTC)", "Allowed", "Denied", "Errors", ""}, rows)
+}
+
+func slotName(seconds int64) string {
+	switch {
+	case seconds < 60:
+		return fmt.Sprintf("%d s", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%d min", seconds/60)
+	case seconds < 24*3600:
+		return fmt.Sprintf("%d h", seconds/3600)
+	}
+	return fmt.Sprintf("%d d", seconds/(24*3600))
+}
