@@ -98,7 +98,7 @@ func (f *flow) allow() error {
 	if reason := f.cutReason(); reason != "" {
 		return &policy.Refusal{Reason: reason}
 	}
-	if err := f.recheck(); err != nil {
+	if err := f.recheck(&f.rec); err != nil {
 		return err
 	}
 	f.rec.Decide(nil)
@@ -109,7 +109,7 @@ func (f *flow) allow() error {
 	f.mu.Lock()
 	f.open = true
 	f.mu.Unlock()
-	if f.recheck() != nil { // a reload just now did not see it open
+	if f.recheck(new(audit.Record)) != nil { // a reload just now did not see it open
 		f.cut(audit.Revoked)
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.policy.Store(p)
 	for _, f := range s.openFlows() {
-		if f.isOpen() && f.recheck() != nil { // allow rechecks the others
+		if f.isOpen() && f.recheck(new(audit.Record)) != nil { // allow rechecks the others
 			f.cut(audit.Revoked)
 		}
 	}
@@ -18,14 +18,15 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 }
 
 // recheck judges a flow again, with the addresses that it has, if the policy
-// has changed since it began.
-func (f *flow) recheck() error {
+// has changed since it began. It notes in rec what decided.
+func (f *flow) recheck(rec *audit.Record) error {
 	p := f.server.policy.Load()
 	if p == f.policy {
 		return nil
 	}
 	admitted, err := p.Admit(f.rec.Role, f.target)
-	if err == nil {
+	rec.Policy = p.Hash()
+	if rec.SetAdmitted(admitted); err == nil {
 		_, err = admitted.Pin(f.rec.Resolved)
 	}
 	return err

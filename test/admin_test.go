@@ -232,3 +232,14 @@ func TestUnreadyWhileTheLogBlocks(t *testing.T) {
 	go func() { _, _ = io.Copy(io.Discard, reader) }()
 	awaitReady(t, p)
 }
+
+func TestSilentClientsCannotFailAProbe(t *testing.T) {
+	t.Parallel()
+	p := rig.NewSite(t, nil).Serve(t, "--admin-listen", "127.0.0.1:0")
+	for range 100 {
+		conn, err := net.Dial("tcp", adminAddr(t, p))
+		must(t, err)
+		defer conn.Close()
+	}
+	equal(t, "exit status", rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p)).Code, 0)
+}

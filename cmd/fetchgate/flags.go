@@ -2,7 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"log"
+	"net"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,6 +60,14 @@ func warnOfMode(cmd *cobra.Command, p *policy.Policy) {
 	if p.Reporting() {
 		cli.Say(cmd, "warning: the policy is in report mode, so unlisted hosts are let through")
 	}
+}
+
+func splitAddr(addr string) (host, port string, err error) {
+	host, port, err = net.SplitHostPort(addr)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err == nil && badPort != nil {
+		err = fmt.Errorf("%q is not a port", port)
+	}
+	return host, port, err
 }
 
 // A timeout is a duration flag that cannot be negative, nor zero unless it says so.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,7 +19,7 @@ func healthCommand() *cobra.Command {
 		Example: "  fetchgate health --admin-listen 127.0.0.1:9090",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, port, err := net.SplitHostPort(addr)
+			host, port, err := splitAddr(addr)
 			if err != nil {
 				return fmt.Errorf("--admin-listen: %w\nhint: give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has", err)
 			}

@@ -141,7 +141,7 @@ func (o *serveOptions) shutDown(cmd *cobra.Command, server *proxy.Server, stop <
 }
 
 func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
-	if _, _, err := net.SplitHostPort(addr); err != nil {
+	if _, _, err := splitAddr(addr); err != nil {
 		return nil, fmt.Errorf("%s: %w\nhint: write it like 127.0.0.1:3128", flag, err)
 	}
 	var lc net.ListenConfig

@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
 )
 
 // An agent may be able to reach this port, and must not use up the proxy's descriptors.
@@ -29,7 +28,26 @@ func Serve(ln net.Listener, ready func() error, metrics prometheus.Gatherer, err
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorLog: errorLog}))
 	server := &http.Server{Handler: mux, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeadBytes, ErrorLog: errorLog}
 	server.SetKeepAlivesEnabled(false)
-	return server.Serve(netutil.LimitListener(ln, maxClients))
+	return server.Serve(&evictingListener{Listener: ln})
+}
+
+// An evictingListener closes a connection once maxClients newer ones have come.
+// Making the newer ones wait would let silent clients fail a liveness probe.
+type evictingListener struct {
+	net.Listener
+	recent [maxClients]net.Conn
+	next   int
+}
+
+func (l *evictingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		if oldest := l.recent[l.next]; oldest != nil {
+			oldest.Close()
+		}
+		l.recent[l.next], l.next = conn, (l.next+1)%maxClients
+	}
+	return conn, err
 }
 
 func probe(check func() error) http.HandlerFunc {

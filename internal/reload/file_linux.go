@@ -15,7 +15,7 @@ func changeTime(f os.FileInfo) syscall.Timespec { return f.Sys().(*syscall.Stat_
 // process may write. It tells only the file's owner and root. On NFS the
 // refusal means something else.
 func openForWriting(name string) bool {
-	f, err := os.Open(name)
+	f, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0) // it may be a pipe
 	if err != nil {
 		return false
 	}

@@ -3,6 +3,7 @@ package reload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,7 +14,8 @@ import (
 
 const (
 	pollEvery  = 250 * time.Millisecond
-	settleFor  = time.Second // without a change, before files count as whole
+	settleFor  = time.Second     // without a change, before files count as whole
+	maxDelay   = 3 * time.Second // that renames, which are whole, may add up to
 	retryEvery = 2 * time.Second
 )
 
@@ -29,6 +31,7 @@ type Watcher struct {
 	files   []string
 	seen    []os.FileInfo
 	due     time.Time // of the next attempt; zero if none is wanted
+	first   time.Time // of the changes that it is for
 	failure string    // that was reported for the files as seen
 	quiet   bool      // the attempt that is due has no known cause
 }
@@ -50,8 +53,13 @@ func (w *Watcher) Watch(ctx context.Context, loaded *policy.Policy, signals <-ch
 			w.failure, w.quiet = "", false
 			w.apply(policy.Load(w.Config))
 		case <-tick.C:
-			if !w.changed() && !w.due.IsZero() && time.Now().After(w.due) {
+			w.changed()
+			switch now := time.Now(); {
+			case w.due.IsZero():
+			case now.After(w.due):
 				w.attempt()
+			case !w.first.IsZero() && now.Sub(w.first) > maxDelay+settleFor:
+				w.fail(errors.New("its files keep being written to\nhint: write a new file, and rename it over the old one"))
 			}
 		}
 	}
@@ -66,8 +74,18 @@ func (w *Watcher) changed() bool {
 	if slices.EqualFunc(now, w.seen, same) {
 		return false
 	}
-	w.seen, w.due, w.failure, w.quiet = now, time.Now().Add(settleFor), "", false
+	if w.first.IsZero() {
+		w.first, w.failure = time.Now(), ""
+	}
+	if time.Since(w.first)+settleFor < maxDelay || !slices.EqualFunc(now, w.seen, sameOrReplaced) {
+		w.due = time.Now().Add(settleFor)
+	}
+	w.seen, w.quiet = now, false
 	return true
+}
+
+func sameOrReplaced(a, b os.FileInfo) bool {
+	return same(a, b) || a != nil && b != nil && !os.SameFile(a, b)
 }
 
 func same(a, b os.FileInfo) bool {
@@ -81,7 +99,7 @@ func same(a, b os.FileInfo) bool {
 // a policy can be a valid one that lacks its deny list.
 func (w *Watcher) attempt() {
 	if slices.ContainsFunc(w.seen, func(f os.FileInfo) bool { return f != nil && !f.Mode().IsRegular() && !f.IsDir() }) {
-		w.due = time.Time{} // a pipe cannot be read twice
+		w.due, w.first = time.Time{}, time.Time{} // a pipe cannot be read twice
 		return
 	}
 	p, err := policy.Load(w.Config)
@@ -92,28 +110,33 @@ func (w *Watcher) attempt() {
 		return
 	}
 	if w.quiet && err == nil && p.Hash() == w.inForce.Hash() {
-		w.due = time.Time{}
+		w.due, w.first = time.Time{}, time.Time{}
 		return
-	}
-	if i := slices.IndexFunc(w.files, openForWriting); err == nil && i >= 0 {
-		err = fmt.Errorf("%s: a program still has it open for writing\nhint: if it is complete, send SIGHUP", w.files[i])
 	}
 	w.apply(p, err)
 }
 
 func (w *Watcher) apply(p *policy.Policy, err error) {
 	if err == nil {
-		err = w.Apply(p)
+		if i := slices.IndexFunc(p.Files(), openForWriting); i >= 0 {
+			err = fmt.Errorf("%s: a program still has it open for writing\nhint: close it, or rename a new file over it", p.Files()[i])
+		} else {
+			err = w.Apply(p)
+		}
 	}
-	if err != nil {
+	if w.first = (time.Time{}); err != nil {
 		// The cure may be a file that is not watched yet, or a writer's exit.
 		w.due, w.quiet = time.Now().Add(retryEvery), false
-		if err.Error() != w.failure {
-			w.failure = err.Error()
-			w.Report(w.inForce, err)
-		}
+		w.fail(err)
 		return
 	}
 	w.inForce, w.files, w.due = p, p.Files(), time.Time{}
 	w.Report(p, nil)
+}
+
+func (w *Watcher) fail(err error) {
+	if err.Error() != w.failure {
+		w.failure = err.Error()
+		w.Report(w.inForce, err)
+	}
 }
