@@ -55,15 +55,17 @@ func BenchmarkAudit(b *testing.B) {
 	reasons := append(report.ReasonNames(), "")
 	worst := func(i int) string {
 		event, reason := `"event":"connect","decision":"deny"`, reasons[i/2%len(reasons)]
-		if i%2 == 0 {
-			event = `"event":"close"`
-		}
 		if reason == "" {
 			reason = fmt.Sprintf("r%070d", i)
 		}
+		if i%2 == 0 {
+			event = `"event":"close"`
+		} else if reason == "idle" {
+			event, reason = `"event":"connect","decision":"allow"`, ""
+		}
 		return fmt.Sprintf(`%s,"reason":%q,"host":"%s%050d.test","port":443,"role":"%070d"`, event, reason, strings.Repeat("abcdefgh.", 22), i, i)
 	}
-	policy := rig.WriteFile(b, "p.yml", "version: 1\nallow: [\"*\"]\n")
+	policy := rig.WriteFile(b, "p.yml", "version: 1\nallow: [\"*.example.test\"]\n")
 	for _, shape := range []struct {
 		name   string
 		fields func(int) string

@@ -45,7 +45,7 @@ func TestReportOnAServedLog(t *testing.T) {
 	contains(t, "by address", replayOf(t, log, s.Policy()+"deny: [127.0.0.0/8]\n", 1), "1 allow denylisted origin.test")
 	wider := s.Policy() + "  - new.test\n  - {host: inside.test, addresses: [127.0.0.1]}\n"
 	contains(t, "wider", replayOf(t, log, wider, 1), "2 not_allowlisted allow (addresses not checked) new.test 443", "1 loopback allow inside.test", "no addresses for 2")
-	contains(t, "json", replayOf(t, log, wider, 1, "--format", "json"), `"now_allowed": 3`, `"was": "loopback"`)
+	contains(t, "json", replayOf(t, log, wider, 1, "--format", "json"), `"now_allowed": 3`, `"was":"loopback"`)
 	equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 
 	suggestion := auditOf(t, log, 0, "--suggest").Stdout

@@ -1,15 +1,12 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/safetext"
 )
 
@@ -178,17 +175,4 @@ func (p *page) unreadable(r *Reader) {
 	if r.Unreadable > 0 {
 		p.say("Unreadable lines: %d, the first at %s", r.Unreadable, p.show(logged(r.FirstUnreadable)))
 	}
-}
-
-func printJSON[T any](w io.Writer, value T) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		_, err = w.Write(safeJSON(append(text, '\n')))
-	}
-	return err
-}
-
-// safeJSON respells what a terminal or GitHub's runner would obey.
-func safeJSON(text []byte) []byte {
-	return bytes.ReplaceAll(audit.EscapeJSON(text), []byte("##["), []byte(`##\u005b`))
 }

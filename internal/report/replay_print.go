@@ -23,10 +23,9 @@ func (r *Replay) Print(out Output, read *Reader) error {
 	if out.Format == JSON {
 		return printJSON(out.W, struct {
 			replayTotals
-			Unreadable int    `json:"unreadable"`
-			Flips      []flip `json:"flips"`
-			Folded     bool   `json:"folded"`
-		}{r.replayTotals, read.Unreadable, append(toDeny, toAllow...), folded})
+			Unreadable int  `json:"unreadable"`
+			Folded     bool `json:"folded"`
+		}{r.replayTotals, read.Unreadable, folded}, listOf("flips", append(toDeny, toAllow...)))
 	}
 	p := &page{Output: out}
 	p.say("Of %d decisions replayed, %d would now be denied and %d would now be allowed.", r.Replayed, r.NowDenied, r.NowAllowed)

@@ -60,15 +60,15 @@ func (s *Story) printJSON(out Output, r *Reader) error {
 		Why    string          `json:"why"`
 		Record json.RawMessage `json:"record"`
 	}
-	matches := []match{}
+	var matches []match
 	for _, e := range s.kept {
 		matches = append(matches, match{why(e.Record), e.Raw})
 	}
+	head, lists := s.summary.asJSON(r)
 	return printJSON(out.W, struct {
-		summaryJSON
-		Matches []match `json:"matches"`
-		Omitted int     `json:"omitted"`
-	}{s.summary.asJSON(r), matches, s.omitted})
+		summaryHead
+		Omitted int `json:"omitted"`
+	}{head, s.omitted}, append(lists, listOf("matches", matches))...)
 }
 
 func (p *page) story(rec *audit.Record) {

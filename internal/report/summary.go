@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxGroups   = 1000 // for each reason, so that a flood of one cannot push out another
+	maxGroups   = 500 // for each reason, so that a flood of one cannot push out another
 	maxUnlisted = 10000
 	maxHosts    = 10000
 	topHosts    = 10

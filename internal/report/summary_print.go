@@ -32,27 +32,24 @@ func (s *Summary) Lines(n int) (lines []string) {
 	return lines
 }
 
-type summaryJSON struct {
+type summaryHead struct {
 	totals
-	Unreadable  int       `json:"unreadable"`
-	Groups      []group   `json:"groups"`
-	Cuts        []group   `json:"cuts"`
-	Others      []rest    `json:"others"`
-	Timeline    []slot    `json:"timeline"`
-	TopHosts    []traffic `json:"top_hosts"`
-	HostsFolded bool      `json:"hosts_folded"`
+	Unreadable  int  `json:"unreadable"`
+	HostsFolded bool `json:"hosts_folded"`
 }
 
-func (s *Summary) asJSON(r *Reader) summaryJSON {
-	out := summaryJSON{s.totals, r.Unreadable, []group{}, []group{}, sortedRests(s.others), s.line.list(), s.topHosts(), s.hosts.folded}
-	for _, g := range s.sortedGroups() {
+func (s *Summary) asJSON(r *Reader) (summaryHead, []jsonList) {
+	var cuts []group
+	groups := slices.DeleteFunc(s.sortedGroups(), func(g group) bool {
 		if g.Kind == cut {
-			out.Cuts = append(out.Cuts, g)
-		} else {
-			out.Groups = append(out.Groups, g)
+			cuts = append(cuts, g)
 		}
+		return g.Kind == cut
+	})
+	return summaryHead{s.totals, r.Unreadable, s.hosts.folded}, []jsonList{
+		listOf("groups", groups), listOf("cuts", cuts), listOf("others", sortedRests(s.others)),
+		listOf("timeline", s.line.list()), listOf("top_hosts", s.topHosts()),
 	}
-	return out
 }
 
 // Print implements View.
@@ -60,7 +57,8 @@ func (s *Summary) Print(out Output, r *Reader) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if out.Format == JSON {
-		return printJSON(out.W, s.asJSON(r))
+		head, lists := s.asJSON(r)
+		return printJSON(out.W, head, lists...)
 	}
 	p := &page{Output: out}
 	if s.Records == 0 {

@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -36,7 +38,16 @@ func TestFloodKeepsWhatMatters(t *testing.T) {
 	}
 	s.Add(&audit.Record{Event: audit.Close, Host: "heavy.test", BytesUp: 5000})
 
-	got := s.asJSON(&Reader{})
+	var encoded bytes.Buffer
+	var got struct {
+		summaryHead
+		Groups   []group
+		Others   []rest
+		TopHosts []traffic `json:"top_hosts"`
+	}
+	if err := errors.Join(s.Print(Output{W: &encoded, Format: JSON}, &Reader{}), json.Unmarshal(encoded.Bytes(), &got)); err != nil {
+		t.Fatal(err)
+	}
 	if got.Groups[0].Host != "early.test" || got.Groups[1].Host != "late.test" || got.TopHosts[0].Host != "heavy.test" {
 		t.Errorf("groups start %+v, hosts %+v", got.Groups[:2], got.TopHosts[0])
 	}
