@@ -22,7 +22,7 @@ type Filter struct {
 
 // Match reports whether rec passes every part of the filter.
 func (f *Filter) Match(rec *audit.Record) bool {
-	return (rec.Time.IsZero() || !rec.Time.Before(f.Since)) &&
+	return (f.Since.IsZero() || rec.Time.IsZero() || !rec.Time.Before(f.Since)) &&
 		(f.Role == "" || rec.Role == f.Role) &&
 		(f.Host == "" || matchHost(f.Host, rec.Host)) &&
 		(f.ID == "" || rec.ID == f.ID || rec.Tunnel == f.ID) &&
