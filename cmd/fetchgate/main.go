@@ -23,6 +23,6 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		Example: `  fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), healthCommand())
+	root.AddCommand(serveCommand(), checkCommand(), auditCommand(), healthCommand(), versionCommand())
 	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
 }

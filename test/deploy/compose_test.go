@@ -1,0 +1,52 @@
+package deploy
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestComposePolicy(t *testing.T) {
+	wantGoodPolicy(t, inRepo(t, "configs/compose/policy/fetchgate.yml"))
+}
+
+func TestCompose(t *testing.T) {
+	r := rig.Run(t, rig.Cmd{
+		Path: rig.Need(t, "docker-compose"), Args: []string{"-f", "-", "config", "--format=json"},
+		Dir: inRepo(t, "configs/compose"), Stdin: rig.ReadFile(t, inRepo(t, "configs/compose/compose.yaml")),
+	})
+	equal(t, "errors", r.Stderr, "")
+	var project struct {
+		Services map[string]struct {
+			Build       struct{ Context string }
+			Environment map[string]string
+			Networks    map[string]struct{}
+			DNS         []string
+			Volumes     []struct{ Source, Target string }
+		}
+		Networks map[string]struct {
+			Internal bool
+			Options  map[string]string `json:"driver_opts"`
+		}
+	}
+	must(t, json.Unmarshal([]byte(r.Stdout), &project))
+	agent, proxy, inside := project.Services["agent"], project.Services["fetchgate"], project.Networks["inside"]
+	equal(t, "the agent's networks", strings.Join(slices.Sorted(maps.Keys(agent.Networks)), " "), "inside")
+	equal(t, "the proxy's networks", strings.Join(slices.Sorted(maps.Keys(proxy.Networks)), " "), "inside outside")
+	equal(t, "internal", inside.Internal, true)
+	equal(t, "gateway mode", inside.Options["com.docker.network.bridge.gateway_mode_ipv4"], "isolated")
+	equal(t, "the agent's DNS", strings.Join(agent.DNS, " "), "127.0.0.1")
+	equal(t, "build context", proxy.Build.Context, rig.Root(t))
+	if len(proxy.Volumes) != 1 {
+		t.Fatalf("the proxy's volumes are %v, want the policy's folder", proxy.Volumes)
+	}
+	policy := proxy.Environment["FETCHGATE_POLICY"]
+	equal(t, "the mount, which must be a folder for reloads", proxy.Volumes[0].Target, path.Dir(policy))
+	wantGoodPolicy(t, filepath.Join(proxy.Volumes[0].Source, path.Base(policy)))
+}

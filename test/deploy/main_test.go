@@ -1,0 +1,120 @@
+// Package deploy tests what is shipped: the image, the examples and the releases.
+package deploy
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestMain(m *testing.M) {
+	if network := os.Getenv(probeVariable); network != "" {
+		os.Exit(probe(network, os.Args[1]))
+	}
+	rig.Main(m)
+}
+
+func slow(t *testing.T) {
+	t.Helper()
+	if os.Getenv("CI") != "true" && os.Getenv("FETCHGATE_SLOW_TESTS") == "" {
+		t.Skip("slow: set FETCHGATE_SLOW_TESTS=1 to run it")
+	}
+}
+
+func needRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		rig.Unavailable(t, "running programs as other users takes root")
+	}
+}
+
+func inRepo(t *testing.T, path string) string { return filepath.Join(rig.Root(t), path) }
+
+// tool runs a program that must succeed. Unlike rig.Run, it passes the
+// environment on and waits as long as a build takes.
+func tool(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.Command(rig.Need(t, program), args...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s%s", program, args, err, out, stderr.String())
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// publicDir returns a temporary folder that other users can read.
+func publicDir(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.Chmod(filepath.Dir(dir), 0o755))
+	must(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
+// put writes a file that every user can read and run.
+func put(t *testing.T, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte(content), 0o755))
+	must(t, os.Chmod(path, 0o755))
+	return path
+}
+
+// files lists what is under root, but for folders.
+func files(t *testing.T, root string) (names []string) {
+	t.Helper()
+	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case name == ".git" || name == "dist":
+			return fs.SkipDir
+		case !entry.IsDir():
+			names = append(names, name)
+		}
+		return nil
+	}))
+	return names
+}
+
+// checkout returns a copy of the project. Reading it here also tells go test
+// which files its cached result depends on.
+func checkout(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, name := range files(t, rig.Root(t)) {
+		put(t, dir, name, rig.ReadFile(t, inRepo(t, name)))
+	}
+	return dir
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s = %#v, want %#v", what, got, want)
+	}
+}
+
+func contains(t *testing.T, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %q: %.1000q", what, part, text)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package deploy
+
+import (
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"testing"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// An object holds those fields of a Kubernetes object that the tests follow.
+type object struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]string
+	Spec     struct{ Template struct{ Spec pod } }
+}
+
+type pod struct {
+	InitContainers []container `yaml:"initContainers"`
+	Containers     []container
+	Volumes        []struct {
+		Name      string
+		ConfigMap struct{ Name string } `yaml:"configMap"`
+	}
+}
+
+type container struct {
+	Name    string
+	Command []string
+	Env     []struct{ Name, Value string }
+	Mounts  []struct {
+		Name    string
+		Path    string `yaml:"mountPath"`
+		SubPath string `yaml:"subPath"`
+	} `yaml:"volumeMounts"`
+	Security struct {
+		User         int   `yaml:"runAsUser"`
+		Escalation   *bool `yaml:"allowPrivilegeEscalation"`
+		Capabilities struct{ Add, Drop []string }
+	} `yaml:"securityContext"`
+
+	env   map[string]string
+	files map[string]string // what its ConfigMaps put where
+}
+
+// containers returns the containers of a manifest by name.
+func containers(t *testing.T, manifest string) map[string]container {
+	t.Helper()
+	var pods []pod
+	configMaps := map[string]map[string]string{}
+	decoder := yaml.NewDecoder(strings.NewReader(rig.ReadFile(t, inRepo(t, "configs/kubernetes/"+manifest))))
+	for {
+		var o object
+		err := decoder.Decode(&o)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		must(t, err)
+		if o.Kind == "ConfigMap" {
+			configMaps[o.Metadata.Name] = o.Data
+		}
+		pods = append(pods, o.Spec.Template.Spec)
+	}
+	byName := map[string]container{}
+	for _, p := range pods {
+		volumes := map[string]map[string]string{}
+		for _, v := range p.Volumes {
+			volumes[v.Name] = configMaps[v.ConfigMap.Name]
+		}
+		for _, c := range append(p.InitContainers, p.Containers...) {
+			c.env, c.files = map[string]string{}, map[string]string{}
+			for _, e := range c.Env {
+				c.env[e.Name] = e.Value
+			}
+			for _, m := range c.Mounts {
+				equal(t, "subPath, which stops reloads", m.SubPath, "")
+				for name, text := range volumes[m.Name] {
+					c.files[path.Join(m.Path, name)] = text
+				}
+			}
+			byName[c.Name] = c
+		}
+	}
+	return byName
+}
+
+func wantGoodPolicy(t *testing.T, file string) {
+	t.Helper()
+	r := rig.Fetchgate(t, "check", "--no-resolve", "--policy", file)
+	equal(t, "exit status of check", r.Code, 0)
+	contains(t, "check", r.Stdout+r.Stderr, "tests: 2 passed, 0 failed")
+}

@@ -1,0 +1,68 @@
+package deploy
+
+import (
+	"crypto/sha256"
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// tagged returns a clone of the project at the tag v1.2.3.
+func tagged(t *testing.T) string {
+	t.Helper()
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GOPROXY", "off")
+	dir := checkout(t)
+	for _, args := range []string{
+		"init", "add .", "-c user.name=test -c user.email=test@example.com commit -m Release", "tag v1.2.3",
+		"remote add origin https://git.test/owner/fetchgate",
+	} {
+		tool(t, dir, "git", strings.Fields(args)...)
+	}
+	return dir
+}
+
+func TestRelease(t *testing.T) {
+	slow(t)
+	dir := tagged(t)
+	tool(t, dir, "goreleaser", "check")
+	tool(t, dir, "goreleaser", "release", "--skip=publish,announce")
+	checksums := rig.ReadFile(t, dir+"/dist/checksums.txt")
+	for _, platform := range []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"} {
+		name, unpacked := "fetchgate_1.2.3_"+platform+".tar.gz", t.TempDir()
+		archive := filepath.Join(dir, "dist", name)
+		contains(t, "checksums", checksums, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, archive))), name))
+		tool(t, unpacked, "tar", "-xzf", archive)
+		contains(t, name, strings.Join(files(t, unpacked), " "), "LICENSE", "docs/policy.md", "configs/kubernetes/sidecar.yaml")
+		goos, goarch, _ := strings.Cut(platform, "_")
+		for _, command := range []string{"fetchgate", "build-backlog"} {
+			binary := filepath.Join(unpacked, command)
+			info, err := buildinfo.ReadFile(binary)
+			must(t, err)
+			contains(t, name, info.String(), "/cmd/"+command+"\n", "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0")
+			if goos == runtime.GOOS && goarch == runtime.GOARCH {
+				equal(t, "version", tool(t, "", binary, "--version"), versionLine(command, "v1.2.3"))
+			}
+		}
+	}
+}
+
+func TestVersionFromSource(t *testing.T) {
+	slow(t)
+	dir, bin := tagged(t), t.TempDir()
+	t.Setenv("GOBIN", bin)
+	t.Setenv("CGO_ENABLED", "0")
+	t.Setenv("GOFLAGS", "-buildvcs=auto -trimpath") // go's default, and the release's cache
+	tool(t, dir, "go", "install", "./cmd/fetchgate")
+	equal(t, "go install", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3"))
+	equal(t, "go run", tool(t, dir, "go", "run", "./cmd/fetchgate", "version"), versionLine("fetchgate", "devel"))
+	put(t, dir, "README.md", "changed")
+	tool(t, dir, "go", "build", "-o", bin, "./cmd/fetchgate")
+	equal(t, "go build", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3+dirty"))
+}
