@@ -1,0 +1,118 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// namespaces maps the user to itself. The stage then needs ambient
+// capabilities, since exec drops those of any user but root.
+func namespaces(level Level) (*syscall.SysProcAttr, error) {
+	if level == Unconfined {
+		return nil, nil
+	}
+	same := func(id int) []syscall.SysProcIDMap {
+		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
+	}
+	return &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
+		UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
+		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
+	}, nil
+}
+
+// confine finishes the namespaces from inside, and gives up the means to change them.
+func confine(level Level) error {
+	for _, step := range []struct {
+		what string
+		do   func() error
+	}{
+		{"raising loopback", raiseLoopback},
+		{"closing inherited sockets", closeInheritedSockets},
+		{"dropping capabilities", dropCapabilities},
+		{"installing the seccomp filter", func() error { return installFilter(level == UnixSockets) }},
+	} {
+		if err := step.do(); err != nil {
+			return fmt.Errorf("%s: %w", step.what, err)
+		}
+	}
+	return nil
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// closeInheritedSockets spares the standard streams, files and pipes. A socket
+// keeps the network in which it was made.
+func closeInheritedSockets() error {
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		var stat unix.Stat_t
+		if fd, _ := strconv.Atoi(entry.Name()); fd > unix.Stderr && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+// dropCapabilities also empties the bounding set, from which root would regain them at exec.
+func dropCapabilities() error {
+	for c := uintptr(0); ; c++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) && c > unix.CAP_NET_ADMIN { // past the last one
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var none [2]unix.CapUserData
+	return errors.Join(
+		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]),
+		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+}
+
+func remedy() string {
+	return diagnose(func(name string) string {
+		text, _ := os.ReadFile("/proc/" + name) // a setting that this kernel lacks is not the cause
+		return strings.TrimSpace(string(text))
+	})
+}
+
+// diagnose names the fix for what forbids user namespaces here.
+func diagnose(proc func(name string) string) string {
+	const (
+		container = "a container's default seccomp profile forbids user namespaces: start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined, or use fetchgate as a sidecar"
+		ubuntu    = "AppArmor restricts user namespaces, as on Ubuntu 24.04: run sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0, or give fetchgate an AppArmor profile that allows userns"
+	)
+	switch {
+	case proc("sys/user/max_user_namespaces") == "0":
+		return "user namespaces are turned off: run sudo sysctl -w user.max_user_namespaces=15000"
+	case proc("sys/user/max_net_namespaces") == "0":
+		return "network namespaces are turned off: run sudo sysctl -w user.max_net_namespaces=15000"
+	case proc("sys/kernel/unprivileged_userns_clone") == "0":
+		return "user namespaces are only for root: run sudo sysctl -w kernel.unprivileged_userns_clone=1"
+	case strings.Contains(proc("self/status"), "Seccomp:\t2"):
+		return container
+	case proc("sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
+		return ubuntu
+	}
+	return "it needs unprivileged user namespaces, which a chroot, a container's seccomp profile, AppArmor or user.max_user_namespaces can forbid"
+}

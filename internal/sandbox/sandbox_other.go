@@ -1,0 +1,34 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"syscall"
+)
+
+var errNoNamespaces = errors.New(runtime.GOOS + " has no network namespaces")
+
+func namespaces(level Level) (*syscall.SysProcAttr, error) {
+	if level != Unconfined {
+		return nil, cannotStart(level, errNoNamespaces)
+	}
+	return nil, nil
+}
+
+func confine(Level) error { return errNoNamespaces }
+
+func remedy() string { return "use a Linux machine, or containers with fetchgate as a sidecar" }
+
+func self() string {
+	path, _ := os.Executable() // starting "" fails with a clear error
+	return path
+}
+
+func dieWithParent() error { return nil }
+
+func stopped(int) bool { return false }
+
+func stopSelf(syscall.Signal) { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }

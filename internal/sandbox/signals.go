@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"errors"
+	"math"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+)
+
+var forwarded = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
+	syscall.SIGABRT, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT,
+}
+
+var stopping = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU}
+
+// together is how far apart the wrapper and the witness may learn of one signal.
+const together = 100 * time.Millisecond
+
+// forwardTo passes on the signals that the command has not had itself, until
+// the returned function is called.
+func (w *witness) forwardTo(child *os.Process) (stop func()) {
+	<-w.heard // it is ready, or gone
+	signals, done := make(chan os.Signal, 64), make(chan struct{})
+	signal.Notify(signals, slices.DeleteFunc(slices.Clone(forwarded), signal.Ignored)...) // nohup's stay ignored
+	go w.forward(child, signals, done)
+	return func() {
+		close(done)
+		// The others stay caught, so that a second Ctrl-C cannot lose the last records.
+		// A caught SIGTTOU would make a write from the background spin.
+		signal.Ignore(stopping...)
+	}
+}
+
+type arrival struct {
+	signal os.Signal
+	at     time.Time
+}
+
+func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-chan struct{}) {
+	heard, heardAt := w.heard, map[os.Signal]time.Time{}
+	var pending []arrival
+	for {
+		var decide <-chan time.Time
+		if len(pending) > 0 {
+			decide = time.After(time.Until(pending[0].at.Add(together)))
+		}
+		select {
+		case <-done:
+			return
+		case s, ok := <-heard:
+			if heardAt[s] = time.Now(); !ok {
+				heard = nil
+			}
+		case s := <-signals:
+			pending = append(pending, arrival{s, time.Now()})
+		case <-decide:
+			a := pending[0]
+			pending = pending[1:]
+			group, _ := syscall.Getpgid(child.Pid)
+			hasIt := a.at.Sub(heardAt[a.signal]) < together && group == syscall.Getpgrp()
+			// A stop signal from before the last stop would undo the "fg" that ended it.
+			stale := slices.Contains(stopping, a.signal) && a.at.UnixNano() < w.resumed.Load()
+			if !hasIt && !stale {
+				_ = child.Signal(a.signal) // it may have just ended
+			}
+		}
+	}
+}
+
+// wait returns the command's status. While the command is stopped the wrapper
+// is too, since that is the process that a shell watches.
+func (w *witness) wait(pid int) (int, error) {
+	for {
+		var status syscall.WaitStatus
+		_, err := syscall.Wait4(pid, &status, syscall.WUNTRACED, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return 0, err
+		case status.Exited():
+			return status.ExitStatus(), nil
+		case status.Signaled():
+			return 128 + int(status.Signal()), nil
+		default:
+			w.wakeWith(pid)
+			w.resumed.Store(math.MaxInt64)
+			stopSelf(status.StopSignal())
+			w.resumed.Store(time.Now().Add(together / 4).UnixNano())
+		}
+	}
+}

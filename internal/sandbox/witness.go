@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A witness is a process that only reports the signals it gets. The command
+// shares the wrapper's process group, as it must for pipelines and terminals to
+// work, so a signal to the group, such as Ctrl-C, reaches it by itself. One to
+// the wrapper alone must be passed on, and only a bystander can tell the two apart.
+type witness struct {
+	cmd    *exec.Cmd
+	orders io.WriteCloser
+	heard  chan syscall.Signal // 0 means ready; closed when it is gone
+
+	resumed atomic.Int64 // when the wrapper last came out of a stop, in Unix nanoseconds
+}
+
+func startWitness() (*witness, error) {
+	w := &witness{cmd: &exec.Cmd{Path: self(), Args: []string{witnessName}, Env: []string{}}, heard: make(chan syscall.Signal, 64)}
+	reports, err := w.cmd.StdoutPipe()
+	if err == nil {
+		w.orders, err = w.cmd.StdinPipe()
+	}
+	if err == nil {
+		err = w.cmd.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot start a helper process: %w", err)
+	}
+	go func() {
+		defer close(w.heard)
+		for r := bufio.NewReader(reports); ; {
+			number, err := r.ReadByte()
+			if err != nil {
+				return
+			}
+			select {
+			case w.heard <- syscall.Signal(number):
+			default:
+			}
+		}
+	}()
+	return w, nil
+}
+
+func (w *witness) stop() {
+	_ = w.cmd.Process.Kill() // it may have gone already
+	_ = w.cmd.Wait()
+}
+
+// wakeWith has the witness continue the wrapper once pid is no longer stopped.
+// Otherwise, continuing only the command would leave its proxy frozen.
+func (w *witness) wakeWith(pid int) { fmt.Fprintln(w.orders, pid) }
+
+// watch is the witness's own side. It ends when the wrapper does.
+func watch() {
+	wrapper, signals := os.Getppid(), make(chan os.Signal, 64)
+	signal.Notify(signals, forwarded...)
+	signals <- syscall.Signal(0)
+	go func() {
+		for s := range signals {
+			_, _ = os.Stdout.Write([]byte{byte(s.(syscall.Signal))}) // fails only if the wrapper is gone
+		}
+	}()
+	for {
+		var pid int
+		if _, err := fmt.Scanln(&pid); err != nil {
+			return
+		}
+		for time.Sleep(100 * time.Millisecond); stopped(pid); {
+			time.Sleep(100 * time.Millisecond)
+		}
+		if stopped(wrapper) {
+			_ = syscall.Kill(wrapper, syscall.SIGCONT)
+		}
+	}
+}
