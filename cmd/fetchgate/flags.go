@@ -32,10 +32,12 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	})
 }
 
+var errNoPolicy = errors.New("there is no policy\nhint: give --policy FILE, --sources FILE or --allow HOST")
+
 // load has no default file, since an agent could plant one.
 func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 	if s.policy.File == "" && len(s.policy.Sources) == 0 && len(s.policy.Allow) == 0 {
-		return nil, errors.New("there is no policy\nhint: give --policy FILE, --sources FILE or --allow HOST")
+		return nil, errNoPolicy
 	}
 	return cli.LoadPolicy(cmd, s.policy)
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/sandbox"
 )
 
 func main() {
+	sandbox.Reenter()
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
@@ -20,9 +22,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := &cobra.Command{
 		Use:   "fetchgate",
 		Short: "An egress proxy that lets an agent reach its sources and nothing else",
-		Example: `  fetchgate serve --allow example.com
+		Example: `  fetchgate run --allow example.com -- curl https://example.com/
+  fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), auditCommand(), healthCommand(), versionCommand())
+	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(), healthCommand(), versionCommand())
 	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
 }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
+)
+
+const (
+	exitRefused  = 3
+	summaryLines = 10
+	// runDrain lets the tunnels that the command has just closed end by themselves.
+	runDrain = 200 * time.Millisecond
+)
+
+type runOptions struct {
+	sharedFlags
+	auditLog                           string
+	failOnDeny, unixSockets, noIsolate bool
+}
+
+func runCommand() *cobra.Command {
+	o := &runOptions{}
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command whose only network is the proxy",
+		Long: `Run a command in a network namespace that has only loopback and the proxy, and list
+what was refused when it ends. It needs Linux, but not root. Files are not confined.
+
+Exit status: the command's; 3 if it succeeded but --fail-on-deny saw a refusal; 125 if
+fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
+		Example: `  fetchgate run --allow example.com -- curl https://example.com/
+  fetchgate run --sources sources.yml --allow api.anthropic.com --fail-on-deny -- claude -p "..."`,
+	}
+	o.addTo(cmd)
+	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(cli.File(&o.auditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
+	})
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVar(&o.failOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
+	flags.BoolVar(&o.unixSockets, "allow-unix-sockets", false, "let the command use Unix sockets, such as Docker's, which may be a way out")
+	flags.BoolVar(&o.noIsolate, "no-isolate", false, "only set the proxy variables, which the command can ignore")
+
+	readEnv := cmd.PreRunE
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return ownFailure(cmd.Parent().FlagErrorFunc()(cmd, err)) })
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return ownFailure(readEnv(cmd, args)) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		status, err := o.run(cmd, args)
+		if err == nil && status != 0 {
+			return &cli.Exit{Status: status}
+		}
+		return ownFailure(err)
+	}
+	return cmd
+}
+
+// ownFailure gives an error a status that cannot be mistaken for the command's.
+func ownFailure(err error) error {
+	if err == nil || errors.Is(err, errNoPolicy) {
+		return err
+	}
+	return &cli.Exit{Status: sandbox.OwnFailure, Err: err}
+}
+
+func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
+	notify(syscall.SIGPIPE) // a closed standard error must not cost the command its status
+	seen := &refusals{log: io.Discard, summary: report.NewSummary()}
+	cfg := proxy.Config{Audit: seen}
+	if err := o.configure(cmd, &cfg, nil); err != nil {
+		return 0, err
+	}
+	if len(argv) == 0 {
+		return 0, errors.New("there is no command\nhint: put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
+	}
+	if o.auditLog != "" {
+		if seen.log, err = audit.OpenFile(o.auditLog); err != nil {
+			return 0, err
+		}
+	}
+	env := os.Environ()
+	server, err := proxy.New(cfg)
+	if err != nil {
+		return 0, err
+	}
+
+	served := make(chan error, 1)
+	status, err = sandbox.Run(argv, env, o.level(cmd), func(ln net.Listener) { go func() { served <- server.Serve(ln) }() })
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), runDrain)
+	defer cancel()
+	err = errors.Join(server.Shutdown(ctx), <-served)
+	for _, line := range seen.summary.Lines(summaryLines) {
+		cli.Say(cmd, "%s", line)
+	}
+	if status == 0 && o.failOnDeny && seen.denied.Load() {
+		status = exitRefused
+	}
+	return status, err
+}
+
+func (o *runOptions) level(cmd *cobra.Command) sandbox.Level {
+	switch {
+	case o.noIsolate:
+		cli.Say(cmd, "warning: with --no-isolate the command is not confined, and can go round the proxy")
+		return sandbox.Unconfined
+	case o.unixSockets:
+		return sandbox.UnixSockets
+	}
+	return sandbox.Isolated
+}
+
+// refusals counts records on their way to the log, since the command could
+// rewrite the file.
+type refusals struct {
+	log     io.Writer
+	summary *report.Summary
+	denied  atomic.Bool
+}
+
+func (r *refusals) Write(line []byte) (int, error) {
+	n, err := r.log.Write(line)
+	var rec audit.Record
+	if err != nil || json.Unmarshal(line, &rec) != nil {
+		return n, err
+	}
+	cutByRule := slices.Contains([]policy.Reason{policy.LimitExceeded, policy.SNIMismatch}, rec.Reason)
+	if rec.Decision == audit.Deny || cutByRule {
+		r.denied.Store(true)
+	}
+	if rec.Event != audit.Close || cutByRule {
+		r.summary.Add(&rec)
+	}
+	return n, nil
+}
