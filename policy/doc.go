@@ -5,6 +5,7 @@
 //
 //	target, err := policy.ParseURL(raw)      // canonical, once
 //	admitted, err := p.Admit(role, target)   // the lists; before any DNS query
+//	admitted, err = admitted.Permit(request) // if the request can be read
 //	pinned, err := admitted.Pin(addresses)   // every address in the answer
 //
 // Zero values refuse, and every refusal is a [*Refusal].

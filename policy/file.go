@@ -1,13 +1,10 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/yamlnode"
@@ -23,7 +20,7 @@ func (l *loader) readPolicy(name string) error {
 	case root == nil:
 		return f.errorf(nil, "the policy is empty\nhint: start with \"version: 1\" and an allow list")
 	}
-	top, err := f.fields(root, "the policy", "version", "mode", "allow", "deny", "tests")
+	top, err := f.fields(root, "the policy", "version", "mode", "allow", "deny", "limits", "roles", "tests")
 	if err != nil {
 		return err
 	}
@@ -43,6 +40,14 @@ func (l *loader) readPolicy(name string) error {
 	if err := f.items(top["deny"], "deny", f.denyItem); err != nil {
 		return err
 	}
+	if l.policy.limits, err = f.limits(top["limits"], Limits{}); err != nil {
+		return err
+	}
+	if top["roles"] != nil {
+		if err := f.roleMap(top["roles"]); err != nil {
+			return err
+		}
+	}
 	return f.items(top["tests"], "tests", f.testItem)
 }
 
@@ -51,103 +56,6 @@ func parseMode(s string) (report bool, err error) {
 		return false, fmt.Errorf("%q is not a mode\nhint: write enforce or report", s)
 	}
 	return report, nil
-}
-
-func (f file) allowList(list *hostIndex[*entry], n *yaml.Node) error {
-	return f.items(n, "allow", func(item *yaml.Node) (err error) {
-		keys := map[string]*yaml.Node{"host": item}
-		if yamlnode.Resolve(item).Kind == yaml.MappingNode {
-			if keys, err = f.fields(item, "an allow entry", "host", "sources", "ports", "addresses"); err != nil {
-				return err
-			}
-		}
-		host, sources := keys["host"], keys["sources"]
-		if (host == nil) == (sources == nil) {
-			return f.errorf(item, "an allow entry needs either host or sources\nhint: start each entry with its own \"- \"")
-		}
-		e, err := f.options(keys)
-		if err != nil {
-			return err
-		}
-		e.rule = f.place(item)
-		if host != nil {
-			_, err = scalar(f, host, "a host", func(s string) (string, error) { return s, f.addHost(list, s, e) })
-			return err
-		}
-		_, err = scalar(f, sources, "sources", func(name string) (string, error) {
-			if !filepath.IsAbs(name) {
-				name = filepath.Join(filepath.Dir(f.name), name)
-			}
-			return name, f.addSources(list, name, e)
-		})
-		return err
-	})
-}
-
-func (f file) options(keys map[string]*yaml.Node) (e entry, err error) {
-	if e.ports, err = scalars(f, keys["ports"], "ports", parseAllowedPort); err != nil {
-		return e, err
-	}
-	if e.ports == nil {
-		e.ports = defaultPorts
-	}
-	e.addresses, err = scalars(f, keys["addresses"], "addresses", parseOpenRange)
-	return e, err
-}
-
-func parseAllowedPort(s string) (uint16, error) {
-	port, err := parsePort(s)
-	switch {
-	case err != nil:
-		return 0, fmt.Errorf("%q is not a port\nhint: %w", s, err)
-	case port == httpPort:
-		return 0, errors.New("port 80 is always refused as not_https\nhint: remove it")
-	}
-	return port, nil
-}
-
-// parseOpenRange rejects a range that could open nothing. A wider one loads,
-// and Pin still refuses those addresses within it.
-func parseOpenRange(s string) (netip.Prefix, error) {
-	p, err := parseRange(s)
-	if err != nil {
-		return p, err
-	}
-	closed := p.IsSingleIP() && !openable(p.Addr())
-	for _, never := range neverOpen {
-		closed = closed || never.Bits() <= p.Bits() && never.Contains(p.Addr())
-	}
-	if closed {
-		return p, fmt.Errorf("%s cannot be opened: metadata, link-local, unspecified and multicast addresses are always refused\nhint: remove it", s)
-	}
-	return p, nil
-}
-
-var neverOpen = mustRanges("169.254.0.0/16", "fe80::/10", "224.0.0.0/4", "ff00::/8")
-
-func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
-	p, err := parsePattern(text)
-	if err != nil {
-		return err
-	}
-	if class := classify(p.addr); p.addr.IsValid() && class != "" {
-		return fmt.Errorf("%s is a %s address, and such a literal is always refused\nhint: allow a name, and give its range under addresses", text, class)
-	}
-	if p.wildcard && p.name != "" {
-		// The made-up label also finds suffixes that are wildcards themselves, such as *.ck.
-		suffix, icann := publicsuffix.PublicSuffix("any-name." + p.name)
-		switch open := len(suffix) >= len(p.name); {
-		case open && icann:
-			return fmt.Errorf("%q covers a public suffix, where anyone can register a name\nhint: name the site, as in \"*.example.%s\"", text, p.name)
-		case open && strings.Contains(suffix, "."):
-			l.warn("%s: %q covers shared hosting, where anyone can get a name", e.rule, text)
-		}
-	}
-	if p.wildcard && p.name == "" && len(e.addresses) > 0 {
-		l.warn("%s: \"*\" with addresses lets anyone's name lead there", e.rule)
-	}
-	list.add(p, &e)
-	return nil
 }
 
 func (f file) denyItem(n *yaml.Node) error {

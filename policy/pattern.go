@@ -97,6 +97,21 @@ func (x *hostIndex[T]) match(t Target) (values []T, specificity int) {
 	return nil, -1
 }
 
+// patterns returns the patterns that have a value for which want is true.
+func (x *hostIndex[T]) patterns(want func(T) bool) (found []string) {
+	for name, values := range x.exact {
+		if slices.ContainsFunc(values, want) {
+			found = append(found, name)
+		}
+	}
+	for suffix, values := range x.wildcard {
+		if slices.ContainsFunc(values, want) {
+			found = append(found, strings.TrimSuffix("*."+suffix, "."))
+		}
+	}
+	return found
+}
+
 // A rangeIndex finds a range that holds an address in one map look-up per
 // distinct prefix length.
 type rangeIndex struct {

@@ -9,6 +9,8 @@ import (
 // A Policy is an immutable set of rules, safe for concurrent use.
 type Policy struct {
 	allow      hostIndex[*entry]
+	roles      map[string]*role
+	limits     Limits
 	denyHosts  hostIndex[string] // to the rule
 	denyRanges rangeIndex
 	tests      []test
@@ -24,6 +26,9 @@ type entry struct {
 	rule      string
 	ports     []uint16
 	addresses ranges
+	methods   []string     // nil allows all
+	paths     pathPatterns // nil allows all
+	inspect   bool
 	rows      []sourceRow // the host's rows, if it came from a sources file
 }
 
@@ -61,7 +66,8 @@ func (p *Policy) Enforcing() *Policy {
 // Admit runs every check that needs no DNS query. The role "" has the
 // top-level entries only.
 func (p *Policy) Admit(role string, t Target) (Admitted, error) {
-	if role != "" {
+	r := p.roles[role]
+	if r == nil && role != "" {
 		return Admitted{}, &Refusal{Reason: AuthRequired, Detail: "the policy has no such role"}
 	}
 	if err := checkForm(t); err != nil {
@@ -72,7 +78,7 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 	}
 
 	a := Admitted{policy: p, target: t}
-	listed, _ := p.allow.match(t)
+	listed := p.listed(r, t)
 	if len(listed) == 0 && p.report {
 		listed, a.wouldDeny = unlisted, NotAllowlisted
 	}

@@ -31,7 +31,7 @@ const (
 )
 
 // A Refusal says why something may not be fetched. All but Reason is for the
-// operator: it can reveal addresses and file names, so clients must not see it.
+// operator, since it can reveal addresses and file names.
 type Refusal struct {
 	Reason Reason
 	Detail string     // the cause, in words

@@ -8,11 +8,14 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/yamlnode"
 )
 
 // A test is one item of a policy's tests list.
 type test struct {
 	place, url, want string
+	role, method     string
 	resolves         []netip.Addr
 }
 
@@ -45,7 +48,10 @@ func (p *Policy) runTest(t test) error {
 	if err != nil {
 		return err
 	}
-	admitted, err := p.Admit("", target)
+	admitted, err := p.Admit(t.role, target)
+	if err == nil {
+		admitted, err = admitted.Permit(Request{Method: t.method})
+	}
 	if err == nil && t.resolves != nil {
 		_, err = admitted.Pin(t.resolves)
 	}
@@ -53,14 +59,14 @@ func (p *Policy) runTest(t test) error {
 }
 
 func (f file) testItem(n *yaml.Node) error {
-	keys, err := f.fields(n, "a test", "url", "want", "resolves")
+	keys, err := f.fields(n, "a test", "url", "want", "resolves", "role", "method")
 	if err != nil {
 		return err
 	}
 	if keys["url"] == nil || keys["want"] == nil {
 		return f.errorf(n, "a test needs url and want\nhint: write {url: \"https://example.com/\", want: allow}")
 	}
-	t := test{place: f.place(n)}
+	t := test{place: f.place(n), method: "GET"}
 	if t.url, err = scalar(f, keys["url"], "url", verbatim); err != nil {
 		return err
 	}
@@ -69,6 +75,17 @@ func (f file) testItem(n *yaml.Node) error {
 	}
 	if t.resolves, err = scalars(f, keys["resolves"], "resolves", parseAnswer); err != nil {
 		return err
+	}
+	if n := keys["method"]; n != nil {
+		if t.method, err = scalar(f, n, "method", parseMethod); err != nil {
+			return err
+		}
+	}
+	if n := keys["role"]; n != nil {
+		// Otherwise a typo would make any "want: deny" pass.
+		if t.role = yamlnode.Text(n); f.policy.roles[t.role] == nil {
+			return f.errorf(n, "there is no role %q\nhint: the roles are %v", t.role, f.policy.Roles())
+		}
 	}
 	f.policy.tests = append(f.policy.tests, t)
 	return nil
@@ -85,7 +102,7 @@ func parseAnswer(s string) (netip.Addr, error) {
 func parseWant(s string) (string, error) {
 	wants := []Reason{
 		"allow", "deny", InvalidTarget, Metadata, LinkLocal, Loopback, Private, Reserved,
-		NotHTTPS, Denylisted, NotAllowlisted, PortNotAllowed,
+		NotHTTPS, Denylisted, NotAllowlisted, PortNotAllowed, MethodNotAllowed, PathNotAllowed,
 	}
 	want := strings.ToLower(s)
 	if !slices.Contains(wants, Reason(want)) {

@@ -34,6 +34,9 @@ func newUpload(f *flow, source io.Reader) *upload {
 func (u *upload) Read(p []byte) (int, error) {
 	u.start.Do(func() { u.pumping.Go(u.pump) })
 	n, err := u.r.Read(p)
+	if !u.flow.spend(n) {
+		return 0, errUploadLimit
+	}
 	u.flow.up.Add(int64(n))
 	return n, err
 }
@@ -88,6 +91,9 @@ type duplex struct {
 }
 
 func (d duplex) Write(p []byte) (int, error) {
+	if !d.flow.spend(len(p)) {
+		return 0, errUploadLimit
+	}
 	n, err := d.w.Write(p)
 	d.flow.up.Add(int64(n))
 	return n, err

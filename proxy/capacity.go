@@ -37,25 +37,26 @@ var errFull = &failure{
 	status:  http.StatusServiceUnavailable, kind: "connection_limit_reached", retryAfter: time.Second,
 }
 
-// seat counts the flow against MaxConnections until it ends.
-func (f *flow) seat() error {
-	s := f.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.seated >= s.cfg.MaxConnections {
-		return errFull
+// takeSeat counts a connection against MaxConnections, unless only seats that
+// are reserved for other roles are left. It needs s.mu, as leaveSeat does.
+func (s *Server) takeSeat(q *quota) bool {
+	free := s.cfg.MaxConnections - s.seated
+	if q.seats >= q.reserved {
+		for _, other := range s.quotas {
+			free -= max(other.reserved-other.seats, 0)
+		}
+	}
+	if free <= 0 {
+		return false
 	}
 	s.seated++
-	f.seated = true
-	return nil
+	q.seats++
+	return true
 }
 
-// unseat needs server.mu.
-func (f *flow) unseat() {
-	if f.seated {
-		f.server.seated--
-		f.seated = false
-	}
+func (s *Server) leaveSeat(q *quota) {
+	s.seated--
+	q.seats--
 }
 
 // makeRoom waits until another client can be accepted.

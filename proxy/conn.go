@@ -3,12 +3,14 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -22,9 +24,13 @@ const maxKeptLineBytes = 1024
 // those too get a refusal and a record.
 type clientConn struct {
 	net.Conn
-	server *Server
-	client string
-	closed sync.Once
+	server   *Server
+	client   string
+	closed   sync.Once
+	uploaded atomic.Int64 // toward the upload limit
+
+	connecting *flow       // the tunnel that goproxy is dispatching
+	inspection *inspection // the tunnel that this connection is inside, if any
 
 	mu       sync.Mutex
 	since    time.Time // when the wait for the current request began
@@ -48,10 +54,15 @@ func (s *Server) newHTTPServer(handle func(http.ResponseWriter, *http.Request, *
 			c.claim()
 			handle(w, r, c)
 		}),
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			if http2, ok := c.(*tls.Conn); ok {
+				c = http2.NetConn().(*inspectedConn).inner
+			}
+			return context.WithValue(ctx, connKey{}, c)
+		},
 		ConnState: func(c net.Conn, state http.ConnState) {
-			if state == http.StateIdle {
-				c.(*clientConn).reset()
+			if c, ok := c.(*clientConn); ok && state == http.StateIdle {
+				c.reset()
 			}
 		},
 		ReadHeaderTimeout:            s.cfg.HeaderTimeout,
@@ -81,7 +92,7 @@ func (c *clientConn) reset() {
 // before: net/http sets a second deadline once it has the request's start.
 func (c *clientConn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
-	if !c.handled && !t.IsZero() {
+	if !c.handled {
 		c.waits++
 		c.heard = c.heard || c.reused && c.waits > 1
 	}
@@ -150,7 +161,7 @@ func (c *clientConn) refuseUnread(answer []byte) {
 
 	method, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 	event := audit.Request
-	if method == http.MethodConnect {
+	if method == http.MethodConnect && c.inspection == nil {
 		event = audit.Connect
 	}
 	f := c.server.begin(event, c)
@@ -174,7 +185,12 @@ func (c *clientConn) refuseUnread(answer []byte) {
 
 // hangUp ends the connection from any goroutine, without blocking. Whoever is
 // using it then fails, and calls Close.
-func (c *clientConn) hangUp() { c.Conn.Close() }
+func (c *clientConn) hangUp() {
+	if c.inspection != nil { // closing TLS would write
+		c = c.inspection.conn
+	}
+	c.Conn.Close()
+}
 
 func (c *clientConn) Close() error {
 	c.refuseUnread(nil)

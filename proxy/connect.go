@@ -13,13 +13,12 @@ import (
 
 	"github.com/elazarl/goproxy"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/hello"
 	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// newDispatcher has goproxy hand every CONNECT to serveConnect. Its constructor
+// newDispatcher has goproxy hand every CONNECT to connect. Its constructor
 // would read HTTPS_PROXY, and its own ways to dial are made to fail.
 func (s *Server) newDispatcher() *goproxy.ProxyHttpServer {
 	errUnvetted := errors.New("only vetted addresses may be dialled")
@@ -30,8 +29,8 @@ func (s *Server) newDispatcher() *goproxy.ProxyHttpServer {
 			DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errUnvetted },
 		},
 	}
-	p.OnRequest().HijackConnect(func(r *http.Request, conn net.Conn, _ *goproxy.ProxyCtx) {
-		s.serveConnect(r, conn.(*clientConn))
+	p.OnRequest().HijackConnect(func(_ *http.Request, conn net.Conn, _ *goproxy.ProxyCtx) {
+		conn.(*clientConn).connecting.connect()
 	})
 	return p
 }
@@ -51,16 +50,17 @@ func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, rw, err
 }
 
-// serveConnect is the whole path of a tunnel. It owns c.
-func (s *Server) serveConnect(r *http.Request, c *clientConn) {
-	f := s.begin(audit.Connect, c)
-	_, origin, err := f.reach(r.RequestURI) // r.Host has lost any userinfo and path
+// connect is the whole path of a tunnel. It owns the client's connection.
+func (f *flow) connect() {
+	c := f.conn
+	pinned, origin, err := f.reach()
 	if err != nil {
 		f.refuse(err).writeTo(c)
 		c.Close()
 		return
 	}
 	t := &tunnel{flow: f, origin: origin}
+	f.opaque = !pinned.Inspected()
 	f.onCut(t.hangUp)
 
 	buf := getBuffer()
@@ -75,11 +75,15 @@ func (s *Server) serveConnect(r *http.Request, c *clientConn) {
 		c.Close()
 		return
 	}
-	t.relay(first[:size], first[size:])
+	if f.opaque {
+		t.relay(first[:size], first[size:])
+	} else {
+		t.inspect(pinned, first)
+	}
 }
 
-func (f *flow) reach(authority string) (pinned policy.Pinned, origin net.Conn, err error) {
-	admitted, err := f.admit(authority, policy.ParseAuthority)
+func (f *flow) reach() (pinned policy.Pinned, origin net.Conn, err error) {
+	admitted, err := f.admit()
 	if err != nil {
 		return pinned, nil, err
 	}

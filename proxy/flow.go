@@ -1,10 +1,8 @@
 package proxy
 
 import (
-	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +16,11 @@ import (
 type flow struct {
 	server   *Server
 	conn     *clientConn
-	policy   *policy.Policy // in force when it began
+	tunnel   *flow  // the one that this request is in, if any
+	rules    *rules // in force when it began
+	quota    *quota // once it is charged
+	opaque   bool   // a tunnel that is not inspected
+	closing  string // the detail of its close
 	target   policy.Target
 	rec      audit.Record
 	started  time.Time
@@ -29,68 +31,25 @@ type flow struct {
 	cutFor policy.Reason
 	open   bool // it was allowed
 
-	seated bool // guarded by server.mu
-
 	// Only sweep uses these.
 	seenBytes  int64
 	quietSince time.Time
 }
 
 func (s *Server) begin(event audit.Event, c *clientConn) *flow {
-	f := &flow{server: s, conn: c, policy: s.policy.Load(), started: time.Now(), stop: c.hangUp}
-	f.rec = audit.New(event, f.policy)
+	f := &flow{server: s, conn: c, rules: s.rules.Load(), started: time.Now(), stop: c.hangUp}
+	f.rec = audit.New(event, f.rules.Policy)
 	f.rec.Client = c.client
+	if c.inspection != nil {
+		f.tunnel = c.inspection.flow
+		f.rec.Tunnel, f.rec.Role = f.tunnel.rec.ID, f.tunnel.rec.Role
+	} else if s.cfg.Role != nil {
+		f.rec.Role = *s.cfg.Role
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.flows[f] = struct{}{}
 	return f
-}
-
-// admit parses a target from the wire and checks it against the lists.
-func (f *flow) admit(raw string, parse func(string) (policy.Target, error)) (policy.Admitted, error) {
-	t, err := parse(raw)
-	if err == nil && hasUnicodeHost(raw) {
-		t, err = policy.Target{}, &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the host is not ASCII"}
-	}
-	f.target = t
-	f.rec.SetTarget(t, raw)
-	if err != nil {
-		return policy.Admitted{}, err
-	}
-	admitted, err := f.policy.Admit(f.rec.Role, t)
-	f.rec.SetAdmitted(admitted)
-	return admitted, err
-}
-
-// hasUnicodeHost finds a name that the client should have converted itself.
-// Converting it here could pick another host than the client means.
-func hasUnicodeHost(raw string) bool {
-	if _, rest, ok := strings.Cut(raw, "://"); ok {
-		raw = rest
-	}
-	i := strings.IndexFunc(raw, func(r rune) bool { return r > '~' || r == '/' || r == '?' || r == '#' })
-	return i >= 0 && raw[i] > '~'
-}
-
-// pin resolves the target, once, and vets the answer.
-func (f *flow) pin(ctx context.Context, admitted policy.Admitted) (policy.Pinned, error) {
-	if err := f.seat(); err != nil {
-		return policy.Pinned{}, err
-	}
-	// A DNS query can carry data too, so none is sent while nothing can be logged.
-	if err := f.server.log.Err(); err != nil {
-		return policy.Pinned{}, auditFailure(err)
-	}
-	answer, err := f.server.cfg.Resolver.Lookup(ctx, admitted)
-	if err != nil {
-		return policy.Pinned{}, err
-	}
-	f.rec.Resolved = answer
-	pinned, err := admitted.Pin(answer)
-	if err == nil {
-		f.rec.SetAdmitted(pinned.Admitted())
-	}
-	return pinned, err
 }
 
 // allow writes the allow record. Nothing may be forwarded unless it succeeds.
@@ -130,9 +89,9 @@ func (f *flow) close(status int) {
 	r := &f.rec
 	f.end(&audit.Record{
 		V: r.V, ID: r.ID, Event: audit.Close, Reason: f.cutReason(), Client: r.Client, Role: r.Role,
-		Host: r.Host, Port: r.Port, Method: r.Method, Path: r.Path, SNI: r.SNI, Status: status,
+		Host: r.Host, Port: r.Port, Method: r.Method, Path: r.Path, SNI: r.SNI, Tunnel: r.Tunnel, Detail: f.closing, Status: status,
 		BytesUp: f.up.Load(), BytesDown: f.down.Load(), DurationMS: time.Since(f.started).Milliseconds(),
-		Policy: f.server.policy.Load().Hash(),
+		Policy: f.server.rules.Load().Hash(),
 	})
 }
 
@@ -145,7 +104,7 @@ func (f *flow) end(last *audit.Record) {
 	s.log.Note(last)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f.unseat()
+	f.refund()
 	s.metrics.retired.add(f)
 	delete(s.flows, f)
 }

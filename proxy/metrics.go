@@ -79,8 +79,10 @@ func (m *metrics) count(r *audit.Record) {
 }
 
 func (l *load) add(f *flow) {
-	l.up += f.up.Load()
-	l.down += f.down.Load()
+	if f.tunnel == nil { // or its tunnel has counted them
+		l.up += f.up.Load()
+		l.down += f.down.Load()
+	}
 }
 
 func (s *Server) load() load {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -53,6 +54,10 @@ func newRefusal(rec *audit.Record, err error) refusal {
 	switch rec.Reason {
 	case policy.InvalidTarget:
 		status, kind, advice = http.StatusBadRequest, "http_request_error", "A retry will not help: "+rec.Detail
+	case policy.AuthRequired:
+		status, advice = http.StatusProxyAuthRequired, "Log in with HTTPS_PROXY=http://ROLE:TOKEN@host:port; a retry without a valid login will not help"
+	case policy.HostMismatch, policy.MethodNotAllowed, policy.PathNotAllowed:
+		advice += ": " + safetext.Line(rec.Detail)
 	case policy.Unresolvable:
 		status, kind, advice = http.StatusBadGateway, "dns_error", "The name has no address, so a retry will not help"
 	case policy.DNSFailure:
@@ -82,6 +87,9 @@ func newRefusal(rec *audit.Record, err error) refusal {
 	if status == http.StatusForbidden {
 		// Claude Code tells its model that egress is blocked only on this exact value.
 		r.add("X-Proxy-Error", "blocked-by-allowlist")
+	}
+	if status == http.StatusProxyAuthRequired {
+		r.add("Proxy-Authenticate", `Basic realm="fetchgate"`)
 	}
 	if retryAfter > 0 {
 		r.add("Retry-After", strconv.Itoa(int((retryAfter+time.Second-1)/time.Second)))
@@ -113,8 +121,8 @@ func (r refusal) serve(w http.ResponseWriter, req *http.Request, c *clientConn) 
 	}
 	if req.ProtoMajor == 1 {
 		c.setStatus(r.phrase)
-		if req.ContentLength != 0 {
-			w.Header().Set("Connection", "close") // rather than wait for a body that nobody wants
+		if req.ContentLength != 0 && req.Method != http.MethodConnect || r.status == http.StatusTooManyRequests {
+			w.Header().Set("Connection", "close") // nobody wants the body, and the upload limit is per connection
 		}
 	}
 	c.server.finishSoon(w)

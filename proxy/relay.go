@@ -35,7 +35,7 @@ func (t *tunnel) hangUp() {
 // at once, so that the handler's large stack and buffers can be freed.
 func (t *tunnel) relay(checked, rest []byte) {
 	guard := hello.NewGuard(t.checkName)
-	up := &stream{src: t.conn.Conn, dst: t.origin, count: &t.up}
+	up := &stream{src: t.conn.Conn, dst: t.origin, count: &t.up, payer: t.flow}
 	up.filter = func(chunk []byte) ([]byte, bool, error) {
 		forward, done, err := guard.FromClient(chunk)
 		if err != nil {
@@ -84,6 +84,7 @@ var errWrite = errors.New("the receiver is gone")
 type stream struct {
 	src, dst net.Conn
 	count    *atomic.Int64
+	payer    *flow // whose upload limit applies, if any
 	// filter sees each chunk, and chooses what to forward, until it is done.
 	filter func(chunk []byte) (forward []byte, done bool, err error)
 }
@@ -123,6 +124,9 @@ func (s *stream) forward(chunk []byte) error {
 }
 
 func (s *stream) write(p []byte) error {
+	if s.payer != nil && !s.payer.spend(len(p)) {
+		return errUploadLimit
+	}
 	n, err := s.dst.Write(p)
 	s.count.Add(int64(n))
 	if err != nil {

@@ -1,26 +1,23 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
-
-const maxMethodBytes = 32
 
 // servePlain is the whole path of a request that came without CONNECT.
 func (s *Server) servePlain(w http.ResponseWriter, r *http.Request, c *clientConn) {
 	f := s.begin(audit.Request, c)
-	f.rec.Method = safetext.Cut(r.Method, maxMethodBytes)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	f.onCut(func() { cancel(); c.hangUp() })
 
 	var pinned policy.Pinned
-	admitted, err := f.admit(r.RequestURI, policy.ParseURL)
+	admitted, err := f.admitRequest(r, f.parse(r.RequestURI, policy.ParseURL), f.login(r))
 	if err == nil {
 		pinned, err = f.pin(ctx, admitted)
 	}
@@ -37,4 +34,21 @@ func (s *Server) servePlain(w http.ResponseWriter, r *http.Request, c *clientCon
 	})
 	defer transport.CloseIdleConnections()
 	f.forward(w, r.WithContext(ctx), transport)
+}
+
+// admitRequest runs the checks on a readable request that need no address.
+func (f *flow) admitRequest(r *http.Request, badTarget, badLogin error) (policy.Admitted, error) {
+	f.rec.SetRequest(policy.NewRequest(r.Method, r.Header, r.ContentLength != 0))
+	if err := cmp.Or(badLogin, badTarget); err != nil {
+		return policy.Admitted{}, err
+	}
+	admitted, err := f.admit()
+	if err == nil {
+		admitted, err = admitted.Permit(f.rec.Request())
+	}
+	if err != nil {
+		return policy.Admitted{}, err
+	}
+	f.rec.SetAdmitted(admitted)
+	return admitted, f.spendHead(r)
 }

@@ -6,6 +6,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -55,6 +58,13 @@ type Config struct {
 	DialTimeout   time.Duration
 	IdleTimeout   time.Duration // without a byte in either direction
 
+	// CA signs the certificates of inspected hosts. A policy that has any needs it.
+	CA *tls.Certificate
+	// Getenv returns the tokens that the policy's roles name. Nil means os.Getenv.
+	Getenv func(name string) string
+	// Role, if set, is the role of every client, and none logs in.
+	Role *string
+
 	// MaxConnections bounds the tunnels and requests that are open at once. Zero
 	// means as many as fit the limit on file descriptors.
 	MaxConnections int
@@ -71,10 +81,12 @@ type Config struct {
 // A Server is the proxy.
 type Server struct {
 	cfg      Config
-	policy   atomic.Pointer[policy.Policy]
+	rules    atomic.Pointer[rules]
+	minter   *ca.Minter // nil without a CA
 	log      *audit.Log
 	dispatch *goproxy.ProxyHttpServer
 	front    *http.Server
+	inner    *http.Server // for the requests in inspected tunnels
 	metrics  *metrics
 	sockets  int // that clients and origins may have between them
 
@@ -87,7 +99,8 @@ type Server struct {
 	listener net.Listener
 	conns    map[*clientConn]struct{}
 	flows    map[*flow]struct{}
-	seated   int // flows that count against MaxConnections
+	quotas   map[string]*quota // by role
+	seated   int               // counted against MaxConnections
 }
 
 // New returns a Server that is ready to Serve.
@@ -102,20 +115,34 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Dial == nil {
 		cfg.Dial = dialTCP
 	}
-	s := &Server{cfg: cfg, conns: map[*clientConn]struct{}{}, flows: map[*flow]struct{}{}}
+	if cfg.Getenv == nil {
+		cfg.Getenv = os.Getenv
+	}
+	s := &Server{cfg: cfg, conns: map[*clientConn]struct{}{}, flows: map[*flow]struct{}{}, quotas: map[string]*quota{}}
 	s.fitDescriptors()
+	if cfg.CA != nil {
+		var err error
+		if s.minter, err = ca.NewMinter(cfg.CA); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.SetPolicy(cfg.Policy); err != nil {
+		return nil, err
+	}
 	s.metrics = newMetrics(s)
 	if cfg.Metrics != nil {
 		if err := cfg.Metrics.Register(s.metrics); err != nil {
 			return nil, err
 		}
 	}
-	s.policy.Store(cfg.Policy)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.log = audit.NewLog(cfg.Audit, s.logFailed)
 	s.dispatch = s.newDispatcher()
 	s.front = s.newHTTPServer(s.handle)
 	s.front.IdleTimeout = cfg.HeaderTimeout
+	s.inner = s.newHTTPServer(s.serveInspected) // idle ones go with their tunnel
+	s.inner.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams}
+	s.inner.ErrorLog = log.New(panicsOnly{cfg.ErrorLog}, "", 0)
 	return s, nil
 }
 
@@ -156,6 +183,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 	s.mu.Unlock()
 	s.front.SetKeepAlivesEnabled(false)
+	go func() { _ = s.inner.Shutdown(s.ctx) }() // ends inspected tunnels between requests
 	defer s.cancel()
 
 	if !s.drain(ctx, func(c *clientConn) bool { return c.waited(0) }) {
@@ -206,9 +234,19 @@ func (s *Server) logFailed(err error) {
 
 // handle is the way in for every request that net/http could read.
 func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *clientConn) {
-	if r.Method == http.MethodConnect {
-		s.dispatch.ServeHTTP(&hijacker{w, c}, r)
+	if r.Method != http.MethodConnect {
+		s.servePlain(w, r, c)
 		return
 	}
-	s.servePlain(w, r, c)
+	f := s.begin(audit.Connect, c)
+	badTarget := f.parse(r.RequestURI, policy.ParseAuthority) // r.Host has lost any userinfo and path
+	if err := cmp.Or(f.login(r), badTarget); err != nil {
+		if audit.Refusal(err).Reason != policy.AuthRequired { // git logs in on the connection that got the 407
+			w.Header().Set("Connection", "close")
+		}
+		f.refuse(err).serve(w, r, c)
+		return
+	}
+	c.connecting = f
+	s.dispatch.ServeHTTP(&hijacker{w, c}, r)
 }

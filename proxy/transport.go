@@ -44,6 +44,8 @@ func (s *Server) newTransport(http2 bool, dial func() (*originConn, error)) *htt
 		TLSClientConfig:        &tls.Config{RootCAs: s.cfg.RootCAs, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:    s.cfg.DialTimeout,
 		ForceAttemptHTTP2:      http2,
+		MaxConnsPerHost:        maxOriginConns,
+		MaxIdleConnsPerHost:    maxOriginConns,
 		DisableCompression:     true,
 		ExpectContinueTimeout:  time.Second,
 		IdleConnTimeout:        90 * time.Second,

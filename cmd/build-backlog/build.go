@@ -20,7 +20,7 @@ import (
 // build is the whole run: judge, then triage and write under the lock.
 func (o *options) build(cmd *cobra.Command) (err error) {
 	_ = os.Truncate(o.summary, 0) // if this run fails, an earlier run's must not pass for its own
-	var gate backlog.Gate
+	gate := backlog.Gate{Role: o.role}
 	if gate.Lookup, err = o.dns.Lookup(); err != nil {
 		return err
 	}
@@ -28,6 +28,9 @@ func (o *options) build(cmd *cobra.Command) (err error) {
 		if gate.Policy, err = cli.LoadPolicy(cmd, policy.Config{File: o.policy}); err != nil {
 			return err
 		}
+	}
+	if err := cli.CheckRole(gate.Policy, o.role); err != nil {
+		return err
 	}
 	proposals, err := backlog.ReadIdeas(o.ideas)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 type options struct {
 	apply, strict                  bool
 	maxAdd                         int
-	root                           string
+	root, role                     string
 	ideas, backlog, sources, posts string
 	policy, auditLog, summary      string
 	dns                            cli.DNSFlags
@@ -57,6 +57,7 @@ Exit status: 0 done, 1 a failure or, with --strict, a rejected line, 2 bad usage
 	flags.Var(cli.File(&o.sources), "sources", "sources `FILE` (default _data/wire/sources.yml)")
 	flags.Var(cli.File(&o.posts), "posts", "`DIR` of published posts (default pages/_posts/wire)")
 	flags.Var(cli.File(&o.policy), "policy", "a policy `FILE` that must allow each URL too")
+	flags.StringVar(&o.role, "role", "", "the `ROLE` in --policy that will fetch the URLs")
 	flags.Var(cli.File(&o.auditLog), "audit-log", "append a record for each proposal to `FILE`")
 	flags.Var(cli.File(&o.summary), "summary", "write Markdown for a pull request's body to `FILE`")
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a line is rejected")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
@@ -23,7 +24,8 @@ const maxURLBytes = 64 << 10
 
 type checkOptions struct {
 	sharedFlags
-	json bool
+	json         bool
+	role, method string
 
 	judge           verdict.Judge
 	judged, refused int
@@ -41,6 +43,7 @@ https://host/. With no URL, it validates the policy and runs its tests.
 Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad policy or usage.`,
 		Example: `  fetchgate check --policy fetchgate.yml
   fetchgate check --policy fetchgate.yml https://openai.com/news/ example.com
+  fetchgate check --policy pipeline.yml --role wire-scout --method POST https://huggingface.co/api/x
   fetchgate check --allow example.com --resolve example.com=10.0.0.1 example.com
   fetchgate check --policy fetchgate.yml --no-resolve --json - < urls.txt`,
 		RunE: o.run,
@@ -48,12 +51,20 @@ Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad poli
 	o.addTo(cmd)
 	o.dns.AddOffline(cmd.Flags())
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one audit record for each URL")
+	cmd.Flags().StringVar(&o.role, "role", "", "judge for this `ROLE` (default: the top-level entries only)")
+	cmd.Flags().StringVar(&o.method, "method", http.MethodGet, "judge a request with this `METHOD`")
 	return cmd
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if o.judge.Policy, err = o.load(cmd); err != nil {
 		return err
+	}
+	if err := cli.CheckRole(o.judge.Policy, o.role); err != nil {
+		return err
+	}
+	if o.method = strings.ToUpper(o.method); !httpguts.ValidHeaderFieldName(o.method) { // both are tokens
+		return fmt.Errorf("--method: %q is not an HTTP method", o.method)
 	}
 	if o.judge.Lookup, err = o.dns.Lookup(); err != nil {
 		return err
@@ -91,13 +102,10 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 
 var hostAndPort = regexp.MustCompile(`^[^/]+:[0-9]+$`)
 
-// parseInput takes a URL, a host, or the host:port of a CONNECT.
+// parseInput takes a URL, a host or a host:port.
 func parseInput(text string) (policy.Target, error) {
-	switch {
-	case !strings.ContainsAny(text, ":/"):
+	if !strings.ContainsAny(text, ":/") || hostAndPort.MatchString(text) {
 		return policy.ParseURL("https://" + text + "/")
-	case hostAndPort.MatchString(text):
-		return policy.ParseAuthority(text)
 	}
 	t, err := policy.ParseURL(text)
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok && !strings.Contains(text, ":") && text[0] != '/' {
@@ -112,7 +120,8 @@ func refuseLongLine(string) (policy.Target, error) {
 
 func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string) (policy.Target, error)) error {
 	rec := audit.New(audit.Check, o.judge.Policy)
-	rec.Method = http.MethodGet
+	rec.Role = o.role
+	rec.SetRequest(policy.Request{Method: o.method})
 	t, refusal := parse(text)
 	rec.SetTarget(t, text)
 	if refusal == nil {

@@ -26,6 +26,6 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
   fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}
-	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(), healthCommand(), versionCommand())
+	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(), caCommand(), healthCommand(), versionCommand())
 	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
 }

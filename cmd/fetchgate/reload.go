@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
-func (o *serveOptions) reloader(cmd *cobra.Command, server *proxy.Server, stats *admin.Metrics) *reload.Watcher {
+func (o *serveOptions) reloader(cmd *cobra.Command, server *proxy.Server, addr net.Addr, stats *admin.Metrics) *reload.Watcher {
 	return &reload.Watcher{
 		Config: o.policy,
 		Apply:  server.SetPolicy,
@@ -25,6 +26,7 @@ func (o *serveOptions) reloader(cmd *cobra.Command, server *proxy.Server, stats 
 			}
 			cli.Warn(cmd, inForce)
 			warnOfMode(cmd, inForce)
+			warnIfOpen(cmd, addr, inForce)
 			cli.Say(cmd, "reloaded; policy %s is in force", inForce.Hash())
 		},
 	}

@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,7 +16,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
-	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -32,7 +28,7 @@ const (
 
 type runOptions struct {
 	sharedFlags
-	auditLog                           string
+	auditLog, role                     string
 	failOnDeny, unixSockets, noIsolate bool
 }
 
@@ -55,6 +51,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	})
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
+	flags.StringVar(&o.role, "role", "", "give the command this `ROLE`, with no token (default: the top-level entries only)")
 	flags.BoolVar(&o.failOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
 	flags.BoolVar(&o.unixSockets, "allow-unix-sockets", false, "let the command use Unix sockets, such as Docker's, which may be a way out")
 	flags.BoolVar(&o.noIsolate, "no-isolate", false, "only set the proxy variables, which the command can ignore")
@@ -83,8 +80,11 @@ func ownFailure(err error) error {
 func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
 	notify(syscall.SIGPIPE) // a closed standard error must not cost the command its status
 	seen := &refusals{log: io.Discard, summary: report.NewSummary()}
-	cfg := proxy.Config{Audit: seen}
+	cfg := proxy.Config{Audit: seen, Role: &o.role}
 	if err := o.configure(cmd, &cfg, nil); err != nil {
+		return 0, err
+	}
+	if err := cli.CheckRole(cfg.Policy, o.role); err != nil {
 		return 0, err
 	}
 	if len(argv) == 0 {
@@ -95,7 +95,17 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 			return 0, err
 		}
 	}
-	env := os.Environ()
+	env := withoutTokens(cmd, os.Environ(), cfg.Policy)
+	if hosts := cfg.Policy.InspectedHosts(o.role); len(hosts) > 0 {
+		dir, err := os.MkdirTemp("", "fetchgate-ca-")
+		if err != nil {
+			return 0, err
+		}
+		defer os.RemoveAll(dir)
+		if cfg.CA, env, err = trustNewCA(hosts, dir, env); err != nil {
+			return 0, err
+		}
+	}
 	server, err := proxy.New(cfg)
 	if err != nil {
 		return 0, err
@@ -127,28 +137,4 @@ func (o *runOptions) level(cmd *cobra.Command) sandbox.Level {
 		return sandbox.UnixSockets
 	}
 	return sandbox.Isolated
-}
-
-// refusals counts records on their way to the log, since the command could
-// rewrite the file.
-type refusals struct {
-	log     io.Writer
-	summary *report.Summary
-	denied  atomic.Bool
-}
-
-func (r *refusals) Write(line []byte) (int, error) {
-	n, err := r.log.Write(line)
-	var rec audit.Record
-	if err != nil || json.Unmarshal(line, &rec) != nil {
-		return n, err
-	}
-	cutByRule := slices.Contains([]policy.Reason{policy.LimitExceeded, policy.SNIMismatch}, rec.Reason)
-	if rec.Decision == audit.Deny || cutByRule {
-		r.denied.Store(true)
-	}
-	if rec.Event != audit.Close || cutByRule {
-		r.summary.Add(&rec)
-	}
-	return n, nil
 }

@@ -15,7 +15,9 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -25,6 +27,7 @@ type serveOptions struct {
 	listen   string
 	admin    string
 	auditLog string
+	caDir    string
 	drain    time.Duration
 }
 
@@ -51,6 +54,7 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 		flags.StringVar(&o.listen, "listen", "127.0.0.1:3128", "`HOST:PORT` for clients")
 		flags.StringVar(&o.admin, "admin-listen", "", "`HOST:PORT` for /healthz, /readyz and /metrics (default: off)")
 		flags.Var(cli.Count(&o.proxy.MaxConnections, 1), "max-connections", "serve at most `N` tunnels and requests at once (default: what fits the descriptor limit)")
+		flags.Var(cli.File(&o.caDir), "ca-dir", "`DIR` of the CA from \"ca init\", for a policy with methods, paths or inspect")
 		flags.Var(cli.File(&o.auditLog), "audit-log", "append the audit log to `FILE` (default: standard output)")
 		flags.Var(timeout{value: &o.proxy.HeaderTimeout}, "header-timeout", "time for a request's head, and again for the ClientHello")
 		flags.Var(timeout{value: &o.proxy.DialTimeout}, "dial-timeout", "time to connect to an origin")
@@ -70,6 +74,11 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	cfg.Audit, cfg.Metrics = cmd.OutOrStdout(), stats
 	if err := o.configure(cmd, &cfg, stats.ObserveLookup); err != nil {
 		return err
+	}
+	if o.caDir != "" {
+		if cfg.CA, err = ca.Load(o.caDir); err != nil {
+			return err
+		}
 	}
 	ln, err := listen(cmd.Context(), "--listen", o.listen)
 	if err != nil {
@@ -101,7 +110,8 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	go o.reloader(cmd, server, stats).Watch(ctx, cfg.Policy, reloads)
+	warnIfOpen(cmd, ln.Addr(), cfg.Policy)
+	go o.reloader(cmd, server, ln.Addr(), stats).Watch(ctx, cfg.Policy, reloads)
 	go func() { failed <- server.Serve(ln) }()
 	cli.Say(cmd, "listening on %s", ln.Addr())
 	select {
@@ -109,6 +119,12 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	case <-stop:
 	}
 	return cli.Fail(errors.Join(err, o.shutDown(cmd, server, stop)))
+}
+
+func warnIfOpen(cmd *cobra.Command, addr net.Addr, p *policy.Policy) {
+	if !addr.(*net.TCPAddr).IP.IsLoopback() && len(p.Roles()) == 0 {
+		cli.Say(cmd, "warning: the policy has no roles, so anyone who can reach %s may use the proxy", addr)
+	}
 }
 
 func notify(signals ...os.Signal) <-chan os.Signal {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // Setting every field by reflection catches one that the encoder forgets.
@@ -19,7 +21,7 @@ func TestEveryFieldReadsBackAndStaysText(t *testing.T) {
 	const hostile = "a\"\n\x1b[2J\u009b\u202e\x7f\U000e0041é"
 	want := Record{
 		Time: time.Date(2031, 3, 4, 5, 6, 7, 8e6, time.UTC), Pinned: netip.MustParseAddrPort("[::1]:443"),
-		Resolved: []netip.Addr{netip.IPv6Loopback()},
+		Resolved: []netip.Addr{netip.IPv6Loopback()}, Traits: []policy.Trait{policy.Upgrade},
 	}
 	for _, field := range reflect.ValueOf(&want).Elem().Fields() {
 		switch {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
@@ -79,6 +80,11 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	number("port", int(r.Port))
 	text("method", r.Method)
 	text("path", r.Path)
+	if len(r.Traits) > 0 {
+		if err := enc.AddArray("traits", (*traitList)(&r.Traits)); err != nil {
+			return err
+		}
+	}
 	text("target", r.Target)
 	text("rule", r.Rule)
 	text("source", r.Source)
@@ -111,6 +117,15 @@ type addrList []netip.Addr
 func (l *addrList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 	for _, addr := range *l {
 		enc.AppendString(addr.String())
+	}
+	return nil
+}
+
+type traitList []policy.Trait
+
+func (l *traitList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
+	for _, trait := range *l {
+		enc.AppendString(string(trait))
 	}
 	return nil
 }

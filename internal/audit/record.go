@@ -65,6 +65,7 @@ type Record struct {
 	Port      uint16         `json:"port"`
 	Method    string         `json:"method"`
 	Path      string         `json:"path"`
+	Traits    []policy.Trait `json:"traits"`
 	Target    string         `json:"target"`
 	Rule      string         `json:"rule"`
 	Source    string         `json:"source"`
@@ -98,6 +99,16 @@ func (r *Record) SetTarget(t policy.Target, raw string) {
 	}
 }
 
+const maxMethodBytes = 32 // more than a policy's methods may have
+
+// SetRequest records what a policy judges of a request, besides its target.
+func (r *Record) SetRequest(req policy.Request) {
+	r.Method, r.Traits = safetext.Cut(req.Method, maxMethodBytes), req.Traits
+}
+
+// Request returns what SetRequest recorded.
+func (r *Record) Request() policy.Request { return policy.Request{Method: r.Method, Traits: r.Traits} }
+
 // SetAdmitted records the entry that admits the target.
 func (r *Record) SetAdmitted(a policy.Admitted) {
 	r.setBasis(a.Basis())
@@ -120,7 +131,8 @@ func (r *Record) Decide(err error) {
 	switch r.Reason {
 	case policy.DNSFailure, policy.ConnectFailed, policy.ClientClosed, Shutdown, AuditFailure:
 		r.Decision, r.Detail = Error, safetext.Cut(refusal.Detail, maxTextBytes)
-	case policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded, InvalidProposal:
+	case policy.AuthRequired, policy.HostMismatch, policy.MethodNotAllowed, policy.PathNotAllowed,
+		policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded, InvalidProposal:
 		r.Detail = refusal.Detail // the other fields do not explain these
 	}
 }

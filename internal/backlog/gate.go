@@ -15,6 +15,7 @@ import (
 type Gate struct {
 	Sources *policy.Policy // allows the enabled sources, and nothing else
 	Policy  *policy.Policy // must allow a URL too; may be nil
+	Role    string         // under Policy
 	Lookup  verdict.Lookup
 
 	answers map[string]answer // so that one run has one view of a host
@@ -29,7 +30,7 @@ type answer struct {
 // is reported ahead of other faults, since it is what a reviewer must see.
 func (g *Gate) Judge(ctx context.Context, p *Proposal) {
 	p.Record = audit.New(audit.Proposal, cmp.Or(g.Policy, g.Sources))
-	p.Record.Line = p.Line
+	p.Record.Line, p.Record.Role = p.Line, g.Role
 	if p.URL != "" {
 		if err := g.judgeURL(ctx, p); err != nil {
 			p.Refusal = audit.Refusal(err)
@@ -56,7 +57,7 @@ func (g *Gate) judgeURL(ctx context.Context, p *Proposal) error {
 	if g.Policy != nil {
 		judges = append(judges, verdict.Judge{Policy: g.Policy, Lookup: g.lookup})
 	}
-	judges = append(judges, verdict.Judge{Policy: g.Sources, Lookup: g.lookup})
+	judges = append(judges, verdict.Judge{Policy: g.Sources, Lookup: g.lookup, Roleless: true})
 
 	admitted := make([]policy.Admitted, len(judges))
 	for i, j := range judges {

@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/policy"
@@ -20,4 +24,15 @@ func Warn(cmd *cobra.Command, p *policy.Policy) {
 	for _, w := range p.Warnings() {
 		Say(cmd, "warning: %s", w)
 	}
+}
+
+// CheckRole rejects a --role that the policy does not define.
+func CheckRole(p *policy.Policy, role string) error {
+	switch {
+	case role == "" || p != nil && slices.Contains(p.Roles(), role):
+		return nil
+	case p == nil || len(p.Roles()) == 0:
+		return fmt.Errorf("--role: there is no role %q\nhint: give a --policy that has roles", role)
+	}
+	return fmt.Errorf("--role: there is no role %q\nhint: the roles are %s", role, strings.Join(p.Roles(), ", "))
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -93,7 +94,7 @@ func replayable(rec *audit.Record) (policy.Target, bool) {
 		t, err = policy.ParseURL("https://" + t.Authority() + rec.Path)
 	}
 	switch {
-	case err != nil:
+	case err != nil, rec.Method == http.MethodConnect: // inside a tunnel, which no policy allows
 		return t, false
 	case slices.Contains(internal, rec.Reason):
 		return t, !lacksAddresses(rec, t)
@@ -112,7 +113,7 @@ func (r *Replay) judge(rec *audit.Record, t policy.Target) audit.Record {
 		}
 		return rec.Resolved, nil
 	}}
-	again := audit.Record{Event: rec.Event, Role: rec.Role, Method: rec.Method, Tunnel: rec.Tunnel}
+	again := audit.Record{Event: rec.Event, Role: rec.Role, Method: rec.Method, Traits: rec.Traits, Tunnel: rec.Tunnel}
 	again.SetTarget(t, "")
 	again.Decide(judge.Target(context.Background(), &again, t))
 	return again

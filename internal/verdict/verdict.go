@@ -19,13 +19,21 @@ var ErrSkipped = errors.New("not resolved")
 
 // A Judge gives verdicts under one policy, whose report mode it ignores.
 type Judge struct {
-	Policy *policy.Policy
-	Lookup Lookup
+	Policy   *policy.Policy
+	Lookup   Lookup
+	Roleless bool // a record's role belongs to another policy
 }
 
 // Admit runs the checks that need no DNS, and notes what decided in rec.
 func (j Judge) Admit(rec *audit.Record, t policy.Target) (policy.Admitted, error) {
-	admitted, err := j.Policy.Enforcing().Admit(rec.Role, t)
+	role := rec.Role
+	if j.Roleless {
+		role = ""
+	}
+	admitted, err := j.Policy.Enforcing().Admit(role, t)
+	if err == nil && rec.Event != audit.Connect { // a tunnel's requests are judged one by one
+		admitted, err = admitted.Permit(rec.Request())
+	}
 	rec.SetAdmitted(admitted)
 	return admitted, err
 }

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"crypto/tls"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// minTokenBytes keeps a short token from matching other variables by chance.
+const minTokenBytes = 12
+
+// withoutTokens removes every role's token variable, and any that holds a copy.
+func withoutTokens(cmd *cobra.Command, env []string, p *policy.Policy) []string {
+	for _, role := range p.Roles() {
+		token := strings.TrimSpace(os.Getenv(p.TokenEnv(role)))
+		env = slices.DeleteFunc(env, func(v string) bool {
+			name, value, _ := strings.Cut(v, "=")
+			copied := name != p.TokenEnv(role) && len(token) >= minTokenBytes && strings.Contains(value, token)
+			if copied && !strings.HasSuffix(strings.ToLower(name), "_proxy") { // those are replaced anyway
+				cli.Say(cmd, "warning: %s holds the token of %s, so the command does not get it", name, role)
+			}
+			return copied || name == p.TokenEnv(role)
+		})
+	}
+	return env
+}
+
+// trustNewCA makes a CA for one run, and returns env changed to trust it. Only
+// its certificate is written to dir.
+func trustNewCA(hosts []string, dir string, env []string) (*tls.Certificate, []string, error) {
+	authority, err := ca.Ephemeral(hosts)
+	if err != nil {
+		return nil, nil, err
+	}
+	vars, err := ca.Trust(authority, dir)
+	for name, value := range vars {
+		env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
+		env = append(env, name+"="+value)
+	}
+	return authority, env, err
+}

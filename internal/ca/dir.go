@@ -1,0 +1,83 @@
+package ca
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+)
+
+// The files in a CA's folder.
+const (
+	CertFile = "ca.pem"
+	KeyFile  = "ca-key.pem"
+)
+
+// Init writes a new CA into dir. It writes both files or neither.
+func Init(dir string) error {
+	authority, err := create(storedLife, func(*x509.Certificate) {})
+	if err != nil {
+		return err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(authority.PrivateKey)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	keyPath := filepath.Join(dir, KeyFile)
+	if err := writeNew(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
+		return err
+	}
+	if err := writeNew(filepath.Join(dir, CertFile), PEM(authority), 0o644); err != nil {
+		os.Remove(keyPath)
+		return err
+	}
+	return nil
+}
+
+func writeNew(path string, data []byte, mode fs.FileMode) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and clients may depend on it\nhint: for a new CA, use another folder", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		os.Remove(path)
+	}
+	return err
+}
+
+// Load reads the CA in dir.
+func Load(dir string) (*tls.Certificate, error) {
+	var texts [2][]byte
+	for i, name := range []string{CertFile, KeyFile} {
+		text, err := input.ReadFile(filepath.Join(dir, name), 1)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w\nhint: make a CA with: fetchgate ca init --ca-dir %s", err, dir)
+		}
+		if err != nil {
+			return nil, err
+		}
+		texts[i] = bytes.TrimPrefix(text, []byte(input.BOM))
+	}
+	authority, err := tls.X509KeyPair(texts[0], texts[1])
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s: %w", filepath.Join(dir, CertFile), KeyFile, err)
+	}
+	if _, err := check(&authority); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, CertFile), err)
+	}
+	return &authority, nil
+}

@@ -1,0 +1,50 @@
+package ca
+
+import (
+	"cmp"
+	"crypto/tls"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/input"
+)
+
+// Each of these replaces a client's roots, so its file must hold the usual ones too.
+var bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"}
+
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Alpine, Arch
+	"/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
+	"/etc/ssl/ca-bundle.pem",             // SUSE
+	"/etc/ssl/cert.pem",                  // macOS
+}
+
+// Trust writes files into dir, and returns the variables that make clients
+// trust authority along with whatever they trusted before.
+func Trust(authority *tls.Certificate, dir string) (map[string]string, error) {
+	system := os.Getenv("SSL_CERT_FILE")
+	if i := slices.IndexFunc(systemBundles, exists); system == "" && i >= 0 {
+		system = systemBundles[i]
+	}
+	vars := map[string]string{}
+	var err error
+	extend := func(variable, original string, more []byte) {
+		text, _ := input.ReadFile(original, 16) // a client could not have read it either
+		vars[variable] = filepath.Join(dir, strings.ToLower(variable))
+		err = cmp.Or(err, os.WriteFile(vars[variable], slices.Concat(text, []byte("\n"), more), 0o644))
+	}
+	for _, variable := range bundleVariables {
+		extend(variable, cmp.Or(os.Getenv(variable), system), PEM(authority))
+	}
+	extend("NODE_EXTRA_CA_CERTS", os.Getenv("NODE_EXTRA_CA_CERTS"), PEM(authority))
+	home, _ := os.UserHomeDir()
+	extend("WGETRC", cmp.Or(os.Getenv("WGETRC"), filepath.Join(home, ".wgetrc")), []byte("ca_certificate = "+vars["SSL_CERT_FILE"]+"\n"))
+	return vars, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
