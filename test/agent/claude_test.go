@@ -1,0 +1,104 @@
+//go:build linux
+
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+const (
+	claudePackage = "@anthropic-ai/claude-code@2.1.358"
+	// claudeVariable tells the test's second run, in its namespace, what the first installed.
+	claudeVariable = "FETCHGATE_TEST_CLAUDE"
+)
+
+// installClaude returns the path of a new copy of Claude Code. Install scripts
+// are off, so none of the package's code runs while there is a network.
+func installClaude(t *testing.T) string {
+	t.Helper()
+	if path := os.Getenv(claudeVariable); path != "" {
+		return path
+	}
+	dir := publicDir(t)
+	cmd := exec.Command(rig.Need(t, "npm"), "install", "--prefix", dir, "--cache", t.TempDir(), "--ignore-scripts", "--no-audit", "--no-fund", claudePackage)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("npm install: %v\n%s", err, out)
+	}
+	path := filepath.Join(dir, "node_modules/@anthropic-ai/claude-code-linux-"+strings.Replace(runtime.GOARCH, "amd64", "x64", 1), "claude")
+	t.Setenv(claudeVariable, path)
+	return path
+}
+
+func TestClaudeCode(t *testing.T) {
+	slow(t)
+	claude := installClaude(t)
+	for name, test := range map[string]func(*testing.T, string){"WebFetch": testWebFetch, "Workflow": testWorkflowWithClaude} {
+		t.Run(name, func(t *testing.T) {
+			if rig.InNamespace(t, "fetchgate", "build-backlog") {
+				test(t, claude)
+			}
+		})
+	}
+}
+
+func testWebFetch(t *testing.T, claude string) {
+	site, dir := rig.NewSite(t, nil), publicDir(t)
+	site.DNS.Set("refused.test", "127.0.0.1")
+	m := &model{calls: []toolCall{webFetch(site.URL("/allowed")), webFetch("https://" + site.At("refused.test") + "/refused")}}
+	entry, api := m.start(t, site)
+	must(t, os.Mkdir(dir+"/home", 0o700))
+
+	r := rig.Run(t, unprivileged(t, dir, rig.Cmd{Path: "env", Dir: dir + "/home", Args: []string{
+		"-i", "HOME=" + dir + "/home", "CLAUDE_CODE_TMPDIR=" + dir, "ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=" + api,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "NODE_EXTRA_CA_CERTS=" + put(t, dir+"/ca.pem", rig.ReadFile(t, site.CA.File)),
+		put(t, dir+"/fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate"))), "run", "--dns", site.DNS.Addr,
+		"--policy", put(t, dir+"/policy.yml", site.Policy()+entry), "--audit-log", dir + "/audit.jsonl", "--fail-on-deny", "--",
+		claude, "-p", "Read the news.", "--tools", "WebFetch", "--allowedTools", "WebFetch", "--settings", `{"skipWebFetchPreflight":true}`,
+	}}))
+
+	equal(t, "status", r.Code, 3)
+	contains(t, "the answer", r.Stdout, lastWords)
+	contains(t, "the summary", r.Stderr, "not_allowlisted refused.test")
+	contains(t, "the allowed page's result", m.result(0), strings.TrimSpace(rig.Greeting))
+	contains(t, "the refused page's result", m.result(1), "EGRESS_BLOCKED", "refused.test")
+	var paths, decisions []string
+	for _, request := range site.Origin.Requests() {
+		paths = append(paths, request.URL.Path)
+	}
+	equal(t, "what reached the origin", strings.Join(paths, " "), "/allowed")
+	equal(t, "a query for the refused name", slices.Contains(site.DNS.Queries(), "A refused.test"), false)
+	for _, record := range rig.ParseRecords(t, rig.ReadFile(t, dir+"/audit.jsonl")) {
+		if record.Decision == "allow" || record.Decision == "deny" {
+			decisions = append(decisions, record.Decision+" "+record.Host)
+		}
+	}
+	slices.Sort(decisions)
+	equal(t, "decisions", strings.Join(slices.Compact(decisions), ", "), "allow model.test, allow origin.test, deny refused.test")
+}
+
+// testWorkflowWithClaude shows that the example's flags and read-only files suit the real agent.
+func testWorkflowWithClaude(t *testing.T, claude string) {
+	p := newPipeline(t)
+	m := &model{calls: []toolCall{
+		webFetch(p.site.URL("/allowed")),
+		{"Write", map[string]string{"file_path": p.home("scout") + "/site/_data/wire/ideas.jsonl", "content": goodProposal + "\n"}},
+	}}
+	entry, api := m.start(t, p.site)
+	put(t, p.dir+"/policy.yml", p.site.Policy()+entry)
+	p.env = append(p.env, "ANTHROPIC_BASE_URL="+api, "NODE_EXTRA_CA_CERTS="+p.home("scout")+"/temp/tools/ca.pem")
+	// The preflight would ask the real API.
+	p.tools["claude"] = `#!/bin/sh` + "\n" + `exec "$0.real" --settings '{"skipWebFetchPreflight":true}' "$@"`
+	p.tools["claude.real"] = rig.ReadFile(t, claude)
+
+	equal(t, "failed steps", p.run(t, "scout")+p.run(t, "backlog"), "")
+	contains(t, "the page's result", m.result(0), strings.TrimSpace(rig.Greeting))
+	contains(t, "the pushed backlog", p.git(t, "show", "scout/7-1:_data/backlog.yml"), goodTitle)
+}
