@@ -7,7 +7,7 @@ import (
 )
 
 // proxyVariable matches what could point a client at another proxy, or at none.
-var proxyVariable = regexp.MustCompile(`(?i)^((\w+_)?(https?|ftp|all|no|socks|grpc)_proxy|npm_config_(no)?proxy|node_use_env_proxy)$`)
+var proxyVariable = regexp.MustCompile(`(?i)^((\w+_)?(https?|ftp|all|no|socks|grpc)_proxy|npm_config_(no)?proxy|(pip|yarn)_proxy|node_use_env_proxy)$`)
 
 // environment returns inherited with the variables that real clients read.
 func environment(inherited []string, port int, level Level) (env []string) {

@@ -21,9 +21,10 @@ func stopped(pid int) bool {
 	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
 }
 
-// stopSelf stops with the command's own signal, which shells report. os/signal
-// cannot lend a handler out, so it is swapped for the default one directly.
-func stopSelf(sig syscall.Signal) {
+// raise stops or ends this process with the command's own signal, which shells
+// report. os/signal cannot lend a handler out, so it is swapped for the default
+// one directly.
+func raise(sig syscall.Signal) {
 	type action [8]uint64 // room for any kernel's sigaction; zeros are SIG_DFL
 	swap := func(to, from *action) bool {
 		const maskBytes = 8

@@ -5,8 +5,10 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 var errNoNamespaces = errors.New(runtime.GOOS + " has no network namespaces")
@@ -31,4 +33,12 @@ func dieWithParent() error { return nil }
 
 func stopped(int) bool { return false }
 
-func stopSelf(syscall.Signal) { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }
+func raise(sig syscall.Signal) {
+	if sig != syscall.SIGINT {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		return
+	}
+	signal.Reset(sig)
+	_ = syscall.Kill(os.Getpid(), sig)
+	time.Sleep(together) // another thread may take it
+}

@@ -13,6 +13,7 @@ import (
 var forwarded = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
 	syscall.SIGABRT, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT,
+	syscall.SIGXCPU, syscall.SIGVTALRM,
 }
 
 var stopping = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU}
@@ -56,8 +57,12 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 				heard = nil
 			}
 		case s := <-signals:
+			if s == syscall.SIGCONT { // it cancels a stop, which would otherwise freeze the wrapper before its turn
+				pending = slices.DeleteFunc(pending, func(a arrival) bool { return slices.Contains(stopping, a.signal) })
+			}
 			pending = append(pending, arrival{s, time.Now()})
 		case <-decide:
+			w.catchUp(heardAt)
 			a := pending[0]
 			pending = pending[1:]
 			group, _ := syscall.Getpgid(child.Pid)
@@ -84,11 +89,12 @@ func (w *witness) wait(pid int) (int, error) {
 		case status.Exited():
 			return status.ExitStatus(), nil
 		case status.Signaled():
+			interrupted.Store(status.Signal() == syscall.SIGINT)
 			return 128 + int(status.Signal()), nil
 		default:
 			w.wakeWith(pid)
 			w.resumed.Store(math.MaxInt64)
-			stopSelf(status.StopSignal())
+			raise(status.StopSignal())
 			w.resumed.Store(time.Now().Add(together / 4).UnixNano())
 		}
 	}

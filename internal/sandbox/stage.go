@@ -3,13 +3,10 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -41,11 +38,7 @@ func stage(controlFD string, level Level, argv []string) int {
 		return OwnFailure
 	}
 
-	err = execute(argv, environment(os.Environ(), port, level))
-	status := notExecutable
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		status, err = notFound, errors.New("command not found")
-	}
+	status, err := execute(argv, environment(os.Environ(), port, level))
 	fmt.Fprintln(os.Stderr, safetext.Line(fmt.Sprintf("fetchgate: %s: %v", argv[0], err)))
 	return status
 }
@@ -72,17 +65,4 @@ func prepare(control int, level Level) (port int, err error) {
 	var sendErr error
 	err = raw.Control(func(fd uintptr) { sendErr = unix.Sendmsg(control, []byte{0}, unix.UnixRights(int(fd)), nil, 0) })
 	return ln.Addr().(*net.TCPAddr).Port, errors.Join(err, sendErr)
-}
-
-// execute finds and runs a program as a shell does.
-func execute(argv, env []string) error {
-	path, err := exec.LookPath(argv[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return errors.Unwrap(err)
-	}
-	err = syscall.Exec(path, argv, env)
-	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line
-		return syscall.Exec("/bin/sh", append([]string{"sh", "--", path}, argv[1:]...), env)
-	}
-	return err
 }

@@ -57,6 +57,26 @@ func (w *witness) stop() {
 	_ = w.cmd.Wait()
 }
 
+// echo has a higher number than any forwarded signal on Linux, so it is reported after them.
+const echo = syscall.SIGIO
+
+// catchUp notes all that the witness has had so far. On a busy machine it may
+// not have run yet, and its silence would get a signal delivered twice.
+func (w *witness) catchUp(heardAt map[os.Signal]time.Time) {
+	_ = w.cmd.Process.Signal(echo) // if it is gone, heard is closed
+	for giveUp := time.After(2 * time.Second); ; {
+		select {
+		case s, ok := <-w.heard:
+			if !ok || s == echo {
+				return
+			}
+			heardAt[s] = time.Now()
+		case <-giveUp: // someone has stopped it
+			return
+		}
+	}
+}
+
 // wakeWith has the witness continue the wrapper once pid is no longer stopped.
 // Otherwise, continuing only the command would leave its proxy frozen.
 func (w *witness) wakeWith(pid int) { fmt.Fprintln(w.orders, pid) }
@@ -64,7 +84,7 @@ func (w *witness) wakeWith(pid int) { fmt.Fprintln(w.orders, pid) }
 // watch is the witness's own side. It ends when the wrapper does.
 func watch() {
 	wrapper, signals := os.Getppid(), make(chan os.Signal, 64)
-	signal.Notify(signals, forwarded...)
+	signal.Notify(signals, append(forwarded, echo)...)
 	signals <- syscall.Signal(0)
 	go func() {
 		for s := range signals {

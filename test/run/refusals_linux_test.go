@@ -1,0 +1,71 @@
+package run
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestSummaryAndFailOnDeny(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.need("curl")
+	const refused = "curl -s https://unlisted.test/ https://unlisted.test/; "
+	const summary = "fetchgate: 2 x deny not_allowlisted unlisted.test\n"
+	allowed := "curl -s " + s.URL("/")
+	for _, tt := range []struct {
+		flag, script string
+		want         rig.Result
+	}{
+		{"--fail-on-deny=false", allowed, rig.Result{Stdout: rig.Greeting}},
+		{"--fail-on-deny=false", refused + "echo last >&2", rig.Result{Stderr: "last\n" + summary}},
+		{"--fail-on-deny", allowed, rig.Result{Stdout: rig.Greeting}},
+		{"--fail-on-deny", refused + allowed, rig.Result{Code: 3, Stdout: rig.Greeting, Stderr: summary}},
+		{"--fail-on-deny", refused + "exit 9", rig.Result{Code: 9, Stderr: summary}},
+	} {
+		equal(t, tt.flag+" "+tt.script, s.run(tt.flag, "--", "sh", "-c", tt.script), tt.want)
+	}
+}
+
+func TestSummaryIsShort(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	lines := strings.Count(s.run("--", s.need("curl"), "-s", "https://host[1-40].test/").Stderr, "\n")
+	if lines < 10 || lines > 11 {
+		t.Errorf("the summary of 40 hosts has %d lines", lines)
+	}
+}
+
+func TestAuditLog(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	curl, log := s.need("curl"), s.path("audit.jsonl")
+	prints(t, s.run("--audit-log", log, "--", curl, "-s", s.URL("/")), rig.Greeting)
+	s.run("--audit-log", log, "--", curl, "-s", "https://unlisted.test/")
+	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, log)), "connect allow", "close", "connect deny not_allowlisted")
+	info, err := os.Stat(log)
+	must(t, err)
+	equal(t, "mode", info.Mode(), 0o600)
+
+	got := s.run("--audit-log", log, "--fail-on-deny", "--", "sh", "-c", `curl -s https://unlisted.test/; : >audit.jsonl`)
+	equal(t, "exit status after the command empties the log", got.Code, 3)
+
+	got = s.run("--audit-log", "/dev/full", "--", curl, "-s", s.URL("/"))
+	equal(t, "exit status with a full disk", got.Code, 125)
+	equal(t, "page with a full disk", got.Stdout, "")
+}
+
+// The command also sends the signal that makes serve reload, and waits to get it back.
+func TestPolicyIsReadOnce(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.need("curl")
+	s.write("wider.yml", s.Policy(), 0o600)
+	s.write("policy.yml", "version: 1\nallow: [other.test]\n", 0o600)
+	got := s.run("--", "sh", "-c", `cp wider.yml policy.yml; trap 'exec curl -s "$0"' HUP; kill -HUP $PPID; while :; do sleep 0.01; done`, s.URL("/"))
+	contains(t, "summary", got.Stderr, "deny not_allowlisted "+rig.Host)
+	equal(t, "requests", len(s.Origin.Requests()), 0)
+	prints(t, s.run("--", "curl", "-s", s.URL("/")), rig.Greeting)
+}
