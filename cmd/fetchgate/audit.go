@@ -78,6 +78,14 @@ verdict flipped, --id was not found, or the input had no record or could not all
 	flags.BoolVar(&o.suggest, "suggest", false, "print a policy for the hosts that were not allowlisted")
 	flags.Var(cli.File(&o.replay), "replay", "list the decisions that would flip under `POLICY`")
 	cmd.MarkFlagsMutuallyExclusive("records", "suggest", "replay")
+	for flag, values := range map[string][]string{
+		"format": {string(report.Table), string(report.JSON), string(report.Markdown)},
+		"reason": report.ReasonNames(), "fail-on": append(report.ReasonNames(), "any"),
+		"since": nil, "host": nil, "role": nil, "id": nil,
+	} {
+		// It fails only for a flag that does not exist.
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
 	return cmd
 }
 

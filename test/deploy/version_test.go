@@ -38,7 +38,10 @@ func TestBashCompletes(t *testing.T) {
 		COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
 		__start_fetchgate; echo "${COMPREPLY[@]}"`
 	path := "PATH=" + filepath.Dir(rig.Binary(t, "fetchgate")) + ":" + os.Getenv("PATH")
-	for typed, want := range map[string]string{"fetchgate ver": "version\n", "fetchgate serve --admin": "--admin-listen\n"} {
+	for typed, want := range map[string]string{
+		"fetchgate ver": "version\n", "fetchgate serve --admin": "--admin-listen\n", "fetchgate audit --format m": "markdown\n",
+		"fetchgate audit --reason meta": "metadata\n", "fetchgate audit --fail-on an": "any\n",
+	} {
 		r := rig.Run(t, rig.Cmd{Path: rig.Need(t, "bash"), Args: []string{"-c", script, "bash", typed}, Env: []string{path}})
 		equal(t, typed, r.Stdout, want)
 	}
