@@ -55,6 +55,7 @@ func buildImage(t *testing.T) store {
 func TestImage(t *testing.T) {
 	slow(t)
 	needRoot(t)
+	downloadModules(t)
 	if !rig.InNamespace(t) {
 		return
 	}

@@ -49,6 +49,12 @@ func tool(t *testing.T, dir, program string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
+// downloadModules prepares for builds that have no network. They need more modules than go test fetched.
+func downloadModules(t *testing.T) {
+	t.Helper()
+	tool(t, rig.Root(t), "go", "mod", "download")
+}
+
 // publicDir returns a temporary folder that other users can read.
 func publicDir(t *testing.T) string {
 	t.Helper()
@@ -75,14 +81,22 @@ func files(t *testing.T, root string) (names []string) {
 		switch {
 		case err != nil:
 			return err
-		case name == ".git" || name == "dist":
+		case entry.IsDir() && (name == ".git" || name == "dist"):
 			return fs.SkipDir
-		case !entry.IsDir():
+		case !entry.IsDir() && name != ".git": // a file in a worktree or a submodule
 			names = append(names, name)
 		}
 		return nil
 	}))
 	return names
+}
+
+func TestFilesOfAWorktree(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{".git", "dist/old", "go.mod"} {
+		put(t, dir, name, "")
+	}
+	equal(t, "files", strings.Join(files(t, dir), " "), "go.mod")
 }
 
 // checkout returns a copy of the project. Reading it here also tells go test

@@ -16,6 +16,7 @@ import (
 // tagged returns a clone of the project at the tag v1.2.3.
 func tagged(t *testing.T) string {
 	t.Helper()
+	downloadModules(t)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GOPROXY", "off")
 	dir := checkout(t)
