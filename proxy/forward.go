@@ -21,8 +21,9 @@ import (
 type exchange struct {
 	*flow
 	transport *http.Transport
-	upload    *upload // nil if the request has no body
-	response  *http.Response
+	upload    *upload   // nil if the request has no body
+	status    int       // the origin's
+	body      io.Closer // the origin's; ReverseProxy takes it out of a 101
 	unwatch   func() bool
 
 	decide  sync.Once
@@ -68,6 +69,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	sent, _, _ := strings.Cut(r.In.RequestURI, "#")
 	_, u.RawQuery, u.ForceQuery = strings.Cut(sent, "?")
 	r.Out.URL, r.Out.Host = u, u.Host
+	r.Out.Trailer = nil // they come too late to be judged or counted
 
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, ok := r.In.Header[name]; ok {
@@ -105,7 +107,7 @@ func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // answer prepares the origin's response for the client.
 func (x *exchange) answer(w http.ResponseWriter, r *http.Request, resp *http.Response) {
-	x.response = resp
+	x.status, x.body = resp.StatusCode, resp.Body
 	body := download{resp.Body, x.flow}
 	if socket, ok := resp.Body.(io.Writer); ok && resp.StatusCode == http.StatusSwitchingProtocols {
 		resp.Body = duplex{body, socket}
@@ -142,10 +144,8 @@ func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (x *exchange) finish(w http.ResponseWriter) {
-	status := 0
-	if x.response != nil {
-		status = x.response.StatusCode
-		x.response.Body.Close() // ReverseProxy forgets to after a 101 that it rejects
+	if x.body != nil {
+		x.body.Close() // ReverseProxy forgets to after a 101 that it rejects
 	}
 	if x.unwatch != nil {
 		x.unwatch()
@@ -155,6 +155,6 @@ func (x *exchange) finish(w http.ResponseWriter) {
 	}
 	x.server.finishSoon(w)
 	if x.allowed {
-		x.close(status)
+		x.close(x.status)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"log"
 	"net"
 	"net/http"
@@ -70,10 +71,13 @@ func (s *Server) serveInspected(w http.ResponseWriter, r *http.Request, c *clien
 		}
 	})
 
+	f.rec.Resolved = f.tunnel.rec.Resolved // no second lookup
 	admitted, err := f.admitRequest(r, f.parseInner(r), nil)
 	if err == nil {
-		f.rec.Resolved = f.tunnel.rec.Resolved // no second lookup
 		_, err = f.vet(admitted)
+	}
+	if errors.Is(err, errUploadLimit) {
+		w.Header().Set("Connection", "close") // GOAWAY in HTTP/2, since a retry needs a new connection
 	}
 	if err != nil {
 		f.refuse(err).serve(w, r, c)

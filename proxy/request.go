@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -41,6 +43,9 @@ func (f *flow) admitRequest(r *http.Request, badTarget, badLogin error) (policy.
 	f.rec.SetRequest(policy.NewRequest(r.Method, r.Header, r.ContentLength != 0))
 	if err := cmp.Or(badLogin, badTarget); err != nil {
 		return policy.Admitted{}, err
+	}
+	if !httpguts.ValidHeaderFieldName(r.Method) { // a token too; net/http checks it only in HTTP/1
+		return policy.Admitted{}, &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the method is malformed"}
 	}
 	admitted, err := f.admit()
 	if err == nil {

@@ -66,6 +66,9 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if o.method = strings.ToUpper(o.method); !httpguts.ValidHeaderFieldName(o.method) { // both are tokens
 		return fmt.Errorf("--method: %q is not an HTTP method", o.method)
 	}
+	if o.method == http.MethodConnect {
+		return errors.New("--method: CONNECT only opens the tunnel\nhint: give the method of the request inside it")
+	}
 	if o.judge.Lookup, err = o.dns.Lookup(); err != nil {
 		return err
 	}

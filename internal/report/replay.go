@@ -113,6 +113,7 @@ func (r *Replay) judge(rec *audit.Record, t policy.Target) audit.Record {
 		}
 		return rec.Resolved, nil
 	}}
+	judge.Roleless = len(r.policy.Roles()) == 0 // its proxy would ignore logins
 	again := audit.Record{Event: rec.Event, Role: rec.Role, Method: rec.Method, Traits: rec.Traits, Tunnel: rec.Tunnel}
 	again.SetTarget(t, "")
 	again.Decide(judge.Target(context.Background(), &again, t))

@@ -1,0 +1,109 @@
+package inspect
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func hidden(s *rig.Site) string {
+	return "DELETE /hidden HTTP/1.1\r\nHost: " + s.Authority() + "\r\n\r\n"
+}
+
+func TestNoRequestHidesBehindAnotherInHTTP1(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, "methods: [GET, POST]"))
+	host, size := "\r\nHost: "+s.Authority()+"\r\n", fmt.Sprint(len(hidden(s)))
+	for name, front := range map[string]string{
+		"pipelined":              "GET / HTTP/1.1" + host + "\r\n",
+		"length and chunks":      "POST / HTTP/1.1" + host + "Content-Length: 200\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+		"chunks in HTTP/1.0":     "POST / HTTP/1.0" + host + "Connection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n",
+		"length made hop-by-hop": "POST / HTTP/1.1" + host + "Connection: Content-Length\r\nContent-Length: " + size + "\r\n\r\n",
+		"space before the colon": "POST / HTTP/1.1" + host + "Transfer-Encoding : chunked\r\nContent-Length: " + size + "\r\n\r\n",
+		"a refused body":         "PUT / HTTP/1.1" + host + "Content-Length: " + size + "\r\n\r\n",
+		"an HTTP/2 preface":      "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+	} {
+		c := p.open(t, h1)
+		c.Send(t, front+hidden(s)+"GET / HTTP/1.1"+host+"Connection: close\r\n\r\n")
+		contains(t, name, c.Rest(t), "HTTP/1.")
+	}
+	p.Stop(t)
+	lacks(t, "the origin's requests", seen(s), "hidden", "PUT", "PRI")
+}
+
+// An HTTP/1.1 origin is the one that a crafted field could split a request for.
+func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
+	t.Parallel()
+	s := siteSpeaking(t, h1, nil)
+	p := serve(t, s, allow(s, "methods: [GET, POST]"))
+	for name, r := range map[string]request{
+		"Upgrade":           {header: []string{"Upgrade: websocket"}},
+		"Transfer-Encoding": {method: "POST", header: []string{"Transfer-Encoding: chunked"}, body: "0\r\n\r\n" + hidden(s)},
+		"line in a value":   {header: []string{"X-A: b\r\n\r\n" + hidden(s)}},
+		"line in the path":  {path: "/ HTTP/1.1\r\n\r\n" + hidden(s)},
+		"two paths":         {header: []string{":path: /hidden"}},
+		"bad escape":        {path: "/%zz"},
+		"userinfo":          {host: "other.test@" + s.Authority()},
+	} {
+		if code := p.open(t, h2).ask(t, r).Code; code != 0 && code != 400 {
+			t.Errorf("%s got %d, want a 400 or a reset", name, code)
+		}
+	}
+	equal(t, "at the origin", seen(s), "")
+
+	for _, length := range []string{"0", "x", "-1"} {
+		p.open(t, h2).ask(t, request{header: []string{"Content-Length: " + length}, body: hidden(s), unsized: true})
+	}
+	p.Stop(t)
+	lacks(t, "the origin's requests", seen(s), "hidden")
+	for _, r := range s.Origin.Requests() {
+		equal(t, "the length of a GET", r.ContentLength, 0)
+	}
+	lacks(t, "standard error", p.Stderr(), "http2")
+}
+
+func TestRequestTrailersAreDropped(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, string(body), len(r.Trailer))
+	})
+	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
+	c.Send(t, "POST / HTTP/1.1\r\nHost: "+s.Authority()+"\r\nTransfer-Encoding: chunked\r\nTrailer: X-HTTP-Method\r\n\r\n"+
+		"1\r\na\r\n0\r\nX-HTTP-Method: DELETE\r\n\r\n")
+	equal(t, "body and number of trailers", c.Reply(t).Body, "a0")
+}
+
+func TestOnlyHTTPPassesAnInspectedTunnel(t *testing.T) {
+	t.Parallel()
+	canary := rig.NewCanary(t, "127.0.0.1:0", nil)
+	s := rig.SiteAt(t, canary.Port)
+	p := serve(t, s, allow(s, inspected))
+
+	c := p.open(t, h1)
+	c.Send(t, "SSH-2.0-client\r\n\r\n")
+	wantRefusal(t, c.Reply(t), 400, invalid)
+	c = p.open(t, h1)
+	wantRefusal(t, c.ask(t, request{header: []string{"X-Big: " + strings.Repeat("a", 66<<10)}}), 431, invalid)
+	c = p.open(t, h1)
+	wantRefusal(t, c.ask(t, request{method: "CONNECT", path: s.Authority()}), 403, badMethod)
+	wantRefusal(t, p.open(t, h2).ask(t, request{method: "GET /"}), 400, invalid)
+
+	plain := p.tunnel(t)
+	plain.Send(t, hidden(s))
+	equal(t, "answer to plain text", plain.Rest(t), "")
+	p.Await(t, "connect deny not_tls")
+
+	other := tls.Client(p.tunnel(t), &tls.Config{ServerName: "other.test", InsecureSkipVerify: true})
+	equal(t, "got a certificate for another name", other.Handshake() == nil, false)
+	p.Await(t, "connect deny sni_mismatch")
+
+	p.Stop(t)
+	canary.WantNoBytes(t)
+}

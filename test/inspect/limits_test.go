@@ -1,0 +1,182 @@
+package inspect
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/net/websocket"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+const overLimit = "limit_exceeded"
+
+// wantLater requires a refusal whose Retry-After is within bounds.
+func wantLater(t *testing.T, reply rig.Reply, status, least, most int) {
+	t.Helper()
+	wantRefusal(t, reply, status, overLimit)
+	if seconds, err := strconv.Atoi(reply.Header.Get("Retry-After")); err != nil || seconds < least || seconds > most {
+		t.Errorf("Retry-After = %q, want %d to %d", reply.Header.Get("Retry-After"), least, most)
+	}
+}
+
+func TestRateCountsTunnelsAndRequestsOfEachRole(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.NewSite(t, nil)
+		policy := allow(s, readOnly) + "limits: {rate: 3/h}\n" + roles("", "limits: {rate: 4/h}")
+		p := serve(t, s, policy)
+		for role, rate := range map[string]int{"scout": 3, "factory": 4} {
+			c := p.as(role).open(t, proto)
+			for range rate - 1 {
+				c.wantPage(t, request{})
+			}
+			queries := len(s.DNS.Queries())
+			wantLater(t, c.ask(t, request{}), 429, 3600/rate-120, 3600/rate)
+			wantLater(t, p.Ask(t, p.as(role).connect()), 429, 3600/rate-120, 3600/rate)
+			wantLater(t, p.Ask(t, p.as(role).plainGet("/")), 429, 3600/rate-120, 3600/rate)
+			equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+		}
+		equal(t, "requests at the origin", len(s.Origin.Requests()), 5)
+
+		p.reload(t, policy+"deny: [other.test]\n", reloaded) // which refills nothing
+		wantLater(t, p.Ask(t, p.as("scout").connect()), 429, 1, 1200)
+	})
+}
+
+func TestRateRefills(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, opaque)+"limits: {rate: 2/s}\n")
+	for _, code := range []int{429, 200} {
+		rig.Eventually(t, "a "+strconv.Itoa(code), func() bool { return p.Ask(t, p.plainGet("/")).Code == code })
+	}
+}
+
+func TestConnectionsOfEachRole(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, readOnly)+"limits: {connections: 2}\n"+roles("", "")).as("scout")
+	first, second := p.open(t, h1), p.open(t, h2)
+	wantLater(t, p.Ask(t, p.connect()), 429, 1, 1)
+	wantLater(t, p.Ask(t, p.plainGet("/")), 429, 1, 1)
+	first.Close()
+	p.Await(t, "close")
+	rig.Eventually(t, "the place to be free", func() bool { return p.Ask(t, p.plainGet("/")).Code == 200 })
+	p.open(t, h1)
+	second.wantPage(t, request{}) // it takes no place of its own, and frees none
+	p.as("factory").open(t, h1).wantPage(t, request{})
+	wantLater(t, p.Ask(t, p.connect()), 429, 1, 1)
+}
+
+func TestOneRoleCannotTakeEveryConnection(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, readOnly)+roles("", ""), "--max-connections", "8").as("scout")
+	for range 6 {
+		p.open(t, h1)
+	}
+	wantLater(t, p.Ask(t, p.connect()), 503, 1, 1)
+	for range 2 {
+		p.as("factory").open(t, h1).wantPage(t, request{})
+	}
+	wantLater(t, p.Ask(t, p.as("factory").connect()), 503, 1, 1)
+}
+
+// Each stream to an HTTP/1.1 origin needs a connection of its own.
+func TestStreamsCannotTakeEveryConnection(t *testing.T) {
+	t.Parallel()
+	s := siteSpeaking(t, h1, func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	p := serve(t, s, allow(s, readOnly)+roles("", ""), "--max-connections", "4").as("scout")
+	client := p.client(t, h2)
+	var held []io.Closer
+	for _, want := range []int{200, 200, 200, 503} {
+		resp, err := client.Get(s.URL("/"))
+		must(t, err)
+		held = append(held, resp.Body)
+		equal(t, "status", resp.StatusCode, want)
+	}
+	p.as("factory").open(t, h1)
+	for _, body := range held {
+		body.Close()
+	}
+	rig.Eventually(t, "the places to be free", func() bool {
+		c := p.Dial(t)
+		c.Send(t, p.connect())
+		return c.Head(t).StatusCode == 200
+	})
+}
+
+// sink returns a site that counts the body bytes that reach it.
+func sink(t *testing.T) (*rig.Site, *atomic.Int64) {
+	t.Helper()
+	var got atomic.Int64
+	return rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		n, _ := io.Copy(io.Discard, r.Body)
+		got.Add(n)
+		_, _ = io.WriteString(w, rig.Greeting)
+	}), &got
+}
+
+func TestUploadAddsUpOverAConnection(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s, _ := sink(t)
+		p := serve(t, s, allow(s, inspected)+"limits: {upload: 10KB}\n")
+		data := strings.Repeat("a", 4000)
+		for _, r := range []request{{method: "POST", body: data}, {path: "/?" + data}, {header: []string{"X-Data: " + data}}} {
+			c := p.open(t, proto)
+			c.wantPage(t, r)
+			c.wantPage(t, r)
+			wantLater(t, c.ask(t, r), 429, 1, 1)
+			c.Rest(t) // a retry can help only on a new connection
+		}
+		equal(t, "requests at the origin", len(s.Origin.Requests()), 6)
+	})
+}
+
+func TestUploadOfUnknownSizeIsCut(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		for _, options := range []string{inspected, opaque} {
+			s, got := sink(t)
+			p := serve(t, s, allow(s, options)+"limits: {upload: 100KB}\n")
+			client := p.client(t, proto)
+			client.Transport.(*http.Transport).TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(rig.ReadFile(t, s.CA.File)))
+			resp, err := client.Post(s.URL("/"), "text/plain", io.MultiReader(strings.NewReader(strings.Repeat("a", 1<<20))))
+			if err == nil {
+				resp.Body.Close()
+				equal(t, "status", resp.StatusCode, 429)
+			}
+			tunnel := p.Await(t, "connect allow").ID
+			rig.Eventually(t, "the tunnel to be cut", func() bool {
+				for _, r := range p.Records(t) {
+					if r.ID == tunnel && r.Summary() == "close "+overLimit {
+						return true
+					}
+				}
+				return false
+			})
+			p.Stop(t)
+			equal(t, "the origin got too much", got.Load() > 100_000, false)
+		}
+	})
+}
+
+func TestUploadHoldsInAWebSocket(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, echoSocket)
+	p := serve(t, s, allow(s, inspected)+"limits: {upload: 2KB}\n")
+	socket := openSocket(t, p)
+	var got string
+	must(t, websocket.Message.Send(socket, strings.Repeat("a", 3000)))
+	equal(t, "echoed", websocket.Message.Receive(socket, &got) == nil, false)
+	p.WantLog(t, "connect allow", "request allow", "close "+overLimit, "close "+overLimit)
+}

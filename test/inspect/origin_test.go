@@ -1,0 +1,128 @@
+package inspect
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestEveryRequestGoesToThePinnedAddress(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := siteSpeaking(t, h1, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Connection", "close") // so that each request dials
+			_, _ = io.WriteString(w, rig.Greeting)
+		})
+		canary := rig.NewCanary(t, s.At("127.0.0.2"), nil)
+		p := serve(t, s, allow(s, readOnly))
+		c := p.open(t, proto)
+		s.DNS.Set(rig.Host, "127.0.0.2")
+		queries := len(s.DNS.Queries())
+		for range 3 {
+			c.wantPage(t, request{})
+		}
+		equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+		canary.WantNoConnection(t)
+	})
+}
+
+func TestOriginCertificateIsVerified(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.SiteAt(t, 0)
+		for _, config := range []*tls.Config{s.CA.ServerConfig(t, "other.test"), rig.NewCA(t).ServerConfig(t, rig.Host)} {
+			s.Origin = rig.NewOrigin(t, config, nil)
+			s.Port = s.Origin.Port
+			p := serve(t, s, allow(s, inspected))
+			reply := p.open(t, proto).ask(t, request{})
+			wantRefusal(t, reply, 502, "connect_failed")
+			contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "tls_certificate_error")
+			p.WantLog(t, "connect allow", "request error connect_failed", "close")
+			equal(t, "at the origin", seen(s), "")
+		}
+	})
+}
+
+// An entry's methods hold only at the addresses that the same entry opens.
+func TestOptionsOfTwoEntriesDoNotCombine(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, readOnly)+fmt.Sprintf("  - {host: %s, ports: [%d]}\n", rig.Host, s.Port))
+	c := p.open(t, h1)
+	wantRefusal(t, c.ask(t, request{method: "POST"}), 403, "loopback")
+	c.wantPage(t, request{})
+	equal(t, "at the origin", seen(s), "GET /")
+}
+
+func TestOtherHostsStayEndToEnd(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	for name, policy := range map[string]string{
+		"another host is inspected": allow(s, opaque) + "  - {host: other.test, inspect: true}\n",
+		"one entry has no rules":    allow(s, readOnly, opaque),
+		"inspect is false":          allow(s, "inspect: false"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := serve(t, s, policy)
+			c := &session{Conn: p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host)), authority: s.Authority()}
+			c.wantPage(t, request{method: "POST"})
+			p.WantLog(t, "connect allow", "close")
+		})
+	}
+}
+
+func TestEachRequestHasItsRecords(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.WriteHeader(http.StatusCreated)
+			_, _ = io.WriteString(w, "made")
+		})
+		p := serve(t, s, allow(s, readOnly, "methods: [POST], paths: [/pulls]")+roles("", "")).as("factory")
+		c := p.open(t, proto)
+		c.ask(t, request{method: "POST", path: "/pulls?key=secret", body: "a secret", header: []string{"Authorization: secret"}})
+		p.Await(t, "close")
+		refusal := c.ask(t, request{method: "POST", path: "/gists?key=secret"})
+		c.ask(t, request{host: "other.test"})
+
+		log := p.WantLog(t, "connect allow", "request allow", "close", "request deny "+badPath, "request deny "+badHost, "close")
+		tunnel, allowed, closed, refused := log[0], log[1], log[2], log[3]
+		for _, r := range log[1:5] {
+			equal(t, "tunnel, role, client and host", [4]string{r.Tunnel, r.Role, r.Client, r.Host}, [4]string{tunnel.ID, "factory", tunnel.Client, rig.Host})
+		}
+		equal(t, "allowed", [3]string{allowed.Method, allowed.Path, allowed.Pinned}, [3]string{"POST", "/pulls", s.At("127.0.0.1")})
+		equal(t, "rule", allowed.Rule, p.PolicyFile+":4")
+		equal(t, "ids of the closes", [2]string{closed.ID, log[5].ID}, [2]string{allowed.ID, tunnel.ID})
+		equal(t, "status and bytes", [3]int{closed.Status, closed.BytesUp, closed.BytesDown}, [3]int{201, 8, 4})
+		equal(t, "refused", [3]string{refused.Method, refused.Path, strings.Join(refused.Resolved, " ")}, [3]string{"POST", "/gists", "127.0.0.1"})
+		contains(t, "refusal", refusal.Body, refused.ID)
+		equal(t, "the tunnel counts bytes", log[5].BytesUp > 8 && log[5].BytesDown > 4, true)
+		lacks(t, "log", p.Stdout(), "secret")
+	})
+}
+
+func TestClientThatDistrustsTheCAIsExplained(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, inspected))
+	equal(t, "handshake works", tls.Client(p.tunnel(t), s.CA.ClientConfig(rig.Host)).Handshake() == nil, false)
+	p.WantLog(t, "connect allow", "close")
+	contains(t, "log", p.Stdout(), "does not trust the CA")
+}
+
+func TestStalledHandshakeTimesOut(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, inspected), "--header-timeout", "2s")
+	config, release := p.trust(t, h1), make(chan struct{})
+	defer close(release)
+	config.VerifyConnection = func(tls.ConnectionState) error { <-release; return nil }
+	go func(c *tls.Conn) { _ = c.Handshake() }(tls.Client(p.tunnel(t), config))
+	p.Await(t, "close")
+}

@@ -1,0 +1,149 @@
+package inspect
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+const (
+	reloaded     = "fetchgate: reloaded"
+	reloadFailed = "reload failed"
+)
+
+// feed answers /feed with a stream that goes on until release is closed.
+func feed(release <-chan struct{}) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/feed" {
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+		}
+		_, _ = io.WriteString(w, rig.Greeting)
+	}
+}
+
+func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.NewSite(t, nil)
+		p := serve(t, s, allow(s, "methods: [GET, POST]"))
+		c := p.open(t, proto)
+		c.wantPage(t, request{method: "POST"})
+		p.reload(t, allow(s, "methods: [GET, PUT], paths: [/]"), reloaded)
+		wantRefusal(t, c.ask(t, request{method: "POST"}), 403, badMethod)
+		wantRefusal(t, c.ask(t, request{path: "/a"}), 403, badPath)
+		c.wantPage(t, request{method: "PUT"})
+		equal(t, "at the origin", seen(s), "POST /, PUT /")
+
+		p.reload(t, "version: 1\n", reloaded)
+		c.Rest(t)
+		equal(t, "revoked", p.Await(t, "close revoked").ID, p.Await(t, "connect allow").ID)
+	})
+}
+
+func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		release := make(chan struct{})
+		s := rig.NewSite(t, feed(release))
+		p := serve(t, s, allow(s, inspected))
+		client := p.client(t, proto)
+		kept, err := client.Get(s.URL("/feed"))
+		must(t, err)
+		defer kept.Body.Close()
+		cut, err := client.Post(s.URL("/feed"), "", nil)
+		must(t, err)
+		defer cut.Body.Close()
+
+		p.reload(t, allow(s, readOnly), reloaded)
+		_, err = io.ReadAll(cut.Body)
+		equal(t, "the cut answer looks whole", err == nil, false)
+		equal(t, "revoked", p.Await(t, "close revoked").Method, "POST")
+		close(release)
+		page, err := io.ReadAll(kept.Body)
+		must(t, err)
+		equal(t, "page", string(page), rig.Greeting)
+	})
+}
+
+func TestReloadCutsWhatItCanNoLongerJudge(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	open, withRoles := allow(s, opaque), allow(s, opaque)+roles("", "")
+	for name, tt := range map[string]struct{ role, before, after string }{
+		"the host is now read-only": {"", open, allow(s, readOnly)},
+		"there are now roles":       {"", open, withRoles},
+		"the role is gone":          {"scout", withRoles, strings.Replace(withRoles, "scout:", "other:", 1)},
+		"the token has changed":     {"scout", withRoles, strings.Replace(withRoles, "SCOUT_", "FACTORY_", 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := serve(t, s, tt.before).as(tt.role)
+			c := p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host))
+			p.reload(t, tt.after, reloaded)
+			c.Rest(t)
+			p.WantLog(t, "connect allow", "close revoked")
+		})
+	}
+}
+
+func TestReloadKeepsWhatItStillAllows(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, readOnly)+roles("", "")).as("scout")
+	c := p.open(t, h1)
+	p.reload(t, allow(s, opaque)+roles("limits: {rate: 1/h}", ""), reloaded)
+	c.wantPage(t, request{method: "POST"})
+	wantLater(t, c.ask(t, request{}), 429, 1, 3600)
+}
+
+func TestReloadFailsWithoutACAOrAToken(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	for cause, policy := range map[string]string{"--ca-dir": allow(s, readOnly), "FACTORY_TOKEN": allow(s, opaque) + roles("", "")} {
+		p := scene{Proxy: s.Serve(t), site: s}
+		p.reload(t, policy, reloadFailed)
+		contains(t, "error", p.Stderr(), cause)
+		equal(t, "page", p.Ask(t, strings.Replace(p.plainGet("/"), "GET", "POST", 1)).Body, rig.Greeting)
+	}
+}
+
+func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		release := make(chan struct{})
+		s := rig.NewSite(t, feed(release))
+		p := serve(t, s, allow(s, inspected), "--drain-timeout", "1h")
+		idle := p.open(t, proto)
+		idle.wantPage(t, request{})
+		resp, err := p.client(t, proto).Get(s.URL("/feed"))
+		must(t, err)
+		defer resp.Body.Close()
+
+		p.Signal(t, syscall.SIGTERM)
+		idle.Rest(t)
+		close(release)
+		page, err := io.ReadAll(resp.Body)
+		must(t, err)
+		equal(t, "page", string(page), rig.Greeting)
+		equal(t, "exit status", p.Wait(t).Code, 0)
+		equal(t, "closes", count(p.Records(t), "close"), 4)
+	})
+}
+
+func TestIdleInspectedTunnelIsCut(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.NewSite(t, nil)
+		p := serve(t, s, allow(s, inspected), "--idle-timeout", "2s", "--header-timeout", "1h")
+		p.open(t, proto).Rest(t)
+		p.WantLog(t, "connect allow", "close idle")
+	})
+}

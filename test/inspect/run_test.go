@@ -1,0 +1,121 @@
+package inspect
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// run runs fetchgate run, with the site's CA as the system's roots unless env says otherwise.
+func run(t *testing.T, s *rig.Site, policy string, env []string, args ...string) rig.Result {
+	t.Helper()
+	got := rig.Run(t, rig.Cmd{
+		Path: rig.Binary(t, "fetchgate"),
+		Args: append([]string{"run", "--policy", rig.WriteFile(t, "policy.yml", policy), "--dns", s.DNS.Addr}, args...),
+		Env:  append([]string{"SSL_CERT_FILE=" + s.CA.File}, env...),
+	})
+	if strings.Contains(got.Stderr, "cannot isolate") {
+		rig.Unavailable(t, got.Stderr)
+	}
+	return got
+}
+
+func TestRunTakesARoleWithoutAToken(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	policy := allow(s, readOnly) + roles("", "allow: ["+entry(s, "methods: [POST]")+"]")
+	log := rig.WriteFile(t, "audit.jsonl", "")
+	post := func(role string) rig.Result {
+		return run(t, s, policy, nil, "--role", role, "--fail-on-deny", "--audit-log", log, "--", rig.Need(t, "curl"), "-sS", "-d", "data", s.URL("/"+role))
+	}
+	equal(t, "factory", post("factory"), rig.Result{Stdout: rig.Greeting})
+	equal(t, "role", rig.ParseRecords(t, rig.ReadFile(t, log))[1].Role, "factory")
+	for _, role := range []string{"scout", ""} {
+		got := post(role)
+		equal(t, "exit status", got.Code, 3)
+		contains(t, "summary", got.Stderr, badMethod, rig.Host)
+	}
+	unknown := post("nobody")
+	equal(t, "exit status", unknown.Code, 125)
+	contains(t, "error", unknown.Stderr, "nobody", "factory, scout")
+	equal(t, "at the origin", seen(s), "POST /factory")
+}
+
+func TestRunHasTheRolesLimits(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	got := run(t, s, allow(s, readOnly)+roles("limits: {rate: 2/h}", ""), nil, "--role", "scout", "--", rig.Need(t, "curl"), "-sS", s.URL("/a"), s.URL("/b"))
+	contains(t, "output", got.Stdout, rig.Greeting, overLimit)
+	equal(t, "at the origin", seen(s), "GET /a")
+}
+
+func TestRunKeepsTokensFromTheCommand(t *testing.T) {
+	t.Parallel()
+	s := rig.SiteAt(t, 1)
+	env := append(tokenEnv(), "COPY=a"+tokens["factory"], "HTTPS_PROXY=http://scout:"+tokens["scout"]+"@127.0.0.1:1", "KEPT=1")
+	got := run(t, s, allow(s, opaque)+roles("", ""), env, "--role", "scout", "--", "sh", "-c", "env; cat /proc/$PPID/environ")
+	wantNoToken(t, "output", got.Stdout+got.Stderr)
+	contains(t, "environment", got.Stdout, "KEPT=1")
+	contains(t, "warning", got.Stderr, "COPY holds the token of factory")
+
+	got = run(t, s, allow(s, opaque)+roles("", ""), []string{"SCOUT_TOKEN=1", "KEPT=1"}, "--", "env")
+	lacks(t, "environment", got.Stdout, "SCOUT_TOKEN")
+	contains(t, "environment", got.Stdout, "KEPT=1", "SSL_CERT_FILE="+s.CA.File+"\n") // no CA unless it is needed
+}
+
+// lastCertificate returns the last certificate in a bundle, and how many it has.
+func lastCertificate(t *testing.T, bundle string) (cert *x509.Certificate, n int) {
+	t.Helper()
+	var last []byte
+	for block, rest := pem.Decode([]byte(bundle)); block != nil; block, rest = pem.Decode(rest) {
+		last, n = block.Bytes, n+1
+	}
+	cert, err := x509.ParseCertificate(last)
+	must(t, err)
+	return cert, n
+}
+
+func TestRunHasACAOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s, tmp := rig.SiteAt(t, 1), t.TempDir()
+	policy := allow(s, readOnly) + "  - open.test\n" + roles(`allow: [{host: "*.a_b.test", inspect: true}]`, "allow: [{host: factory.test, inspect: true}]")
+	output := func(script string) string {
+		return run(t, s, policy, []string{"TMPDIR=" + tmp}, "--role", "scout", "--", "sh", "-c", script).Stdout
+	}
+	first, _ := lastCertificate(t, output(`cat "$SSL_CERT_FILE"`))
+	equal(t, "permitted names", strings.Join(first.PermittedDNSDomains, " "), "a_b.test "+rig.Host)
+	equal(t, "critical", first.PermittedDNSDomainsCritical, true)
+	equal(t, "excluded address ranges", len(first.ExcludedIPRanges), 2)
+	second, _ := lastCertificate(t, output(`cat "$SSL_CERT_FILE"`))
+	equal(t, "two runs share a key", string(first.RawSubjectPublicKeyInfo) == string(second.RawSubjectPublicKeyInfo), false)
+
+	written := output(`env; find "$TMPDIR" "$HOME" -type f -exec cat {} +`)
+	contains(t, "files", written, "CERTIFICATE")
+	lacks(t, "files", written, "PRIVATE KEY")
+	left, err := os.ReadDir(tmp)
+	must(t, err)
+	equal(t, "files left behind", len(left), 0)
+}
+
+func TestRunKeepsTheSystemsRoots(t *testing.T) {
+	t.Parallel()
+	s := rig.SiteAt(t, 0)
+	s.Origin = rig.NewOrigin(t, s.CA.ServerConfig(t, rig.Host, "open.test"), nil)
+	s.Port = s.Origin.Port
+	s.DNS.Set("open.test", "127.0.0.1")
+	policy := allow(s, readOnly) + "  - " + strings.Replace(entry(s, opaque), rig.Host, "open.test", 1) + "\n"
+	got := run(t, s, policy, nil, "--", rig.Need(t, "curl"), "-sS", s.URL("/"), "https://"+s.At("open.test")+"/")
+	equal(t, "pages", got.Stdout, rig.Greeting+rig.Greeting)
+
+	system, err := os.ReadFile("/etc/ssl/certs/ca-certificates.crt")
+	if err != nil {
+		rig.Unavailable(t, err.Error())
+	}
+	_, roots := lastCertificate(t, string(system))
+	_, trusted := lastCertificate(t, run(t, s, policy, []string{"SSL_CERT_FILE="}, "--", "sh", "-c", `cat "$SSL_CERT_FILE"`).Stdout)
+	equal(t, "trusted certificates", trusted, roots+1)
+}

@@ -1,0 +1,173 @@
+package inspect
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/websocket"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// eachPair runs a test for each pair of protocols that client and origin can have.
+func eachPair(t *testing.T, handler http.HandlerFunc, test func(*testing.T, scene, protocol)) {
+	t.Helper()
+	for _, pair := range [][2]protocol{{h1, h1}, {h2, h1}, {h2, h2}} {
+		t.Run(pair[0].name()+" to "+pair[1].name(), func(t *testing.T) {
+			t.Parallel()
+			s := siteSpeaking(t, pair[1], handler)
+			test(t, serve(t, s, allow(s, inspected)), pair[0])
+			equal(t, "the origin spoke HTTP/2", s.Origin.Requests()[0].ProtoMajor == 2, pair[1] == h2)
+		})
+	}
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	rc := http.NewResponseController(w)
+	_ = rc.EnableFullDuplex() // HTTP/2 always is
+	w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+	for buf := make([]byte, 32<<10); ; {
+		n, err := r.Body.Read(buf)
+		_, _ = w.Write(buf[:n])
+		if rc.Flush() != nil || err != nil {
+			return
+		}
+	}
+}
+
+// No piece is sent until the last has come back, so buffering either way would hang.
+func TestEventsAndBigBodiesStream(t *testing.T) {
+	t.Parallel()
+	eachPair(t, echo, func(t *testing.T, p scene, proto protocol) {
+		const event = "data: tick\n\n"
+		body, send := io.Pipe()
+		defer send.Close()
+		go func() { _, _ = io.WriteString(send, event) }()
+		resp, err := p.client(t, proto).Post(p.site.URL("/"), "text/event-stream", body)
+		must(t, err)
+		defer resp.Body.Close()
+		for i := range 3 {
+			if i > 0 {
+				_, _ = io.WriteString(send, event)
+			}
+			got := make([]byte, len(event))
+			_, err := io.ReadFull(resp.Body, got)
+			must(t, err)
+			equal(t, "event", string(got), event)
+		}
+
+		big := func() io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), 16<<20) }
+		go func() { _, err := io.Copy(send, big()); send.CloseWithError(err) }()
+		equal(t, "digest", digest(t, resp.Body), digest(t, big()))
+	})
+}
+
+func digest(t *testing.T, r io.Reader) string {
+	t.Helper()
+	h := sha256.New()
+	_, err := io.Copy(h, r)
+	must(t, err)
+	return fmt.Sprintf("%x", h.Sum(nil))
+}
+
+func TestRequestAndAnswerPassUntouched(t *testing.T) {
+	t.Parallel()
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(z, rig.Greeting)
+	must(t, z.Close())
+	eachPair(t, func(w http.ResponseWriter, _ *http.Request) {
+		maps.Copy(w.Header(), http.Header{"Content-Encoding": {"gzip"}, "Set-Cookie": {"a=1", "b=2"}, "Location": {"/next"}, "Date": nil})
+		w.WriteHeader(http.StatusFound)
+		_, _ = w.Write(packed.Bytes())
+	}, func(t *testing.T, p scene, proto protocol) {
+		c := p.open(t, proto)
+		paths := []string{"/a?b=1;c=%zz&&d=%2f+&b=0", "/a?", "//a/../b%2fc;d", `/"é"/{a}|%7e`}
+		for i, path := range paths {
+			header := []string{"Accept-Encoding: br, gzip", "X-Forwarded-For: agent"}[:i%3]
+			reply := c.ask(t, request{path: path, header: header})
+			equal(t, "status", reply.Code, 302)
+			equal(t, "body", reply.Body, packed.String())
+			reply.Header.Del("Content-Length")
+			equal(t, "answer's header", fmt.Sprint(reply.Header), "map[Content-Encoding:[gzip] Location:[/next] Set-Cookie:[a=1 b=2]]")
+
+			got := p.site.Origin.Requests()[i]
+			equal(t, "target", got.RequestURI, path)
+			var lines []string
+			for _, name := range slices.Sorted(maps.Keys(got.Header)) {
+				lines = append(lines, name+": "+got.Header.Get(name))
+			}
+			equal(t, "request's header", strings.Join(lines, "\n"), strings.Join(header, "\n"))
+		}
+	})
+}
+
+func TestTruncatedAnswerStaysTruncated(t *testing.T) {
+	t.Parallel()
+	eachPair(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/sized" {
+			w.Header().Set("Content-Length", "100")
+		}
+		_, _ = io.WriteString(w, "start")
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}, func(t *testing.T, p scene, proto protocol) {
+		for _, path := range []string{"/sized", "/unsized"} {
+			resp, err := p.client(t, proto).Get(p.site.URL(path))
+			if err == nil {
+				_, err = io.ReadAll(resp.Body)
+				resp.Body.Close()
+			}
+			equal(t, path+" looks whole", err == nil, false)
+		}
+		equal(t, "status", p.Await(t, "close").Status, 200)
+	})
+}
+
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	websocket.Handler(func(c *websocket.Conn) { _, _ = io.Copy(c, c) }).ServeHTTP(w, r)
+}
+
+func openSocket(t *testing.T, p scene) *websocket.Conn {
+	t.Helper()
+	config, err := websocket.NewConfig("wss://"+p.site.Authority()+"/chat", p.site.URL("/"))
+	must(t, err)
+	socket, err := websocket.NewClient(config, p.open(t, h1))
+	must(t, err)
+	return socket
+}
+
+func TestWebSocket(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, echoSocket)
+	p := serve(t, s, allow(s, inspected))
+	socket := openSocket(t, p)
+	for _, message := range []string{"one", "two"} {
+		var got string
+		must(t, websocket.Message.Send(socket, message))
+		must(t, websocket.Message.Receive(socket, &got))
+		equal(t, "echo", got, message)
+	}
+	log := p.WantLog(t, "connect allow", "request allow", "close", "close")
+	equal(t, "status", log[2].Status+log[3].Status, 101)
+}
+
+// After an upgrade to h2c, the proxy would not see the requests.
+func TestOnlyAWebSocketUpgradeIsForwarded(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	c := serve(t, s, allow(s, "paths: [/]")).open(t, h1)
+	for i, upgrade := range []string{"h2c", "websocket, h2c", "websocket\r\nUpgrade: h2c"} {
+		c.wantPage(t, request{header: []string{"Connection: Upgrade", "Upgrade: " + upgrade}})
+		equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")
+	}
+}
