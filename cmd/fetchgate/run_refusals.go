@@ -29,7 +29,9 @@ func (r *refusals) Write(line []byte) (int, error) {
 	if rec.Decision == audit.Deny || cutByRule {
 		r.denied.Store(true)
 	}
-	if rec.Event != audit.Close || cutByRule {
+	// A command that hangs up, or ends, in the middle of a request was not refused.
+	left := rec.Reason == policy.ClientClosed || rec.Reason == audit.Shutdown
+	if rec.Event != audit.Close && !left || cutByRule {
 		r.summary.Add(&rec)
 	}
 	return n, nil

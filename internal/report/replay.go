@@ -74,7 +74,7 @@ func (r *Replay) Take(e Entry) {
 	if r.Replayed++; (was == allowed) == (now == allowed) {
 		return
 	}
-	key := flipKey{Was: clipReason(was), Now: now, Host: t.Host(), Port: t.Port(), Role: clip(e.Role, maxWordBytes)}
+	key := flipKey{Was: clipReason(was), Now: now, Host: strings.Clone(t.Host()), Port: t.Port(), Role: clip(e.Role, maxWordBytes)}
 	if now != allowed {
 		r.NowDenied++
 		r.toDeny.add(key, 1).see(e.Record)

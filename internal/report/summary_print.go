@@ -10,15 +10,15 @@ import (
 
 const rowsPerClass = 20
 
-// Lines returns the gravest n groups of denials, would-be denials and cuts as
-// plain lines, and one more if any were left out. With none it returns nil.
+// Lines returns the gravest n groups of denials, would-be denials, cuts and errors
+// as plain lines, and one more if any were left out. With none it returns nil.
 func (s *Summary) Lines(n int) (lines []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	left := s.Denied + s.WouldDeny + s.Cut
+	left := s.Denied + s.WouldDeny + s.Cut + s.Errors
 	for _, g := range s.sortedGroups() {
-		if g.Kind == failed || len(lines) == n {
-			continue
+		if len(lines) == n {
+			break
 		}
 		line := fmt.Sprintf("%d x %s %s %s", g.Count, g.Kind, g.Reason, g.Host)
 		if g.Role != "" {

@@ -126,7 +126,7 @@ func TestTimelineIsSmallAndExact(t *testing.T) {
 
 func TestLines(t *testing.T) {
 	s := NewSummary()
-	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Error, Reason: policy.DNSFailure})
+	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Allow})
 	if lines := s.Lines(2); lines != nil {
 		t.Errorf("with no refusal: %q", lines)
 	}
@@ -134,7 +134,8 @@ func TestLines(t *testing.T) {
 		s.Add(denial(policy.NotAllowlisted, host))
 	}
 	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Deny, Reason: policy.Metadata, Host: "m.test", Role: "r"})
-	want := []string{"1 x deny metadata m.test (role r)", `2 x deny not_allowlisted b\x1b.test`, "and 1 more"}
+	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Error, Reason: policy.DNSFailure})
+	want := []string{"1 x deny metadata m.test (role r)", `2 x deny not_allowlisted b\x1b.test`, "and 2 more"}
 	if got := s.Lines(2); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
