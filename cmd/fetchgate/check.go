@@ -130,6 +130,7 @@ func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string)
 	if refusal == nil {
 		refusal = o.judge.Target(cmd.Context(), &rec, t)
 	}
+	o.hintAtRole(refusal)
 	rec.Decide(refusal)
 	rec.Time = time.Now()
 	if o.judged++; refusal != nil {
@@ -141,35 +142,6 @@ func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string)
 	}
 	_, err := cmd.OutOrStdout().Write(out)
 	return err
-}
-
-func explain(text string, rec *audit.Record, err error) []byte {
-	head := strings.TrimSpace(fmt.Sprintf("%s %s", rec.Decision, rec.Reason))
-	if rec.Host == "" || strings.ContainsAny(text, "?#") {
-		text = audit.Redact(text) // this output ends up in CI logs
-	}
-	out := fmt.Appendf(nil, "%s  %s\n", head, safetext.Line(text))
-	add := func(label, value string) {
-		if value != "" {
-			out = fmt.Appendf(out, "  %-9s %s\n", label+":", safetext.Line(value))
-		}
-	}
-	var refusal policy.Refusal
-	if err != nil {
-		refusal = *audit.Refusal(err)
-	}
-	add("why", refusal.Detail)
-	add("rule", rec.Rule)
-	if rec.Trust != "" {
-		add("source", fmt.Sprintf("%s (%s)", rec.Source, rec.Trust))
-	}
-	if len(rec.Resolved) > 0 {
-		add("resolved", strings.Trim(fmt.Sprint(rec.Resolved), "[]"))
-	} else if err == nil {
-		add("resolved", "skipped, so its addresses were not judged")
-	}
-	add("hint", refusal.Hint)
-	return out
 }
 
 func runPolicyTests(out io.Writer, p *policy.Policy) error {

@@ -48,7 +48,6 @@ type session struct {
 
 	framer *http2.Framer // nil for HTTP/1.1
 	stream uint32
-	goAway bool
 }
 
 func (s scene) open(t *testing.T, proto protocol) *session {
@@ -114,7 +113,6 @@ func (c *session) readFrames(t *testing.T) rig.Reply {
 	for ended := false; !ended; {
 		frame, err := c.framer.ReadFrame()
 		must(t, err)
-		c.goAway = c.goAway || frame.Header().Type == http2.FrameGoAway
 		if frame.Header().StreamID != c.stream {
 			continue
 		}

@@ -59,6 +59,14 @@ func TestCheckRejectsAnUnknownRoleOrMethod(t *testing.T) {
 	}
 }
 
+func TestCheckHintsAtTheRole(t *testing.T) {
+	t.Parallel()
+	policy := rig.WriteFile(t, "policy.yml", "version: 1\n"+roles("allow: [{host: a.test, methods: [GET]}]", ""))
+	for role, hint := range map[string]string{"": "give --role, one of factory, scout", "factory": "in the role factory, to allow it"} {
+		contains(t, "hint", rig.Fetchgate(t, "check", "--policy", policy, "--no-resolve", "--role", role, "a.test").Stdout, hint)
+	}
+}
+
 func TestReplayAndMetrics(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)

@@ -1,0 +1,112 @@
+package inspect
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestNothingIsForwardedWithoutItsRecord(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		reader, log, err := os.Pipe()
+		must(t, err)
+		defer log.Close()
+		s, dir := rig.NewSite(t, nil), newCADir(t)
+		o := s.Options("--ca-dir", dir)
+		o.Policy, o.Stdout = allow(s, inspected), log
+		c := scene{Proxy: rig.Serve(t, o), site: s, caFile: filepath.Join(dir, "ca.pem")}.open(t, proto)
+		c.wantPage(t, request{path: "/logged"}) // now the origin's connection is ready
+		reader.Close()
+		for range 3 {
+			wantRefusal(t, c.ask(t, request{path: "/unlogged"}), 503, "audit_failure")
+		}
+		equal(t, "at the origin", seen(s), "GET /logged")
+	})
+}
+
+func TestConcurrentRequestsKeepTheirOwnVerdicts(t *testing.T) {
+	t.Parallel()
+	eachPair(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.RawQuery) }, func(t *testing.T, p scene, proto protocol) {
+		p.reload(t, allow(p.site, readOnly), reloaded)
+		client := p.client(t, proto)
+		fetch := func(method, query string) string {
+			r, _ := http.NewRequest(method, p.site.URL("/?"+query), nil) // the URL is well-formed
+			resp, err := client.Do(r)
+			if err != nil {
+				return err.Error()
+			}
+			defer resp.Body.Close()
+			body, _ := io.ReadAll(resp.Body) // a short one fails the comparison
+			return string(body)
+		}
+		fetch("DELETE", "") // HTTP/2 then shares one tunnel
+		const each = 30
+		var all sync.WaitGroup
+		for i := range each {
+			all.Go(func() { equal(t, "answer", fetch("GET", strconv.Itoa(i)), strconv.Itoa(i)) })
+			all.Go(func() { contains(t, "answer", fetch("DELETE", ""), badMethod) })
+		}
+		all.Wait()
+		client.CloseIdleConnections()
+		log := p.Stop(t)
+		equal(t, "allowed and refused", [2]int{count(log, "request allow"), count(log, "request deny "+badMethod)}, [2]int{each, each + 1})
+		equal(t, "closes", count(log, "close"), each+count(log, "connect allow"))
+		equal(t, "requests at the origin", len(p.site.Origin.Requests()), each)
+	})
+}
+
+func TestOriginLearnsThatTheClientLeft(t *testing.T) {
+	t.Parallel()
+	var left sync.Map // by Host
+	eachPair(t, func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		left.Store(r.Host, true)
+	}, func(t *testing.T, p scene, proto protocol) {
+		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+		must(t, err)
+		resp.Body.Close()
+		rig.Eventually(t, "the origin to notice", func() bool { _, ok := left.Load(p.site.Authority()); return ok })
+		p.Await(t, "close")
+	})
+}
+
+func TestAnswersTrailersPass(t *testing.T) {
+	t.Parallel()
+	eachPair(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "X-Sum")
+		_, _ = io.WriteString(w, rig.Greeting)
+		w.Header().Set("X-Sum", "1")
+	}, func(t *testing.T, p scene, proto protocol) {
+		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+		must(t, err)
+		defer resp.Body.Close()
+		_, err = io.ReadAll(resp.Body)
+		must(t, err)
+		equal(t, "trailer", resp.Trailer.Get("X-Sum"), "1")
+	})
+}
+
+func TestOnlyAnAllowedUploadIsInvited(t *testing.T) {
+	t.Parallel()
+	s, _ := sink(t)
+	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
+	const rest = " / HTTP/1.1\r\nHost: " + rig.Host + "\r\nContent-Length: 4\r\nExpect: 100-continue\r\n\r\n"
+	c.Send(t, "POST"+rest)
+	equal(t, "status", c.Reply(t).Code, 100)
+	c.Send(t, "data")
+	reply := c.Reply(t)
+	if reply.Code == 100 { // one from net/http and one from the origin, which is legal
+		reply = c.Reply(t)
+	}
+	equal(t, "page", reply.Body, rig.Greeting)
+	c.Send(t, "PUT"+rest)
+	wantRefusal(t, c.Reply(t), 403, badMethod)
+}

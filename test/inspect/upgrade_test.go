@@ -1,0 +1,50 @@
+package inspect
+
+import (
+	"io"
+	"net/http"
+	"testing"
+
+	"golang.org/x/net/websocket"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	websocket.Handler(func(c *websocket.Conn) { _, _ = io.Copy(c, c) }).ServeHTTP(w, r)
+}
+
+func openSocket(t *testing.T, p scene) *websocket.Conn {
+	t.Helper()
+	config, err := websocket.NewConfig("wss://"+p.site.Authority()+"/chat", p.site.URL("/"))
+	must(t, err)
+	socket, err := websocket.NewClient(config, p.open(t, h1))
+	must(t, err)
+	return socket
+}
+
+func TestWebSocket(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, echoSocket)
+	p := serve(t, s, allow(s, inspected))
+	socket := openSocket(t, p)
+	for _, message := range []string{"one", "two"} {
+		var got string
+		must(t, websocket.Message.Send(socket, message))
+		must(t, websocket.Message.Receive(socket, &got))
+		equal(t, "echo", got, message)
+	}
+	log := p.WantLog(t, "connect allow", "request allow", "close", "close")
+	equal(t, "status", log[2].Status+log[3].Status, 101)
+}
+
+// After an upgrade to h2c, the proxy would not see the requests.
+func TestOnlyAWebSocketUpgradeIsForwarded(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	c := serve(t, s, allow(s, "paths: [/]")).open(t, h1)
+	for i, upgrade := range []string{"h2c", "websocket, h2c", "websocket\r\nUpgrade: h2c"} {
+		c.wantPage(t, request{header: []string{"Connection: Upgrade", "Upgrade: " + upgrade}})
+		equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")
+	}
+}
