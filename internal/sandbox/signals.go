@@ -26,7 +26,7 @@ const together = 100 * time.Millisecond
 func (w *witness) forwardTo(child *os.Process) (stop func()) {
 	<-w.heard // it is ready, or gone
 	signals, done := make(chan os.Signal, 64), make(chan struct{})
-	signal.Notify(signals, slices.DeleteFunc(slices.Clone(forwarded), signal.Ignored)...) // nohup's stay ignored
+	signal.Notify(signals, forwarded...) // ignored ones too: the command has inherited that, but may catch them
 	go w.forward(child, signals, done)
 	return func() {
 		close(done)

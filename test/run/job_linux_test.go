@@ -23,7 +23,12 @@ type job struct {
 
 func startJob(t *testing.T, s *scene, argv ...string) *job {
 	t.Helper()
-	j := &job{Process: rig.Start(t, s.cmd(s.wrap(append([]string{"--"}, argv...)...)...)), t: t}
+	return jobOf(t, s.cmd(s.wrap(append([]string{"--"}, argv...)...)...))
+}
+
+func jobOf(t *testing.T, c rig.Cmd) *job {
+	t.Helper()
+	j := &job{Process: rig.Start(t, c), t: t}
 	rig.Eventually(t, "the command to start", func() bool { return strings.Contains(j.Stdout(), "\n") })
 	_, err := fmt.Sscanf(j.Stdout(), "pids %d %d", &j.command, &j.wrapper)
 	must(t, err)

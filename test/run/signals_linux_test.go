@@ -49,6 +49,15 @@ func TestNohup(t *testing.T) {
 	prints(t, s.script(`trap '' HUP; exec "$@"`, s.wrap("--", "sh", "-c", `kill -HUP 0; echo alive`)...), "alive\n")
 }
 
+// A script starts its background jobs with SIGINT ignored.
+func TestIgnoredSignalReachesACommandThatCatchesIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	j := jobOf(t, s.cmd(append([]string{"/bin/sh", "-c", `trap '' INT; exec "$@"`, "sh"}, s.wrap("--", s.probe, "signals")...)...))
+	j.kill(j.wrapper, unix.SIGINT)
+	j.wantOnce(unix.SIGINT)
+}
+
 func TestStopAndContinue(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
