@@ -131,6 +131,9 @@ func (f *flow) cut(reason policy.Reason) {
 func (f *flow) cutReason() policy.Reason {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.cutFor == "" && f.tunnel != nil { // a request goes down with its tunnel
+		return f.tunnel.cutReason()
+	}
 	return f.cutFor
 }
 

@@ -64,11 +64,12 @@ func (s *Server) serveInspected(w http.ResponseWriter, r *http.Request, c *clien
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	f.onCut(func() {
-		if cancel(); r.ProtoMajor == 1 {
-			c.hangUp()
+		if r.ProtoMajor == 1 {
+			f.tunnel.cut(f.cutFor)
 		} else {
 			setDeadlines(w, time.Unix(1, 0)) // resets this stream only
 		}
+		cancel()
 	})
 
 	f.rec.Resolved = f.tunnel.rec.Resolved // no second lookup

@@ -31,6 +31,16 @@ func TestEveryRequestGoesToThePinnedAddress(t *testing.T) {
 	})
 }
 
+func TestOriginsConnectionEndsWithTheTunnel(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		canary := rig.NewCanary(t, "127.0.0.1:0", nil)
+		s := rig.SiteAt(t, canary.Port)
+		serve(t, s, allow(s, inspected)).open(t, proto).Close()
+		canary.WantNoBytes(t) // it waits for the end
+	})
+}
+
 func TestOriginCertificateIsVerified(t *testing.T) {
 	t.Parallel()
 	eachProtocol(t, func(t *testing.T, proto protocol) {

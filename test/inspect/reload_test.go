@@ -1,10 +1,11 @@
 package inspect
 
 import (
+	"cmp"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -65,11 +66,18 @@ func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 		p.reload(t, allow(s, readOnly), reloaded)
 		_, err = io.ReadAll(cut.Body)
 		equal(t, "the cut answer looks whole", err == nil, false)
-		equal(t, "revoked", p.Await(t, "close revoked").Method, "POST")
 		close(release)
 		page, err := io.ReadAll(kept.Body)
 		must(t, err)
 		equal(t, "page", string(page), rig.Greeting)
+		var revoked []string
+		for _, r := range p.Stop(t) {
+			if r.Reason == "revoked" {
+				revoked = append(revoked, cmp.Or(r.Method, "tunnel"))
+			}
+		}
+		slices.Sort(revoked)
+		equal(t, "revoked", strings.Join(revoked, " "), map[protocol]string{h1: "POST tunnel", h2: "POST"}[proto])
 	})
 }
 
@@ -113,37 +121,4 @@ func TestReloadFailsWithoutACAOrAToken(t *testing.T) {
 		contains(t, "error", p.Stderr(), cause)
 		equal(t, "page", p.Ask(t, strings.Replace(p.plainGet("/"), "GET", "POST", 1)).Body, rig.Greeting)
 	}
-}
-
-func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
-	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
-		release := make(chan struct{})
-		s := rig.NewSite(t, feed(release))
-		p := serve(t, s, allow(s, inspected), "--drain-timeout", "1h")
-		idle := p.open(t, proto)
-		idle.wantPage(t, request{})
-		resp, err := p.client(t, proto).Get(s.URL("/feed"))
-		must(t, err)
-		defer resp.Body.Close()
-
-		p.Signal(t, syscall.SIGTERM)
-		idle.Rest(t)
-		close(release)
-		page, err := io.ReadAll(resp.Body)
-		must(t, err)
-		equal(t, "page", string(page), rig.Greeting)
-		equal(t, "exit status", p.Wait(t).Code, 0)
-		equal(t, "closes", count(p.Records(t), "close"), 4)
-	})
-}
-
-func TestIdleInspectedTunnelIsCut(t *testing.T) {
-	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
-		s := rig.NewSite(t, nil)
-		p := serve(t, s, allow(s, inspected), "--idle-timeout", "2s", "--header-timeout", "1h")
-		p.open(t, proto).Rest(t)
-		p.WantLog(t, "connect allow", "close idle")
-	})
 }

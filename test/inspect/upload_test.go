@@ -78,3 +78,17 @@ func TestUploadHoldsInAWebSocket(t *testing.T) {
 	equal(t, "echoed", websocket.Message.Receive(socket, &got) == nil, false)
 	p.WantLog(t, "connect allow", "request allow", "close "+overLimit, "close "+overLimit)
 }
+
+func TestRequestsShareTheReasonOfTheirCutTunnel(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, feed(nil))
+	p := serve(t, s, allow(s, inspected)+"limits: {upload: 2KB}\n")
+	client := p.client(t, h2)
+	bystander, err := client.Get(s.URL("/feed"))
+	must(t, err)
+	defer bystander.Body.Close()
+	if resp, err := client.Post(s.URL("/feed"), "", io.MultiReader(strings.NewReader(strings.Repeat("a", 3000)))); err == nil {
+		defer resp.Body.Close()
+	}
+	rig.Eventually(t, "three cuts", func() bool { return count(p.Records(t), "close "+overLimit) == 3 })
+}

@@ -1,0 +1,42 @@
+package inspect
+
+import (
+	"io"
+	"syscall"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		release := make(chan struct{})
+		s := rig.NewSite(t, feed(release))
+		p := serve(t, s, allow(s, inspected), "--drain-timeout", "1h")
+		idle := p.open(t, proto)
+		idle.wantPage(t, request{})
+		resp, err := p.client(t, proto).Get(s.URL("/feed"))
+		must(t, err)
+		defer resp.Body.Close()
+
+		p.Signal(t, syscall.SIGTERM)
+		idle.Rest(t)
+		close(release)
+		page, err := io.ReadAll(resp.Body)
+		must(t, err)
+		equal(t, "page", string(page), rig.Greeting)
+		equal(t, "exit status", p.Wait(t).Code, 0)
+		equal(t, "closes", count(p.Records(t), "close"), 4)
+	})
+}
+
+func TestIdleInspectedTunnelIsCut(t *testing.T) {
+	t.Parallel()
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		s := rig.NewSite(t, nil)
+		p := serve(t, s, allow(s, inspected), "--idle-timeout", "2s", "--header-timeout", "1h")
+		p.open(t, proto).Rest(t)
+		p.WantLog(t, "connect allow", "close idle")
+	})
+}
