@@ -5,18 +5,31 @@ import (
 	"runtime"
 	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // interrupted is set when SIGINT has killed the command.
 var interrupted atomic.Bool
 
-// Exit is os.Exit for main, but if SIGINT killed the command it kills this
-// process too. A shell reports 130 either way, but only then does Ctrl-C also
+// Exit is os.Exit for main, but after Ctrl-C has killed the command it kills
+// this process too. A shell reports 130 either way, but only then does it also
 // end the script or loop around it.
 func Exit(status int) {
-	if interrupted.Load() && status == 128+int(syscall.SIGINT) {
+	if interrupted.Load() && status == 128+int(syscall.SIGINT) && inForeground() {
 		runtime.LockOSThread()
 		raise(syscall.SIGINT)
 	}
 	os.Exit(status)
+}
+
+// inForeground reports whether Ctrl-C can reach this process.
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
 }

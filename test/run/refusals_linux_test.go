@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/miekg/dns"
+
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -27,6 +29,15 @@ func TestSummaryAndFailOnDeny(t *testing.T) {
 	} {
 		equal(t, tt.flag+" "+tt.script, s.run(tt.flag, "--", "sh", "-c", tt.script), tt.want)
 	}
+}
+
+// Otherwise an outage would look like a quiet day.
+func TestSummaryListsErrors(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.DNS.SetAnswer(rig.Host, rig.Answer{Rcode: dns.RcodeServerFailure})
+	equal(t, "result", s.run("--fail-on-deny", "--", "sh", "-c", s.need("curl")+" -s "+s.URL("/")+"; true"),
+		rig.Result{Stderr: "fetchgate: 1 x error dns_failure origin.test\n"})
 }
 
 func TestSummaryIsShort(t *testing.T) {

@@ -1,0 +1,17 @@
+package run
+
+import (
+	"strings"
+	"testing"
+)
+
+// A shell goes on after Ctrl-C unless its child died of the signal.
+func TestCtrlCEndsTheScriptAroundIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.write("script", `$RUN sh -c 'echo pids $$ $PPID; exec cat'; echo went on`, 0o600)
+	term := newTerminal(t, s)
+	term.start("bash script")
+	term.press("line\n", "line\r\nline\r\n")
+	equal(t, "the script went on", strings.Contains(term.press("\x03", prompt), "went on"), false)
+}
