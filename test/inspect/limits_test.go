@@ -20,6 +20,21 @@ func wantLater(t *testing.T, reply rig.Reply, status, least, most int) {
 	}
 }
 
+// awaitPlace opens a tunnel as soon as the limits let it, and keeps it.
+func awaitPlace(t *testing.T, p scene) {
+	t.Helper()
+	var c *rig.Conn
+	rig.Eventually(t, "a place to be free", func() bool {
+		if c != nil {
+			c.Close()
+		}
+		c = p.Dial(t)
+		c.Send(t, p.connect())
+		return c.Head(t).StatusCode == 200
+	})
+	c.TLS(t, p.trust(t, h1))
+}
+
 func TestRateCountsTunnelsAndRequestsOfEachRole(t *testing.T) {
 	t.Parallel()
 	eachProtocol(t, func(t *testing.T, proto protocol) {
@@ -61,9 +76,7 @@ func TestConnectionsOfEachRole(t *testing.T) {
 	wantLater(t, p.Ask(t, p.connect()), 429, 1, 1)
 	wantLater(t, p.Ask(t, p.plainGet("/")), 429, 1, 1)
 	first.Close()
-	p.Await(t, "close")
-	rig.Eventually(t, "the place to be free", func() bool { return p.Ask(t, p.plainGet("/")).Code == 200 })
-	p.open(t, h1)
+	awaitPlace(t, p)
 	second.wantPage(t, request{}) // it takes no place of its own, and frees none
 	p.as("factory").open(t, h1).wantPage(t, request{})
 	wantLater(t, p.Ask(t, p.connect()), 429, 1, 1)
@@ -103,9 +116,5 @@ func TestStreamsCannotTakeEveryConnection(t *testing.T) {
 	for _, body := range held {
 		body.Close()
 	}
-	rig.Eventually(t, "the places to be free", func() bool {
-		c := p.Dial(t)
-		c.Send(t, p.connect())
-		return c.Head(t).StatusCode == 200
-	})
+	awaitPlace(t, p)
 }

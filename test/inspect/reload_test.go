@@ -37,6 +37,7 @@ func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
 		p := serve(t, s, allow(s, "methods: [GET, POST]"))
 		c := p.open(t, proto)
 		c.wantPage(t, request{method: "POST"})
+		p.Await(t, "close") // or the reload would cut it
 		p.reload(t, allow(s, "methods: [GET, PUT], paths: [/]"), reloaded)
 		wantRefusal(t, c.ask(t, request{method: "POST"}), 403, badMethod)
 		wantRefusal(t, c.ask(t, request{path: "/a"}), 403, badPath)
@@ -45,7 +46,8 @@ func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
 
 		p.reload(t, "version: 1\n", reloaded)
 		c.Rest(t)
-		equal(t, "revoked", p.Await(t, "close revoked").ID, p.Await(t, "connect allow").ID)
+		log := p.Stop(t)
+		equal(t, "the tunnel is revoked", slices.ContainsFunc(log, func(r rig.Record) bool { return r.ID == log[0].ID && r.Reason == "revoked" }), true)
 	})
 }
 

@@ -69,6 +69,23 @@ func TestEventsAndBigBodiesStream(t *testing.T) {
 	})
 }
 
+func TestStartOfASizedAnswerArrivesAtOnce(t *testing.T) {
+	t.Parallel()
+	eachPair(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		_, _ = io.WriteString(w, "start")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}, func(t *testing.T, p scene, proto protocol) {
+		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+		must(t, err)
+		defer resp.Body.Close()
+		start, err := io.ReadAll(io.LimitReader(resp.Body, 5))
+		must(t, err)
+		equal(t, "start", string(start), "start")
+	})
+}
+
 func digest(t *testing.T, r io.Reader) string {
 	t.Helper()
 	h := sha256.New()
