@@ -46,6 +46,7 @@ func Load(c Config) (*Policy, error) {
 			return nil, fmt.Errorf("--allow: %w", err)
 		}
 	}
+	l.warnOfUndoneRules()
 	l.policy.hash = fmt.Sprintf("%x", l.digest.Sum(nil)[:6])
 	return l.policy, nil
 }

@@ -104,3 +104,21 @@ func TestSharedTokenWarns(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestEntryThatUndoesMethodsWarns(t *testing.T) {
+	const readOnly = "{host: a.example, methods: [GET]}"
+	for _, c := range []struct {
+		shared, own string
+		warnings    int
+	}{
+		{readOnly + ", a.example", "", 1},
+		{"a.example", readOnly, 1},
+		{readOnly, "a.example", 0},
+		{readOnly + ", '*', {host: a.example, ports: [1]}, {host: a.example, paths: [/]}", "", 0},
+	} {
+		got := load(t, fmt.Sprintf("allow: [%s]\nroles: {r: {token_env: R, allow: [%s]}}", c.shared, c.own)).Warnings()
+		if len(got) != c.warnings || c.warnings > 0 && !strings.HasSuffix(got[0], "do not restrict a.example, since p.yml:2 allows all of it") {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

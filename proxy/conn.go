@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -55,8 +54,8 @@ func (s *Server) newHTTPServer(handle func(http.ResponseWriter, *http.Request, *
 			handle(w, r, c)
 		}),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			if http2, ok := c.(*tls.Conn); ok {
-				c = http2.NetConn().(*inspectedConn).inner
+			if http2, ok := c.(*http2Conn); ok {
+				c = http2.client
 			}
 			return context.WithValue(ctx, connKey{}, c)
 		},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log"
 	"net"
 	"net/http"
 	"strconv"
@@ -16,8 +15,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
-
-const maxStreams = 100 // of one HTTP/2 connection
 
 // An inspection is a tunnel whose TLS ends at the proxy, so that each request
 // in it can be judged.
@@ -44,16 +41,15 @@ func (t *tunnel) inspect(pinned policy.Pinned, first []byte) {
 	}
 	_ = conn.SetDeadline(time.Time{})
 
-	// net/http speaks HTTP/2 only to a bare *tls.Conn. For HTTP/1, a clientConn
-	// catches the requests that net/http rejects itself.
 	http2 := conn.ConnectionState().NegotiatedProtocol == "h2"
 	x.transport = t.server.newTransport(http2, x.origins.dial)
-	under.inner = &clientConn{Conn: conn, server: t.server, client: t.conn.client, inspection: x}
-	one := &oneConn{conn: under.inner}
+	client := &clientConn{Conn: conn, server: t.server, client: t.conn.client, inspection: x}
+	server, one := t.server.inner, &oneConn{conn: client}
 	if http2 {
-		one.conn = conn
+		client.Conn = &http2Conn{Conn: conn, client: client, skip: http2PrefaceBytes}
+		server, one.conn = t.server.innerHTTP2, client.Conn
 	}
-	if _ = t.server.inner.Serve(one); !one.taken { // it returns once it has the connection
+	if _ = server.Serve(one); !one.taken { // it returns once it has the connection
 		under.Close()
 	}
 }
@@ -138,14 +134,3 @@ func (l *oneConn) Accept() (net.Conn, error) {
 
 func (l *oneConn) Close() error   { return nil }
 func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }
-
-// panicsOnly drops the HTTP/2 server's complaints, with which a client could
-// flood standard error.
-type panicsOnly struct{ *log.Logger }
-
-func (l panicsOnly) Write(p []byte) (int, error) {
-	if bytes.HasPrefix(p, []byte("http: panic")) || bytes.HasPrefix(p, []byte("http2: panic")) {
-		l.Print(string(p))
-	}
-	return len(p), nil
-}

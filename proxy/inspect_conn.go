@@ -14,8 +14,7 @@ import (
 type inspectedConn struct {
 	net.Conn
 	inspection *inspection
-	inner      *clientConn // above the TLS
-	unread     []byte      // the hello, which has been checked
+	unread     []byte // the hello, which has been checked
 	closed     sync.Once
 }
 

@@ -80,15 +80,15 @@ type Config struct {
 
 // A Server is the proxy.
 type Server struct {
-	cfg      Config
-	rules    atomic.Pointer[rules]
-	minter   *ca.Minter // nil without a CA
-	log      *audit.Log
-	dispatch *goproxy.ProxyHttpServer
-	front    *http.Server
-	inner    *http.Server // for the requests in inspected tunnels
-	metrics  *metrics
-	sockets  int // that clients and origins may have between them
+	cfg               Config
+	rules             atomic.Pointer[rules]
+	minter            *ca.Minter // nil without a CA
+	log               *audit.Log
+	dispatch          *goproxy.ProxyHttpServer
+	front             *http.Server
+	inner, innerHTTP2 *http.Server // for the requests in inspected tunnels
+	metrics           *metrics
+	sockets           int // that clients and origins may have between them
 
 	ctx      context.Context // ends when draining does
 	cancel   context.CancelFunc
@@ -141,8 +141,7 @@ func New(cfg Config) (*Server, error) {
 	s.front = s.newHTTPServer(s.handle)
 	s.front.IdleTimeout = cfg.HeaderTimeout
 	s.inner = s.newHTTPServer(s.serveInspected) // idle ones go with their tunnel
-	s.inner.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams}
-	s.inner.ErrorLog = log.New(panicsOnly{cfg.ErrorLog}, "", 0)
+	s.innerHTTP2 = s.newHTTP2Server()
 	return s, nil
 }
 
@@ -184,6 +183,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.mu.Unlock()
 	s.front.SetKeepAlivesEnabled(false)
 	go func() { _ = s.inner.Shutdown(s.ctx) }() // ends inspected tunnels between requests
+	go func() { _ = s.innerHTTP2.Shutdown(s.ctx) }()
 	defer s.cancel()
 
 	if !s.drain(ctx, func(c *clientConn) bool { return c.waited(0) }) {

@@ -51,10 +51,14 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		"bad escape":        {path: "/%zz"},
 		"userinfo":          {host: "other.test@" + s.Authority()},
 	} {
-		if code := p.open(t, h2).ask(t, r).Code; code != 0 && code != 400 {
+		c := p.open(t, h2)
+		if code := c.ask(t, r).Code; code != 0 && code != 400 {
 			t.Errorf("%s got %d, want a 400 or a reset", name, code)
 		}
+		c.Close()
 	}
+	rig.Eventually(t, "the tunnels to close", func() bool { return count(p.Records(t), "close") == 7 })
+	equal(t, "records", count(p.Records(t), "request deny invalid_target"), 7)
 	equal(t, "at the origin", seen(s), "")
 
 	for _, length := range []string{"0", "x", "-1"} {
@@ -66,6 +70,19 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		equal(t, "the length of a GET", r.ContentLength, 0)
 	}
 	lacks(t, "standard error", p.Stderr(), "http2")
+}
+
+func TestFloodOfMalformedHTTP2IsCut(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, inspected))
+	c := p.open(t, h2)
+	for range 1000 {
+		equal(t, "status", c.ask(t, request{header: []string{"Upgrade: websocket"}}).Code, 400)
+	}
+	c.sendFrames(t, request{header: []string{"Upgrade: websocket"}, method: "GET", path: "/", host: s.Authority()})
+	p.Await(t, "close limit_exceeded")
+	equal(t, "records", count(p.Records(t), "request deny limit_exceeded"), 1001)
 }
 
 func TestRequestTrailersAreDropped(t *testing.T) {
