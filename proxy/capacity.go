@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	spareDescriptors      = 32 // for the log, reloads, probes and the runtime
+	spareDescriptors      = 32 // for the log, reloads, probes, pipes and the runtime
 	maxDefaultConnections = 65_536
 
 	// Connections that have no request yet are bounded too, as each may hold a

@@ -92,7 +92,9 @@ func (c *clientConn) reset() {
 func (c *clientConn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
 	if !c.handled {
-		c.waits++
+		if c.waits++; c.waits == 1 {
+			growStack(0) // this is the first call on a connection's goroutine
+		}
 		c.heard = c.heard || c.reused && c.waits > 1
 	}
 	c.mu.Unlock()

@@ -59,7 +59,8 @@ func (f *flow) connect() {
 		c.Close()
 		return
 	}
-	t := &tunnel{flow: f, origin: origin}
+	f.origin = origin
+	t := &tunnel{flow: f}
 	f.opaque = !pinned.Inspected()
 	f.onCut(t.hangUp)
 

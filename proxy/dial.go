@@ -18,12 +18,9 @@ import (
 const fallbackDelay = 250 * time.Millisecond
 
 func dialTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
-	var d net.Dialer
-	conn, err := d.DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	d := net.Dialer{KeepAlive: -1} // see keepAlive
+	// A literal causes no lookup. DialTCP would bind first, and so need a local port of its own.
+	return d.DialContext(ctx, "tcp", addr.String())
 }
 
 type attempt struct {

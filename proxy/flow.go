@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,11 +17,12 @@ import (
 type flow struct {
 	server   *Server
 	conn     *clientConn
-	tunnel   *flow  // the one that this request is in, if any
-	rules    *rules // in force when it began
-	quota    *quota // once it is charged
-	opaque   bool   // a tunnel that is not inspected
-	closing  string // the detail of its close
+	origin   net.Conn // of a tunnel
+	tunnel   *flow    // the one that this request is in, if any
+	rules    *rules   // in force when it began
+	quota    *quota   // once it is charged
+	opaque   bool     // a tunnel that is not inspected
+	closing  string   // the detail of its close
 	target   policy.Target
 	rec      audit.Record
 	started  time.Time

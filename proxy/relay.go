@@ -3,27 +3,16 @@ package proxy
 import (
 	"bytes"
 	"errors"
-	"io"
-	"net"
-	"sync"
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/hello"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-type buffer = [64 << 10]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func getBuffer() *buffer  { return buffers.Get().(*buffer) }
-func putBuffer(b *buffer) { buffers.Put(b) }
-
 // A tunnel is a flow between two connections that it owns.
 type tunnel struct {
 	*flow
-	origin net.Conn
-	ended  atomic.Int32 // directions that are finished
+	ended atomic.Int32 // directions that are finished
 }
 
 func (t *tunnel) hangUp() {
@@ -68,6 +57,7 @@ func (t *tunnel) relay(checked, rest []byte) {
 func (t *tunnel) finish(s *stream, err error) {
 	switch {
 	case t.ended.Add(1) == 2:
+		growStack(0)
 		t.origin.Close()
 		t.conn.Close()
 		t.close(0)
@@ -76,61 +66,4 @@ func (t *tunnel) finish(s *stream, err error) {
 	case err != nil || closeWrite(s.dst) != nil:
 		t.hangUp()
 	}
-}
-
-var errWrite = errors.New("the receiver is gone")
-
-// A stream is one direction of a tunnel.
-type stream struct {
-	src, dst net.Conn
-	count    *atomic.Int64
-	payer    *flow // whose upload limit applies, if any
-	// filter sees each chunk, and chooses what to forward, until it is done.
-	filter func(chunk []byte) (forward []byte, done bool, err error)
-}
-
-// copy forwards until the source ends, which is no error.
-func (s *stream) copy() error {
-	buf := getBuffer()
-	defer putBuffer(buf)
-	for {
-		n, err := s.src.Read(buf[:])
-		if n > 0 {
-			if err := s.forward(buf[:n]); err != nil {
-				return err
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (s *stream) forward(chunk []byte) error {
-	if s.filter != nil {
-		var done bool
-		var err error
-		if chunk, done, err = s.filter(chunk); err != nil {
-			return err
-		}
-		if done {
-			s.filter = nil
-		}
-	}
-	return s.write(chunk)
-}
-
-func (s *stream) write(p []byte) error {
-	if s.payer != nil && !s.payer.spend(len(p)) {
-		return errUploadLimit
-	}
-	n, err := s.dst.Write(p)
-	s.count.Add(int64(n))
-	if err != nil {
-		return errWrite
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"net"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -17,10 +18,15 @@ func (s *Server) sweep() {
 			return
 		case <-tick.C:
 		}
+		closeIdlePipes()
 		now := time.Now()
 		for _, f := range s.openFlows() {
 			if !f.isOpen() {
 				continue // set-up has its own timeouts
+			}
+			if f.quietSince.IsZero() {
+				keepAlive(f.conn.Conn)
+				keepAlive(f.origin)
 			}
 			if n := f.up.Load() + f.down.Load(); n != f.seenBytes || f.quietSince.IsZero() {
 				f.seenBytes, f.quietSince = n, now
@@ -28,5 +34,13 @@ func (s *Server) sweep() {
 				f.cut(audit.Idle)
 			}
 		}
+	}
+}
+
+// keepAlive finds dead peers, and keeps NAT entries alive. It takes four system
+// calls, which the many tunnels that end before the next sweep are spared.
+func keepAlive(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true}) // fails only once closed
 	}
 }

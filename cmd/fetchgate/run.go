@@ -16,6 +16,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -112,7 +113,10 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	}
 
 	served := make(chan error, 1)
-	status, err = sandbox.Run(argv, env, o.level(cmd), func(ln net.Listener) { go func() { served <- server.Serve(ln) }() })
+	status, err = sandbox.Run(argv, env, o.level(cmd), func(ln net.Listener) {
+		go tune.Cores(cmd.Context())
+		go func() { served <- server.Serve(ln) }()
+	})
 	if err != nil {
 		return 0, err
 	}

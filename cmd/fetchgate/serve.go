@@ -17,6 +17,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
@@ -110,6 +111,8 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
+	tune.Heap()
+	go tune.Cores(ctx)
 	warnIfOpen(cmd, ln.Addr(), cfg.Policy)
 	go o.reloader(cmd, server, ln.Addr(), stats).Watch(ctx, cfg.Policy, reloads)
 	go func() { failed <- server.Serve(ln) }()
@@ -160,7 +163,8 @@ func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	if _, _, err := splitAddr(addr); err != nil {
 		return nil, fmt.Errorf("%s: %w\nhint: write it like 127.0.0.1:3128", flag, err)
 	}
-	var lc net.ListenConfig
+	lc := net.ListenConfig{KeepAlive: -1} // the proxy turns it on for the tunnels that last
+	lc.SetMultipathTCP(false)             // it costs each connection time, and no client here gains
 	ln, err := lc.Listen(ctx, "tcp", addr)
 	return ln, cli.Fail(err)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 	"unicode/utf16"
 
 	"go.uber.org/zap"
@@ -15,10 +16,14 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-const timeLayout = "2006-01-02T15:04:05.000Z"
-
 // Only zap's encoder is used: its loggers sample, and hide write errors.
-var encoder = zapcore.NewJSONEncoder(zapcore.EncoderConfig{EncodeTime: zapcore.TimeEncoderOfLayout(timeLayout)})
+var encoder = zapcore.NewJSONEncoder(zapcore.EncoderConfig{})
+
+// timestamp writes UTC with milliseconds. Only time.RFC3339 has a fast path.
+func timestamp(t time.Time) []byte {
+	b, ms := t.UTC().AppendFormat(make([]byte, 0, 24), time.RFC3339), t.Nanosecond()/1e6
+	return append(b[:len(b)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
+}
 
 // JSON returns r as one line of JSON that is safe to show on a terminal.
 func (r *Record) JSON() []byte {
@@ -66,7 +71,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 		}
 	}
 	enc.AddInt("v", r.V)
-	enc.AddTime("ts", r.Time.UTC())
+	enc.AddByteString("ts", timestamp(r.Time))
 	text("id", r.ID)
 	text("event", string(r.Event))
 	text("decision", string(r.Decision))
