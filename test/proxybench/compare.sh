@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Compare CONNECT proxies in interleaved rounds, in a loopback-only namespace.
+# Usage: compare.sh [name=port=command ...]
+#
+# ROUNDS (7), PROXIES ("squid tinyproxy fetchgate"; "direct" is no proxy at all),
+# WORKLOADS (all), BENCH_FLAGS (see proxybench -help) and RESULTS (a file for the JSON) adjust it.
+# An added proxy stays in the foreground, listens on 127.0.0.1, asks 127.0.0.1:53,
+# allows *.bench.test:443 on loopback, and refuses other hosts with a 4xx.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+PATH=$PATH:/usr/sbin:/sbin
+
+# Outside the namespace: build, then run this script again inside it.
+if [[ ${1-} != --sealed ]]; then
+	for spec in "$@"; do
+		[[ $spec =~ ^[^=]+=[0-9]+=.+ ]] || { echo "want name=port=command, got: $spec" >&2; exit 2; }
+	done
+	tmp=$(mktemp -d)
+	trap 'rm -rf "$tmp"' EXIT
+	chmod 755 "$tmp" # Squid drops root
+	go build -C "$here" -o "$tmp/proxybench" .
+	CGO_ENABLED=0 go build -C "$here/../.." -o "$tmp/fetchgate" ./cmd/fetchgate
+	unshare --net --mount "$here/compare.sh" --sealed "$tmp" "$@"
+	exit
+fi
+tmp=$2
+shift 2
+
+ip link set lo up
+# Without TIME_WAIT, no run pays for the ports that the one before it used.
+echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
+ulimit -n "$(ulimit -Hn)"
+unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY
+
+echo 'nameserver 127.0.0.1' >"$tmp/resolv.conf"
+mount --bind "$tmp/resolv.conf" /etc/resolv.conf
+mount -t tmpfs tmpfs /dev/shm # keeps Squid's segments private
+
+# Logs go to a tmpfs so that the disk is not measured.
+export BENCH_DIR=$tmp/run
+mkdir "$BENCH_DIR"
+mount -t tmpfs tmpfs "$BENCH_DIR"
+cp "$here"/{squid.conf,tinyproxy.conf,tinyproxy.filter,fetchgate.yml} "$BENCH_DIR"
+"$tmp/fetchgate" ca init --ca-dir "$BENCH_DIR/ca" >/dev/null 2>&1
+export SSL_CERT_FILE=$BENCH_DIR/ca/ca.pem FETCHGATE=$tmp/fetchgate
+
+specs=()
+for name in ${PROXIES-squid tinyproxy fetchgate}; do
+	case $name in
+	direct) specs+=('direct=0=') ;;
+	squid) specs+=('squid=3128=env -C "$BENCH_DIR" squid -N -f squid.conf') ;;
+	tinyproxy) specs+=('tinyproxy=8888=env -C "$BENCH_DIR" tinyproxy -d -c tinyproxy.conf') ;;
+	fetchgate) specs+=('fetchgate=3128=env -C "$BENCH_DIR" "$FETCHGATE" serve --policy fetchgate.yml --ca-dir ca --audit-log audit.log') ;;
+	*) echo "unknown proxy: $name" >&2; exit 2 ;;
+	esac
+done
+specs+=("$@")
+
+read -ra flags <<<"${BENCH_FLAGS-}"
+results=${RESULTS:-$tmp/results.jsonl}
+: >"$results"
+status=0
+for round in $(seq "${ROUNDS:-7}"); do
+	echo "round $round" >&2
+	# The proxies take turns at each workload, since a shared machine's speed drifts.
+	for workload in ${WORKLOADS-connect single deny bulk idle tunnelled inspected inspected_h2}; do
+		for spec in "${specs[@]}"; do
+			name=${spec%%=*} rest=${spec#*=}
+			port=${rest%%=*} command=${rest#*=}
+			[[ $workload != inspected* || $name == fetchgate* ]] || continue
+			target=(-port "$port" -proxy-log "$BENCH_DIR/output.log" -- sh -c "exec $command")
+			[[ $command ]] || target=(-direct)
+
+			if ! "$tmp/proxybench" -name "$name" -workloads "$workload" -ca-dir "$BENCH_DIR/ca" "${flags[@]}" "${target[@]}" >>"$results"; then
+				status=1
+				tail -qn 3 "$BENCH_DIR"/*.log >&2 || true
+			fi
+			rm -f "$BENCH_DIR"/*.log
+		done
+	done
+done
+
+"$tmp/proxybench" -table "$results"
+exit $status
