@@ -56,7 +56,7 @@ func toASCII(s string) (string, error) {
 		return s, nil
 	}
 	ascii, err := lookupProfile.ToASCII(s)
-	if err != nil || !isASCII(ascii) {
+	if err != nil || !isASCII(ascii) || !utf8.ValidString(s) { // IDNA would encode a stray byte as U+FFFD
 		return "", errors.New("the host is not a valid international name")
 	}
 	return ascii, nil

@@ -86,7 +86,7 @@ func (p *Proposal) parse(l input.Line) error {
 		return fmt.Errorf("the line is longer than %d KiB", maxLineKiB)
 	case !utf8.Valid(l.Text):
 		return errors.New("the line is not UTF-8")
-	case l.Text[0] != '{':
+	case !bytes.HasPrefix(l.Text, []byte("{")):
 		return errors.New("the line is not a JSON object")
 	}
 	var o object
