@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 )
 
@@ -16,23 +16,38 @@ func (l *loader) warnOfUndoneRules() {
 }
 
 func (l *loader) warnOfUndone(list, beside *hostIndex[*entry]) {
-	restricts := func(e *entry) bool { return e.methods != nil || e.paths != nil }
-	found := map[string]string{}
+	var found []string
 	for _, pair := range [][2]map[string][]*entry{{list.exact, beside.exact}, {list.wildcard, beside.wildcard}} {
 		for host, entries := range pair[0] {
-			i := slices.IndexFunc(entries, restricts)
-			if i < 0 {
-				continue
-			}
-			for _, other := range slices.Concat(entries, pair[1][host]) {
-				if !restricts(other) && slices.Contains(other.ports, entries[i].ports[0]) && slices.Equal(other.addresses, entries[i].addresses) {
-					found[host] = entries[i].rule + ": methods and paths do not restrict " + host + ", since " + other.rule + " allows all of it"
-					break
-				}
+			if narrow, wide := undone(entries, pair[1][host]); wide != nil {
+				found = append(found, narrow.rule+": methods and paths do not restrict "+cmp.Or(host, "*")+", since "+wide.rule+" allows all of it")
 			}
 		}
 	}
-	for _, host := range slices.Sorted(maps.Keys(found)) {
-		l.warn("%s", found[host])
+	slices.Sort(found)
+	l.policy.warnings = append(l.policy.warnings, found...)
+}
+
+// undone returns the first of own that shares a port with an unrestricted
+// entry. Every entry admits public addresses, so their ranges do not matter.
+func undone(own, others []*entry) (narrow, wide *entry) {
+	if !slices.ContainsFunc(own, (*entry).restricts) {
+		return nil, nil
 	}
+	open := map[uint16]*entry{}
+	for _, e := range slices.Concat(others, own) {
+		for _, port := range e.ports {
+			if !e.restricts() {
+				open[port] = e
+			}
+		}
+	}
+	for _, e := range own {
+		for _, port := range e.ports {
+			if e.restricts() && open[port] != nil {
+				return e, open[port]
+			}
+		}
+	}
+	return nil, nil
 }

@@ -128,7 +128,8 @@ func (p Pinned) Inspected() bool {
 		!slices.ContainsFunc(entries, func(e *entry) bool { return !e.readsRequests() })
 }
 
-func (e *entry) readsRequests() bool { return e.inspect || e.methods != nil || e.paths != nil }
+func (e *entry) restricts() bool     { return e.methods != nil || e.paths != nil }
+func (e *entry) readsRequests() bool { return e.inspect || e.restricts() }
 
 // InspectedHosts returns the host patterns whose entries may need inspection,
 // at the top level and in the given roles.

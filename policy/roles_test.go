@@ -113,6 +113,7 @@ func TestEntryThatUndoesMethodsWarns(t *testing.T) {
 	}{
 		{readOnly + ", a.example", "", 1},
 		{"a.example", readOnly, 1},
+		{readOnly + ", {host: a.example, paths: [/], ports: [1, 2]}, {host: a.example, ports: [2], addresses: [10.0.0.1]}", "", 1},
 		{readOnly, "a.example", 0},
 		{readOnly + ", '*', {host: a.example, ports: [1]}, {host: a.example, paths: [/]}", "", 0},
 	} {
