@@ -106,7 +106,7 @@ func checkForm(t Target) error {
 	if t.addr.IsValid() {
 		if class := classify(t.addr); class != "" {
 			return &Refusal{
-				Reason: class, Addr: t.addr, Detail: fmt.Sprintf("%s is a %s address", t.host, class),
+				Reason: class, Detail: fmt.Sprintf("%s is a %s address", t.host, class),
 				Hint: "no entry can allow an IP literal that is not public",
 			}
 		}
@@ -185,7 +185,7 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 	for i, addr := range answer {
 		if rule, denied := a.policy.denyRanges.match(addr); denied {
 			return Pinned{}, &Refusal{
-				Reason: Denylisted, Addr: addr, Hint: denyHint, Basis: Basis{Rule: rule},
+				Reason: Denylisted, Hint: denyHint, Basis: Basis{Rule: rule},
 				Detail: fmt.Sprintf("%s resolves to %s, which matches a deny entry", a.target.host, addr),
 			}
 		}
@@ -223,7 +223,7 @@ func (a Admitted) refuseAnswer(answer []netip.Addr) error {
 		hint = fmt.Sprintf("if that is meant, give the host's entry:  addresses: [%q]", addr.Unmap())
 	}
 	return &Refusal{
-		Reason: class, Addr: addr, Hint: hint, Basis: a.Basis(),
+		Reason: class, Hint: hint, Basis: a.Basis(),
 		Detail: fmt.Sprintf("%s resolves to %s, a %s address", a.target.host, addr, class),
 	}
 }

@@ -1,7 +1,5 @@
 package policy
 
-import "net/netip"
-
 // A Reason is the stable name of the check that failed.
 type Reason string
 
@@ -34,9 +32,8 @@ const (
 // operator, since it can reveal addresses and file names.
 type Refusal struct {
 	Reason Reason
-	Detail string     // the cause, in words
-	Hint   string     // what would change the verdict, if anything
-	Addr   netip.Addr // the address at fault, if any
+	Detail string // the cause, in words
+	Hint   string // what would change the verdict, if anything
 	Basis  Basis
 }
 
