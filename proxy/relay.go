@@ -3,11 +3,15 @@ package proxy
 import (
 	"bytes"
 	"errors"
+	"io"
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/hello"
 	"github.com/fetchgate/fetchgate/policy"
 )
+
+// maxDiscardBytes is how much one end may still send once the other is gone.
+const maxDiscardBytes = 64 << 20
 
 // A tunnel is a flow between two connections that it owns.
 type tunnel struct {
@@ -62,7 +66,11 @@ func (t *tunnel) finish(s *stream, err error) {
 		t.conn.Close()
 		t.close(0)
 	case errors.Is(err, errWrite):
-		// What the peer sent before it left is still to be delivered.
+		// What the peer sent before it left is still to be delivered, to an
+		// end that may not read until its own write is done.
+		if _, err := io.CopyN(io.Discard, s.src, maxDiscardBytes); err == nil {
+			t.hangUp()
+		}
 	case err != nil || closeWrite(s.dst) != nil:
 		t.hangUp()
 	}

@@ -185,6 +185,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	go func() { _ = s.inner.Shutdown(s.ctx) }() // ends inspected tunnels between requests
 	go func() { _ = s.innerHTTP2.Shutdown(s.ctx) }()
 	defer s.cancel()
+	defer closeIdlePipes()
 
 	if !s.drain(ctx, func(c *clientConn) bool { return c.waited(0) }) {
 		for _, f := range s.openFlows() {

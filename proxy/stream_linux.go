@@ -57,7 +57,12 @@ func (in *intake) take(fd uintptr) bool {
 	}
 	if in.pipe != nil {
 		in.n, in.errno = in.pipe.fill(fd)
-		// splice stalls at urgent data, which only a read steps over.
+		switch in.errno {
+		case 0, syscall.EAGAIN: // splice stalls at urgent data, which only a read steps over
+		case syscall.ENOSYS, syscall.EPERM, syscall.EINVAL: // a sandbox may lack splice
+		default:
+			return true // a socket reports its error once, and a read would now see a clean end
+		}
 		if in.n > 0 {
 			return true
 		}

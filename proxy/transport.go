@@ -21,6 +21,7 @@ type originConn struct {
 }
 
 func newOriginConn(conn net.Conn, addr netip.AddrPort) *originConn {
+	keepAlive(conn) // sweep knows only the origins of tunnels
 	life, cancel := context.WithCancel(context.Background())
 	return &originConn{conn, addr, life, cancel}
 }

@@ -1,0 +1,159 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/resolver"
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+const established = "HTTP/1.1 200 Connection established\r\n\r\n"
+
+var serverHello = rig.TLSRecord(rig.Handshake, "\x02\x00\x00\x22\x03\x03"+strings.Repeat("r", 32))
+
+// A scene is a Server with a test at both ends of its tunnels.
+type scene struct {
+	server        *Server
+	site          *rig.Site
+	front, origin net.Listener
+	hello, log    string
+	dialled       chan net.Conn // the proxy's ends of its connections to the origin
+}
+
+// A disguised connection is no *net.TCPConn, so the relay takes the portable path.
+type disguised struct{ *net.TCPConn }
+
+type disguiser struct{ net.Listener }
+
+func (l disguiser) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return disguised{conn.(*net.TCPConn)}, nil
+}
+
+// A disguise says which of the proxy's connections are disguised.
+type disguise struct{ client, origin bool }
+
+func onEveryPath(t *testing.T, morePolicy string, test func(*testing.T, *scene)) {
+	for name, d := range map[string]disguise{"native": {}, "portable": {true, true}, "mixed": {origin: true}} {
+		t.Run(name, func(t *testing.T) { test(t, newScene(t, d, morePolicy)) })
+	}
+}
+
+func newScene(t *testing.T, d disguise, morePolicy string) *scene {
+	t.Helper()
+	s := &scene{
+		origin: rig.Listen(t, "127.0.0.1:0"), dialled: make(chan net.Conn, 100),
+		hello: rig.ClientHello(t, rig.Host), log: rig.WriteFile(t, "audit.jsonl", ""),
+	}
+	s.site = rig.SiteAt(t, s.origin.Addr().(*net.TCPAddr).Port)
+	cfg := Config{HeaderTimeout: rig.Patience, DialTimeout: rig.Patience}
+	cfg.Dial = func(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
+		conn, err := dialTCP(ctx, addr)
+		if s.dialled <- conn; err == nil && d.origin {
+			conn = disguised{conn.(*net.TCPConn)}
+		}
+		return conn, err
+	}
+	log, err := audit.OpenFile(s.log)
+	must(t, err)
+	cfg.Audit = log
+	cfg.Policy, err = policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", s.site.Policy()+morePolicy)})
+	must(t, err)
+	cfg.Resolver, err = resolver.New(resolver.Config{Servers: []netip.AddrPort{netip.MustParseAddrPort(s.site.DNS.Addr)}})
+	must(t, err)
+	s.server, err = New(cfg)
+	must(t, err)
+
+	s.front, err = (&net.ListenConfig{KeepAlive: -1}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	if d.client {
+		s.front = disguiser{s.front}
+	}
+	go func() { _ = s.server.Serve(s.front) }()
+	t.Cleanup(func() {
+		must(t, s.server.Shutdown(t.Context()))
+		log.Close()
+	})
+	return s
+}
+
+// open returns the two ends of a tunnel whose hellos have passed.
+func (s *scene) open(t *testing.T) (client, origin *net.TCPConn) {
+	t.Helper()
+	client = dial(t, s.front)
+	send(t, client, rig.Connect(s.site.Authority())+s.hello)
+	origin = accept(t, s.origin)
+	expect(t, origin, s.hello)
+	send(t, origin, serverHello)
+	expect(t, client, established+serverHello)
+	return client, origin
+}
+
+// closes waits until the proxy has ended every tunnel, and returns their last records by client.
+func (s *scene) closes(t *testing.T) map[string]rig.Record {
+	t.Helper()
+	rig.Eventually(t, "the tunnels to end", func() bool { return len(s.server.openFlows()) == 0 })
+	last := map[string]rig.Record{}
+	for _, r := range rig.ParseRecords(t, rig.ReadFile(t, s.log)) {
+		last[r.Client] = r
+	}
+	return last
+}
+
+func dial(t *testing.T, ln net.Listener) *net.TCPConn {
+	t.Helper()
+	conn, err := net.Dial("tcp", ln.Addr().String())
+	must(t, err)
+	return own(t, conn)
+}
+
+func accept(t *testing.T, ln net.Listener) *net.TCPConn {
+	t.Helper()
+	must(t, ln.(*net.TCPListener).SetDeadline(time.Now().Add(rig.Patience)))
+	conn, err := ln.Accept()
+	must(t, err)
+	return own(t, conn)
+}
+
+func own(t *testing.T, conn net.Conn) *net.TCPConn {
+	t.Cleanup(func() { conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	return conn.(*net.TCPConn)
+}
+
+func send(t *testing.T, conn net.Conn, data string) {
+	t.Helper()
+	_, err := io.WriteString(conn, data)
+	must(t, err)
+}
+
+func expect(t *testing.T, conn net.Conn, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	if n, err := io.ReadFull(conn, got); err != nil || string(got) != want {
+		t.Fatalf("read %.60q (%v), want %.60q", got[:n], err, want)
+	}
+}
+
+func reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0) // it may be closed
+	conn.Close()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
