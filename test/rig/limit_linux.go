@@ -1,0 +1,17 @@
+package rig
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Limit lowers a soft resource limit of the running program, until restore is called.
+func (p *Process) Limit(t testing.TB, resource, value int) (restore func()) {
+	t.Helper()
+	var old unix.Rlimit
+	pid := p.cmd.Process.Pid
+	must(t, unix.Prlimit(pid, resource, nil, &old))
+	must(t, unix.Prlimit(pid, resource, &unix.Rlimit{Cur: uint64(value), Max: old.Max}, nil))
+	return func() { must(t, unix.Prlimit(pid, resource, &old, nil)) }
+}

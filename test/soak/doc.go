@@ -1,0 +1,3 @@
+// Package soak runs the built proxy under load and faults, on loopback. It runs
+// a short form unless FETCHGATE_SOAK=full, which needs 20,000 file descriptors.
+package soak
