@@ -1,0 +1,108 @@
+package docs
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// A session is a reader's terminal: variables, the folder and $? carry over.
+type session struct {
+	page   *testing.T // the server outlives a block
+	dir    string
+	env    []string
+	status int
+	server *rig.Process
+}
+
+func newSession(t *testing.T) *session {
+	t.Helper()
+	rig.Need(t, "curl")
+	rig.Need(t, "openssl")
+	s := &session{page: t, dir: folder(t)}
+	s.env = append(standIns(t),
+		"PATH="+filepath.Dir(rig.Binary(t, "fetchgate"))+":"+os.Getenv("PATH"),
+		"STATE="+rig.WriteFile(t, "state", ""))
+	return s
+}
+
+// folder returns a new copy of the files that the pages name.
+func folder(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata")))
+	for _, name := range []string{"configs", "test/testdata/site"} {
+		must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(rig.Root(t), name))))
+	}
+	must(t, os.Link(filepath.Join(dir, "configs/sources.yml"), filepath.Join(dir, "sources.yml")))
+	return dir
+}
+
+// standIns serves the pages' hosts on loopback, and returns the variables that lead there.
+func standIns(t *testing.T) []string {
+	t.Helper()
+	hosts := []string{"openai.com", "docs.example", "mirror.example"}
+	dns, ca := rig.NewDNS(t), rig.NewCA(t)
+	for _, host := range hosts {
+		dns.Set(host, "127.0.0.1")
+	}
+	for _, addr := range []string{"127.0.0.1:443", "127.0.0.1:8443"} {
+		listener := rig.Listen(t, addr)
+		origin := &http.Server{
+			TLSConfig: ca.ServerConfig(t, hosts...),
+			Handler:   http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, rig.Greeting) }),
+		}
+		go func() { _ = origin.ServeTLS(listener, "", "") }()
+	}
+	return []string{"FETCHGATE_DNS=" + dns.Addr, "SSL_CERT_FILE=" + ca.File, "CURL_CA_BUNDLE=" + ca.File}
+}
+
+var built = strings.NewReplacer("go install ./cmd/", "hash ", "go run ./cmd/", "")
+
+// run runs a command, with both of its streams as Stdout.
+func (s *session) run(t *testing.T, text string) rig.Result {
+	t.Helper()
+	text = built.Replace(text)
+	if strings.HasPrefix(text, "fetchgate serve") {
+		s.serve(t, text)
+		return rig.Result{}
+	}
+	const keep = `trap '{ export -p; printf "cd %q\n" "$PWD"; } >"$STATE"' EXIT`
+	r := rig.Run(t, s.bash(t, fmt.Sprintf("exec 2>&1; %s; (exit %d)\n%s", keep, s.status, text)))
+	s.status = r.Code
+	return r
+}
+
+func (s *session) bash(t *testing.T, script string) rig.Cmd {
+	t.Helper()
+	return rig.Cmd{Path: rig.Need(t, "bash"), Args: []string{"-c", `. "$STATE"; ` + script}, Env: s.env, Dir: s.dir}
+}
+
+func (s *session) serve(t *testing.T, text string) {
+	t.Helper()
+	if s.server != nil && !s.server.Exited() {
+		s.server.Signal(t, syscall.SIGTERM)
+		s.server.Wait(t)
+	}
+	log := filepath.Join(s.dir, "server.log")
+	must(t, os.WriteFile(log, nil, 0o600))
+	s.server = rig.Start(s.page, s.bash(t, fmt.Sprintf(`echo "export pid=$$" >>"$STATE"; exec >>%q 2>&1; exec %s`, log, text)))
+	rig.Eventually(t, "the server to listen", func() bool {
+		if s.server.Exited() {
+			t.Fatalf("%s exited:\n%s", text, s.serverLog(t))
+		}
+		return strings.Contains(s.serverLog(t), "fetchgate: listening on ")
+	})
+}
+
+func (s *session) serverLog(t *testing.T) string {
+	t.Helper()
+	return rig.ReadFile(t, filepath.Join(s.dir, "server.log"))
+}

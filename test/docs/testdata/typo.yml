@@ -1,0 +1,4 @@
+version: 1
+allow:
+  - host: example.com
+    port: [8443]

@@ -1,0 +1,81 @@
+package limits
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+
+	// What the kernel may hold of bytes that nobody has read.
+	pipeSlack   = 1*mib + 64*kib
+	socketSlack = 16 * mib
+
+	// A flood ends here, so that a missing limit fails the test and not the machine.
+	floodBytes = 128 * mib
+)
+
+// flood writes start, and then filler until w fails. It returns what w took.
+func flood(w io.Writer, start, filler string) int {
+	chunk := []byte(strings.Repeat(filler, 32*kib/len(filler)+1))
+	taken, err := io.WriteString(w, start)
+	for n := 0; err == nil && taken < floodBytes; taken += n {
+		n, err = w.Write(chunk)
+	}
+	return taken
+}
+
+// wantTaken waits for a flood to end, and requires its size to be in a range.
+func wantTaken(t *testing.T, taken <-chan int, least, most int) {
+	t.Helper()
+	rig.Eventually(t, "the flood to be cut off", func() bool { return len(taken) > 0 })
+	if n := <-taken; n < least || n > most {
+		t.Errorf("%d bytes were taken, want %d to %d", n, least, most)
+	}
+}
+
+// wantExit requires a status, and each part on standard error.
+func wantExit(t *testing.T, r rig.Result, code int, parts ...string) {
+	t.Helper()
+	if r.Code != code {
+		t.Errorf("exit status %d, want %d", r.Code, code)
+	}
+	for _, part := range parts {
+		contains(t, r.Stderr, part)
+	}
+}
+
+func contains(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("no %q in %.1000q", part, text)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// inspecting starts a proxy that inspects the site.
+func inspecting(t *testing.T, s *rig.Site, args ...string) *rig.Proxy {
+	t.Helper()
+	dir := t.TempDir()
+	wantExit(t, rig.Fetchgate(t, "ca", "init", "--ca-dir", dir), 0)
+	o := s.Options(append(args, "--ca-dir", dir)...)
+	o.Policy = strings.Replace(o.Policy, "}", ", inspect: true}", 1)
+	return rig.Serve(t, o)
+}
+
+func get(s *rig.Site) string {
+	return "GET " + s.URL("/") + " HTTP/1.1\r\nHost: " + s.Authority() + "\r\n\r\n"
+}
