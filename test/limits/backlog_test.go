@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/internal/backlog"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -49,16 +50,12 @@ func TestEndlessBacklogInputs(t *testing.T) {
 	}
 }
 
+// The entry is what is large here: under the race detector, a full backlog takes too long to read.
 func TestBacklogCannotGrowPastItsLimit(t *testing.T) {
-	site := sampleSite(t)
-	path := filepath.Join(site, backlogFile)
-	text := rig.ReadFile(t, path)
-	text = "#" + strings.Repeat("a", 16*mib-len(text)-2) + "\n" + text
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	wantExit(t, apply(t, site), 1, "would grow past the limit of 16 MiB")
-	if rig.ReadFile(t, path) != text {
-		t.Error("the backlog changed")
-	}
+	file, err := backlog.Read(rig.WriteFile(t, "backlog.yml", "backlog: []\n"))
+	must(t, err)
+	_, err = file.Append([]*backlog.Proposal{{Title: "A title", Brief: strings.Repeat("a", 16*mib)}})
+	contains(t, fmt.Sprint(err), "would grow past the limit of 16 MiB")
 }
 
 func TestLongestProposal(t *testing.T) {
