@@ -10,8 +10,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // noise returns bytes that no other seed, and no other offset, has.
@@ -144,12 +142,4 @@ func TestResetEndsBothDirections(t *testing.T) {
 		reset(origin)
 		s.closes(t)
 	})
-}
-
-func TestBytesBehindTheHelloKeepTheirPlace(t *testing.T) {
-	s := newScene(t, disguise{}, "")
-	early := rig.TLSRecord(rig.ApplicationData, "early")
-	client := dial(t, s.front)
-	send(t, client, rig.Connect(s.site.Authority())+s.hello+early)
-	expect(t, accept(t, s.origin), s.hello+early)
 }

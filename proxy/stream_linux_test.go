@@ -16,7 +16,7 @@ import (
 
 var bulk = strings.Repeat("b", bulkBytes+8<<10)
 
-// A primed stream has just read a bulk chunk, so its next read is a splice.
+// A primed stream is stuck writing a bulk chunk. Once out takes that, its next read is a splice.
 type primed struct {
 	*stream
 	in, out *net.TCPConn // out takes only a few KiB until it is read
@@ -30,14 +30,20 @@ func prime(t *testing.T, filter func([]byte) ([]byte, bool, error)) *primed {
 	in, dst := dial(t, wide), dial(t, narrow)
 	must(t, dst.SetWriteBuffer(4096))
 	p := &primed{&stream{src: accept(t, wide), dst: dst, count: new(atomic.Int64), filter: filter}, in, accept(t, narrow), make(chan error, 1)}
-	send(t, in, bulk)
-	rig.Eventually(t, "the chunk to arrive", func() bool {
-		return control(t, p.src, func(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCINQ) }) == len(bulk)
-	})
+	p.queue(t, bulk)
 	go func() { p.ended <- p.copy(); close(p.ended) }()
 	t.Cleanup(func() { p.src.Close(); dst.Close(); <-p.ended })
-	expect(t, p.out, bulk)
+	p.queue(t, "")
 	return p
+}
+
+// queue sends data, and waits until just that is unread.
+func (p *primed) queue(t *testing.T, data string) {
+	t.Helper()
+	send(t, p.in, data)
+	rig.Eventually(t, "the bytes to be queued", func() bool {
+		return control(t, p.src, func(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCINQ) }) == len(data)
+	})
 }
 
 // control returns what f finds out about a socket.
@@ -64,6 +70,7 @@ func awaitLent(t *testing.T, want int) {
 func TestSpliceReportsAReset(t *testing.T) {
 	p := prime(t, nil)
 	reset(p.in)
+	expect(t, p.out, bulk)
 	if err := <-p.ended; !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("a reset ended the stream with %v", err)
 	}
@@ -72,22 +79,34 @@ func TestSpliceReportsAReset(t *testing.T) {
 func TestSpliceStepsOverUrgentData(t *testing.T) {
 	for _, halfClose := range []bool{false, true} {
 		p := prime(t, nil)
-		// Corked, it all arrives at once.
-		control(t, p.in, func(fd int) (int, error) { return 0, unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, 1) })
 		control(t, p.in, func(fd int) (int, error) { return 0, unix.Send(fd, []byte("!"), unix.MSG_OOB) })
 		send(t, p.in, "after")
 		if halfClose {
 			must(t, p.in.CloseWrite())
 		}
-		expect(t, p.out, "after")
+		expect(t, p.out, bulk+"after")
 	}
+}
+
+func TestRefusedSpliceFallsBackToCopying(t *testing.T) {
+	closeIdlePipes()
+	t.Cleanup(closeIdlePipes)
+	broken := getPipe()
+	null, err := unix.Open("/dev/null", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	must(t, err)
+	defer unix.Close(null)
+	must(t, unix.Dup3(null, int(broken.w), unix.O_CLOEXEC)) // splice now gives EINVAL
+	putPipe(broken)
+	p := prime(t, nil)
+	p.queue(t, bulk)
+	expect(t, p.out, bulk+bulk)
 }
 
 func TestFilterSeesABulkFlow(t *testing.T) {
 	var seen atomic.Int64
 	p := prime(t, func(chunk []byte) ([]byte, bool, error) { seen.Add(int64(len(chunk))); return chunk, false, nil })
-	send(t, p.in, bulk)
-	if expect(t, p.out, bulk); seen.Load() != int64(2*len(bulk)) {
+	p.queue(t, bulk)
+	if expect(t, p.out, bulk+bulk); seen.Load() != int64(2*len(bulk)) {
 		t.Errorf("the filter saw %d of %d bytes", seen.Load(), 2*len(bulk))
 	}
 }
@@ -96,15 +115,16 @@ func TestPipesAreBoundedAndNeverPassedOnDirty(t *testing.T) {
 	var stalled []*primed
 	for i := range maxPipes {
 		p := prime(t, nil)
-		send(t, p.in, strings.ToUpper(bulk))
-		rig.Eventually(t, "a splice to start", func() bool { return p.count.Load() > int64(len(bulk)) })
+		p.queue(t, strings.ToUpper(bulk))
+		expect(t, p.out, bulk)
+		p.queue(t, "")
 		awaitLent(t, i+1)
 		stalled = append(stalled, p)
 	}
 	wantCarried := func() {
 		p := prime(t, nil)
-		send(t, p.in, bulk)
-		expect(t, p.out, bulk)
+		p.queue(t, bulk)
+		expect(t, p.out, bulk+bulk)
 		if open, _ := countPipes(); open > maxPipes {
 			t.Errorf("%d pipes are open", open)
 		}
