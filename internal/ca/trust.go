@@ -3,6 +3,9 @@ package ca
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +13,8 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/input"
 )
+
+const maxBundleMiB = 16
 
 // Each of these replaces a client's roots, so its file must hold the usual ones too.
 var bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"}
@@ -31,7 +36,10 @@ func Trust(authority *tls.Certificate, dir string) (map[string]string, error) {
 	vars := map[string]string{}
 	var err error
 	extend := func(variable, original string, more []byte) {
-		text, _ := input.ReadFile(original, 16) // a client could not have read it either
+		text, readErr := input.ReadFile(original, maxBundleMiB)
+		if readErr != nil && exists(original) && !errors.Is(readErr, fs.ErrPermission) { // or a client could not read it either
+			err = fmt.Errorf("cannot add this run's CA to %s: %w", variable, readErr)
+		}
 		vars[variable] = filepath.Join(dir, strings.ToLower(variable))
 		err = cmp.Or(err, os.WriteFile(vars[variable], slices.Concat(text, []byte("\n"), more), 0o644))
 	}

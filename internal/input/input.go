@@ -65,6 +65,9 @@ func Lines(r io.Reader, limit int, each func(Line) error) error {
 			line.Text, line.TooLong = nil, true
 			_, err = br.ReadSlice('\n')
 		}
+		if len(line.Text) > limit { // it took the room of a line end
+			line.Text, line.TooLong = nil, true
+		}
 		if len(line.Text) > 0 || line.TooLong {
 			if err := each(line); err != nil {
 				return err
