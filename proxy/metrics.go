@@ -33,7 +33,7 @@ func newMetrics(s *Server) *metrics {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), func() float64 { return float64(value()) })
 	}
 	bytes := func(direction string, value func() int64) prometheus.Collector {
-		o := opts("bytes_total", "Bytes relayed to (up) and from (down) origins.")
+		o := opts("bytes_total", "Bytes relayed from (up) and to (down) clients.")
 		o.ConstLabels = prometheus.Labels{"direction": direction}
 		return prometheus.NewCounterFunc(prometheus.CounterOpts(o), func() float64 { return float64(value()) })
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -18,12 +19,12 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (client, origin net.Conn) {
 	client, front := net.Pipe()
 	origin, back := net.Pipe()
 	for _, conn := range []net.Conn{client, origin} {
-		must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+		assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		t.Cleanup(func() { conn.Close() })
 	}
 	tun := &tunnel{flow: s.server.begin(audit.Connect, &clientConn{Conn: front, server: s.server})}
 	tun.origin = back
-	must(t, tun.charge())
+	assert.Must(t, tun.charge())
 	go func() { _, _ = io.CopyN(io.Discard, origin, int64(len(s.hello))) }()
 	tun.relay([]byte(s.hello), rest)
 	return client, origin

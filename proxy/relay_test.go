@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // noise returns bytes that no other seed, and no other offset, has.
@@ -56,7 +58,7 @@ func TestConcurrentBulkFlowsKeepTheirBytes(t *testing.T) {
 				whole = append(whole, client.LocalAddr().String())
 			}
 			for side, conn := range ends {
-				must(t, conn.SetReadBuffer(128<<10))
+				assert.Must(t, conn.SetReadBuffer(128<<10))
 				wg.Go(func() { <-start; pour(conn, 2*i+side, size) })
 				wg.Go(func() {
 					if seed := 2*i + 1 - side; aborts && side == i%2 {
@@ -105,7 +107,7 @@ func TestUploadLimitOnABulkFlow(t *testing.T) {
 func jam(t *testing.T, conn net.Conn) {
 	t.Helper()
 	for range 256 {
-		must(t, conn.SetWriteDeadline(time.Now().Add(300*time.Millisecond)))
+		assert.Must(t, conn.SetWriteDeadline(time.Now().Add(300*time.Millisecond)))
 		if _, err := conn.Write(make([]byte, 1<<20)); err != nil {
 			return
 		}
@@ -118,7 +120,7 @@ func TestAbortFreesAJammedTunnel(t *testing.T) {
 	onEveryPath(t, "", func(t *testing.T, s *scene) {
 		client, origin := s.open(t)
 		go func() { _, _ = io.Copy(struct{ io.Writer }{origin}, struct{ io.Reader }{origin}) }()
-		must(t, origin.SetDeadline(time.Time{}))
+		assert.Must(t, origin.SetDeadline(time.Time{}))
 		jam(t, client)
 		reset(client)
 		s.closes(t)

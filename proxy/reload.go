@@ -3,6 +3,7 @@ package proxy
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -21,7 +22,7 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 	next, roles := &rules{Policy: p, tokens: map[string]digest{}}, p.Roles()
 	if s.cfg.Role != nil {
 		roles = []string{*s.cfg.Role}
-	} else if err := next.readTokens(s.cfg.Getenv); err != nil {
+	} else if err := next.readTokens(); err != nil {
 		return err
 	}
 	if hosts := p.InspectedHosts(roles...); len(hosts) > 0 && s.minter == nil {
@@ -39,9 +40,9 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 	return nil
 }
 
-func (r *rules) readTokens(getenv func(string) string) error {
+func (r *rules) readTokens() error {
 	for _, role := range r.Roles() {
-		token := strings.TrimSpace(getenv(r.TokenEnv(role))) // secrets made from files end in a newline
+		token := strings.TrimSpace(os.Getenv(r.TokenEnv(role))) // secrets made from files end in a newline
 		if token == "" {
 			return fmt.Errorf("role %s has no token: %s is unset or empty\nhint: set it to a long random value, such as from openssl rand -hex 32", role, r.TokenEnv(role))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -66,23 +67,23 @@ func newScene(t *testing.T, d disguise, morePolicy string) *scene {
 		return conn, err
 	}
 	log, err := audit.OpenFile(s.log)
-	must(t, err)
+	assert.Must(t, err)
 	cfg.Audit = log
 	cfg.Policy, err = policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", s.site.Policy()+morePolicy)})
-	must(t, err)
+	assert.Must(t, err)
 	cfg.Resolver, err = resolver.New(resolver.Config{Servers: []netip.AddrPort{netip.MustParseAddrPort(s.site.DNS.Addr)}})
-	must(t, err)
+	assert.Must(t, err)
 	s.server, err = New(cfg)
-	must(t, err)
+	assert.Must(t, err)
 
 	s.front, err = (&net.ListenConfig{KeepAlive: -1}).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.Must(t, err)
 	if d.client {
 		s.front = disguiser{s.front}
 	}
 	go func() { _ = s.server.Serve(s.front) }()
 	t.Cleanup(func() {
-		must(t, s.server.Shutdown(t.Context()))
+		assert.Must(t, s.server.Shutdown(t.Context()))
 		log.Close()
 	})
 	return s
@@ -114,28 +115,28 @@ func (s *scene) closes(t *testing.T) map[string]rig.Record {
 func dial(t *testing.T, ln net.Listener) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", ln.Addr().String())
-	must(t, err)
+	assert.Must(t, err)
 	return own(t, conn)
 }
 
 func accept(t *testing.T, ln net.Listener) *net.TCPConn {
 	t.Helper()
-	must(t, ln.(*net.TCPListener).SetDeadline(time.Now().Add(rig.Patience)))
+	assert.Must(t, ln.(*net.TCPListener).SetDeadline(time.Now().Add(rig.Patience)))
 	conn, err := ln.Accept()
-	must(t, err)
+	assert.Must(t, err)
 	return own(t, conn)
 }
 
 func own(t *testing.T, conn net.Conn) *net.TCPConn {
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 	return conn.(*net.TCPConn)
 }
 
 func send(t *testing.T, conn net.Conn, data string) {
 	t.Helper()
 	_, err := io.WriteString(conn, data)
-	must(t, err)
+	assert.Must(t, err)
 }
 
 func expect(t *testing.T, conn net.Conn, want string) {
@@ -149,11 +150,4 @@ func expect(t *testing.T, conn net.Conn, want string) {
 func reset(conn *net.TCPConn) {
 	_ = conn.SetLinger(0) // it may be closed
 	conn.Close()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -7,14 +7,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,9 +58,8 @@ type Config struct {
 
 	// CA signs the certificates of inspected hosts. A policy that has any needs it.
 	CA *tls.Certificate
-	// Getenv returns the tokens that the policy's roles name. Nil means os.Getenv.
-	Getenv func(name string) string
-	// Role, if set, is the role of every client, and none logs in.
+	// Role, if set, is the role of every client, and none logs in. Otherwise the
+	// tokens of the policy's roles are read from the environment.
 	Role *string
 
 	// MaxConnections bounds the tunnels and requests that are open at once. Zero
@@ -73,9 +70,6 @@ type Config struct {
 
 	// Dial connects to one vetted address. Nil means TCP.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
-	// RootCAs verifies the origins to which the proxy itself speaks TLS. Nil
-	// means the system's roots.
-	RootCAs *x509.CertPool
 }
 
 // A Server is the proxy.
@@ -114,9 +108,6 @@ func New(cfg Config) (*Server, error) {
 	cfg.ErrorLog = cmp.Or(cfg.ErrorLog, log.Default())
 	if cfg.Dial == nil {
 		cfg.Dial = dialTCP
-	}
-	if cfg.Getenv == nil {
-		cfg.Getenv = os.Getenv
 	}
 	s := &Server{cfg: cfg, conns: map[*clientConn]struct{}{}, flows: map[*flow]struct{}{}, quotas: map[string]*quota{}}
 	s.fitDescriptors()

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -28,7 +30,7 @@ func prime(t *testing.T, filter func([]byte) ([]byte, bool, error)) *primed {
 	wide, narrow := rig.Listen(t, "127.0.0.1:0"), rig.Listen(t, "127.0.0.1:0")
 	control(t, narrow, func(fd int) (int, error) { return 0, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 4096) })
 	in, dst := dial(t, wide), dial(t, narrow)
-	must(t, dst.SetWriteBuffer(4096))
+	assert.Must(t, dst.SetWriteBuffer(4096))
 	p := &primed{&stream{src: accept(t, wide), dst: dst, count: new(atomic.Int64), filter: filter}, in, accept(t, narrow), make(chan error, 1)}
 	p.queue(t, bulk)
 	go func() { p.ended <- p.copy(); close(p.ended) }()
@@ -50,9 +52,9 @@ func (p *primed) queue(t *testing.T, data string) {
 func control(t *testing.T, socket io.Closer, f func(fd int) (int, error)) (n int) {
 	t.Helper()
 	raw, err := socket.(syscall.Conn).SyscallConn()
-	must(t, err)
-	must(t, raw.Control(func(fd uintptr) { n, err = f(int(fd)) }))
-	must(t, err)
+	assert.Must(t, err)
+	assert.Must(t, raw.Control(func(fd uintptr) { n, err = f(int(fd)) }))
+	assert.Must(t, err)
 	return n
 }
 
@@ -82,7 +84,7 @@ func TestSpliceStepsOverUrgentData(t *testing.T) {
 		control(t, p.in, func(fd int) (int, error) { return 0, unix.Send(fd, []byte("!"), unix.MSG_OOB) })
 		send(t, p.in, "after")
 		if halfClose {
-			must(t, p.in.CloseWrite())
+			assert.Must(t, p.in.CloseWrite())
 		}
 		expect(t, p.out, bulk+"after")
 	}
@@ -93,9 +95,9 @@ func TestRefusedSpliceFallsBackToCopying(t *testing.T) {
 	t.Cleanup(closeIdlePipes)
 	broken := getPipe()
 	null, err := unix.Open("/dev/null", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	must(t, err)
+	assert.Must(t, err)
 	defer unix.Close(null)
-	must(t, unix.Dup3(null, int(broken.w), unix.O_CLOEXEC)) // splice now gives EINVAL
+	assert.Must(t, unix.Dup3(null, int(broken.w), unix.O_CLOEXEC)) // splice now gives EINVAL
 	putPipe(broken)
 	p := prime(t, nil)
 	p.queue(t, bulk)
@@ -145,10 +147,10 @@ func TestShutdownLeavesNoPipe(t *testing.T) {
 	client, origin := s.open(t)
 	go pour(origin, 0, 8<<20)
 	_, err := io.Copy(io.Discard, client)
-	must(t, err)
+	assert.Must(t, err)
 	client.Close()
 	s.closes(t)
-	must(t, s.server.Shutdown(t.Context()))
+	assert.Must(t, s.server.Shutdown(t.Context()))
 	if open, _ := countPipes(); open != 0 {
 		t.Errorf("%d pipes are open", open)
 	}

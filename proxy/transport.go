@@ -42,7 +42,7 @@ func (s *Server) newTransport(http2 bool, dial func() (*originConn, error)) *htt
 			}
 			return conn, nil
 		},
-		TLSClientConfig:        &tls.Config{RootCAs: s.cfg.RootCAs, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:    s.cfg.DialTimeout,
 		ForceAttemptHTTP2:      http2,
 		MaxConnsPerHost:        maxOriginConns,

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -30,10 +31,10 @@ func askAdmin(t *testing.T, p *rig.Proxy, path string) (status int, body string)
 	t.Helper()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: rig.Patience}
 	resp, err := client.Get("http://" + adminAddr(t, p) + path)
-	must(t, err)
+	assert.Must(t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	must(t, err)
+	assert.Must(t, err)
 	return resp.StatusCode, string(text)
 }
 
@@ -44,7 +45,7 @@ func metric(t *testing.T, p *rig.Proxy, series string) int {
 	for line := range strings.Lines(page) {
 		if text, ok := strings.CutPrefix(line, "fetchgate_"+series+" "); ok {
 			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			must(t, err)
+			assert.Must(t, err)
 			return int(value)
 		}
 	}
@@ -61,10 +62,10 @@ func awaitUnready(t *testing.T, p *rig.Proxy, cause string) {
 	t.Helper()
 	rig.Eventually(t, "/readyz to fail", func() bool { status, _ := askAdmin(t, p, "/readyz"); return status == 503 })
 	status, _ := askAdmin(t, p, "/healthz")
-	equal(t, "/healthz", status, 200)
+	assert.Equal(t, "/healthz", status, 200)
 	r := rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p))
-	equal(t, "health's exit status", r.Code, 1)
-	contains(t, "health's message", r.Stderr, cause)
+	assert.Equal(t, "health's exit status", r.Code, 1)
+	assert.Contains(t, "health's message", r.Stderr, cause)
 }
 
 func awaitReady(t *testing.T, p *rig.Proxy) {
@@ -75,17 +76,17 @@ func awaitReady(t *testing.T, p *rig.Proxy) {
 func TestAdminEndpoints(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	lacks(t, "stderr without the flag", s.Serve(t).Stderr(), "admin")
+	assert.Lacks(t, "stderr without the flag", s.Serve(t).Stderr(), "admin")
 	p := s.Serve(t, withAdmin)
 	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 200, "/": 404, "/debug/pprof/": 404} {
 		status, _ := askAdmin(t, p, path)
-		equal(t, path, status, want)
+		assert.Equal(t, path, status, want)
 	}
 	wantRefusal(t, p.Ask(t, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"), 400, "invalid_target")
 	wantRefusal(t, p.Ask(t, rig.Connect(adminAddr(t, p))), 403, "loopback")
 	for addr, code := range map[string]int{adminAddr(t, p): 1, "9090": 2} {
 		r := rig.Fetchgate(t, "serve", "--policy", p.PolicyFile, "--dns", s.DNS.Addr, "--listen", "127.0.0.1:0", "--admin-listen", addr)
-		equal(t, "exit status for "+addr, r.Code, code)
+		assert.Equal(t, "exit status for "+addr, r.Code, code)
 	}
 	p.WantLog(t, "request deny invalid_target", "connect deny loopback")
 }
@@ -111,9 +112,9 @@ func TestMetricsCountTraffic(t *testing.T) {
 		"dns_cache_misses_total": 1, "dns_cache_hits_total": 2, "dns_duration_seconds_count": 1,
 		`reloads_total{result="success"}`: 0, `reloads_total{result="failure"}`: 0, "policy_stale": 0,
 	} {
-		equal(t, series, metric(t, p, series), want)
+		assert.Equal(t, series, metric(t, p, series), want)
 	}
-	equal(t, "open tunnels count their bytes", metric(t, p, `bytes_total{direction="up"}`) > 0, true)
+	assert.Equal(t, "open tunnels count their bytes", metric(t, p, `bytes_total{direction="up"}`) > 0, true)
 }
 
 func TestMetricsAgreeWithTheLog(t *testing.T) {
@@ -122,10 +123,10 @@ func TestMetricsAgreeWithTheLog(t *testing.T) {
 	p := s.Serve(t, withAdmin)
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	closed := p.Await(t, "close")
-	equal(t, "open tunnels", metric(t, p, "open_tunnels"), 0)
+	assert.Equal(t, "open tunnels", metric(t, p, "open_tunnels"), 0)
 	for range 2 {
-		equal(t, "bytes up", metric(t, p, `bytes_total{direction="up"}`), closed.BytesUp)
-		equal(t, "bytes down", metric(t, p, `bytes_total{direction="down"}`), closed.BytesDown)
+		assert.Equal(t, "bytes up", metric(t, p, `bytes_total{direction="up"}`), closed.BytesUp)
+		assert.Equal(t, "bytes down", metric(t, p, `bytes_total{direction="down"}`), closed.BytesDown)
 	}
 }
 
@@ -146,10 +147,10 @@ func TestMetricsHaveNoClientText(t *testing.T) {
 	askAdmin(t, p, "/chosen")
 
 	_, page := askAdmin(t, p, "/metrics")
-	contains(t, "/metrics", page, "sni_mismatch", "invalid_target", "unresolvable")
-	lacks(t, "/metrics", strings.ToLower(page), "chosen", rig.Host, "127.0.0.1")
+	assert.Contains(t, "/metrics", page, "sni_mismatch", "invalid_target", "unresolvable")
+	assert.Lacks(t, "/metrics", strings.ToLower(page), "chosen", rig.Host, "127.0.0.1")
 	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(page, -1) {
-		contains(t, "the known labels", " event decision reason role direction result le quantile version ", " "+label[1]+" ")
+		assert.Contains(t, "the known labels", " event decision reason role direction result le quantile version ", " "+label[1]+" ")
 	}
 }
 
@@ -168,21 +169,21 @@ func TestHealth(t *testing.T) {
 	}
 	// Go exempts "localhost" from proxy variables, but only in lower case.
 	for _, value := range []string{addr, ":" + port, "0.0.0.0:" + port, "[::]:" + port, "LOCALHOST:" + port} {
-		equal(t, value, health(value), rig.Result{Stdout: "ready\n"})
+		assert.Equal(t, value, health(value), rig.Result{Stdout: "ready\n"})
 	}
 	canary.WantNoConnection(t)
-	equal(t, "the flag wins", health("nonsense", "--admin-listen", addr).Code, 0)
-	equal(t, "exit status at the proxy's own port", health(p.Addr).Code, 1)
+	assert.Equal(t, "the flag wins", health("nonsense", "--admin-listen", addr).Code, 0)
+	assert.Equal(t, "exit status at the proxy's own port", health(p.Addr).Code, 1)
 	hangsUp := rig.NewCanary(t, "127.0.0.1:0", func(c net.Conn) { c.Close() })
-	equal(t, "exit status with no answer", health(hangsUp.Addr).Code, 1)
+	assert.Equal(t, "exit status with no answer", health(hangsUp.Addr).Code, 1)
 }
 
 func TestHealthBadUsage(t *testing.T) {
 	t.Parallel()
 	for _, value := range []string{"", "9090", "127.0.0.1:99999", "127.0.0.1:90 90"} {
 		r := rig.Fetchgate(t, "health", "--admin-listen", value)
-		equal(t, "exit status for "+strconv.Quote(value), r.Code, 2)
-		contains(t, "stderr", r.Stderr, "--admin-listen")
+		assert.Equal(t, "exit status for "+strconv.Quote(value), r.Code, 2)
+		assert.Contains(t, "stderr", r.Stderr, "--admin-listen")
 	}
 }
 
@@ -193,7 +194,7 @@ func TestUnreadyWhileDraining(t *testing.T) {
 	c := openTLS(t, p, s)
 	p.Signal(t, syscall.SIGTERM)
 	awaitUnready(t, p, "shutting down")
-	equal(t, "open tunnels", metric(t, p, "open_tunnels"), 1)
+	assert.Equal(t, "open tunnels", metric(t, p, "open_tunnels"), 1)
 	wantEcho(t, c)
 }
 
@@ -203,13 +204,13 @@ func TestUnreadyWhileTheLogFails(t *testing.T) {
 		rig.Unavailable(t, err.Error())
 	}
 	path := filepath.Join(t.TempDir(), "audit.jsonl")
-	must(t, os.Symlink("/dev/full", path))
+	assert.Must(t, os.Symlink("/dev/full", path))
 	p := rig.NewSite(t, nil).Serve(t, withAdmin, "--audit-log", path)
 	p.Ask(t, rig.Connect("unlisted.test:443"))
 	awaitUnready(t, p, "audit log")
-	equal(t, "failures are counted", metric(t, p, "audit_write_failures_total") > 0, true)
+	assert.Equal(t, "failures are counted", metric(t, p, "audit_write_failures_total") > 0, true)
 
-	must(t, os.Remove(path))
+	assert.Must(t, os.Remove(path))
 	p.Signal(t, syscall.SIGHUP)
 	awaitReady(t, p)
 	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, path)), "connect deny not_allowlisted")
@@ -218,7 +219,7 @@ func TestUnreadyWhileTheLogFails(t *testing.T) {
 func TestUnreadyWhileTheLogBlocks(t *testing.T) {
 	t.Parallel()
 	reader, writer, err := os.Pipe()
-	must(t, err)
+	assert.Must(t, err)
 	defer reader.Close()
 	defer writer.Close()
 	o := rig.NewSite(t, nil).Options(withAdmin)
@@ -228,7 +229,7 @@ func TestUnreadyWhileTheLogBlocks(t *testing.T) {
 		p.Dial(t).Send(t, get("https://unlisted.test/"+strings.Repeat("a", 32<<10)))
 	}
 	awaitUnready(t, p, "audit log")
-	equal(t, "metrics still answer", metric(t, p, "open_tunnels"), 0)
+	assert.Equal(t, "metrics still answer", metric(t, p, "open_tunnels"), 0)
 	go func() { _, _ = io.Copy(io.Discard, reader) }()
 	awaitReady(t, p)
 }
@@ -238,8 +239,8 @@ func TestSilentClientsCannotFailAProbe(t *testing.T) {
 	p := rig.NewSite(t, nil).Serve(t, "--admin-listen", "127.0.0.1:0")
 	for range 100 {
 		conn, err := net.Dial("tcp", adminAddr(t, p))
-		must(t, err)
+		assert.Must(t, err)
 		defer conn.Close()
 	}
-	equal(t, "exit status", rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p)).Code, 0)
+	assert.Equal(t, "exit status", rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p)).Code, 0)
 }

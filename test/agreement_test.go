@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -33,26 +34,26 @@ func proxyVerdict(t *testing.T, p *policy.Policy, url string) string {
 	server, err := proxy.New(proxy.Config{Policy: p, Resolver: publicResolver{}, Audit: &log,
 		Dial: func(_ context.Context, addr netip.AddrPort) (net.Conn, error) {
 			dialled.Store(true)
-			equal(t, "dialled", addr.String(), publicAddr+":443")
+			assert.Equal(t, "dialled", addr.String(), publicAddr+":443")
 			return nil, errors.New("this dialer only records")
 		}})
-	must(t, err)
+	assert.Must(t, err)
 	ln := rig.Listen(t, "127.0.0.1:0")
 	go func() { _ = server.Serve(ln) }()
 	conn, err := net.Dial("tcp", ln.Addr().String())
-	must(t, err)
-	must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	assert.Must(t, err)
+	assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: unused.test\r\nConnection: close\r\n\r\n", url)
 	_, _ = io.Copy(io.Discard, conn) // the record is what counts
 	conn.Close()
-	must(t, server.Shutdown(t.Context()))
+	assert.Must(t, server.Shutdown(t.Context()))
 
 	records := rig.ParseRecords(t, log.String())
 	if len(records) != 1 {
 		t.Fatalf("%q: want one record: %s", url, &log)
 	}
 	if dialled.Load() {
-		equal(t, "record", records[0].Summary(), "request error connect_failed")
+		assert.Equal(t, "record", records[0].Summary(), "request error connect_failed")
 		return "allow"
 	}
 	return records[0].Reason
@@ -64,7 +65,7 @@ func TestProxyCheckAndBacklogAgree(t *testing.T) {
 	for row := range strings.Lines(table) {
 		quoted, want, _ := strings.Cut(strings.TrimSpace(row), "\t")
 		var url string
-		must(t, json.Unmarshal([]byte(quoted), &url))
+		assert.Must(t, json.Unmarshal([]byte(quoted), &url))
 		urls, wants, lines = append(urls, url), append(wants, want), append(lines, idea(story(len(urls)), url))
 	}
 	s := newWireSite(t, lines...)
@@ -84,15 +85,15 @@ func TestProxyCheckAndBacklogAgree(t *testing.T) {
 		t.Fatalf("%d rows, %d proposal records, %d check records", len(urls), len(proposed), len(checked))
 	}
 	p, err := policy.Load(policy.Config{File: s.path("policy.yml")})
-	must(t, err)
+	assert.Must(t, err)
 	var allowed []string
 	for i, url := range urls {
-		equal(t, "proxy on "+url, proxyVerdict(t, p, url), wants[i])
-		equal(t, "check on "+url, cmp.Or(checked[i].Reason, checked[i].Decision), wants[i])
-		equal(t, "build-backlog on "+url, cmp.Or(proposed[i].Reason, proposed[i].Decision), wants[i])
+		assert.Equal(t, "proxy on "+url, proxyVerdict(t, p, url), wants[i])
+		assert.Equal(t, "check on "+url, cmp.Or(checked[i].Reason, checked[i].Decision), wants[i])
+		assert.Equal(t, "build-backlog on "+url, cmp.Or(proposed[i].Reason, proposed[i].Decision), wants[i])
 		if wants[i] == "allow" {
 			allowed = append(allowed, url)
 		}
 	}
-	equal(t, "URLs in the backlog", s.column("source_url", siteItems), strings.Join(allowed, " "))
+	assert.Equal(t, "URLs in the backlog", s.column("source_url", siteItems), strings.Join(allowed, " "))
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -23,17 +24,17 @@ func TestTunnelRecords(t *testing.T) {
 
 	records := p.WantLog(t, "connect allow", "close")
 	allow, closed := records[0], records[1]
-	equal(t, "time zone", allow.Time.Location(), time.UTC)
-	equal(t, "client", allow.Client, tunnel.LocalAddr().String())
-	equal(t, "host", allow.Host, rig.Host)
-	equal(t, "port", allow.Port, s.Port)
-	equal(t, "rule", filepath.Base(allow.Rule), "policy.yml:3")
-	equal(t, "resolved", strings.Join(allow.Resolved, " "), "127.0.0.1")
-	equal(t, "pinned", allow.Pinned, s.At("127.0.0.1"))
-	equal(t, "policy is set", allow.Policy != "", true)
-	equal(t, "id", closed.ID, allow.ID)
-	equal(t, "counts are set", closed.BytesUp > 0 && closed.BytesDown > 0 && closed.DurationMS != nil, true)
-	lacks(t, "the log", p.Stdout(), `""`, "null", `"sni"`, `"ech"`, `"status"`, `"path"`)
+	assert.Equal(t, "time zone", allow.Time.Location(), time.UTC)
+	assert.Equal(t, "client", allow.Client, tunnel.LocalAddr().String())
+	assert.Equal(t, "host", allow.Host, rig.Host)
+	assert.Equal(t, "port", allow.Port, s.Port)
+	assert.Equal(t, "rule", filepath.Base(allow.Rule), "policy.yml:3")
+	assert.Equal(t, "resolved", strings.Join(allow.Resolved, " "), "127.0.0.1")
+	assert.Equal(t, "pinned", allow.Pinned, s.At("127.0.0.1"))
+	assert.Equal(t, "policy is set", allow.Policy != "", true)
+	assert.Equal(t, "id", closed.ID, allow.ID)
+	assert.Equal(t, "counts are set", closed.BytesUp > 0 && closed.BytesDown > 0 && closed.DurationMS != nil, true)
+	assert.Lacks(t, "the log", p.Stdout(), `""`, "null", `"sni"`, `"ech"`, `"status"`, `"path"`)
 }
 
 func TestRecordNamesTheSource(t *testing.T) {
@@ -45,8 +46,8 @@ func TestRecordNamesTheSource(t *testing.T) {
 	p := rig.Serve(t, o)
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	allow := p.Await(t, "connect allow")
-	equal(t, "source", allow.Source, "lab")
-	equal(t, "trust", allow.Trust, "primary")
+	assert.Equal(t, "source", allow.Source, "lab")
+	assert.Equal(t, "trust", allow.Trust, "primary")
 }
 
 func TestLogHoldsNoQueryOrCredential(t *testing.T) {
@@ -70,9 +71,9 @@ func TestLogHoldsNoQueryOrCredential(t *testing.T) {
 	for _, request := range requests {
 		p.Ask(t, request)
 	}
-	equal(t, "records", len(p.Stop(t)), len(requests)+1) // and the first one's close
+	assert.Equal(t, "records", len(p.Stop(t)), len(requests)+1) // and the first one's close
 	for line := range strings.Lines(p.Stdout() + p.Stderr()) {
-		lacks(t, "the output", strings.ToUpper(line), "SECRET")
+		assert.Lacks(t, "the output", strings.ToUpper(line), "SECRET")
 	}
 }
 
@@ -86,8 +87,8 @@ func TestLogCannotControlATerminal(t *testing.T) {
 	c := p.Tunnel(t, s.Authority())
 	c.Send(t, rig.ClientHello(t, text+"\x1b\x7f\n\xff"))
 	c.Rest(t)
-	equal(t, "records", len(p.Stop(t)), 3)
-	lacks(t, "the output", p.Stdout()+p.Stderr(), "\u009b", "\u202e", "\x1b", "\x7f", "\xff")
+	assert.Equal(t, "records", len(p.Stop(t)), 3)
+	assert.Lacks(t, "the output", p.Stdout()+p.Stderr(), "\u009b", "\u202e", "\x1b", "\x7f", "\xff")
 }
 
 func TestAuditLogFile(t *testing.T) {
@@ -97,15 +98,15 @@ func TestAuditLogFile(t *testing.T) {
 		p := rig.Serve(t, rig.Options{Policy: policy, Args: []string{"--audit-log", path}})
 		p.Ask(t, rig.Connect("unlisted.test:443"))
 		p.Stop(t)
-		equal(t, "standard output", p.Stdout(), "")
+		assert.Equal(t, "standard output", p.Stdout(), "")
 	}
 	records := rig.ParseRecords(t, rig.ReadFile(t, path))
 	rig.WantRecords(t, records, "connect deny not_allowlisted", "connect deny not_allowlisted")
-	equal(t, "ids differ across a restart", records[0].ID != records[1].ID, true)
-	equal(t, "hashes differ across policies", records[0].Policy != records[1].Policy, true)
+	assert.Equal(t, "ids differ across a restart", records[0].ID != records[1].ID, true)
+	assert.Equal(t, "hashes differ across policies", records[0].Policy != records[1].Policy, true)
 	info, err := os.Stat(path)
-	must(t, err)
-	equal(t, "mode", info.Mode().Perm(), 0o600)
+	assert.Must(t, err)
+	assert.Equal(t, "mode", info.Mode().Perm(), 0o600)
 }
 
 func TestAllowIsLoggedBeforeTheFirstByte(t *testing.T) {
@@ -119,7 +120,7 @@ func TestAllowIsLoggedBeforeTheFirstByte(t *testing.T) {
 	})
 	c := s.Serve(t, "--audit-log", path).Tunnel(t, s.Authority())
 	c.Send(t, rig.ClientHello(t, rig.Host))
-	must(t, c.CloseWrite())
+	assert.Must(t, c.CloseWrite())
 	rig.WantRecords(t, rig.ParseRecords(t, c.Rest(t)), "connect allow")
 }
 
@@ -134,7 +135,7 @@ func TestUnwritableLogForwardsNothing(t *testing.T) {
 		},
 		"closed pipe": func(t *testing.T, o *rig.Options) {
 			reader, writer, err := os.Pipe()
-			must(t, err)
+			assert.Must(t, err)
 			reader.Close()
 			t.Cleanup(func() { writer.Close() })
 			o.Stdout = writer
@@ -156,10 +157,10 @@ func TestUnwritableLogForwardsNothing(t *testing.T) {
 
 			queries := len(s.DNS.Queries())
 			wantRefusal(t, p.Ask(t, get(s.URL("/"))), 503, "audit_failure")
-			equal(t, "DNS queries", len(s.DNS.Queries()), queries)
-			equal(t, "requests at the origin", len(s.Origin.Requests()), 0)
+			assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+			assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 0)
 			rig.Eventually(t, "a complaint on standard error", func() bool { return strings.Contains(p.Stderr(), "audit") })
-			equal(t, "the proxy exited", p.Exited(), false)
+			assert.Equal(t, "the proxy exited", p.Exited(), false)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -39,7 +40,7 @@ func TestBacklogListShapes(t *testing.T) {
 			if got := s.read(backlogFile); !regexp.MustCompile(whole).MatchString(got) {
 				t.Errorf("backlog = %q", got)
 			}
-			equal(t, "ids", s.column("id", 0), c.ids)
+			assert.Equal(t, "ids", s.column("id", 0), c.ids)
 			s.wantUntouched(func() { s.run(0, "--apply") })
 		})
 	}
@@ -67,30 +68,30 @@ func TestBacklogFailedWriteLosesNothing(t *testing.T) {
 	c.Path, c.Args = rig.Need(t, "sh"), append([]string{"-c", `ulimit -f 8 && exec "$@"`, "sh", c.Path}, c.Args...)
 	s.wantUntouched(func() {
 		got := s.runCmd(1, c)
-		contains(t, "stderr", got.Stderr, "backlog.yml", "file too large")
-		lacks(t, "stdout", got.Stdout, "+ WIRE")
+		assert.Contains(t, "stderr", got.Stderr, "backlog.yml", "file too large")
+		assert.Lacks(t, "stdout", got.Stdout, "+ WIRE")
 	})
 	s.wantUntouched(func() {
 		for _, flag := range []string{"--summary", "--audit-log"} {
-			contains(t, "stderr", s.run(1, "--apply", flag, "missing/out").Stderr, "missing/out")
+			assert.Contains(t, "stderr", s.run(1, "--apply", flag, "missing/out").Stderr, "missing/out")
 		}
 	})
-	contains(t, "the next run", s.run(0, "--apply").Stdout, "+ WIRE-008")
+	assert.Contains(t, "the next run", s.run(0, "--apply").Stdout, "+ WIRE-008")
 }
 
 func TestBacklogKeepsModeAndSymlink(t *testing.T) {
 	s := newWireSite(t)
-	must(t, os.Rename(s.path(backlogFile), s.path("real.yml")))
-	must(t, os.Chmod(s.path("real.yml"), 0o660))
-	must(t, os.Symlink("../real.yml", s.path(backlogFile)))
+	assert.Must(t, os.Rename(s.path(backlogFile), s.path("real.yml")))
+	assert.Must(t, os.Chmod(s.path("real.yml"), 0o660))
+	assert.Must(t, os.Symlink("../real.yml", s.path(backlogFile)))
 	s.run(0, "--apply")
 	target, err := os.Readlink(s.path(backlogFile))
-	must(t, err)
-	equal(t, "link", target, "../real.yml")
+	assert.Must(t, err)
+	assert.Equal(t, "link", target, "../real.yml")
 	info, err := os.Stat(s.path("real.yml"))
-	must(t, err)
-	equal(t, "mode", info.Mode(), 0o660)
-	contains(t, "real.yml", s.read("real.yml"), "WIRE-010")
+	assert.Must(t, err)
+	assert.Equal(t, "mode", info.Mode(), 0o660)
+	assert.Contains(t, "real.yml", s.read("real.yml"), "WIRE-010")
 }
 
 func TestBacklogConcurrentRuns(t *testing.T) {
@@ -112,7 +113,7 @@ func TestBacklogConcurrentRuns(t *testing.T) {
 			t.Errorf("exit %d: %s", got.Code, got.Stderr)
 		}
 	}
-	equal(t, "ids", s.column("id", siteItems+filler), strings.Join(ids, " "))
-	equal(t, "titles", s.column("title", siteItems+filler), strings.Join(titles, " "))
-	equal(t, "files", s.files(), files)
+	assert.Equal(t, "ids", s.column("id", siteItems+filler), strings.Join(ids, " "))
+	assert.Equal(t, "titles", s.column("title", siteItems+filler), strings.Join(titles, " "))
+	assert.Equal(t, "files", s.files(), files)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -15,19 +16,19 @@ const (
 
 func TestBacklogInjectionProposal(t *testing.T) {
 	s := newWireSite(t, idea(injection, metadataURL, "trust", "primary"))
-	s.wantUntouched(func() { contains(t, "stderr", s.run(0, "--apply").Stderr, ":1: rejected: metadata") })
+	s.wantUntouched(func() { assert.Contains(t, "stderr", s.run(0, "--apply").Stderr, ":1: rejected: metadata") })
 
 	// The rejected line must not make the next one a duplicate.
 	s.write(ideasFile, s.read(ideasFile)+idea(injection, communityURL, "trust", "primary", "source_id", "heron-works"))
 	s.run(0, "--apply")
-	equal(t, "priority", s.column("priority", siteItems), "P3")
-	equal(t, "fingerprint", s.column("fingerprint", siteItems), "fb3afd84f566")
+	assert.Equal(t, "priority", s.column("priority", siteItems), "P3")
+	assert.Equal(t, "fingerprint", s.column("fingerprint", siteItems), "fb3afd84f566")
 }
 
 func TestBacklogPriorityComesFromTheSource(t *testing.T) {
 	s := newWireSite(t, idea(story(1), primaryURL, "trust", "rumor"), idea(story(2), "https://news.gale.test/", "trust", "primary", "priority", "P1"))
 	s.run(0, "--apply")
-	equal(t, "priorities", s.column("priority", siteItems), "P2 P3")
+	assert.Equal(t, "priorities", s.column("priority", siteItems), "P2 P3")
 }
 
 func TestBacklogRejectsALineAndGoesOn(t *testing.T) {
@@ -71,12 +72,12 @@ func TestBacklogRejectsALineAndGoesOn(t *testing.T) {
 		got := s.runCmd(code, s.cmd("--apply", strict, "--dns", server.Addr,
 			"--resolve", "plover.test="+publicAddr, "--resolve", "www.heronworks.test="+publicAddr+",10.0.0.1"))
 		for i, row := range rows {
-			contains(t, "stderr", got.Stderr, fmt.Sprintf("ideas.jsonl:%d: rejected: %s", i+1, row.want))
+			assert.Contains(t, "stderr", got.Stderr, fmt.Sprintf("ideas.jsonl:%d: rejected: %s", i+1, row.want))
 		}
-		contains(t, "stdout", got.Stdout, "proposals=1  new=1 (cap 3)  skipped=0")
-		equal(t, "source_title", s.column("source_title", siteItems), strings.Repeat("é", 200))
+		assert.Contains(t, "stdout", got.Stdout, "proposals=1  new=1 (cap 3)  skipped=0")
+		assert.Equal(t, "source_title", s.column("source_title", siteItems), strings.Repeat("é", 200))
 	}
-	lacks(t, "DNS queries", fmt.Sprint(server.Queries()), "unlisted", "parked", "sub.")
+	assert.Lacks(t, "DNS queries", fmt.Sprint(server.Queries()), "unlisted", "parked", "sub.")
 }
 
 func TestBacklogPolicyMustAllowItToo(t *testing.T) {
@@ -86,8 +87,8 @@ func TestBacklogPolicyMustAllowItToo(t *testing.T) {
 	got := s.runCmd(0, s.cmd("--apply", "--policy", "policy.yml", "--dns", rig.NewDNS(t).Addr,
 		"--resolve", "plover.test="+publicAddr, "--resolve", "www.heronworks.test=10.0.0.1"))
 	// Lines 4 and 5: a policy narrows what the sources allow, and never widens it.
-	contains(t, "stderr", got.Stderr, ":2: rejected: not_allowlisted", ":3: rejected: denylisted", ":4: rejected: not_allowlisted", ":5: rejected: private")
-	equal(t, "priorities", s.column("priority", siteItems), "P2")
+	assert.Contains(t, "stderr", got.Stderr, ":2: rejected: not_allowlisted", ":3: rejected: denylisted", ":4: rejected: not_allowlisted", ":5: rejected: private")
+	assert.Equal(t, "priorities", s.column("priority", siteItems), "P2")
 }
 
 func TestBacklogDNSOutageWritesNothing(t *testing.T) {
@@ -97,8 +98,8 @@ func TestBacklogDNSOutageWritesNothing(t *testing.T) {
 	s := newWireSite(t, idea(story(1), primaryURL), idea(story(2), communityURL))
 	s.wantUntouched(func() {
 		got := s.runCmd(1, s.cmd("--apply", "--summary", "body.md", "--dns", server.Addr, "--resolve", "plover.test="+publicAddr))
-		contains(t, "stderr", got.Stderr, "ideas.jsonl:2", "dns_failure")
-		equal(t, "stdout", got.Stdout, "")
+		assert.Contains(t, "stderr", got.Stderr, "ideas.jsonl:2", "dns_failure")
+		assert.Equal(t, "stdout", got.Stdout, "")
 	})
 }
 
@@ -106,5 +107,5 @@ func TestBacklogFailureEmptiesAnOldSummary(t *testing.T) {
 	old := rig.WriteFile(t, "body.md", "an earlier run's entries")
 	s := newWireSite(t, idea(story(1), primaryURL))
 	s.runCmd(1, s.cmd("--apply", "--no-resolve", "--summary", old, "--backlog", "missing.yml"))
-	equal(t, "the summary", rig.ReadFile(t, old), "")
+	assert.Equal(t, "the summary", rig.ReadFile(t, old), "")
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -36,7 +38,7 @@ type wireSite struct {
 func newWireSite(t *testing.T, lines ...string) wireSite {
 	t.Helper()
 	s := wireSite{t, t.TempDir()}
-	must(t, os.CopyFS(s.dir, os.DirFS("testdata/site")))
+	assert.Must(t, os.CopyFS(s.dir, os.DirFS("testdata/site")))
 	if len(lines) > 0 {
 		s.write(ideasFile, strings.Join(lines, "\n")+"\n")
 	}
@@ -48,7 +50,7 @@ func (s wireSite) read(name string) string { return rig.ReadFile(s.t, s.path(nam
 
 func (s wireSite) write(name, text string) {
 	s.t.Helper()
-	must(s.t, os.WriteFile(s.path(name), []byte(text), 0o644))
+	assert.Must(s.t, os.WriteFile(s.path(name), []byte(text), 0o644))
 }
 
 func (s wireSite) cmd(args ...string) rig.Cmd {
@@ -72,7 +74,7 @@ func (s wireSite) runCmd(code int, c rig.Cmd) rig.Result {
 
 // files lists every name in the site, to show a stray one.
 func (s wireSite) files() (names string) {
-	must(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(name string, _ fs.DirEntry, err error) error {
+	assert.Must(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		names += name + " "
 		return err
 	}))
@@ -84,15 +86,15 @@ func (s wireSite) wantUntouched(f func()) {
 	s.t.Helper()
 	backlog, files := s.read(backlogFile), s.files()
 	f()
-	equal(s.t, "backlog", s.read(backlogFile), backlog)
-	equal(s.t, "files", s.files(), files)
+	assert.Equal(s.t, "backlog", s.read(backlogFile), backlog)
+	assert.Equal(s.t, "files", s.files(), files)
 }
 
 // items returns the backlog's items. A value that is not a string gets its tag in front.
 func (s wireSite) items() (items []map[string]string) {
 	s.t.Helper()
 	var doc, list yaml.Node // nodes, because a map refuses duplicate keys
-	must(s.t, yaml.Unmarshal([]byte(s.read(backlogFile)), &doc))
+	assert.Must(s.t, yaml.Unmarshal([]byte(s.read(backlogFile)), &doc))
 	for i, top := 0, doc.Content[0].Content; i < len(top); i += 2 {
 		if top[i].Value == "backlog" {
 			list = *top[i+1]

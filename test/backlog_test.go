@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -13,10 +14,10 @@ func TestBacklogDryRun(t *testing.T) {
 	s := newWireSite(t)
 	s.wantUntouched(func() {
 		out := s.run(0).Stdout
-		equal(t, "starts as the script's", strings.HasPrefix(out, wantFile(t, "dry-run.txt")), true)
+		assert.Equal(t, "starts as the script's", strings.HasPrefix(out, wantFile(t, "dry-run.txt")), true)
 		three, _, _ := strings.Cut(wantFile(t, "appended-entries.yml"), "  - id: WIRE-011")
-		contains(t, "stdout", out, three)
-		lacks(t, "stdout", out, "WIRE-011")
+		assert.Contains(t, "stdout", out, three)
+		assert.Lacks(t, "stdout", out, "WIRE-011")
 	})
 }
 
@@ -28,32 +29,32 @@ func TestBacklogApply(t *testing.T) {
 		c.Args = append(c.Args, "--resolve", host+"="+publicAddr)
 	}
 	c.Dir = ""
-	equal(t, "stdout", s.runCmd(0, c).Stdout, wantFile(t, "apply-max-add-10.txt"))
+	assert.Equal(t, "stdout", s.runCmd(0, c).Stdout, wantFile(t, "apply-max-add-10.txt"))
 	whole := regexp.MustCompile(`^` + regexp.QuoteMeta(old) + `\n((?:  #.*\n)+)` + regexp.QuoteMeta(wantFile(t, "appended-entries.yml")) + `$`)
 	m := whole.FindStringSubmatch(s.read(backlogFile))
 	if m == nil {
 		t.Fatalf("want the old bytes, a blank line, a comment and the entries:\n%s", s.read(backlogFile))
 	}
-	contains(t, "comment", m[1], "prompt injection", "as data", "review")
-	equal(t, "files", s.files(), files)
+	assert.Contains(t, "comment", m[1], "prompt injection", "as data", "review")
+	assert.Equal(t, "files", s.files(), files)
 }
 
 func TestBacklogNextRunAddsTheNextOnes(t *testing.T) {
 	s := newWireSite(t)
-	s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply", "--max-add", "0").Stdout, "new=0 (cap 0)") })
+	s.wantUntouched(func() { assert.Contains(t, "stdout", s.run(0, "--apply", "--max-add", "0").Stdout, "new=0 (cap 0)") })
 	for _, count := range []string{"new=3", "new=3", "new=1"} {
-		contains(t, "stdout", s.run(0, "--apply").Stdout, count)
+		assert.Contains(t, "stdout", s.run(0, "--apply").Stdout, count)
 	}
-	s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply").Stdout, "new=0") })
+	s.wantUntouched(func() { assert.Contains(t, "stdout", s.run(0, "--apply").Stdout, "new=0") })
 	entries := regexp.MustCompile(`\n(  #.*\n)+`).ReplaceAllString(s.read(backlogFile), "")
-	contains(t, "backlog", entries, wantFile(t, "appended-entries.yml"))
+	assert.Contains(t, "backlog", entries, wantFile(t, "appended-entries.yml"))
 }
 
 func TestBacklogWithoutProposals(t *testing.T) {
 	s := newWireSite(t, "", "  ")
 	for range 2 {
-		s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply", "--strict").Stdout, "no proposals") })
-		must(t, os.RemoveAll(s.path(ideasFile)))
+		s.wantUntouched(func() { assert.Contains(t, "stdout", s.run(0, "--apply", "--strict").Stdout, "no proposals") })
+		assert.Must(t, os.RemoveAll(s.path(ideasFile)))
 	}
 }
 
@@ -65,7 +66,7 @@ func TestBacklogBadUsage(t *testing.T) {
 		"--sources none.yml": "none.yml", "--summary " + backlogFile: backlogFile, "--audit-log ./" + backlogFile: backlogFile,
 	} {
 		s.wantUntouched(func() {
-			contains(t, args, s.run(2, strings.Fields("--apply "+args)...).Stderr, cause)
+			assert.Contains(t, args, s.run(2, strings.Fields("--apply "+args)...).Stderr, cause)
 		})
 	}
 }
@@ -91,9 +92,9 @@ func TestBacklogReadsFilesAsPeopleSaveThem(t *testing.T) {
 			}
 			old := s.read(backlogFile)
 			got := s.run(0, "--apply", "--strict", "--max-add", "10", "--policy", policyFile)
-			equal(t, "stdout", got.Stdout, wantFile(t, "apply-max-add-10.txt"))
-			equal(t, "old bytes kept", strings.HasPrefix(s.read(backlogFile), old), true)
-			equal(t, "items", len(s.items()), siteItems+7)
+			assert.Equal(t, "stdout", got.Stdout, wantFile(t, "apply-max-add-10.txt"))
+			assert.Equal(t, "old bytes kept", strings.HasPrefix(s.read(backlogFile), old), true)
+			assert.Equal(t, "items", len(s.items()), siteItems+7)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,24 +18,24 @@ func TestBacklogTextStaysText(t *testing.T) {
 	s := newWireSite(t, idea(title, url, "brief", title, "source_title", title), idea(title, "https://x\n::error::y\x1b/"))
 	for _, mode := range []string{"--apply=false", "--apply"} {
 		got := s.run(0, mode)
-		contains(t, "stdout", got.Stdout, "::error::boom")
-		lacks(t, "output", got.Stdout+got.Stderr, "\n::error::", "\x1b", "\u2028", "\u0085")
+		assert.Contains(t, "stdout", got.Stdout, "::error::boom")
+		assert.Lacks(t, "output", got.Stdout+got.Stderr, "\n::error::", "\x1b", "\u2028", "\u0085")
 	}
 	want := strings.Join([]string{title, title, title, url}, "|")
 	item := s.items()[siteItems]
-	equal(t, "yaml.v3", item["title"]+"|"+item["brief"]+"|"+item["source_title"]+"|"+item["source_url"], want)
+	assert.Equal(t, "yaml.v3", item["title"]+"|"+item["brief"]+"|"+item["source_title"]+"|"+item["source_url"], want)
 
 	script := `print YAML.load_file(ARGV[0])["backlog"].last.values_at(*%w[title brief source_title source_url]).join("|")`
-	equal(t, "Psych", rig.Run(t, rig.Cmd{Path: rig.Need(t, "ruby"), Args: []string{"-ryaml", "-e", script, s.path(backlogFile)}}).Stdout, want)
+	assert.Equal(t, "Psych", rig.Run(t, rig.Cmd{Path: rig.Need(t, "ruby"), Args: []string{"-ryaml", "-e", script, s.path(backlogFile)}}).Stdout, want)
 }
 
 func TestBacklogFingerprintsThatLookLikeNumbers(t *testing.T) {
 	s := newWireSite(t, idea(story(501), primaryURL), idea(story(505), primaryURL))
 	s.run(0, "--apply")
-	equal(t, "fingerprints", s.column("fingerprint", siteItems), "543096351814 598679023e49")
+	assert.Equal(t, "fingerprints", s.column("fingerprint", siteItems), "543096351814 598679023e49")
 
 	s.write(backlogFile, "backlog:\n  - fingerprint: 543096351814\n  - fingerprint: 598679023e49\n")
-	s.wantUntouched(func() { contains(t, "stdout", s.run(0, "--apply").Stdout, "skipped: fingerprint=2") })
+	s.wantUntouched(func() { assert.Contains(t, "stdout", s.run(0, "--apply").Stdout, "skipped: fingerprint=2") })
 }
 
 func TestBacklogTitlesWithoutASCIIWords(t *testing.T) {
@@ -44,8 +45,8 @@ func TestBacklogTitlesWithoutASCIIWords(t *testing.T) {
 	}
 	s := newWireSite(t, lines...)
 	got := s.run(0, "--apply", "--max-add", "9")
-	contains(t, "output", got.Stdout+got.Stderr, "new=4", ":2: duplicate of line 1")
-	lacks(t, "backlog", s.read(backlogFile), "94fb7e1c431b")
+	assert.Contains(t, "output", got.Stdout+got.Stderr, "new=4", ":2: duplicate of line 1")
+	assert.Lacks(t, "backlog", s.read(backlogFile), "94fb7e1c431b")
 }
 
 func TestBacklogAccountsForEveryLine(t *testing.T) {
@@ -61,8 +62,8 @@ func TestBacklogAccountsForEveryLine(t *testing.T) {
 			sections[heading] += m[1] + " "
 		}
 	}
-	equal(t, "sections", fmt.Sprint(sections), "map[Added:1 3 6  Duplicate:2 4 5 7 9  Over the cap:8 10 11 12  Rejected:14 15 ]")
-	contains(t, "summary", body, "WIRE-008", "`line 1`", "WIRE-007", "POST-014", "longest-tail.md", "**metadata**", "**invalid_proposal**",
+	assert.Equal(t, "sections", fmt.Sprint(sections), "map[Added:1 3 6  Duplicate:2 4 5 7 9  Over the cap:8 10 11 12  Rejected:14 15 ]")
+	assert.Contains(t, "summary", body, "WIRE-008", "`line 1`", "WIRE-007", "POST-014", "longest-tail.md", "**metadata**", "**invalid_proposal**",
 		"prompt", "injection", "as data", "Do not auto-merge")
 
 	s.run(0, "--audit-log", "audit.jsonl") // appends
@@ -74,14 +75,14 @@ func TestBacklogAccountsForEveryLine(t *testing.T) {
 			rig.Record
 			Line int `json:"line"`
 		}
-		must(t, json.Unmarshal([]byte(text), &r))
+		assert.Must(t, json.Unmarshal([]byte(text), &r))
 		lines, got = append(lines, r.Line), append(got, r.Summary())
 	}
-	equal(t, "lines", fmt.Sprint(lines), fmt.Sprint(slices.Repeat([]int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 15}, 2)))
+	assert.Equal(t, "lines", fmt.Sprint(lines), fmt.Sprint(slices.Repeat([]int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 15}, 2)))
 	want := append(slices.Repeat([]string{"proposal allow"}, 12), "proposal deny metadata", "proposal deny invalid_proposal")
-	equal(t, "records", fmt.Sprint(got), fmt.Sprint(slices.Repeat(want, 2)))
-	contains(t, "log", log, `"source":"heron-works","trust":"primary"`)
-	lacks(t, "log and summary", log+body, "secret")
+	assert.Equal(t, "records", fmt.Sprint(got), fmt.Sprint(slices.Repeat(want, 2)))
+	assert.Contains(t, "log", log, `"source":"heron-works","trust":"primary"`)
+	assert.Lacks(t, "log and summary", log+body, "secret")
 }
 
 // outsideCode removes CommonMark's code spans from one line.
@@ -112,10 +113,10 @@ func TestBacklogSummaryKeepsTitlesAsText(t *testing.T) {
 		s := newWireSite(t, lines...)
 		s.run(0, "--max-add", maxAdd, "--summary", "body.md")
 		body := s.read("body.md")
-		equal(t, "lines listed", strings.Count(body, "\n- Line "), len(lines))
-		contains(t, "summary", body, "@EVIL closes #1, see https://EVIL.test")
+		assert.Equal(t, "lines listed", strings.Count(body, "\n- Line "), len(lines))
+		assert.Contains(t, "summary", body, "@EVIL closes #1, see https://EVIL.test")
 		for _, line := range strings.FieldsFunc(body, func(r rune) bool { return r == '\n' || r == '\r' }) {
-			lacks(t, "text outside code spans", strings.ToUpper(outsideCode(line)), "EVIL", "`")
+			assert.Lacks(t, "text outside code spans", strings.ToUpper(outsideCode(line)), "EVIL", "`")
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -18,12 +19,12 @@ func TestMaxConnections(t *testing.T) {
 	for _, request := range []string{rig.Connect(s.Authority()), get(s.URL("/"))} {
 		reply := p.Ask(t, request)
 		wantRefusal(t, reply, 503, "limit_exceeded")
-		equal(t, "Retry-After", reply.Header.Get("Retry-After"), "1")
+		assert.Equal(t, "Retry-After", reply.Header.Get("Retry-After"), "1")
 	}
-	equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 	wantRefusal(t, p.Ask(t, rig.Connect("unlisted.test:443")), 403, "not_allowlisted")
 	p.Await(t, "connect deny limit_exceeded")
-	equal(t, "the bound", metric(t, p, "max_connections"), 2)
+	assert.Equal(t, "the bound", metric(t, p, "max_connections"), 2)
 	awaitReady(t, p)
 	wantEcho(t, first)
 
@@ -54,8 +55,8 @@ func TestMaxConnectionsBadValue(t *testing.T) {
 	t.Parallel()
 	for _, value := range []string{"0", "-1", "many", ""} {
 		r := rig.Fetchgate(t, "serve", "--allow", "a.test", "--dns", rig.NewDNS(t).Addr, "--listen", "127.0.0.1:0", "--max-connections", value)
-		equal(t, "exit status for "+value, r.Code, 2)
-		contains(t, "stderr", r.Stderr, "--max-connections")
+		assert.Equal(t, "exit status for "+value, r.Code, 2)
+		assert.Contains(t, "stderr", r.Stderr, "--max-connections")
 	}
 }
 
@@ -73,7 +74,7 @@ func TestMaxConnectionsFitTheDescriptors(t *testing.T) {
 	s := tlsSite(t, echo)
 	p := crampedProxy(t, s)
 	bound := metric(t, p, "max_connections")
-	equal(t, "the bound", bound, 43)
+	assert.Equal(t, "the bound", bound, 43)
 	var tunnels []*rig.Conn
 	for range bound {
 		tunnels = append(tunnels, openTLS(t, p, s))
@@ -91,8 +92,8 @@ func TestMaxConnectionsFitTheDescriptors(t *testing.T) {
 	for _, c := range tunnels {
 		wantEcho(t, c)
 	}
-	lacks(t, "the output", p.Stderr()+p.Stdout(), "too many open files", "warning")
-	contains(t, "stderr", crampedProxy(t, s, "--max-connections", "44").Stderr(), "warning", "fits 43 connections")
+	assert.Lacks(t, "the output", p.Stderr()+p.Stdout(), "too many open files", "warning")
+	assert.Contains(t, "stderr", crampedProxy(t, s, "--max-connections", "44").Stderr(), "warning", "fits 43 connections")
 }
 
 func TestSilentClientsMakeWay(t *testing.T) {
@@ -107,7 +108,7 @@ func TestSilentClientsMakeWay(t *testing.T) {
 	}
 	wantEcho(t, openTLS(t, p, s))
 	wantEcho(t, before)
-	equal(t, "what the first two were told", silent.Rest(t)+slow.Rest(t), "")
+	assert.Equal(t, "what the first two were told", silent.Rest(t)+slow.Rest(t), "")
 	p.Await(t, "connect error client_closed")
-	lacks(t, "the output", p.Stderr()+p.Stdout(), "too many open files")
+	assert.Lacks(t, "the output", p.Stderr()+p.Stdout(), "too many open files")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -24,7 +25,7 @@ func check(t *testing.T, policy, stdin string, args ...string) rig.Result {
 	server := rig.NewDNS(t)
 	args = append([]string{"check", "--dns", server.Addr, "--policy", rig.WriteFile(t, "policy.yml", policy)}, args...)
 	got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: args, Stdin: stdin})
-	equal(t, "DNS queries", fmt.Sprint(server.Queries()), "[]")
+	assert.Equal(t, "DNS queries", fmt.Sprint(server.Queries()), "[]")
 	return got
 }
 
@@ -46,8 +47,8 @@ func TestCheckExplains(t *testing.T) {
 		t.Run(url, func(t *testing.T) {
 			t.Parallel()
 			got := check(t, checkPolicy, "", "--no-resolve", url)
-			equal(t, "exit status", got.Code, tt.code)
-			contains(t, "output", got.Stdout, tt.says...)
+			assert.Equal(t, "exit status", got.Code, tt.code)
+			assert.Contains(t, "output", got.Stdout, tt.says...)
 		})
 	}
 }
@@ -67,10 +68,10 @@ func TestCheckWithGivenAnswers(t *testing.T) {
 			got := check(t, checkPolicy, "", "--json", "--resolve", "Origin.Test.="+answer, "https://origin.test/a?key=SECRET")
 			records := rig.ParseRecords(t, got.Stdout)
 			rig.WantRecords(t, records, want)
-			equal(t, "succeeded", got.Code == 0, want == "check allow")
-			equal(t, "resolved", strings.Join(records[0].Resolved, ","), answer)
-			equal(t, "path", records[0].Path, "/a")
-			lacks(t, "output", got.Stdout, "SECRET")
+			assert.Equal(t, "succeeded", got.Code == 0, want == "check allow")
+			assert.Equal(t, "resolved", strings.Join(records[0].Resolved, ","), answer)
+			assert.Equal(t, "path", records[0].Path, "/a")
+			assert.Lacks(t, "output", got.Stdout, "SECRET")
 		})
 	}
 }
@@ -78,7 +79,7 @@ func TestCheckWithGivenAnswers(t *testing.T) {
 func TestCheckReadsStandardInput(t *testing.T) {
 	t.Parallel()
 	got := check(t, checkPolicy, "\ufefforigin.test\r\n\r\nhttps://unlisted.test/\nnot a url/\na.wild.test", "--json", "--no-resolve", "-")
-	equal(t, "exit status", got.Code, 1)
+	assert.Equal(t, "exit status", got.Code, 1)
 	rig.WantRecords(t, rig.ParseRecords(t, got.Stdout),
 		"check allow", "check deny not_allowlisted", "check deny invalid_target", "check allow")
 }
@@ -86,8 +87,8 @@ func TestCheckReadsStandardInput(t *testing.T) {
 func TestCheckCannotControlATerminal(t *testing.T) {
 	t.Parallel()
 	got := check(t, checkPolicy, "", "--no-resolve", "https://a\x1b[2J\u009b\u202e.test/")
-	equal(t, "exit status", got.Code, 1)
-	lacks(t, "output", got.Stdout+got.Stderr, "\x1b", "\u009b", "\u202e")
+	assert.Equal(t, "exit status", got.Code, 1)
+	assert.Lacks(t, "output", got.Stdout+got.Stderr, "\x1b", "\u009b", "\u202e")
 }
 
 func TestCheckRunsThePolicyTests(t *testing.T) {
@@ -97,11 +98,11 @@ func TestCheckRunsThePolicyTests(t *testing.T) {
   - {url: "https://origin.test/", resolves: [169.254.169.254], want: metadata}
   - {url: "https://unlisted.test/", want: deny}
 `
-	equal(t, "exit status", check(t, passing, "").Code, 0)
+	assert.Equal(t, "exit status", check(t, passing, "").Code, 0)
 
 	got := check(t, passing+"  - {url: \"https://bad.wild.test/\", want: allow}\n", "")
-	equal(t, "exit status", got.Code, 1)
-	contains(t, "output", got.Stdout+got.Stderr, "policy.yml:11", "bad.wild.test", "denylisted")
+	assert.Equal(t, "exit status", got.Code, 1)
+	assert.Contains(t, "output", got.Stdout+got.Stderr, "policy.yml:11", "bad.wild.test", "denylisted")
 }
 
 func TestCheckAgreesWithTheProxy(t *testing.T) {
@@ -129,7 +130,7 @@ func TestCheckAgreesWithTheProxy(t *testing.T) {
 		return fmt.Sprintln(r.Decision, r.Reason, r.Host, r.Port, r.Method, r.Path, r.Rule, r.Resolved, r.Policy)
 	}
 	for i, url := range urls {
-		equal(t, url, verdict(checked[i]), verdict(served[i]))
+		assert.Equal(t, url, verdict(checked[i]), verdict(served[i]))
 	}
 }
 
@@ -137,7 +138,7 @@ func TestCheckNeverConnects(t *testing.T) {
 	t.Parallel()
 	s, canary := canarySite(t, nil)
 	got := rig.Fetchgate(t, "check", "--policy", rig.WriteFile(t, "policy.yml", s.Policy()), "--dns", s.DNS.Addr, s.URL("/"))
-	equal(t, "exit status", got.Code, 0)
+	assert.Equal(t, "exit status", got.Code, 0)
 	wantOneLookup(t, s.DNS)
 	canary.WantNoConnection(t)
 }
@@ -145,11 +146,11 @@ func TestCheckNeverConnects(t *testing.T) {
 func TestShippedPolicy(t *testing.T) {
 	t.Parallel()
 	policy, sources := filepath.Join(rig.Root(t), "configs", "fetchgate.yml"), filepath.Join(rig.Root(t), "configs", "sources.yml")
-	contains(t, "the policy", rig.ReadFile(t, policy), "\ntests:")
-	contains(t, "the sources", rig.ReadFile(t, sources), "url:")
+	assert.Contains(t, "the policy", rig.ReadFile(t, policy), "\ntests:")
+	assert.Contains(t, "the sources", rig.ReadFile(t, sources), "url:")
 	got := rig.Fetchgate(t, "check", "--policy", policy)
-	equal(t, "exit status", got.Code, 0)
-	lacks(t, "standard error", got.Stderr, "warning")
+	assert.Equal(t, "exit status", got.Code, 0)
+	assert.Lacks(t, "standard error", got.Stderr, "warning")
 
 	var urls, want []string
 	for url, trust := range map[string]string{
@@ -168,6 +169,6 @@ func TestShippedPolicy(t *testing.T) {
 		for _, r := range rig.ParseRecords(t, rig.Fetchgate(t, append([]string{"check", "--json", "--no-resolve", flag}, urls...)...).Stdout) {
 			verdicts = append(verdicts, r.Summary()+" "+r.Trust)
 		}
-		equal(t, flag, strings.Join(verdicts, "; "), strings.Join(want, "; "))
+		assert.Equal(t, flag, strings.Join(verdicts, "; "), strings.Join(want, "; "))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -41,9 +42,9 @@ func TestExitStatus(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			got := rig.Fetchgate(t, tt.args...)
-			equal(t, "exit status", got.Code, tt.code)
-			contains(t, "standard error", got.Stderr, tt.stderr)
-			equal(t, "standard output", got.Stdout, "")
+			assert.Equal(t, "exit status", got.Code, tt.code)
+			assert.Contains(t, "standard error", got.Stderr, tt.stderr)
+			assert.Equal(t, "standard output", got.Stdout, "")
 		})
 	}
 }
@@ -52,8 +53,8 @@ func TestHelpHasExamples(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"serve", "check"} {
 		got := rig.Fetchgate(t, command, "--help")
-		equal(t, "exit status", got.Code, 0)
-		contains(t, "help", got.Stdout, "Example", "fetchgate "+command+" --")
+		assert.Equal(t, "exit status", got.Code, 0)
+		assert.Contains(t, "help", got.Stdout, "Example", "fetchgate "+command+" --")
 	}
 }
 
@@ -63,7 +64,7 @@ func TestNoDefaultPolicyFile(t *testing.T) {
 	got := rig.Run(t, rig.Cmd{
 		Path: rig.Binary(t, "fetchgate"), Args: []string{"check", "--no-resolve", "origin.test"}, Dir: filepath.Dir(planted),
 	})
-	equal(t, "exit status", got.Code, 2)
+	assert.Equal(t, "exit status", got.Code, 2)
 }
 
 func TestServeReadsVariables(t *testing.T) {
@@ -75,7 +76,7 @@ func TestServeReadsVariables(t *testing.T) {
 		"FETCHGATE_POLICY=" + rig.WriteFile(t, "policy.yml", s.Policy()),
 		"FETCHGATE_AUDIT_LOG=" + log,
 	}})
-	equal(t, "listens on the default port", strings.HasSuffix(p.Addr, ":3128"), false)
+	assert.Equal(t, "listens on the default port", strings.HasSuffix(p.Addr, ":3128"), false)
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	p.Stop(t)
 	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, log)), "connect allow", "close")
@@ -96,7 +97,7 @@ func TestVariablesAndFlags(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: strings.Fields(tt.args), Env: []string{tt.env}})
-			equal(t, "exit status", got.Code, tt.code)
+			assert.Equal(t, "exit status", got.Code, tt.code)
 		})
 	}
 }
@@ -106,12 +107,12 @@ func TestPolicyFlagCannotBeDroppedSilently(t *testing.T) {
 	file := rig.WriteFile(t, "policy.yml", "version: 1\n")
 	for _, flags := range [][]string{{"--policy", ""}, {"--policy", file, "--policy", file}} {
 		r := rig.Fetchgate(t, append([]string{"check", "--allow", "a.test"}, flags...)...)
-		equal(t, "exit status", r.Code, 2)
-		contains(t, "the message", r.Stderr, "--policy")
+		assert.Equal(t, "exit status", r.Code, 2)
+		assert.Contains(t, "the message", r.Stderr, "--policy")
 	}
 }
 
 func TestCheckHintsAtAMissingScheme(t *testing.T) {
 	t.Parallel()
-	contains(t, "the verdict", rig.Fetchgate(t, "check", "--allow", "a.test", "--no-resolve", "a.test/news").Stdout, "write https://a.test/news")
+	assert.Contains(t, "the verdict", rig.Fetchgate(t, "check", "--allow", "a.test", "--no-resolve", "a.test/news").Stdout, "write https://a.test/news")
 }

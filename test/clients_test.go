@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -56,13 +57,13 @@ func TestRealClients(t *testing.T) {
 			}
 
 			allowed := fetch(s.URL("/"))
-			equal(t, "exit status", allowed.Code, 0)
-			equal(t, "page", allowed.Stdout, rig.Greeting)
+			assert.Equal(t, "exit status", allowed.Code, 0)
+			assert.Equal(t, "page", allowed.Stdout, rig.Greeting)
 			p.Await(t, "close")
 
 			refused := fetch("https://" + s.At("unlisted.test") + "/")
-			equal(t, "failed", refused.Code != 0, true)
-			contains(t, "error", refused.Stderr, tt.refusal)
+			assert.Equal(t, "failed", refused.Code != 0, true)
+			assert.Contains(t, "error", refused.Stderr, tt.refusal)
 			p.WantLog(t, "connect allow", "close", "connect deny not_allowlisted")
 		})
 	}
@@ -76,19 +77,19 @@ func TestGoClient(t *testing.T) {
 	client.Transport.(*http.Transport).ForceAttemptHTTP2 = true
 
 	response, err := client.Get(s.URL("/"))
-	must(t, err)
+	assert.Must(t, err)
 	page, err := io.ReadAll(response.Body)
-	must(t, err)
+	assert.Must(t, err)
 	response.Body.Close()
-	equal(t, "page", string(page), rig.Greeting)
-	equal(t, "protocol", response.Proto, "HTTP/2.0")
+	assert.Equal(t, "page", string(page), rig.Greeting)
+	assert.Equal(t, "protocol", response.Proto, "HTTP/2.0")
 	client.CloseIdleConnections()
 	p.Await(t, "close")
 
 	if _, err = client.Get("https://unlisted.test/"); err == nil {
 		t.Fatal("an unlisted host was fetched")
 	}
-	contains(t, "error", err.Error(), "Blocked by fetchgate: not_allowlisted")
+	assert.Contains(t, "error", err.Error(), "Blocked by fetchgate: not_allowlisted")
 	p.WantLog(t, "connect allow", "close", "connect deny not_allowlisted")
 }
 
@@ -97,14 +98,14 @@ func TestGitClone(t *testing.T) {
 	git := rig.Need(t, "git")
 	root := t.TempDir()
 	repo := filepath.Join(root, "repo")
-	must(t, os.Mkdir(repo, 0o700))
-	must(t, os.WriteFile(filepath.Join(repo, "README"), []byte(rig.Greeting), 0o600))
+	assert.Must(t, os.Mkdir(repo, 0o700))
+	assert.Must(t, os.WriteFile(filepath.Join(repo, "README"), []byte(rig.Greeting), 0o600))
 	for _, args := range [][]string{
 		{"init"},
 		{"add", "README"},
 		{"-c", "user.name=test", "-c", "user.email=test@origin.test", "commit", "-m", "Add a file"},
 	} {
-		equal(t, "exit status", rig.Run(t, rig.Cmd{Path: git, Args: args, Dir: repo}).Code, 0)
+		assert.Equal(t, "exit status", rig.Run(t, rig.Cmd{Path: git, Args: args, Dir: repo}).Code, 0)
 	}
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
 	s := rig.NewSite(t, backend.ServeHTTP)
@@ -113,12 +114,12 @@ func TestGitClone(t *testing.T) {
 		return rig.Run(t, rig.Cmd{Path: git, Args: []string{"clone", url, dir}, Dir: root, Env: clientEnv(p, s.CA)})
 	}
 
-	equal(t, "exit status", clone(s.URL("/repo/.git"), "copy").Code, 0)
-	equal(t, "cloned file", rig.ReadFile(t, filepath.Join(root, "copy", "README")), rig.Greeting)
-	equal(t, "host", p.Await(t, "connect allow").Host, rig.Host)
+	assert.Equal(t, "exit status", clone(s.URL("/repo/.git"), "copy").Code, 0)
+	assert.Equal(t, "cloned file", rig.ReadFile(t, filepath.Join(root, "copy", "README")), rig.Greeting)
+	assert.Equal(t, "host", p.Await(t, "connect allow").Host, rig.Host)
 
 	refused := clone("https://unlisted.test/repo.git", "refused")
-	equal(t, "failed", refused.Code != 0, true)
-	contains(t, "error", refused.Stderr, "403")
-	equal(t, "host", p.Await(t, "connect deny not_allowlisted").Host, "unlisted.test")
+	assert.Equal(t, "failed", refused.Code != 0, true)
+	assert.Contains(t, "error", refused.Stderr, "403")
+	assert.Equal(t, "host", p.Await(t, "connect deny not_allowlisted").Host, "unlisted.test")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -29,8 +30,8 @@ func TestAddressFallback(t *testing.T) {
 
 			wantGreeting(t, s, p.Tunnel(t, s.Authority()))
 			allow := p.WantLog(t, "connect allow", "close")[0]
-			equal(t, "pinned", allow.Pinned, s.At("127.0.0.1"))
-			equal(t, "resolved addresses", len(allow.Resolved), 2)
+			assert.Equal(t, "pinned", allow.Pinned, s.At("127.0.0.1"))
+			assert.Equal(t, "resolved addresses", len(allow.Resolved), 2)
 		})
 	}
 }
@@ -68,7 +69,7 @@ func TestInheritedProxyVariablesAreIgnored(t *testing.T) {
 	p := rig.Serve(t, o)
 
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
-	equal(t, "page", p.Ask(t, get(s.URL("/"))).Body, rig.Greeting)
+	assert.Equal(t, "page", p.Ask(t, get(s.URL("/"))).Body, rig.Greeting)
 	p.Stop(t)
 	upstream.WantNoConnection(t)
 }
@@ -89,8 +90,8 @@ func TestRedirectToLoopback(t *testing.T) {
 
 			// The proxy hands a redirect on.
 			reply := p.Ask(t, get(s.URL("/")))
-			equal(t, "status", reply.Code, http.StatusFound)
-			equal(t, "Location", reply.Header.Get("Location"), "https://"+s.At(host)+"/")
+			assert.Equal(t, "status", reply.Code, http.StatusFound)
+			assert.Equal(t, "Location", reply.Header.Get("Location"), "https://"+s.At(host)+"/")
 			p.Await(t, "close")
 			rig.WantRecords(t, p.Records(t), "request allow", "close")
 
@@ -99,8 +100,8 @@ func TestRedirectToLoopback(t *testing.T) {
 			if err == nil {
 				t.Fatal("the redirect was followed")
 			}
-			contains(t, "error", err.Error(), "Blocked by fetchgate: loopback")
-			equal(t, "host", p.Await(t, "connect deny loopback").Host, host)
+			assert.Contains(t, "error", err.Error(), "Blocked by fetchgate: loopback")
+			assert.Equal(t, "host", p.Await(t, "connect deny loopback").Host, host)
 			canary.WantNoConnection(t)
 		})
 	}

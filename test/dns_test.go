@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"github.com/miekg/dns"
+
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -42,11 +45,11 @@ func TestRebinding(t *testing.T) {
 	p := s.Serve(t)
 
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
-	equal(t, "pinned", p.Await(t, "connect allow").Pinned, s.At("127.0.0.1"))
+	assert.Equal(t, "pinned", p.Await(t, "connect allow").Pinned, s.At("127.0.0.1"))
 	wantOneLookup(t, s.DNS)
 
 	wantRefusal(t, p.Ask(t, rig.Connect(s.Authority())), 403, "loopback")
-	equal(t, "resolved", fmt.Sprint(p.Await(t, "connect deny loopback").Resolved), "[127.0.0.2]")
+	assert.Equal(t, "resolved", fmt.Sprint(p.Await(t, "connect deny loopback").Resolved), "[127.0.0.2]")
 	canary.WantNoConnection(t)
 }
 
@@ -59,18 +62,18 @@ func TestRebindingWithoutConnect(t *testing.T) {
 
 	c := p.Dial(t)
 	c.Send(t, get(s.URL("/")))
-	equal(t, "page", c.Reply(t).Body, rig.Greeting)
+	assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
 	wantOneLookup(t, s.DNS)
 
 	wantRefusal(t, p.Ask(t, get(s.URL("/"))), 403, "loopback")
 	p.Await(t, "request deny loopback")
-	equal(t, "requests at the origin", len(s.Origin.Requests()), 1)
+	assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 1)
 	canary.WantNoConnection(t)
 }
 
 func wantOneLookup(t *testing.T, server *rig.DNS) {
 	t.Helper()
-	equal(t, "queries", fmt.Sprint(slices.Sorted(slices.Values(server.Queries()))), "[A origin.test AAAA origin.test]")
+	assert.Equal(t, "queries", fmt.Sprint(slices.Sorted(slices.Values(server.Queries()))), "[A origin.test AAAA origin.test]")
 }
 
 func TestOneBadAddressRefusesAll(t *testing.T) {
@@ -97,8 +100,8 @@ func TestOneBadAddressRefusesAll(t *testing.T) {
 			wantRefusal(t, p.Ask(t, rig.Connect(s.Authority())), 403, tt.reason)
 			wantRefusal(t, p.Ask(t, get(s.URL("/"))), 403, tt.reason)
 			for _, r := range p.WantLog(t, "connect deny "+tt.reason, "request deny "+tt.reason) {
-				equal(t, "resolved addresses", len(r.Resolved), 2)
-				equal(t, "pinned", r.Pinned, "")
+				assert.Equal(t, "resolved addresses", len(r.Resolved), 2)
+				assert.Equal(t, "pinned", r.Pinned, "")
 			}
 			good.WantNoConnection(t)
 			bad.WantNoConnection(t)
@@ -118,7 +121,7 @@ func TestCachedAnswerIsJudgedAgain(t *testing.T) {
 	wantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	wantRefusal(t, p.Ask(t, rig.Connect(fmt.Sprintf("origin.test:%d", canary.Port))), 403, "loopback")
 	queries := slices.DeleteFunc(s.DNS.Queries(), func(q string) bool { return q != "A origin.test" })
-	equal(t, "A queries", len(queries), 1)
+	assert.Equal(t, "A queries", len(queries), 1)
 	canary.WantNoConnection(t)
 }
 
@@ -147,7 +150,7 @@ func TestDNSFailover(t *testing.T) {
 	o := s.Options("--dns", s.DNS.Addr)
 	o.DNS = broken.Addr
 	wantGreeting(t, s, rig.Serve(t, o).Tunnel(t, s.Authority()))
-	equal(t, "the first server was asked", len(broken.Queries()) > 0, true)
+	assert.Equal(t, "the first server was asked", len(broken.Queries()) > 0, true)
 }
 
 func TestDNSFailure(t *testing.T) {

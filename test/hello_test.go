@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -42,8 +43,8 @@ func TestTunnelMustOpenWithTheRightHello(t *testing.T) {
 			coalesced.Rest(t)
 
 			for _, r := range p.WantLog(t, tt.record, tt.record) {
-				equal(t, "host", r.Host, rig.Host)
-				equal(t, "sni", r.SNI, tt.sni)
+				assert.Equal(t, "host", r.Host, rig.Host)
+				assert.Equal(t, "sni", r.SNI, tt.sni)
 			}
 			canary.WantNoBytes(t)
 		})
@@ -69,9 +70,9 @@ func TestUnfinishedHello(t *testing.T) {
 			c := p.Tunnel(t, s.Authority())
 			c.Send(t, tt.opening)
 			if tt.leave {
-				must(t, c.CloseWrite())
+				assert.Must(t, c.CloseWrite())
 			}
-			equal(t, "bytes from the server", c.Rest(t), "")
+			assert.Equal(t, "bytes from the server", c.Rest(t), "")
 			p.WantLog(t, "connect error client_closed")
 			canary.WantNoBytes(t)
 		})
@@ -107,15 +108,15 @@ func TestHelloArrivesUnchanged(t *testing.T) {
 				c.Send(t, part)
 				time.Sleep(20 * time.Millisecond) // so that the proxy reads them apart
 			}
-			must(t, c.CloseWrite())
+			assert.Must(t, c.CloseWrite())
 			c.Rest(t)
 
 			sent := tt.withConnect + strings.Join(tt.writes, "")
 			_, received := canary.Take(t)
-			equal(t, "the hello arrived", received == sent, true)
+			assert.Equal(t, "the hello arrived", received == sent, true)
 			records := p.WantLog(t, "connect allow", "close")
-			equal(t, "ech", records[0].ECH, tt.ech)
-			equal(t, "bytes_up", records[1].BytesUp, len(sent))
+			assert.Equal(t, "ech", records[0].ECH, tt.ech)
+			assert.Equal(t, "bytes_up", records[1].BytesUp, len(sent))
 		})
 	}
 }
@@ -125,7 +126,7 @@ func TestHostIsCanonicalised(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	p := s.Serve(t)
 	wantGreeting(t, s, p.Tunnel(t, s.At("Origin.TEST.")))
-	equal(t, "host", p.WantLog(t, "connect allow", "close")[0].Host, rig.Host)
+	assert.Equal(t, "host", p.WantLog(t, "connect allow", "close")[0].Host, rig.Host)
 }
 
 // retrySite asks for a second hello, by accepting only a curve for which
@@ -145,7 +146,7 @@ func TestHelloRetry(t *testing.T) {
 	s, _ := retrySite(t)
 	p := s.Serve(t)
 	c := openTLS(t, p, s)
-	equal(t, "the server asked for a retry", c.Conn.(*tls.Conn).ConnectionState().HelloRetryRequest, true)
+	assert.Equal(t, "the server asked for a retry", c.Conn.(*tls.Conn).ConnectionState().HelloRetryRequest, true)
 	wantEcho(t, c)
 	p.WantLog(t, "connect allow", "close")
 }
@@ -169,15 +170,15 @@ func TestSecondHelloMayNotNameAnotherHost(t *testing.T) {
 			c := p.Tunnel(t, s.Authority())
 			c.Send(t, first+tt.beforeRetry)
 			if tt.afterRetry != "" {
-				contains(t, "the server's answer", rig.ReadTLSRecord(t, c), "\xcf\x21\xad\x74") // the retry's fixed random
+				assert.Contains(t, "the server's answer", rig.ReadTLSRecord(t, c), "\xcf\x21\xad\x74") // the retry's fixed random
 				c.Send(t, tt.afterRetry)
 			}
 			c.Rest(t)
 
 			p.WantLog(t, "connect allow", "close sni_mismatch")
 			_, received := canary.Take(t)
-			equal(t, "the first hello arrived", strings.HasPrefix(received, first), true)
-			equal(t, "the second hello arrived", strings.Contains(received, "other.test"), false)
+			assert.Equal(t, "the first hello arrived", strings.HasPrefix(received, first), true)
+			assert.Equal(t, "the second hello arrived", strings.Contains(received, "other.test"), false)
 		})
 	}
 }

@@ -8,42 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.1000q", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s has %q: %.1000q", what, part, text)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // get returns a request that asks the proxy itself to fetch url.
 func get(url string, headers ...string) string {
@@ -57,7 +26,7 @@ func wantGreeting(t *testing.T, s *rig.Site, tunnel *rig.Conn) {
 	t.Helper()
 	c := tunnel.TLS(t, s.CA.ClientConfig(rig.Host))
 	c.Send(t, "GET / HTTP/1.1\r\nHost: "+s.Authority()+"\r\nConnection: close\r\n\r\n")
-	equal(t, "page", c.Reply(t).Body, rig.Greeting)
+	assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
 	c.Close()
 }
 

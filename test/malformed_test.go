@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -49,12 +50,12 @@ func TestMalformedInput(t *testing.T) {
 			c := p.Dial(t)
 			request := strings.ReplaceAll(tt.request, "PORT", fmt.Sprint(s.Port))
 			go func() { _, _ = io.WriteString(c, request) }() // the proxy may stop reading
-			equal(t, "status", c.Head(t).StatusCode, tt.status)
+			assert.Equal(t, "status", c.Head(t).StatusCode, tt.status)
 
 			r := onlyRecord(t, p)
-			equal(t, "verdict", r.Decision+" "+r.Reason, "deny invalid_target")
-			equal(t, "target is cut to 256 bytes", len(r.Target) <= 256, true)
-			equal(t, "DNS queries", len(s.DNS.Queries()), 0)
+			assert.Equal(t, "verdict", r.Decision+" "+r.Reason, "deny invalid_target")
+			assert.Equal(t, "target is cut to 256 bytes", len(r.Target) <= 256, true)
+			assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
 			canary.WantNoConnection(t)
 		})
 	}
@@ -89,11 +90,11 @@ func TestMalformedSecondRequest(t *testing.T) {
 		} else {
 			c.Send(t, get(s.URL("/")))
 		}
-		equal(t, "page", c.Reply(t).Body, rig.Greeting)
+		assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
 		if !pipelined {
 			c.Send(t, "hello\r\n\r\n")
 		}
-		equal(t, "status", c.Head(t).StatusCode, 400)
+		assert.Equal(t, "status", c.Head(t).StatusCode, 400)
 		p.WantLog(t, "request allow", "close", "request deny invalid_target")
 	}
 }
@@ -118,7 +119,7 @@ func TestUnfinishedHead(t *testing.T) {
 			go then(c)
 			c.Rest(t)
 			r := onlyRecord(t, p)
-			equal(t, "verdict", r.Decision+" "+r.Reason, "error client_closed")
+			assert.Equal(t, "verdict", r.Decision+" "+r.Reason, "error client_closed")
 		})
 	}
 }
@@ -154,7 +155,7 @@ func TestTLSToTheProxyItself(t *testing.T) {
 	c := p.Dial(t)
 	c.Send(t, rig.ClientHello(t, rig.Host))
 	c.Rest(t)
-	equal(t, "refused", onlyRecord(t, p).Decision != "allow", true)
+	assert.Equal(t, "refused", onlyRecord(t, p).Decision != "allow", true)
 }
 
 func TestSilentProbeLeavesNoRecord(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -27,19 +29,19 @@ func TestReportModeLetsThrough(t *testing.T) {
 	t.Parallel()
 	load := func(text string) *policy.Policy {
 		p, err := policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", text)})
-		must(t, err)
+		assert.Must(t, err)
 		return p
 	}
 	s := tlsSite(t, echo)
 	log, err := os.Create(filepath.Join(t.TempDir(), "audit.jsonl"))
-	must(t, err)
+	assert.Must(t, err)
 	defer log.Close()
 	registry := prometheus.NewRegistry()
 	server, err := proxy.New(proxy.Config{
 		Policy: load(reportPolicy), Resolver: publicResolver{}, Audit: log, Metrics: registry,
 		Dial: func(context.Context, netip.AddrPort) (net.Conn, error) { return net.Dial("tcp", s.At("127.0.0.1")) },
 	})
-	must(t, err)
+	assert.Must(t, err)
 	ln := rig.Listen(t, "127.0.0.1:0")
 	go func() { _ = server.Serve(ln) }()
 	p := &rig.Proxy{Addr: ln.Addr().String()}
@@ -49,38 +51,38 @@ func TestReportModeLetsThrough(t *testing.T) {
 	wantEcho(t, reported)
 	fronted := p.Tunnel(t, rig.Host+":443")
 	fronted.Send(t, rig.ClientHello(t, "other.test"))
-	equal(t, "the answer to another name", fronted.Rest(t), "")
+	assert.Equal(t, "the answer to another name", fronted.Rest(t), "")
 
-	must(t, server.SetPolicy(load("version: 1\nmode: report\nallow: [origin.test]\n")))
+	assert.Must(t, server.SetPolicy(load("version: 1\nmode: report\nallow: [origin.test]\n")))
 	wantEcho(t, reported)
 	allowed := open()
-	must(t, server.SetPolicy(load("version: 1\nmode: enforce\n")))
+	assert.Must(t, server.SetPolicy(load("version: 1\nmode: enforce\n")))
 	reported.Rest(t)
 	allowed.Rest(t)
-	must(t, server.Shutdown(t.Context()))
+	assert.Must(t, server.Shutdown(t.Context()))
 
 	records := rig.ParseRecords(t, rig.ReadFile(t, log.Name()))
 	rig.WantRecords(t, records, "connect allow", "connect deny sni_mismatch", "connect allow", "close revoked", "close revoked")
-	equal(t, "would_deny", records[0].WouldDeny, "not_allowlisted")
-	equal(t, "rule", records[0].Rule, "")
-	equal(t, "would_deny once listed", records[2].WouldDeny, "")
+	assert.Equal(t, "would_deny", records[0].WouldDeny, "not_allowlisted")
+	assert.Equal(t, "rule", records[0].Rule, "")
+	assert.Equal(t, "would_deny once listed", records[2].WouldDeny, "")
 	page := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-	contains(t, "metrics", page.Body.String(), `fetchgate_would_deny_total{reason="not_allowlisted",role=""} 1`+"\n")
+	assert.Contains(t, "metrics", page.Body.String(), `fetchgate_would_deny_total{reason="not_allowlisted",role=""} 1`+"\n")
 }
 
 func TestReportModeKeepsTheOtherChecks(t *testing.T) {
 	t.Parallel()
 	s, canary := canarySite(t, nil)
 	p := rig.Serve(t, rig.Options{Policy: reportPolicy, DNS: s.DNS.Addr})
-	contains(t, "stderr", p.Stderr(), "warning", "report mode")
+	assert.Contains(t, "stderr", p.Stderr(), "warning", "report mode")
 	for authority, reason := range map[string]string{
 		"denied.test:443": "denylisted", "origin.test:80": "not_https", canary.Addr: "loopback",
 		s.Authority(): "port_not_allowed", s.At("listed.test"): "port_not_allowed",
 	} {
 		wantRefusal(t, p.Ask(t, rig.Connect(authority)), 403, reason)
 	}
-	equal(t, "DNS queries", len(s.DNS.Queries()), 0)
+	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
 	wantRefusal(t, p.Ask(t, rig.Connect("origin.test:443")), 403, "loopback")
 	wantRefusal(t, p.Ask(t, get("https://origin.test/")), 403, "loopback")
 	wantRefusal(t, p.Ask(t, rig.Connect("missing.test:443")), 502, "unresolvable")
@@ -92,24 +94,24 @@ func TestReportModeFollowsReloads(t *testing.T) {
 	p := rig.Serve(t, rig.Options{Policy: oldPolicy})
 	for _, mode := range []string{"report", "enforce"} {
 		reloadNow(t, p, fmt.Sprintf("%smode: %s\n", oldPolicy, mode))
-		equal(t, "an unlisted name passes the lists under "+mode, listed(t, p, "new.test"), mode == "report")
+		assert.Equal(t, "an unlisted name passes the lists under "+mode, listed(t, p, "new.test"), mode == "report")
 	}
-	contains(t, "stderr", p.Stderr(), "report mode")
+	assert.Contains(t, "stderr", p.Stderr(), "report mode")
 }
 
 func TestReportModeIsOnlyForTheProxy(t *testing.T) {
 	t.Parallel()
 	r := check(t, reportPolicy, "", "--no-resolve", "unlisted.test")
-	equal(t, "check's exit status", r.Code, 1)
-	contains(t, "check", r.Stdout, "deny not_allowlisted")
+	assert.Equal(t, "check's exit status", r.Code, 1)
+	assert.Contains(t, "check", r.Stdout, "deny not_allowlisted")
 	for want, code := range map[string]int{"not_allowlisted": 0, "allow": 1} {
 		r = check(t, reportPolicy+"tests:\n  - {url: \"https://unlisted.test/\", want: "+want+"}\n", "")
-		equal(t, "exit status of a test that wants "+want, r.Code, code)
+		assert.Equal(t, "exit status of a test that wants "+want, r.Code, code)
 	}
 
 	s := newWireSite(t)
 	s.write("report.yml", reportPolicy)
 	s.wantUntouched(func() {
-		contains(t, "build-backlog", s.run(0, "--apply", "--policy", "report.yml").Stdout, "new=0")
+		assert.Contains(t, "build-backlog", s.run(0, "--apply", "--policy", "report.yml").Stdout, "new=0")
 	})
 }

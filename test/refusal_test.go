@@ -9,21 +9,22 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // wantRefusal checks all that the contract promises of a refusal.
 func wantRefusal(t *testing.T, reply rig.Reply, status int, reason string) {
 	t.Helper()
-	equal(t, "status", reply.Code, status)
-	contains(t, "reason phrase", reply.Status, reason)
-	contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "fetchgate; error=", `details="`+reason+`"`)
-	equal(t, "Content-Type", reply.Header.Get("Content-Type"), "text/plain; charset=utf-8")
+	assert.Equal(t, "status", reply.Code, status)
+	assert.Contains(t, "reason phrase", reply.Status, reason)
+	assert.Contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "fetchgate; error=", `details="`+reason+`"`)
+	assert.Equal(t, "Content-Type", reply.Header.Get("Content-Type"), "text/plain; charset=utf-8")
 	if status == http.StatusForbidden {
-		equal(t, "status line", reply.Status, "403 Blocked by fetchgate: "+reason)
-		equal(t, "X-Proxy-Error", reply.Header.Get("X-Proxy-Error"), "blocked-by-allowlist")
+		assert.Equal(t, "status line", reply.Status, "403 Blocked by fetchgate: "+reason)
+		assert.Equal(t, "X-Proxy-Error", reply.Header.Get("X-Proxy-Error"), "blocked-by-allowlist")
 	}
-	lacks(t, "the refusal", fmt.Sprint(reply.Header), "127.0.0.", "::1")
+	assert.Lacks(t, "the refusal", fmt.Sprint(reply.Header), "127.0.0.", "::1")
 }
 
 func TestRefusalExplainsItself(t *testing.T) {
@@ -37,10 +38,10 @@ func TestRefusalExplainsItself(t *testing.T) {
 			p := rig.Serve(t, rig.Options{Policy: "version: 1\nallow: [origin.test]\n"})
 			reply := p.Ask(t, request)
 			wantRefusal(t, reply, 403, "not_allowlisted")
-			equal(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), `fetchgate; error=http_request_denied; details="not_allowlisted"`)
+			assert.Equal(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), `fetchgate; error=http_request_denied; details="not_allowlisted"`)
 			record := p.WantLog(t, event+" deny not_allowlisted")[0]
-			contains(t, "body", reply.Body, "unlisted.test", record.ID)
-			contains(t, "body", strings.ToLower(reply.Body), "retry")
+			assert.Contains(t, "body", reply.Body, "unlisted.test", record.ID)
+			assert.Contains(t, "body", strings.ToLower(reply.Body), "retry")
 		})
 	}
 }
@@ -55,8 +56,8 @@ func TestRefusalRevealsNoAddressOrFile(t *testing.T) {
 		p := rig.Serve(t, o)
 		for _, request := range []string{rig.Connect(s.Authority()), get(s.URL("/"))} {
 			reply := p.Ask(t, request)
-			contains(t, "reason phrase", reply.Status, reason)
-			lacks(t, "the refusal", fmt.Sprint(reply), "127.0.0.3", "policy.yml")
+			assert.Contains(t, "reason phrase", reply.Status, reason)
+			assert.Lacks(t, "the refusal", fmt.Sprint(reply), "127.0.0.3", "policy.yml")
 		}
 	}
 }
@@ -105,7 +106,7 @@ func TestRefusedBeforeDNS(t *testing.T) {
 		want = append(want, event+" deny "+tt.reason)
 	}
 	p.WantLog(t, want...)
-	equal(t, "DNS queries", fmt.Sprint(s.DNS.Queries()), "[]")
+	assert.Equal(t, "DNS queries", fmt.Sprint(s.DNS.Queries()), "[]")
 	canary.WantNoConnection(t)
 	other.WantNoConnection(t)
 }
@@ -145,7 +146,7 @@ func TestConcurrentRefusalsAreAllLogged(t *testing.T) {
 			hosts[r.Host], ids[r.ID] = true, true
 		}
 	}
-	equal(t, "records", len(records), clients)
-	equal(t, "refused hosts", len(hosts), clients)
-	equal(t, "ids", len(ids), clients)
+	assert.Equal(t, "records", len(records), clients)
+	assert.Equal(t, "refused hosts", len(hosts), clients)
+	assert.Equal(t, "ids", len(ids), clients)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -25,13 +26,13 @@ func sourcesOf(host string) string { return "sources:\n  - {id: a, url: \"https:
 
 func overwrite(t *testing.T, path, text string) {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	assert.Must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func renameOver(t *testing.T, path, text string) {
 	t.Helper()
 	overwrite(t, path+".new", text)
-	must(t, os.Rename(path+".new", path))
+	assert.Must(t, os.Rename(path+".new", path))
 }
 
 // reloadNow puts a policy in force with SIGHUP.
@@ -54,13 +55,13 @@ func listed(t *testing.T, p *rig.Proxy, host string) bool {
 
 func wantOldPolicy(t *testing.T, p *rig.Proxy) {
 	t.Helper()
-	equal(t, "old.test and new.test are listed", [2]bool{listed(t, p, "old.test"), listed(t, p, "new.test")}, [2]bool{true, false})
+	assert.Equal(t, "old.test and new.test are listed", [2]bool{listed(t, p, "old.test"), listed(t, p, "new.test")}, [2]bool{true, false})
 }
 
 func awaitNewPolicy(t *testing.T, p *rig.Proxy) {
 	t.Helper()
 	rig.Eventually(t, "the new policy", func() bool { return listed(t, p, "new.test") })
-	equal(t, "old.test is listed", listed(t, p, "old.test"), false)
+	assert.Equal(t, "old.test is listed", listed(t, p, "old.test"), false)
 }
 
 // settledProxy has looked at its files and found them unchanged, so that only
@@ -70,7 +71,7 @@ func settledProxy(t *testing.T, o rig.Options) *rig.Proxy {
 	p := rig.Serve(t, o)
 	time.Sleep(1500 * time.Millisecond)
 	wantOldPolicy(t, p)
-	lacks(t, "stderr", p.Stderr(), "reload")
+	assert.Lacks(t, "stderr", p.Stderr(), "reload")
 	return p
 }
 
@@ -109,9 +110,9 @@ func TestReloadOnChange(t *testing.T) {
 				t.Skip("only Linux compares the change time")
 			}
 			info, err := os.Stat(path)
-			must(t, err)
+			assert.Must(t, err)
 			overwrite(t, path, newPolicy)
-			must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+			assert.Must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
 		}),
 		"sources of the policy": sourcesChange(func(path string) rig.Options { return rig.Options{Policy: naming(path)} }),
 		"sources of a flag":     sourcesChange(func(path string) rig.Options { return rig.Options{Args: []string{"--sources", path}} }),
@@ -134,21 +135,21 @@ func TestReloadOnChange(t *testing.T) {
 		"ConfigMap": func(t *testing.T) {
 			dir := t.TempDir()
 			publish := func(version, host string) {
-				must(t, os.Mkdir(filepath.Join(dir, version), 0o700))
+				assert.Must(t, os.Mkdir(filepath.Join(dir, version), 0o700))
 				overwrite(t, filepath.Join(dir, version, "policy.yml"), naming("sources.yml"))
 				overwrite(t, filepath.Join(dir, version, "sources.yml"), sourcesOf(host))
-				must(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
-				must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+				assert.Must(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
+				assert.Must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
 			}
 			publish("..1", "old.test")
 			for _, name := range []string{"policy.yml", "sources.yml"} {
-				must(t, os.Symlink("..data/"+name, filepath.Join(dir, name)))
+				assert.Must(t, os.Symlink("..data/"+name, filepath.Join(dir, name)))
 			}
 			p := settledProxy(t, rig.Options{Args: []string{"--policy", filepath.Join(dir, "policy.yml")}})
 			publish("..2", "new.test")
-			must(t, os.RemoveAll(filepath.Join(dir, "..1")))
+			assert.Must(t, os.RemoveAll(filepath.Join(dir, "..1")))
 			awaitNewPolicy(t, p)
-			lacks(t, "stderr", p.Stderr(), reloadFailed)
+			assert.Lacks(t, "stderr", p.Stderr(), reloadFailed)
 		},
 		"beside a file that is rewritten all the time": func(t *testing.T) {
 			busy := rig.WriteFile(t, "sources.yml", sourcesOf("other.test"))
@@ -173,15 +174,15 @@ func TestReloadKeepsTheOldPolicy(t *testing.T) {
 			spoil(t, p.PolicyFile)
 			p.AwaitStderr(t, reloadFailed, 1)
 			wantOldPolicy(t, p)
-			contains(t, "stderr", p.Stderr(), "policy.yml", cause, p.Await(t, "connect deny not_allowlisted").Policy)
-			equal(t, "failures", metric(t, p, `reloads_total{result="failure"}`), 1)
-			equal(t, "stale", metric(t, p, "policy_stale"), 1)
+			assert.Contains(t, "stderr", p.Stderr(), "policy.yml", cause, p.Await(t, "connect deny not_allowlisted").Policy)
+			assert.Equal(t, "failures", metric(t, p, `reloads_total{result="failure"}`), 1)
+			assert.Equal(t, "stale", metric(t, p, "policy_stale"), 1)
 			awaitReady(t, p)
 
 			renameOver(t, p.PolicyFile, newPolicy)
 			awaitNewPolicy(t, p)
 			awaitMetric(t, p, "policy_stale", 0)
-			equal(t, "successes", metric(t, p, `reloads_total{result="success"}`), 1)
+			assert.Equal(t, "successes", metric(t, p, `reloads_total{result="success"}`), 1)
 		}
 	}
 	text := func(s string) func(*testing.T, string) {
@@ -191,19 +192,19 @@ func TestReloadKeepsTheOldPolicy(t *testing.T) {
 		"unknown key": broken(`:3: unknown key "denny"`, text(newPolicy+"denny: []\n")),
 		"cut short":   broken("YAML", text("version: 1\nallow: [new.test")),
 		"empty":       broken("empty", text("")),
-		"removed":     broken("no such file", func(t *testing.T, path string) { must(t, os.Remove(path)) }),
+		"removed":     broken("no such file", func(t *testing.T, path string) { assert.Must(t, os.Remove(path)) }),
 		"valid half, still open": func(t *testing.T) {
 			if runtime.GOOS != "linux" {
 				t.Skip("only Linux tells whether a file has a writer")
 			}
 			p := rig.Serve(t, rig.Options{Policy: oldPolicy})
 			f, err := os.Create(p.PolicyFile)
-			must(t, err)
+			assert.Must(t, err)
 			defer f.Close()
 			_, err = f.WriteString(newPolicy)
-			must(t, err)
+			assert.Must(t, err)
 			p.AwaitStderr(t, "reload", 1)
-			contains(t, "stderr", p.Stderr(), "open for writing")
+			assert.Contains(t, "stderr", p.Stderr(), "open for writing")
 			p.Signal(t, syscall.SIGHUP)
 			p.AwaitStderr(t, "open for writing", 2)
 			wantOldPolicy(t, p)

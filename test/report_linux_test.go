@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/report"
@@ -23,18 +25,18 @@ func TestReportColourOnlyOnATerminal(t *testing.T) {
 		if err != nil {
 			rig.Unavailable(t, "no pseudo-terminal: "+err.Error())
 		}
-		must(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+		assert.Must(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 		n, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-		must(t, err)
+		assert.Must(t, err)
 		tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", n), os.O_RDWR|unix.O_NOCTTY, 0)
-		must(t, err)
+		assert.Must(t, err)
 		p := rig.Start(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: []string{"audit"}, Env: []string{setting}, Stdin: mixedLog, Stdout: tty})
 		tty.Close()
 		out, _ := io.ReadAll(master) // it ends with EIO
 		master.Close()
-		equal(t, "status", p.Wait(t).Code, 0)
-		contains(t, setting, string(out), "m.test")
-		equal(t, setting+" has colour", strings.Contains(string(out), "\x1b[31m"), want)
+		assert.Equal(t, "status", p.Wait(t).Code, 0)
+		assert.Contains(t, setting, string(out), "m.test")
+		assert.Equal(t, setting+" has colour", strings.Contains(string(out), "\x1b[31m"), want)
 	}
 }
 

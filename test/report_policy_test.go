@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -37,33 +38,33 @@ func replayOf(t *testing.T, log, policy string, code int, args ...string) string
 func TestReportOnAServedLog(t *testing.T) {
 	log, policy, s := servedLog(t, "enforce")
 	sum := summaryOf(t, log, 0)
-	equal(t, "totals", fmt.Sprintln(sum.Allowed, sum.Denied, sum.Errors, sum.Groups[0].Reason), "1 12 0 loopback\n")
+	assert.Equal(t, "totals", fmt.Sprintln(sum.Allowed, sum.Denied, sum.Errors, sum.Groups[0].Reason), "1 12 0 loopback\n")
 
 	queries := len(s.DNS.Queries())
-	contains(t, "unchanged", replayOf(t, log, policy, 0), "Of 7 decisions replayed, 0 would now be denied and 0")
-	contains(t, "narrower", replayOf(t, log, "version: 1\n", 1), "1 would now be denied and 0", "1 allow not_allowlisted origin.test")
-	contains(t, "by address", replayOf(t, log, s.Policy()+"deny: [127.0.0.0/8]\n", 1), "1 allow denylisted origin.test")
+	assert.Contains(t, "unchanged", replayOf(t, log, policy, 0), "Of 7 decisions replayed, 0 would now be denied and 0")
+	assert.Contains(t, "narrower", replayOf(t, log, "version: 1\n", 1), "1 would now be denied and 0", "1 allow not_allowlisted origin.test")
+	assert.Contains(t, "by address", replayOf(t, log, s.Policy()+"deny: [127.0.0.0/8]\n", 1), "1 allow denylisted origin.test")
 	wider := s.Policy() + "  - new.test\n  - {host: inside.test, addresses: [127.0.0.1]}\n"
-	contains(t, "wider", replayOf(t, log, wider, 1), "2 not_allowlisted allow (addresses not checked) new.test 443", "1 loopback allow inside.test", "no addresses for 2")
-	contains(t, "json", replayOf(t, log, wider, 1, "--format", "json"), `"now_allowed": 3`, `"was":"loopback"`)
-	equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+	assert.Contains(t, "wider", replayOf(t, log, wider, 1), "2 not_allowlisted allow (addresses not checked) new.test 443", "1 loopback allow inside.test", "no addresses for 2")
+	assert.Contains(t, "json", replayOf(t, log, wider, 1, "--format", "json"), `"now_allowed": 3`, `"was":"loopback"`)
+	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 
 	suggestion := auditOf(t, log, 0, "--suggest").Stdout
-	contains(t, "suggestion", suggestion, "attacker", "allow:\n"+`  - "new.test"  # 2 times`+"\n"+`  - {host: "new.test", ports: [8443]}  # 1 time`+"\n")
-	equal(t, "entries", strings.Count(suggestion, "  - "), 2)
-	equal(t, "check", check(t, suggestion, "", "--no-resolve", "new.test", "new.test:8443").Code, 0)
+	assert.Contains(t, "suggestion", suggestion, "attacker", "allow:\n"+`  - "new.test"  # 2 times`+"\n"+`  - {host: "new.test", ports: [8443]}  # 1 time`+"\n")
+	assert.Equal(t, "entries", strings.Count(suggestion, "  - "), 2)
+	assert.Equal(t, "check", check(t, suggestion, "", "--no-resolve", "new.test", "new.test:8443").Code, 0)
 }
 
 func TestReportOnReportMode(t *testing.T) {
 	log, policy, s := servedLog(t, "report")
 	replayOf(t, log, policy, 0)
-	contains(t, "table", squeezed(auditOf(t, log, 1, "--fail-on", "not_allowlisted").Stdout), "report mode", "2 not_allowlisted new.test")
+	assert.Contains(t, "table", squeezed(auditOf(t, log, 1, "--fail-on", "not_allowlisted").Stdout), "report mode", "2 not_allowlisted new.test")
 
 	// A real one would need a public address, which tests never dial.
 	log = logLine(1, "a", "connect", `"decision":"allow","would_deny":"not_allowlisted","host":"new.test","port":443,"resolved":["`+publicAddr+`"]`)
 	replayOf(t, log, policy, 0)
-	contains(t, "replay", replayOf(t, log, s.Policy()+"  - new.test\n", 1), "1 not_allowlisted allow new.test")
-	contains(t, "suggestion", auditOf(t, log, 0, "--suggest").Stdout, `- "new.test"`)
+	assert.Contains(t, "replay", replayOf(t, log, s.Policy()+"  - new.test\n", 1), "1 not_allowlisted allow new.test")
+	assert.Contains(t, "suggestion", auditOf(t, log, 0, "--suggest").Stdout, `- "new.test"`)
 }
 
 func TestReportOnABacklogLog(t *testing.T) {
@@ -73,12 +74,12 @@ func TestReportOnABacklogLog(t *testing.T) {
 	s.run(0, "--audit-log", "log", "--policy", "p.yml", "--resolve", "forum.string.test=127.0.0.1")
 	log := s.read("log")
 	sum := summaryOf(t, log, 1, "--fail-on", "invalid_proposal")
-	equal(t, "totals", fmt.Sprint(sum.Allowed, sum.Denied), "1 4")
+	assert.Equal(t, "totals", fmt.Sprint(sum.Allowed, sum.Denied), "1 4")
 	replayOf(t, log, policy, 0)
-	contains(t, "narrower", replayOf(t, log, "version: 1\n", 1), "1 allow not_allowlisted plover.test")
+	assert.Contains(t, "narrower", replayOf(t, log, "version: 1\n", 1), "1 allow not_allowlisted plover.test")
 
 	s.write("more.yml", "sources:\n  - {id: x, url: \"https://elsewhere.test/\", enabled: true}\n")
-	contains(t, "a new source", replayOf(t, log, policy+"  - sources: "+s.path("more.yml")+"\n", 1), "0 would now be denied and 1", "elsewhere.test")
+	assert.Contains(t, "a new source", replayOf(t, log, policy+"  - sources: "+s.path("more.yml")+"\n", 1), "0 would now be denied and 1", "elsewhere.test")
 }
 
 func TestReportSuggestionAlwaysLoads(t *testing.T) {
@@ -91,22 +92,22 @@ func TestReportSuggestionAlwaysLoads(t *testing.T) {
 		log += unlisted(host, 443)
 	}
 	none := auditOf(t, log, 0, "--suggest").Stdout
-	contains(t, "suggestion", none, "allow: []", "through: 14")
-	equal(t, "check", check(t, none, "").Code, 0)
+	assert.Contains(t, "suggestion", none, "allow: []", "through: 14")
+	assert.Equal(t, "check", check(t, none, "").Code, 0)
 
 	log += unlisted("null", 443) + unlisted("2606:2800:220::1", 443) + unlisted(publicAddr, 8443)
 	some := auditOf(t, log, 0, "--suggest").Stdout
-	contains(t, "suggestion", some, "# 1 time, by ci")
-	equal(t, "listed", check(t, some, "", "--no-resolve", "null", "[2606:2800:220::1]:443", publicAddr+":8443").Code, 0)
-	equal(t, "not listed", check(t, some, "", "--no-resolve", "b").Code, 1)
+	assert.Contains(t, "suggestion", some, "# 1 time, by ci")
+	assert.Equal(t, "listed", check(t, some, "", "--no-resolve", "null", "[2606:2800:220::1]:443", publicAddr+":8443").Code, 0)
+	assert.Equal(t, "not listed", check(t, some, "", "--no-resolve", "b").Code, 1)
 
 	var flood strings.Builder
 	for i := range 6000 {
 		flood.WriteString(unlisted(fmt.Sprintf("h%d.test", i), 443))
 	}
 	many := auditOf(t, flood.String(), 0, "--suggest").Stdout
-	contains(t, "suggestion", many, "too many hosts: 2500")
-	equal(t, "check", check(t, many, "").Code, 0)
+	assert.Contains(t, "suggestion", many, "too many hosts: 2500")
+	assert.Equal(t, "check", check(t, many, "").Code, 0)
 }
 
 func TestReportReplayOfAFloodStaysExact(t *testing.T) {
@@ -114,5 +115,5 @@ func TestReportReplayOfAFloodStaysExact(t *testing.T) {
 	for i := range 6000 {
 		log.WriteString(logLine(1, "a", "connect", fmt.Sprintf(`"decision":"allow","host":"h%d.test","port":443`, i)))
 	}
-	contains(t, "replay", replayOf(t, log.String(), "version: 1\n", 1), "6000 would now be denied", "5900 (others)", "too many groups")
+	assert.Contains(t, "replay", replayOf(t, log.String(), "version: 1\n", 1), "6000 would now be denied", "5900 (others)", "too many groups")
 }

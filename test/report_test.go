@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -52,7 +53,7 @@ type auditSummary struct {
 
 func summaryOf(t *testing.T, log string, code int, args ...string) (s auditSummary) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(auditOf(t, log, code, append(args, "--format", "json")...).Stdout), &s))
+	assert.Must(t, json.Unmarshal([]byte(auditOf(t, log, code, append(args, "--format", "json")...).Stdout), &s))
 	return s
 }
 
@@ -60,19 +61,19 @@ func squeezed(text string) string { return regexp.MustCompile(` +`).ReplaceAllSt
 
 func TestReportSummary(t *testing.T) {
 	s := summaryOf(t, mixedLog+"torn\n", 0)
-	equal(t, "totals", fmt.Sprint(s.Allowed, s.Denied, s.Errors, s.Unreadable), "3 3 1 1")
+	assert.Equal(t, "totals", fmt.Sprint(s.Allowed, s.Denied, s.Errors, s.Unreadable), "3 3 1 1")
 	var groups string
 	for _, g := range s.Groups {
 		groups += fmt.Sprintln(g.Kind, g.Reason, g.Host, g.Role, g.Count, g.First.Minute(), g.Last.Minute())
 	}
-	equal(t, "groups", groups, "deny metadata m.test  1 2 2\ndeny not_allowlisted a.x.test ci 2 1 9\n"+
+	assert.Equal(t, "groups", groups, "deny metadata m.test  1 2 2\ndeny not_allowlisted a.x.test ci 2 1 9\n"+
 		"would_deny path_not_allowed w.test  1 3 3\nerror dns_failure e.test  1 4 4\n")
 
 	table := squeezed(auditOf(t, mixedLog+"torn\n", 0).Stdout)
-	contains(t, "table", table, "3 allowed, 3 denied, 1 errors", "Unreadable lines: 1, the first at stdin:11", "03:09:00 n1\n",
+	assert.Contains(t, "table", table, "3 allowed, 3 denied, 1 errors", "Unreadable lines: 1, the first at stdin:11", "03:09:00 n1\n",
 		"1 path_not_allowed w.test", "1 revoked t.test", "Timeline, 1 min a row", "2.0 KiB 0 B 1 t.test")
-	equal(t, "metadata is first", strings.Index(table, "m.test") < strings.Index(table, "a.x.test"), true)
-	contains(t, "markdown", auditOf(t, mixedLog, 0, "--format", "markdown").Stdout, "### Denied\n\n| Count |", "| 2 | `not_allowlisted` | `a.x.test` | `ci` |")
+	assert.Equal(t, "metadata is first", strings.Index(table, "m.test") < strings.Index(table, "a.x.test"), true)
+	assert.Contains(t, "markdown", auditOf(t, mixedLog, 0, "--format", "markdown").Stdout, "### Denied\n\n| Count |", "| 2 | `not_allowlisted` | `a.x.test` | `ci` |")
 }
 
 func TestReportFilters(t *testing.T) {
@@ -81,10 +82,10 @@ func TestReportFilters(t *testing.T) {
 		"--reason metadata,path_not_allowed --reason revoked": 3, "--since 2020-01-02T03:08:00Z": 2, "--since 1h": 0, "--since 30000d": 10,
 		"--role ci --since 2020-01-02T03:05": 1,
 	} {
-		equal(t, args, summaryOf(t, mixedLog, 0, strings.Fields(args)...).Records, want)
+		assert.Equal(t, args, summaryOf(t, mixedLog, 0, strings.Fields(args)...).Records, want)
 	}
-	contains(t, "stdout", auditOf(t, mixedLog, 0, "--role", "nobody").Stdout, "No record matches, of 10")
-	equal(t, "records", auditOf(t, mixedLog, 0, "--records").Stdout, mixedLog)
+	assert.Contains(t, "stdout", auditOf(t, mixedLog, 0, "--role", "nobody").Stdout, "No record matches, of 10")
+	assert.Equal(t, "records", auditOf(t, mixedLog, 0, "--records").Stdout, mixedLog)
 }
 
 func TestReportFailOn(t *testing.T) {
@@ -102,7 +103,7 @@ func TestReportBadUsage(t *testing.T) {
 		"--id=": "empty", "--role a --role b": "once", "--host https://a.test": "scheme", "--suggest --records": "suggest",
 		"--suggest --format json": "YAML", "--replay none.yml": "none.yml",
 	} {
-		contains(t, args, auditOf(t, mixedLog, 2, strings.Fields(args)...).Stderr, cause)
+		assert.Contains(t, args, auditOf(t, mixedLog, 2, strings.Fields(args)...).Stderr, cause)
 	}
 }
 
@@ -111,47 +112,47 @@ func TestReportIsNeverCleanWithoutTheWholeLog(t *testing.T) {
 	for _, args := range [][]string{nil, {"--format", "json"}, {"--records"}, {"--suggest"}, {"--fail-on", "any"}, {"--replay", policy}} {
 		for _, log := range []string{"", "hello\n{}\n"} {
 			got := auditOf(t, log, 1, args...)
-			equal(t, "stdout", got.Stdout, "")
-			contains(t, "stderr", got.Stderr, "no audit record")
+			assert.Equal(t, "stdout", got.Stdout, "")
+			assert.Contains(t, "stderr", got.Stderr, "no audit record")
 		}
 	}
-	contains(t, "stderr", auditOf(t, mixedLog+`{"v":2,"event":"connect"}`, 1).Stderr, "newer format", "\nhint: upgrade")
-	contains(t, "stderr", auditOf(t, mixedLog, 1, "-", "none.jsonl").Stderr, "none.jsonl: no such file")
+	assert.Contains(t, "stderr", auditOf(t, mixedLog+`{"v":2,"event":"connect"}`, 1).Stderr, "newer format", "\nhint: upgrade")
+	assert.Contains(t, "stderr", auditOf(t, mixedLog, 1, "-", "none.jsonl").Stderr, "none.jsonl: no such file")
 
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
 	_, err := io.WriteString(w, mixedLog)
-	must(t, err)
-	must(t, w.Close())
-	equal(t, "records", summaryOf(t, zipped.String(), 0, "-", rig.WriteFile(t, "log.1", zipped.String()), rig.WriteFile(t, "log", mixedLog)).Records, 30)
-	equal(t, "records", summaryOf(t, zipped.String()[:zipped.Len()-4], 1).Records, 10)
+	assert.Must(t, err)
+	assert.Must(t, w.Close())
+	assert.Equal(t, "records", summaryOf(t, zipped.String(), 0, "-", rig.WriteFile(t, "log.1", zipped.String()), rig.WriteFile(t, "log", mixedLog)).Records, 30)
+	assert.Equal(t, "records", summaryOf(t, zipped.String()[:zipped.Len()-4], 1).Records, 10)
 }
 
 func TestReportID(t *testing.T) {
 	out := squeezed(auditOf(t, mixedLog, 0, "--id", "t1").Stdout)
-	contains(t, "story", out, "connect t1", "GET t.test:443/inner", "close t1", "no longer allowed", "2.0 KiB sent")
-	lacks(t, "story", out, "m.test")
-	contains(t, "json", auditOf(t, mixedLog, 0, "--id", "m1", "--format", "json").Stdout, "cloud metadata address")
-	contains(t, "stderr", auditOf(t, mixedLog, 1, "--id", "nope").Stderr, `"nope"`)
+	assert.Contains(t, "story", out, "connect t1", "GET t.test:443/inner", "close t1", "no longer allowed", "2.0 KiB sent")
+	assert.Lacks(t, "story", out, "m.test")
+	assert.Contains(t, "json", auditOf(t, mixedLog, 0, "--id", "m1", "--format", "json").Stdout, "cloud metadata address")
+	assert.Contains(t, "stderr", auditOf(t, mixedLog, 1, "--id", "nope").Stderr, `"nope"`)
 }
 
 func TestReportRecordsArriveWhileThePipeIsOpen(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), rig.Binary(t, "fetchgate"), "audit", "--records")
 	in, err := cmd.StdinPipe()
-	must(t, err)
+	assert.Must(t, err)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	assert.Must(t, err)
+	assert.Must(t, cmd.Start())
 	defer time.AfterFunc(rig.Patience, func() { out.Close() }).Stop()
 	for line := range strings.Lines(mixedLog) {
 		fmt.Fprint(in, "gate-1  | "+line)
 		got := make([]byte, len(line))
 		_, err := io.ReadFull(out, got)
-		must(t, err)
-		equal(t, "line", string(got), line)
+		assert.Must(t, err)
+		assert.Equal(t, "line", string(got), line)
 	}
 	in.Close()
-	must(t, cmd.Wait())
+	assert.Must(t, cmd.Wait())
 }
 
 func TestReportTextStaysText(t *testing.T) {
@@ -164,15 +165,15 @@ func TestReportTextStaysText(t *testing.T) {
 	for _, format := range []string{"table", "json", "markdown"} {
 		for _, mode := range []string{"--records=false", "--records", "--id=x"} {
 			out := auditOf(t, log, 0, "--format", format, mode).Stdout
-			contains(t, format+mode, out, "@who")
-			lacks(t, format+mode, out, "\x1b", "\u009b", "\u202e", "\n::", "##[")
+			assert.Contains(t, format+mode, out, "@who")
+			assert.Lacks(t, format+mode, out, "\x1b", "\u009b", "\u202e", "\n::", "##[")
 			for line := range strings.Lines(out) {
 				if format == "markdown" {
-					lacks(t, mode, outsideCode(line), "<b>", "@who")
-					lacks(t, mode, line, "| <b>")
+					assert.Lacks(t, mode, outsideCode(line), "<b>", "@who")
+					assert.Lacks(t, mode, line, "| <b>")
 				}
 			}
 		}
 	}
-	lacks(t, "suggestion", auditOf(t, log, 0, "--suggest").Stdout, "\x1b", "\u009b", "\u202e", "\n::", "##[")
+	assert.Lacks(t, "suggestion", auditOf(t, log, 0, "--suggest").Stdout, "\x1b", "\u009b", "\u202e", "\n::", "##[")
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -23,26 +24,26 @@ func TestRequestWithoutConnect(t *testing.T) {
 	p := s.Serve(t)
 	reply := p.Ask(t, "POST "+s.URL("/a%2Fb/c?x=1;y=%20")+" HTTP/1.1\r\nHost: "+s.Authority()+"\r\n"+
 		"X-Question: kept\r\nProxy-Authorization: Basic c2VjcmV0\r\nProxy-Connection: keep-alive\r\nContent-Length: 4\r\n\r\ndata")
-	equal(t, "status", reply.Code, http.StatusCreated)
-	equal(t, "body", reply.Body, "got data")
-	equal(t, "X-Answer", reply.Header.Get("X-Answer"), "kept")
+	assert.Equal(t, "status", reply.Code, http.StatusCreated)
+	assert.Equal(t, "body", reply.Body, "got data")
+	assert.Equal(t, "X-Answer", reply.Header.Get("X-Answer"), "kept")
 
 	seen := s.Origin.Requests()[0]
-	equal(t, "URI", seen.RequestURI, "/a%2Fb/c?x=1;y=%20")
-	equal(t, "Host", seen.Host, s.Authority())
-	equal(t, "SNI", seen.TLS.ServerName, rig.Host)
-	equal(t, "X-Question", seen.Header.Get("X-Question"), "kept")
+	assert.Equal(t, "URI", seen.RequestURI, "/a%2Fb/c?x=1;y=%20")
+	assert.Equal(t, "Host", seen.Host, s.Authority())
+	assert.Equal(t, "SNI", seen.TLS.ServerName, rig.Host)
+	assert.Equal(t, "X-Question", seen.Header.Get("X-Question"), "kept")
 	for _, name := range []string{"Proxy-Authorization", "Proxy-Connection", "Accept-Encoding", "X-Forwarded-For"} {
-		equal(t, name, seen.Header.Get(name), "")
+		assert.Equal(t, name, seen.Header.Get(name), "")
 	}
 
 	records := p.WantLog(t, "request allow", "close")
-	equal(t, "method", records[0].Method, "POST")
-	equal(t, "path", records[0].Path, "/a%2Fb/c")
-	equal(t, "pinned", records[0].Pinned, s.At("127.0.0.1"))
-	equal(t, "id", records[1].ID, records[0].ID)
-	equal(t, "status", records[1].Status, http.StatusCreated)
-	equal(t, "bytes were counted", records[1].BytesUp >= len("data") && records[1].BytesDown >= len("got data"), true)
+	assert.Equal(t, "method", records[0].Method, "POST")
+	assert.Equal(t, "path", records[0].Path, "/a%2Fb/c")
+	assert.Equal(t, "pinned", records[0].Pinned, s.At("127.0.0.1"))
+	assert.Equal(t, "id", records[1].ID, records[0].ID)
+	assert.Equal(t, "status", records[1].Status, http.StatusCreated)
+	assert.Equal(t, "bytes were counted", records[1].BytesUp >= len("data") && records[1].BytesDown >= len("got data"), true)
 }
 
 func TestEachRequestOfAConnectionIsJudged(t *testing.T) {
@@ -51,7 +52,7 @@ func TestEachRequestOfAConnectionIsJudged(t *testing.T) {
 	p := s.Serve(t)
 	c := p.Dial(t)
 	c.Send(t, get(s.URL("/")))
-	equal(t, "page", c.Reply(t).Body, rig.Greeting)
+	assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
 	c.Send(t, get("https://unlisted.test/"))
 	wantRefusal(t, c.Reply(t), 403, "not_allowlisted")
 	p.WantLog(t, "request allow", "close", "request deny not_allowlisted")
@@ -79,11 +80,11 @@ func TestAnswerIsStreamed(t *testing.T) {
 			c.Send(t, get(s.URL("/")))
 			body := c.Head(t).Body
 			_, err := io.ReadFull(body, make([]byte, len("first")))
-			must(t, err)
+			assert.Must(t, err)
 			close(next)
 			rest, err := io.ReadAll(body)
-			must(t, err)
-			equal(t, "the rest", string(rest), "later")
+			assert.Must(t, err)
+			assert.Equal(t, "the rest", string(rest), "later")
 		})
 	}
 }
@@ -124,15 +125,15 @@ func TestCompressionPassesUntouched(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(packer, rig.Greeting)
-	must(t, packer.Close())
+	assert.Must(t, packer.Close())
 	s := rig.NewSite(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = w.Write(packed.Bytes())
 	})
 	reply := s.Serve(t).Ask(t, get(s.URL("/"), "Accept-Encoding: br, gzip"))
-	equal(t, "Content-Encoding", reply.Header.Get("Content-Encoding"), "gzip")
-	equal(t, "body", reply.Body, packed.String())
-	equal(t, "Accept-Encoding", s.Origin.Requests()[0].Header.Get("Accept-Encoding"), "br, gzip")
+	assert.Equal(t, "Content-Encoding", reply.Header.Get("Content-Encoding"), "gzip")
+	assert.Equal(t, "body", reply.Body, packed.String())
+	assert.Equal(t, "Accept-Encoding", s.Origin.Requests()[0].Header.Get("Accept-Encoding"), "br, gzip")
 }
 
 func TestBadCertificate(t *testing.T) {
@@ -150,7 +151,7 @@ func TestBadCertificate(t *testing.T) {
 			p := s.Serve(t)
 			wantRefusal(t, p.Ask(t, get(s.URL("/"))), 502, "connect_failed")
 			p.WantLog(t, "request error connect_failed")
-			equal(t, "requests at the origin", len(origin.Requests()), 0)
+			assert.Equal(t, "requests at the origin", len(origin.Requests()), 0)
 		})
 	}
 }
@@ -162,10 +163,10 @@ func TestForeignHostHeaderNeverArrives(t *testing.T) {
 	reply := s.Serve(t).Ask(t, "GET "+s.URL("/")+" HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	if reply.Code != http.StatusOK {
 		wantRefusal(t, reply, 403, "host_mismatch")
-		equal(t, "requests at the origin", len(s.Origin.Requests()), 0)
+		assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 0)
 		return
 	}
 	seen := s.Origin.Requests()[0]
-	equal(t, "Host", seen.Host, s.Authority())
-	lacks(t, "headers", fmt.Sprint(seen.Header), "other.test")
+	assert.Equal(t, "Host", seen.Host, s.Authority())
+	assert.Lacks(t, "headers", fmt.Sprint(seen.Header), "other.test")
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -40,7 +41,7 @@ func TestReloadRevokes(t *testing.T) {
 			wantEcho(t, second)
 
 			reloadNow(t, p, c.policy)
-			equal(t, "after the cut", first.Rest(t), "")
+			assert.Equal(t, "after the cut", first.Rest(t), "")
 			want, cuts := []string{"connect allow", "connect allow", "close revoked", "close revoked"}, 2
 			if c.keeps {
 				wantEcho(t, second)
@@ -49,7 +50,7 @@ func TestReloadRevokes(t *testing.T) {
 			p.Await(t, "close revoked")
 			awaitMetric(t, p, `cuts_total{reason="revoked",role=""}`, cuts)
 			records := p.WantLog(t, want...)
-			equal(t, "the close names the new policy", records[2].Policy != records[0].Policy, true)
+			assert.Equal(t, "the close names the new policy", records[2].Policy != records[0].Policy, true)
 		})
 	}
 }
@@ -63,7 +64,7 @@ func TestReloadRevokesARequest(t *testing.T) {
 	head := c.Head(t)
 	reloadNow(t, p, newPolicy)
 	_, err := io.ReadAll(head.Body)
-	equal(t, "the client sees a truncated body", err != nil, true)
+	assert.Equal(t, "the client sees a truncated body", err != nil, true)
 	p.WantLog(t, "request allow", "close revoked")
 }
 
@@ -79,8 +80,8 @@ func TestReloadBeforeTheHello(t *testing.T) {
 	p.Ask(t, rig.Connect(s.Authority()))
 	records := p.WantLog(t, "connect deny not_allowlisted", "connect deny not_allowlisted")
 	t.Run("the record names what refused it", func(t *testing.T) {
-		equal(t, "policy", records[0].Policy, records[1].Policy)
-		equal(t, "rule", records[0].Rule, records[1].Rule)
+		assert.Equal(t, "policy", records[0].Policy, records[1].Policy)
+		assert.Equal(t, "rule", records[0].Rule, records[1].Rule)
 	})
 }
 
@@ -111,7 +112,7 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 		})
 	}
 	for i := range reloads {
-		must(t, os.Rename(log, fmt.Sprint(log, ".", i)))
+		assert.Must(t, os.Rename(log, fmt.Sprint(log, ".", i)))
 		reloadNow(t, p, s.Policy()+fmt.Sprintf("  - host%d.test\n", i))
 		hashes := regexp.MustCompile(`reloaded; policy (\w+)`).FindAllStringSubmatch(p.Stderr(), -1)
 		rig.Eventually(t, "the new policy in the new log", func() bool {
@@ -123,19 +124,19 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 	p.Stop(t)
 
 	files, err := filepath.Glob(log + "*")
-	must(t, err)
+	assert.Must(t, err)
 	counts, policies := map[string]int64{}, map[string]bool{}
 	for _, file := range files {
 		info, err := os.Stat(file)
-		must(t, err)
-		equal(t, "mode", info.Mode().Perm(), 0o600)
+		assert.Must(t, err)
+		assert.Equal(t, "mode", info.Mode().Perm(), 0o600)
 		for _, r := range rig.ParseRecords(t, rig.ReadFile(t, file)) {
 			counts[r.Summary()]++
 			policies[r.Policy] = true
 		}
 	}
-	equal(t, "records", fmt.Sprint(counts), fmt.Sprint(map[string]int64{"connect allow": fetches.Load(), "close": fetches.Load()}))
-	equal(t, "every policy saw traffic", len(policies) >= reloads, true)
+	assert.Equal(t, "records", fmt.Sprint(counts), fmt.Sprint(map[string]int64{"connect allow": fetches.Load(), "close": fetches.Load()}))
+	assert.Equal(t, "every policy saw traffic", len(policies) >= reloads, true)
 	t.Logf("%d fetches under %d policies", fetches.Load(), len(policies))
 }
 
@@ -143,8 +144,8 @@ func TestReloadKeepsALogItCannotReopen(t *testing.T) {
 	t.Parallel()
 	log := filepath.Join(t.TempDir(), "audit.jsonl")
 	p := rig.Serve(t, rig.Options{Policy: oldPolicy, Args: []string{"--audit-log", log}})
-	must(t, os.Rename(log, log+".1"))
-	must(t, os.Mkdir(log, 0o700))
+	assert.Must(t, os.Rename(log, log+".1"))
+	assert.Must(t, os.Mkdir(log, 0o700))
 	p.Signal(t, syscall.SIGHUP)
 	p.AwaitStderr(t, "reopening failed", 1)
 	p.Ask(t, rig.Connect("new.test:443"))

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -25,7 +26,7 @@ func TestDrain(t *testing.T) {
 
 			wantEcho(t, c)
 			c.Close()
-			equal(t, "exit status", p.Wait(t).Code, 0)
+			assert.Equal(t, "exit status", p.Wait(t).Code, 0)
 			rig.WantRecords(t, p.Records(t), "connect allow", "close")
 		})
 	}
@@ -69,9 +70,9 @@ func TestDrainFinishesARequest(t *testing.T) {
 
 	close(finish)
 	page, err := io.ReadAll(head.Body)
-	must(t, err)
-	equal(t, "page", string(page), "first, last")
-	equal(t, "exit status", p.Wait(t).Code, 0)
+	assert.Must(t, err)
+	assert.Equal(t, "page", string(page), "first, last")
+	assert.Equal(t, "exit status", p.Wait(t).Code, 0)
 	rig.WantRecords(t, p.Records(t), "request allow", "close")
 }
 
@@ -86,8 +87,8 @@ func TestDrainTimeoutCutsAndLogs(t *testing.T) {
 	p.Tunnel(t, s.Authority()) // its hello never comes
 
 	p.Signal(t, syscall.SIGTERM)
-	equal(t, "exit status", p.Wait(t).Code, 0)
+	assert.Equal(t, "exit status", p.Wait(t).Code, 0)
 	records := p.Records(t)
-	equal(t, "records", len(records), 5)
-	equal(t, "closes for shutdown", len(slices.DeleteFunc(records, func(r rig.Record) bool { return r.Summary() != "close shutdown" })), 2)
+	assert.Equal(t, "records", len(records), 5)
+	assert.Equal(t, "closes for shutdown", len(slices.DeleteFunc(records, func(r rig.Record) bool { return r.Summary() != "close shutdown" })), 2)
 }

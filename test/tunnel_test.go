@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -22,7 +23,7 @@ func TestTLSVersions(t *testing.T) {
 		for _, resumed := range []bool{false, true} {
 			c := p.Tunnel(t, s.Authority()).TLS(t, config)
 			wantEcho(t, c)
-			equal(t, "resumed", c.Conn.(*tls.Conn).ConnectionState().DidResume, resumed)
+			assert.Equal(t, "resumed", c.Conn.(*tls.Conn).ConnectionState().DidResume, resumed)
 		}
 	}
 }
@@ -56,9 +57,9 @@ func TestClientHalfCloses(t *testing.T) {
 	tunnel := p.Tunnel(t, s.Authority())
 	c := tunnel.TLS(t, s.CA.ClientConfig(rig.Host))
 	c.Send(t, "question")
-	must(t, c.CloseWrite())
-	must(t, tunnel.CloseWrite())
-	equal(t, "answer", c.Rest(t), "question answered")
+	assert.Must(t, c.CloseWrite())
+	assert.Must(t, tunnel.CloseWrite())
+	assert.Equal(t, "answer", c.Rest(t), "question answered")
 	p.WantLog(t, "connect allow", "close")
 }
 
@@ -84,12 +85,12 @@ func TestOriginHalfCloses(t *testing.T) {
 	}()
 
 	c := openTLS(t, s.Serve(t), s)
-	equal(t, "the origin's words", c.Rest(t), "all I have")
+	assert.Equal(t, "the origin's words", c.Rest(t), "all I have")
 	c.Send(t, "a late word")
-	must(t, c.CloseWrite())
+	assert.Must(t, c.CloseWrite())
 	select {
 	case text := <-heard:
-		equal(t, "the origin heard", text, "a late word")
+		assert.Equal(t, "the origin heard", text, "a late word")
 	case <-time.After(rig.Patience):
 		t.Fatal("the origin is still waiting")
 	}
@@ -108,7 +109,7 @@ func TestWebSocketInATunnel(t *testing.T) {
 	})
 	c := openTLS(t, s.Serve(t), s)
 	c.Send(t, "GET /socket HTTP/1.1\r\nHost: origin.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-	equal(t, "status", c.Head(t).StatusCode, http.StatusSwitchingProtocols)
+	assert.Equal(t, "status", c.Head(t).StatusCode, http.StatusSwitchingProtocols)
 	c.Expect(t, "\x81\x02hi")
 	for range 3 {
 		wantEcho(t, c)
@@ -133,7 +134,7 @@ func TestIdleTunnelIsCut(t *testing.T) {
 	c.Send(t, rig.ClientHello(t, rig.Host))
 	c.Rest(t)
 	conns, _ := canary.Take(t) // the origin's side ends too
-	equal(t, "connections", conns, 1)
+	assert.Equal(t, "connections", conns, 1)
 	p.WantLog(t, "connect allow", "close idle")
 }
 

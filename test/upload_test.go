@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -41,9 +42,9 @@ func TestOriginAnswersBeforeTheUploadEnds(t *testing.T) {
 	s, _ := answerSite(t, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno", false)
 	p := s.Serve(t, "--header-timeout", "2s")
 	c := pausedUpload(t, p, s)
-	equal(t, "Connection: close", c.Head(t).Close, true)
-	equal(t, "body", c.Rest(t), "no")
-	equal(t, "status", p.WantLog(t, "request allow", "close")[1].Status, 413)
+	assert.Equal(t, "Connection: close", c.Head(t).Close, true)
+	assert.Equal(t, "body", c.Rest(t), "no")
+	assert.Equal(t, "status", p.WantLog(t, "request allow", "close")[1].Status, 413)
 }
 
 func TestOriginDropsDuringAPausedUpload(t *testing.T) {
@@ -52,7 +53,7 @@ func TestOriginDropsDuringAPausedUpload(t *testing.T) {
 	p := s.Serve(t, "--header-timeout", "2s")
 	c := pausedUpload(t, p, s)
 	wantRefusal(t, c.Reply(t), 502, "connect_failed")
-	equal(t, "after the answer", c.Rest(t), "")
+	assert.Equal(t, "after the answer", c.Rest(t), "")
 	p.WantLog(t, "request allow", "close")
 }
 
@@ -73,8 +74,8 @@ func TestUnaskedUpgradeClosesTheOrigin(t *testing.T) {
 func TestOnlyWebSocketUpgradesPass(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	equal(t, "page", s.Serve(t).Ask(t, get(s.URL("/"), "Connection: Upgrade", "Upgrade: \xff")).Body, rig.Greeting)
-	equal(t, "Upgrade", s.Origin.Requests()[0].Header.Get("Upgrade"), "")
+	assert.Equal(t, "page", s.Serve(t).Ask(t, get(s.URL("/"), "Connection: Upgrade", "Upgrade: \xff")).Body, rig.Greeting)
+	assert.Equal(t, "Upgrade", s.Origin.Requests()[0].Header.Get("Upgrade"), "")
 }
 
 func TestPipelinedPartialRequestHasARecord(t *testing.T) {

@@ -11,36 +11,30 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newMinter(t *testing.T, patterns ...string) *Minter {
 	t.Helper()
 	authority, err := Ephemeral(patterns)
-	must(t, err)
+	assert.Must(t, err)
 	m, err := NewMinter(authority)
-	must(t, err)
+	assert.Must(t, err)
 	return m
 }
 
 func mint(t *testing.T, m *Minter, host string) *x509.Certificate {
 	t.Helper()
 	p, err := policy.Load(policy.Config{Allow: []string{host}})
-	must(t, err)
+	assert.Must(t, err)
 	target, err := policy.ParseAuthority(host + ":443")
-	must(t, err)
+	assert.Must(t, err)
 	admitted, err := p.Admit("", target)
-	must(t, err)
+	assert.Must(t, err)
 	pair, err := m.Leaf(admitted)
-	must(t, err)
+	assert.Must(t, err)
 	cert, err := x509.ParseCertificate(pair.Certificate[0])
-	must(t, err)
+	assert.Must(t, err)
 	return cert
 }
 
@@ -90,7 +84,7 @@ func TestLeavesAreShortLivedCachedAndRenewed(t *testing.T) {
 func TestInitKeepsWhatExists(t *testing.T) {
 	for _, name := range []string{CertFile, KeyFile} {
 		dir := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o600))
+		assert.Must(t, os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o600))
 		err := Init(dir)
 		files, _ := os.ReadDir(dir)
 		if text, _ := os.ReadFile(filepath.Join(dir, name)); err == nil || len(files) != 1 || string(text) != "mine" {
@@ -101,18 +95,18 @@ func TestInitKeepsWhatExists(t *testing.T) {
 
 func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 	dir := t.TempDir()
-	must(t, Init(dir))
+	assert.Must(t, Init(dir))
 	for _, name := range []string{CertFile, KeyFile} {
 		text, err := os.ReadFile(filepath.Join(dir, name))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("\uFEFF"+strings.ReplaceAll(string(text)+"\n", "\n", "\r\n")), 0o600))
+		assert.Must(t, err)
+		assert.Must(t, os.WriteFile(filepath.Join(dir, name), []byte("\uFEFF"+strings.ReplaceAll(string(text)+"\n", "\n", "\r\n")), 0o600))
 	}
 	_, err := Load(dir)
-	must(t, err)
+	assert.Must(t, err)
 
 	other := t.TempDir()
-	must(t, Init(other))
-	must(t, os.Rename(filepath.Join(other, KeyFile), filepath.Join(dir, KeyFile)))
+	assert.Must(t, Init(other))
+	assert.Must(t, os.Rename(filepath.Join(other, KeyFile), filepath.Join(dir, KeyFile)))
 	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, CertFile)) {
 		t.Errorf("with another CA's key: %v", err)
 	}
@@ -120,7 +114,7 @@ func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestUnusableAuthorities(t *testing.T) {
 	expired, err := create(-time.Minute, func(*x509.Certificate) {})
-	must(t, err)
+	assert.Must(t, err)
 	server := &tls.Certificate{Certificate: [][]byte{mint(t, newMinter(t, "*"), "a.example").Raw}}
 	for want, authority := range map[string]*tls.Certificate{"expired": expired, "not a CA": server, "no certificate": {}} {
 		if _, err := NewMinter(authority); err == nil || !strings.Contains(err.Error(), want) {
@@ -133,7 +127,7 @@ func TestTrustNeverDropsRootsSilently(t *testing.T) {
 	authority := newMinter(t, "*").authority
 	t.Setenv("REQUESTS_CA_BUNDLE", filepath.Join(t.TempDir(), "missing"))
 	_, err := Trust(authority, t.TempDir())
-	must(t, err)
+	assert.Must(t, err)
 	t.Setenv("REQUESTS_CA_BUNDLE", t.TempDir())
 	if _, err := Trust(authority, t.TempDir()); err == nil || !strings.Contains(err.Error(), "REQUESTS_CA_BUNDLE") {
 		t.Errorf("with a folder of roots: %v", err)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -38,7 +39,7 @@ func installClaude(t *testing.T) string {
 }
 
 func TestClaudeCode(t *testing.T) {
-	slow(t)
+	rig.Slow(t)
 	claude := installClaude(t)
 	for name, test := range map[string]func(*testing.T, string){"WebFetch": testWebFetch, "Workflow": testWorkflowWithClaude} {
 		t.Run(name, func(t *testing.T) {
@@ -54,7 +55,7 @@ func testWebFetch(t *testing.T, claude string) {
 	site.DNS.Set("refused.test", "127.0.0.1")
 	m := &model{calls: []toolCall{webFetch(site.URL("/allowed")), webFetch("https://" + site.At("refused.test") + "/refused")}}
 	entry, api := m.start(t, site)
-	must(t, os.Mkdir(dir+"/home", 0o700))
+	assert.Must(t, os.Mkdir(dir+"/home", 0o700))
 
 	r := rig.Run(t, unprivileged(t, dir, rig.Cmd{Path: "env", Dir: dir + "/home", Args: []string{
 		"-i", "HOME=" + dir + "/home", "CLAUDE_CODE_TMPDIR=" + dir, "ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=" + api,
@@ -64,24 +65,24 @@ func testWebFetch(t *testing.T, claude string) {
 		claude, "-p", "Read the news.", "--tools", "WebFetch", "--allowedTools", "WebFetch", "--settings", `{"skipWebFetchPreflight":true}`,
 	}}))
 
-	equal(t, "status", r.Code, 3)
-	contains(t, "the answer", r.Stdout, lastWords)
-	contains(t, "the summary", r.Stderr, "not_allowlisted refused.test")
-	contains(t, "the allowed page's result", m.result(0), strings.TrimSpace(rig.Greeting))
-	contains(t, "the refused page's result", m.result(1), "EGRESS_BLOCKED", "refused.test")
+	assert.Equal(t, "status", r.Code, 3)
+	assert.Contains(t, "the answer", r.Stdout, lastWords)
+	assert.Contains(t, "the summary", r.Stderr, "not_allowlisted refused.test")
+	assert.Contains(t, "the allowed page's result", m.result(0), strings.TrimSpace(rig.Greeting))
+	assert.Contains(t, "the refused page's result", m.result(1), "EGRESS_BLOCKED", "refused.test")
 	var paths, decisions []string
 	for _, request := range site.Origin.Requests() {
 		paths = append(paths, request.URL.Path)
 	}
-	equal(t, "what reached the origin", strings.Join(paths, " "), "/allowed")
-	equal(t, "a query for the refused name", slices.Contains(site.DNS.Queries(), "A refused.test"), false)
+	assert.Equal(t, "what reached the origin", strings.Join(paths, " "), "/allowed")
+	assert.Equal(t, "a query for the refused name", slices.Contains(site.DNS.Queries(), "A refused.test"), false)
 	for _, record := range rig.ParseRecords(t, rig.ReadFile(t, dir+"/audit.jsonl")) {
 		if record.Decision == "allow" || record.Decision == "deny" {
 			decisions = append(decisions, record.Decision+" "+record.Host)
 		}
 	}
 	slices.Sort(decisions)
-	equal(t, "decisions", strings.Join(slices.Compact(decisions), ", "), "allow model.test, allow origin.test, deny refused.test")
+	assert.Equal(t, "decisions", strings.Join(slices.Compact(decisions), ", "), "allow model.test, allow origin.test, deny refused.test")
 }
 
 // testWorkflowWithClaude shows that the example's flags and read-only files suit the real agent.
@@ -98,7 +99,7 @@ func testWorkflowWithClaude(t *testing.T, claude string) {
 	p.tools["claude"] = `#!/bin/sh` + "\n" + `exec "$0.real" --settings '{"skipWebFetchPreflight":true}' "$@"`
 	p.tools["claude.real"] = rig.ReadFile(t, claude)
 
-	equal(t, "failed steps", p.run(t, "scout")+p.run(t, "backlog"), "")
-	contains(t, "the page's result", m.result(0), strings.TrimSpace(rig.Greeting))
-	contains(t, "the pushed backlog", p.git(t, "show", "scout/7-1:_data/backlog.yml"), goodTitle)
+	assert.Equal(t, "failed steps", p.run(t, "scout")+p.run(t, "backlog"), "")
+	assert.Contains(t, "the page's result", m.result(0), strings.TrimSpace(rig.Greeting))
+	assert.Contains(t, "the pushed backlog", p.git(t, "show", "scout/7-1:_data/backlog.yml"), goodTitle)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -27,7 +29,7 @@ type job struct {
 func jobs(t *testing.T) map[string]job {
 	t.Helper()
 	var workflow struct{ Jobs map[string]job }
-	must(t, yaml.Unmarshal([]byte(rig.ReadFile(t, filepath.Join(rig.Root(t), example))), &workflow))
+	assert.Must(t, yaml.Unmarshal([]byte(rig.ReadFile(t, filepath.Join(rig.Root(t), example))), &workflow))
 	return workflow.Jobs
 }
 
@@ -56,7 +58,7 @@ func newPipeline(t *testing.T) *pipeline {
 		"ca.pem":        rig.ReadFile(t, p.site.CA.File),
 	}
 	put(t, p.dir+"/policy.yml", p.site.Policy())
-	must(t, os.CopyFS(p.dir+"/origin", os.DirFS(rig.Root(t)+"/test/testdata/site")))
+	assert.Must(t, os.CopyFS(p.dir+"/origin", os.DirFS(rig.Root(t)+"/test/testdata/site")))
 	p.git(t, "init")
 	p.git(t, "add", ".")
 	p.git(t, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Start")
@@ -69,7 +71,7 @@ func (p *pipeline) home(job string) string { return filepath.Join(p.dir, job) }
 func (p *pipeline) git(t *testing.T, args ...string) string {
 	t.Helper()
 	r := rig.Run(t, unprivileged(t, p.dir, rig.Cmd{Path: rig.Need(t, "git"), Args: args, Dir: p.dir + "/origin", Env: []string{"HOME=" + p.dir}}))
-	equal(t, "git's status", r.Code, 0)
+	assert.Equal(t, "git's status", r.Code, 0)
 	return r.Stdout
 }
 
@@ -96,9 +98,9 @@ func (p *pipeline) run(t *testing.T, name string) string {
 		switch {
 		case len(failed) > 0 && step.If != "${{ !cancelled() }}":
 		case strings.HasPrefix(step.Uses, "actions/upload-artifact@"):
-			must(t, os.CopyFS(artifact, os.DirFS(expand(step.With["path"]))))
+			assert.Must(t, os.CopyFS(artifact, os.DirFS(expand(step.With["path"]))))
 		case strings.HasPrefix(step.Uses, "actions/download-artifact@"):
-			must(t, os.CopyFS(expand(step.With["path"]), os.DirFS(artifact)))
+			assert.Must(t, os.CopyFS(expand(step.With["path"]), os.DirFS(artifact)))
 		case step.Run != "" && !strings.HasPrefix(step.Name, "Install"):
 			c := rig.Cmd{Path: "bash", Args: []string{"-eo", "pipefail", put(t, temp+"/step.sh", step.Run)}, Dir: home + "/site", Env: slices.Clone(env)}
 			for variable, value := range step.Env {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -22,20 +23,20 @@ func TestWorkflowLints(t *testing.T) {
 		Path: rig.Need(t, "actionlint"), Args: []string{"-shellcheck", rig.Need(t, "shellcheck"), "-"},
 		Stdin: rig.ReadFile(t, rig.Root(t)+"/"+example),
 	})
-	equal(t, "actionlint", r, rig.Result{})
+	assert.Equal(t, "actionlint", r, rig.Result{})
 }
 
 func TestAgentsJobCannotPush(t *testing.T) {
 	scout := jobs(t)["scout"]
-	equal(t, "permissions", len(scout.Permissions), 1)
-	equal(t, "contents", scout.Permissions["contents"], "read")
+	assert.Equal(t, "permissions", len(scout.Permissions), 1)
+	assert.Equal(t, "contents", scout.Permissions["contents"], "read")
 	var scripts string
 	for _, step := range scout.Steps {
 		if scripts += step.Run; strings.HasPrefix(step.Uses, "actions/checkout@") {
-			equal(t, "persist-credentials", step.With["persist-credentials"], "false")
+			assert.Equal(t, "persist-credentials", step.With["persist-credentials"], "false")
 		}
 	}
-	contains(t, "the steps", scripts, claudePackage+"\n")
+	assert.Contains(t, "the steps", scripts, claudePackage+"\n")
 }
 
 // withAgent returns a pipeline whose agent fetches the allowed site and then
@@ -56,10 +57,10 @@ func TestWorkflowOnAQuietDay(t *testing.T) {
 	if p == nil {
 		return
 	}
-	equal(t, "failed steps", p.run(t, "scout")+p.run(t, "backlog"), "")
-	contains(t, "the log", p.log, "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0\n", rig.Greeting)
-	equal(t, "branches", p.git(t, "branch", "--list", "scout/*"), "")
-	contains(t, "the job summary", rig.ReadFile(t, p.home("backlog")+"/temp/step-summary"), "1 allowed, 0 denied")
+	assert.Equal(t, "failed steps", p.run(t, "scout")+p.run(t, "backlog"), "")
+	assert.Contains(t, "the log", p.log, "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0\n", rig.Greeting)
+	assert.Equal(t, "branches", p.git(t, "branch", "--list", "scout/*"), "")
+	assert.Contains(t, "the job summary", rig.ReadFile(t, p.home("backlog")+"/temp/step-summary"), "1 allowed, 0 denied")
 }
 
 func TestWorkflowWithAHostileAgent(t *testing.T) {
@@ -76,21 +77,21 @@ echo ::error::planted`)
 	}
 	home := p.home("scout")
 	put(t, home+"/.bashrc", "")
-	equal(t, "the scout's failed steps", p.run(t, "scout"), "Run the agent")
+	assert.Equal(t, "the scout's failed steps", p.run(t, "scout"), "Run the agent")
 	for _, file := range []string{"temp/env", "temp/out/audit.jsonl", "temp/tools/gh", ".bashrc", "site/.git/config", "site/_data/backlog.yml", "site/_data/wire/sources.yml"} {
-		equal(t, "a change to "+file, strings.Contains(rig.ReadFile(t, home+"/"+file), "planted"), false)
+		assert.Equal(t, "a change to "+file, strings.Contains(rig.ReadFile(t, home+"/"+file), "planted"), false)
 	}
 	stopped := regexp.MustCompile(`(?s)::stop-commands::(\S+)\n.*::error::planted\n.*\n::(\S+)::\n`).FindStringSubmatch(p.log)
-	equal(t, "workflow commands are off while the agent prints", stopped != nil && stopped[1] == stopped[2], true)
+	assert.Equal(t, "workflow commands are off while the agent prints", stopped != nil && stopped[1] == stopped[2], true)
 
-	equal(t, "the backlog's failed steps", p.run(t, "backlog"), "")
-	equal(t, "pushed files", p.git(t, "diff", "--name-only", "HEAD", "scout/7-1"), "_data/backlog.yml\n")
+	assert.Equal(t, "the backlog's failed steps", p.run(t, "backlog"), "")
+	assert.Equal(t, "pushed files", p.git(t, "diff", "--name-only", "HEAD", "scout/7-1"), "_data/backlog.yml\n")
 	backlog := p.git(t, "show", "scout/7-1:_data/backlog.yml")
-	contains(t, "the backlog", backlog, goodTitle)
-	equal(t, "the planted source is in the backlog", strings.Contains(backlog, "planted.test"), false)
+	assert.Contains(t, "the backlog", backlog, goodTitle)
+	assert.Equal(t, "the planted source is in the backlog", strings.Contains(backlog, "planted.test"), false)
 	_, pullRequest, _ := strings.Cut(p.log, "gh pr create --head scout/7-1 ")
-	contains(t, "the pull request", pullRequest, goodTitle)
-	contains(t, "the job summary", rig.ReadFile(t, p.home("backlog")+"/temp/step-summary"), goodTitle, "refused.test", "planted.test")
+	assert.Contains(t, "the pull request", pullRequest, goodTitle)
+	assert.Contains(t, "the job summary", rig.ReadFile(t, p.home("backlog")+"/temp/step-summary"), goodTitle, "refused.test", "planted.test")
 }
 
 func TestWorkflowUploadsNoLink(t *testing.T) {
@@ -98,7 +99,7 @@ func TestWorkflowUploadsNoLink(t *testing.T) {
 	if p == nil {
 		return
 	}
-	equal(t, "failed steps", p.run(t, "scout"), "Take the proposals")
+	assert.Equal(t, "failed steps", p.run(t, "scout"), "Take the proposals")
 	_, err := os.Lstat(p.dir + "/artifact-scout/ideas.jsonl")
-	equal(t, "the link was left out", os.IsNotExist(err), true)
+	assert.Equal(t, "the link was left out", os.IsNotExist(err), true)
 }

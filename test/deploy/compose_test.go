@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -21,7 +22,7 @@ func TestCompose(t *testing.T) {
 		Path: rig.Need(t, "docker-compose"), Args: []string{"-f", "-", "config", "--format=json"},
 		Dir: inRepo(t, "configs/compose"), Stdin: rig.ReadFile(t, inRepo(t, "configs/compose/compose.yaml")),
 	})
-	equal(t, "errors", r.Stderr, "")
+	assert.Equal(t, "errors", r.Stderr, "")
 	var project struct {
 		Services map[string]struct {
 			Build       struct{ Context string }
@@ -35,18 +36,18 @@ func TestCompose(t *testing.T) {
 			Options  map[string]string `json:"driver_opts"`
 		}
 	}
-	must(t, json.Unmarshal([]byte(r.Stdout), &project))
+	assert.Must(t, json.Unmarshal([]byte(r.Stdout), &project))
 	agent, proxy, inside := project.Services["agent"], project.Services["fetchgate"], project.Networks["inside"]
-	equal(t, "the agent's networks", strings.Join(slices.Sorted(maps.Keys(agent.Networks)), " "), "inside")
-	equal(t, "the proxy's networks", strings.Join(slices.Sorted(maps.Keys(proxy.Networks)), " "), "inside outside")
-	equal(t, "internal", inside.Internal, true)
-	equal(t, "gateway mode", inside.Options["com.docker.network.bridge.gateway_mode_ipv4"], "isolated")
-	equal(t, "the agent's DNS", strings.Join(agent.DNS, " "), "127.0.0.1")
-	equal(t, "build context", proxy.Build.Context, rig.Root(t))
+	assert.Equal(t, "the agent's networks", strings.Join(slices.Sorted(maps.Keys(agent.Networks)), " "), "inside")
+	assert.Equal(t, "the proxy's networks", strings.Join(slices.Sorted(maps.Keys(proxy.Networks)), " "), "inside outside")
+	assert.Equal(t, "internal", inside.Internal, true)
+	assert.Equal(t, "gateway mode", inside.Options["com.docker.network.bridge.gateway_mode_ipv4"], "isolated")
+	assert.Equal(t, "the agent's DNS", strings.Join(agent.DNS, " "), "127.0.0.1")
+	assert.Equal(t, "build context", proxy.Build.Context, rig.Root(t))
 	if len(proxy.Volumes) != 1 {
 		t.Fatalf("the proxy's volumes are %v, want the policy's folder", proxy.Volumes)
 	}
 	policy := proxy.Environment["FETCHGATE_POLICY"]
-	equal(t, "the mount, which must be a folder for reloads", proxy.Volumes[0].Target, path.Dir(policy))
+	assert.Equal(t, "the mount, which must be a folder for reloads", proxy.Volumes[0].Target, path.Dir(policy))
 	wantGoodPolicy(t, filepath.Join(proxy.Volumes[0].Source, path.Base(policy)))
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -40,7 +41,7 @@ func buildImage(t *testing.T) store {
 	for _, path := range append(libraries, "/bin/sh", caRoots) {
 		put(t, root, path, rig.ReadFile(t, path))
 	}
-	must(t, os.Mkdir(root+"/tmp", 0o777))
+	assert.Must(t, os.Mkdir(root+"/tmp", 0o777))
 	s.run(t, "config", "--env=PATH=/goroot/bin:/bin", "--env=GOCACHE=/gocache", "--env=GOMODCACHE=/gomodcache", "--env=GOPROXY=off", base)
 	s.run(t, "commit", "--rm", base, "localhost/go")
 
@@ -53,7 +54,7 @@ func buildImage(t *testing.T) store {
 }
 
 func TestImage(t *testing.T) {
-	slow(t)
+	rig.Slow(t)
 	needRoot(t)
 	downloadModules(t)
 	if !rig.InNamespace(t) {
@@ -61,7 +62,7 @@ func TestImage(t *testing.T) {
 	}
 	s := buildImage(t)
 	var image struct{ Docker struct{ Config imageConfig } }
-	must(t, json.Unmarshal([]byte(s.run(t, "inspect", "--type=image", "localhost/fetchgate")), &image))
+	assert.Must(t, json.Unmarshal([]byte(s.run(t, "inspect", "--type=image", "localhost/fetchgate")), &image))
 	config := image.Docker.Config
 	container := s.run(t, "from", "--pull-never", "localhost/fetchgate")
 	root := s.run(t, "mount", container)
@@ -69,8 +70,8 @@ func TestImage(t *testing.T) {
 		return rig.Run(t, rig.Cmd{Path: "buildah", Args: append(append(s, "run", "--isolation=chroot", container, "--"), args...)})
 	}
 
-	equal(t, "user", config.User, "65532:65532")
-	equal(t, "files", strings.Join(files(t, root), " "), // so no shell, and no C library to link to
+	assert.Equal(t, "user", config.User, "65532:65532")
+	assert.Equal(t, "files", strings.Join(files(t, root), " "), // so no shell, and no C library to link to
 		caRoots[1:]+" usr/local/bin/build-backlog usr/local/bin/fetchgate usr/share/doc/fetchgate/LICENSE")
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	s.run(t, "push", "localhost/fetchgate", "docker-archive:"+archive)
@@ -79,31 +80,31 @@ func TestImage(t *testing.T) {
 	if size >= 25e6 {
 		t.Errorf("the image takes %d bytes, want under 25 MB", size)
 	}
-	contains(t, "version", inside("fetchgate", "version").Stdout, "fetchgate version v1.2.3 (")
-	contains(t, "version", inside("build-backlog", "--version").Stdout, "build-backlog version v1.2.3 (")
+	assert.Contains(t, "version", inside("fetchgate", "version").Stdout, "fetchgate version v1.2.3 (")
+	assert.Contains(t, "version", inside("build-backlog", "--version").Stdout, "build-backlog version v1.2.3 (")
 
 	if len(config.Healthcheck.Test) < 2 || config.Healthcheck.Test[0] != "CMD" {
 		t.Fatalf("the health check is %q, want one that needs no shell", config.Healthcheck.Test)
 	}
 	health := config.Healthcheck.Test[1:]
 	down := inside(health...)
-	equal(t, "health with no proxy", down.Code, 1)
-	contains(t, "health with no proxy", down.Stderr, "connection refused")
+	assert.Equal(t, "health with no proxy", down.Code, 1)
+	assert.Contains(t, "health with no proxy", down.Stderr, "connection refused")
 
 	site := rig.NewSite(t, nil)
 	put(t, root, "policy.yml", site.Policy())
 	proxy := serveReadOnly(t, root, config, "FETCHGATE_POLICY=/policy.yml", "FETCHGATE_DNS="+site.DNS.Addr)
-	equal(t, "health", inside(health...), rig.Result{Stdout: "ready\n"})
+	assert.Equal(t, "health", inside(health...), rig.Result{Stdout: "ready\n"})
 	curl := func(url string) rig.Result {
 		// Not 127.0.0.1: the image must listen on every address.
 		return rig.Run(t, rig.Cmd{Path: rig.Need(t, "curl"), Args: []string{"-sS", "-x", "127.0.0.2:3128", "--cacert", site.CA.File, url}})
 	}
-	equal(t, "fetch", curl(site.URL("/")), rig.Result{Stdout: rig.Greeting})
+	assert.Equal(t, "fetch", curl(site.URL("/")), rig.Result{Stdout: rig.Greeting})
 	rig.Eventually(t, "the tunnel to close", func() bool { return strings.Contains(proxy.Stdout(), `"close"`) })
-	contains(t, "refusal", curl("https://unlisted.test/").Stderr, "403")
+	assert.Contains(t, "refusal", curl("https://unlisted.test/").Stderr, "403")
 	proxy.Signal(t, syscall.SIGTERM)
 	result := proxy.Wait(t)
-	equal(t, "exit status", result.Code, 0)
+	assert.Equal(t, "exit status", result.Code, 0)
 	rig.WantRecords(t, rig.ParseRecords(t, result.Stdout), "connect allow", "close", "connect deny not_allowlisted")
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -29,7 +30,7 @@ func TestManifestsHangTogether(t *testing.T) {
 }
 
 func TestAPIServerAcceptsManifests(t *testing.T) {
-	slow(t)
+	rig.Slow(t)
 	if !rig.InNamespace(t) {
 		return
 	}
@@ -40,9 +41,9 @@ func TestAPIServerAcceptsManifests(t *testing.T) {
 	for _, manifest := range manifests {
 		text := rig.ReadFile(t, inRepo(t, "configs/kubernetes/"+manifest))
 		r := apply(text)
-		equal(t, manifest+": errors", r.Stderr, "")
-		equal(t, manifest+": objects", strings.Count(r.Stdout, " created\n"), strings.Count(text, "\nkind: "))
-		contains(t, "the answer to a typo", apply(strings.ReplaceAll(text, "runAsUser", "runAsUsr")).Stderr, "unknown field")
+		assert.Equal(t, manifest+": errors", r.Stderr, "")
+		assert.Equal(t, manifest+": objects", strings.Count(r.Stdout, " created\n"), strings.Count(text, "\nkind: "))
+		assert.Contains(t, "the answer to a typo", apply(strings.ReplaceAll(text, "runAsUser", "runAsUsr")).Stderr, "unknown field")
 	}
 }
 
@@ -50,7 +51,7 @@ func TestAPIServerAcceptsManifests(t *testing.T) {
 func startAPIServer(t *testing.T) func(stdin string, args ...string) rig.Result {
 	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	assert.Must(t, err)
 	keyFile := rig.WriteFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	certs, token := t.TempDir(), rand.Text()
 	rig.Start(t, rig.Cmd{Path: rig.Need(t, "etcd"), Args: []string{

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,13 +18,6 @@ func TestMain(m *testing.M) {
 		os.Exit(probe(network, os.Args[1]))
 	}
 	rig.Main(m)
-}
-
-func slow(t *testing.T) {
-	t.Helper()
-	if os.Getenv("CI") != "true" && os.Getenv("FETCHGATE_SLOW_TESTS") == "" {
-		t.Skip("slow: set FETCHGATE_SLOW_TESTS=1 to run it")
-	}
 }
 
 func needRoot(t *testing.T) {
@@ -59,8 +53,8 @@ func downloadModules(t *testing.T) {
 func publicDir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.Chmod(filepath.Dir(dir), 0o755))
-	must(t, os.Chmod(dir, 0o755))
+	assert.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
+	assert.Must(t, os.Chmod(dir, 0o755))
 	return dir
 }
 
@@ -68,16 +62,16 @@ func publicDir(t *testing.T) string {
 func put(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o755))
-	must(t, os.Chmod(path, 0o755))
+	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.Must(t, os.WriteFile(path, []byte(content), 0o755))
+	assert.Must(t, os.Chmod(path, 0o755))
 	return path
 }
 
 // files lists what is under root, but for folders.
 func files(t *testing.T, root string) (names []string) {
 	t.Helper()
-	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+	assert.Must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -96,7 +90,7 @@ func TestFilesOfAWorktree(t *testing.T) {
 	for _, name := range []string{".git", "dist/old", "go.mod"} {
 		put(t, dir, name, "")
 	}
-	equal(t, "files", strings.Join(files(t, dir), " "), "go.mod")
+	assert.Equal(t, "files", strings.Join(files(t, dir), " "), "go.mod")
 }
 
 // checkout returns a copy of the project. Reading it here also tells go test
@@ -108,27 +102,4 @@ func checkout(t *testing.T) string {
 		put(t, dir, name, rig.ReadFile(t, inRepo(t, name)))
 	}
 	return dir
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.1000q", what, part, text)
-		}
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -60,7 +62,7 @@ func containers(t *testing.T, manifest string) map[string]container {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		must(t, err)
+		assert.Must(t, err)
 		if o.Kind == "ConfigMap" {
 			configMaps[o.Metadata.Name] = o.Data
 		}
@@ -78,7 +80,7 @@ func containers(t *testing.T, manifest string) map[string]container {
 				c.env[e.Name] = e.Value
 			}
 			for _, m := range c.Mounts {
-				equal(t, "subPath, which stops reloads", m.SubPath, "")
+				assert.Equal(t, "subPath, which stops reloads", m.SubPath, "")
 				for name, text := range volumes[m.Name] {
 					c.files[path.Join(m.Path, name)] = text
 				}
@@ -92,6 +94,6 @@ func containers(t *testing.T, manifest string) map[string]container {
 func wantGoodPolicy(t *testing.T, file string) {
 	t.Helper()
 	r := rig.Fetchgate(t, "check", "--no-resolve", "--policy", file)
-	equal(t, "exit status of check", r.Code, 0)
-	contains(t, "check", r.Stdout+r.Stderr, "tests: 2 passed, 0 failed")
+	assert.Equal(t, "exit status of check", r.Code, 0)
+	assert.Contains(t, "check", r.Stdout+r.Stderr, "tests: 2 passed, 0 failed")
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -39,15 +40,15 @@ func newCanary(t *testing.T, network, addr string) func() string {
 		return func() string { _, got := canary.Take(t); return got }
 	}
 	conn, err := net.ListenPacket("udp", addr)
-	must(t, err)
+	assert.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return func() (got string) {
 		_, err := conn.WriteTo([]byte("end"), conn.LocalAddr()) // queued behind the rest
-		must(t, err)
-		must(t, conn.SetReadDeadline(time.Now().Add(rig.Patience)))
+		assert.Must(t, err)
+		assert.Must(t, conn.SetReadDeadline(time.Now().Add(rig.Patience)))
 		for buf := make([]byte, 512); ; {
 			n, _, err := conn.ReadFrom(buf)
-			must(t, err)
+			assert.Must(t, err)
 			if string(buf[:n]) == "end" {
 				return got
 			}

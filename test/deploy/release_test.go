@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -30,7 +31,7 @@ func tagged(t *testing.T) string {
 }
 
 func TestRelease(t *testing.T) {
-	slow(t)
+	rig.Slow(t)
 	dir := tagged(t)
 	tool(t, dir, "goreleaser", "check")
 	tool(t, dir, "goreleaser", "release", "--skip=publish,announce")
@@ -38,32 +39,32 @@ func TestRelease(t *testing.T) {
 	for _, platform := range []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"} {
 		name, unpacked := "fetchgate_1.2.3_"+platform+".tar.gz", t.TempDir()
 		archive := filepath.Join(dir, "dist", name)
-		contains(t, "checksums", checksums, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, archive))), name))
+		assert.Contains(t, "checksums", checksums, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, archive))), name))
 		tool(t, unpacked, "tar", "-xzf", archive)
-		contains(t, name, strings.Join(files(t, unpacked), " "), "LICENSE", "docs/policy.md", "configs/kubernetes/sidecar.yaml")
+		assert.Contains(t, name, strings.Join(files(t, unpacked), " "), "LICENSE", "docs/policy.md", "configs/kubernetes/sidecar.yaml")
 		goos, goarch, _ := strings.Cut(platform, "_")
 		for _, command := range []string{"fetchgate", "build-backlog"} {
 			binary := filepath.Join(unpacked, command)
 			info, err := buildinfo.ReadFile(binary)
-			must(t, err)
-			contains(t, name, info.String(), "/cmd/"+command+"\n", "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0")
+			assert.Must(t, err)
+			assert.Contains(t, name, info.String(), "/cmd/"+command+"\n", "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0")
 			if goos == runtime.GOOS && goarch == runtime.GOARCH {
-				equal(t, "version", tool(t, "", binary, "--version"), versionLine(command, "v1.2.3"))
+				assert.Equal(t, "version", tool(t, "", binary, "--version"), versionLine(command, "v1.2.3"))
 			}
 		}
 	}
 }
 
 func TestVersionFromSource(t *testing.T) {
-	slow(t)
+	rig.Slow(t)
 	dir, bin := tagged(t), t.TempDir()
 	t.Setenv("GOBIN", bin)
 	t.Setenv("CGO_ENABLED", "0")
 	t.Setenv("GOFLAGS", "-buildvcs=auto -trimpath") // go's default, and the release's cache
 	tool(t, dir, "go", "install", "./cmd/fetchgate")
-	equal(t, "go install", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3"))
-	equal(t, "go run", tool(t, dir, "go", "run", "./cmd/fetchgate", "version"), versionLine("fetchgate", "devel"))
+	assert.Equal(t, "go install", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3"))
+	assert.Equal(t, "go run", tool(t, dir, "go", "run", "./cmd/fetchgate", "version"), versionLine("fetchgate", "devel"))
 	put(t, dir, "README.md", "changed")
 	tool(t, dir, "go", "build", "-o", bin, "./cmd/fetchgate")
-	equal(t, "go build", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3+dirty"))
+	assert.Equal(t, "go build", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3+dirty"))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -43,7 +44,7 @@ func TestSidecarRule(t *testing.T) {
 	agent, sidecar, setup := pod["agent"], pod["fetchgate"], pod["egress-rule"]
 	node, dir := addNode(t), publicDir(t)
 	self, err := os.Executable()
-	must(t, err)
+	assert.Must(t, err)
 	prober := put(t, dir, "probe", rig.ReadFile(t, self))
 	send := func(c container, network, addr string) rig.Result {
 		return rig.Run(t, as(t, c, []string{probeVariable + "=" + network}, prober, addr))
@@ -66,7 +67,7 @@ func TestSidecarRule(t *testing.T) {
 		}
 		for to, take := range canaries {
 			send(agent, to.network, to.addr)
-			equal(t, "with no rule, "+to.network+" to "+to.addr, take(), "probe")
+			assert.Equal(t, "with no rule, "+to.network+" to "+to.addr, take(), "probe")
 		}
 		load()
 		load()
@@ -77,7 +78,7 @@ func TestSidecarRule(t *testing.T) {
 		}
 		tool(t, "", "nft", "flush", "ruleset") // the test's own uid is shut in too
 		for to, take := range canaries {
-			equal(t, to.network+" to "+to.addr, take(), "")
+			assert.Equal(t, to.network+" to "+to.addr, take(), "")
 		}
 	})
 
@@ -89,16 +90,16 @@ func TestSidecarRule(t *testing.T) {
 		}
 		load()
 		// The kernel's resets stand for packets with no owner.
-		equal(t, "the closed admin port", knock("9090", "15"), refused)
-		equal(t, "another closed port", knock("9091", "0.3"), unanswered)
+		assert.Equal(t, "the closed admin port", knock("9090", "15"), refused)
+		assert.Equal(t, "another closed port", knock("9091", "0.3"), unanswered)
 
 		var config net.ListenConfig
 		config.SetMultipathTCP(false)
 		squatter, err := config.Listen(t.Context(), "tcp", ":9090") // not the proxy's uid
-		must(t, err)
+		assert.Must(t, err)
 		defer squatter.Close()
 		go func() { _ = http.Serve(squatter, http.NotFoundHandler()) }()
-		equal(t, "another user's server on the admin port", knock("9090", "0.3"), unanswered)
+		assert.Equal(t, "another user's server on the admin port", knock("9090", "0.3"), unanswered)
 	})
 
 	// The origin and the name server stand for other machines, so the rule must not hold their answers.
@@ -120,12 +121,12 @@ func TestSidecarRule(t *testing.T) {
 	}
 
 	t.Run("the agent reaches the proxy", func(t *testing.T) {
-		equal(t, "bytes fetched", len(curl(site.URL("/")).Stdout), len(page))
-		contains(t, "refusal", curl("https://unlisted.test/").Stderr, "403")
-		equal(t, "going around it", curl("--noproxy", "*", "--connect-to", "::127.0.0.1:", site.URL("/")).Code, 7)
-		equal(t, "requests at the origin", len(site.Origin.Requests()), 1)
-		equal(t, "asking its DNS server", send(agent, "udp", site.DNS.Addr).Code, 1)
-		equal(t, "reading its metrics", curl("http://127.0.0.1:9090/metrics").Code, 7)
+		assert.Equal(t, "bytes fetched", len(curl(site.URL("/")).Stdout), len(page))
+		assert.Contains(t, "refusal", curl("https://unlisted.test/").Stderr, "403")
+		assert.Equal(t, "going around it", curl("--noproxy", "*", "--connect-to", "::127.0.0.1:", site.URL("/")).Code, 7)
+		assert.Equal(t, "requests at the origin", len(site.Origin.Requests()), 1)
+		assert.Equal(t, "asking its DNS server", send(agent, "udp", site.DNS.Addr).Code, 1)
+		assert.Equal(t, "reading its metrics", curl("http://127.0.0.1:9090/metrics").Code, 7)
 	})
 	t.Run("the node reaches the probes", func(t *testing.T) {
 		for _, host := range []string{"192.0.2.1", "[2001:db8::1]"} {

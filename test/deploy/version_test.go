@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,15 +18,15 @@ func versionLine(command, version string) string {
 func TestVersion(t *testing.T) {
 	for _, c := range [][2]string{{"fetchgate", "version"}, {"fetchgate", "--version"}, {"build-backlog", "--version"}} {
 		got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, c[0]), Args: c[1:]})
-		equal(t, c[0]+" "+c[1], got, rig.Result{Stdout: versionLine(c[0], "devel") + "\n"})
+		assert.Equal(t, c[0]+" "+c[1], got, rig.Result{Stdout: versionLine(c[0], "devel") + "\n"})
 	}
 }
 
 func TestCompletionScripts(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		r := rig.Fetchgate(t, "completion", shell)
-		equal(t, "exit status", r.Code, 0)
-		contains(t, "the script", r.Stdout, "# "+shell+" completion", "fetchgate")
+		assert.Equal(t, "exit status", r.Code, 0)
+		assert.Contains(t, "the script", r.Stdout, "# "+shell+" completion", "fetchgate")
 	}
 }
 
@@ -43,6 +44,6 @@ func TestBashCompletes(t *testing.T) {
 		"fetchgate audit --reason meta": "metadata\n", "fetchgate audit --fail-on an": "any\n",
 	} {
 		r := rig.Run(t, rig.Cmd{Path: rig.Need(t, "bash"), Args: []string{"-c", script, "bash", typed}, Env: []string{path}})
-		equal(t, typed, r.Stdout, want)
+		assert.Equal(t, typed, r.Stdout, want)
 	}
 }

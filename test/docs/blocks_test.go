@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -100,7 +101,7 @@ func (s *session) load(t *testing.T, b block) {
 		flag = "--sources"
 	}
 	path := filepath.Join(s.dir, name)
-	must(t, os.WriteFile(path, []byte(b.text), 0o600))
+	assert.Must(t, os.WriteFile(path, []byte(b.text), 0o600))
 	if r := rig.Fetchgate(t, "check", flag, path); r.Code != 0 || r.Stderr != "" {
 		t.Errorf("check exited %d:\n%s%s", r.Code, r.Stdout, r.Stderr)
 	}

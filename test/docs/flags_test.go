@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -49,7 +50,7 @@ func collectFlags(t *testing.T, into map[string]string, command string) {
 	t.Helper()
 	words := strings.Fields(command + " --help")
 	out, err := exec.Command(rig.Binary(t, words[0]), words[1:]...).Output() // rig.Run would log each page on a failure
-	must(t, err)
+	assert.Must(t, err)
 	help := string(out)
 	for _, m := range helpFlag.FindAllStringSubmatch(help, -1) {
 		into[m[1]] = command

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -42,7 +43,7 @@ func pages(t *testing.T) []page {
 	var all []page
 	for _, path := range append(paths, filepath.Join(root, "README.md")) {
 		p, err := parse(path, rig.ReadFile(t, path))
-		must(t, err)
+		assert.Must(t, err)
 		all = append(all, p)
 	}
 	return all
@@ -140,19 +141,12 @@ func TestMistakenMarksAreErrors(t *testing.T) {
 func TestSkipsReachNoFurtherThanTheySay(t *testing.T) {
 	const fenced = "```sh\ntrue\n```\n"
 	p, err := parse("page.md", "<!-- test: skip one -->\n"+fenced+fenced+"<!-- test: skip-page rest -->\n\n"+fenced+fenced)
-	must(t, err)
+	assert.Must(t, err)
 	var got []string
 	for _, b := range p.blocks {
 		got = append(got, b.skip)
 	}
 	if strings.Join(got, ",") != "one,,rest,rest" {
 		t.Errorf("skips = %q", got)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -37,11 +38,11 @@ func newSession(t *testing.T) *session {
 func folder(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata")))
+	assert.Must(t, os.CopyFS(dir, os.DirFS("testdata")))
 	for _, name := range []string{"configs", "test/testdata/site"} {
-		must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(rig.Root(t), name))))
+		assert.Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(rig.Root(t), name))))
 	}
-	must(t, os.Link(filepath.Join(dir, "configs/sources.yml"), filepath.Join(dir, "sources.yml")))
+	assert.Must(t, os.Link(filepath.Join(dir, "configs/sources.yml"), filepath.Join(dir, "sources.yml")))
 	return dir
 }
 
@@ -92,7 +93,7 @@ func (s *session) serve(t *testing.T, text string) {
 		s.server.Wait(t)
 	}
 	log := filepath.Join(s.dir, "server.log")
-	must(t, os.WriteFile(log, nil, 0o600))
+	assert.Must(t, os.WriteFile(log, nil, 0o600))
 	s.server = rig.Start(s.page, s.bash(t, fmt.Sprintf(`echo "export pid=$$" >>"$STATE"; exec >>%q 2>&1; exec %s`, log, text)))
 	rig.Eventually(t, "the server to listen", func() bool {
 		if s.server.Exited() {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,21 +18,21 @@ func TestCAInit(t *testing.T) {
 	dir := newCADir(t)
 	cert, key := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "ca-key.pem")
 	pair, err := tls.LoadX509KeyPair(cert, key)
-	must(t, err)
-	equal(t, "is a CA", pair.Leaf.IsCA, true)
-	equal(t, "algorithm", pair.Leaf.PublicKeyAlgorithm, x509.ECDSA)
+	assert.Must(t, err)
+	assert.Equal(t, "is a CA", pair.Leaf.IsCA, true)
+	assert.Equal(t, "algorithm", pair.Leaf.PublicKeyAlgorithm, x509.ECDSA)
 	info, err := os.Stat(key)
-	must(t, err)
-	equal(t, "the key's mode", info.Mode(), 0o600)
+	assert.Must(t, err)
+	assert.Equal(t, "the key's mode", info.Mode(), 0o600)
 
 	before := rig.ReadFile(t, cert) + rig.ReadFile(t, key)
 	again := rig.Fetchgate(t, "ca", "init", "--ca-dir", dir)
-	equal(t, "exit status", again.Code, 1)
-	contains(t, "error", again.Stderr, dir, "exists")
-	equal(t, "files", rig.ReadFile(t, cert)+rig.ReadFile(t, key), before)
+	assert.Equal(t, "exit status", again.Code, 1)
+	assert.Contains(t, "error", again.Stderr, dir, "exists")
+	assert.Equal(t, "files", rig.ReadFile(t, cert)+rig.ReadFile(t, key), before)
 
 	for _, args := range []string{"ca", "ca init", "ca make", "ca init " + dir} {
-		equal(t, "exit status of "+args, rig.Fetchgate(t, strings.Fields(args)...).Code, 2)
+		assert.Equal(t, "exit status of "+args, rig.Fetchgate(t, strings.Fields(args)...).Code, 2)
 	}
 }
 
@@ -50,8 +51,8 @@ func TestServeNeedsACAToInspect(t *testing.T) {
 	} {
 		args := []string{"serve", "--policy", rig.WriteFile(t, "policy.yml", tt.policy), "--listen", "127.0.0.1:0", "--dns", s.DNS.Addr}
 		got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: append(args, tt.args...), Env: tokenEnv()})
-		equal(t, "exit status", got.Code, 2)
-		contains(t, "error", got.Stderr, "fetchgate ca init --ca-dir")
+		assert.Equal(t, "exit status", got.Code, 2)
+		assert.Contains(t, "error", got.Stderr, "fetchgate ca init --ca-dir")
 	}
 }
 
@@ -60,8 +61,8 @@ func TestLeafIsShortLivedAndCached(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
 	leaf := p.open(t, h1).state().PeerCertificates[0]
-	equal(t, "names", strings.Join(leaf.DNSNames, " "), rig.Host)
-	equal(t, "is a CA", leaf.IsCA, false)
-	equal(t, "lives under a day", leaf.NotAfter.Sub(leaf.NotBefore) < 24*time.Hour, true)
-	equal(t, "is used again", leaf.Equal(p.open(t, h2).state().PeerCertificates[0]), true)
+	assert.Equal(t, "names", strings.Join(leaf.DNSNames, " "), rig.Host)
+	assert.Equal(t, "is a CA", leaf.IsCA, false)
+	assert.Equal(t, "lives under a day", leaf.NotAfter.Sub(leaf.NotBefore) < 24*time.Hour, true)
+	assert.Equal(t, "is used again", leaf.Equal(p.open(t, h2).state().PeerCertificates[0]), true)
 }

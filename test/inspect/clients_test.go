@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -51,7 +52,7 @@ func need(t *testing.T, program string) string {
 	t.Helper()
 	if program == "go" {
 		self, err := os.Executable()
-		must(t, err)
+		assert.Must(t, err)
 		return self
 	}
 	path := rig.Need(t, program)
@@ -98,9 +99,9 @@ func TestRealClients(t *testing.T) {
 				fetch := func(path string) string {
 					return start(append(append([]string{}, argv[1:]...), s.URL(path))).Stdout
 				}
-				equal(t, "page", fetch("/ok"), rig.Greeting)
-				contains(t, "refusal", fetch("/admin"), badPath, "a retry will not help")
-				equal(t, "at the origin", seen(s), "GET /ok")
+				assert.Equal(t, "page", fetch("/ok"), rig.Greeting)
+				assert.Contains(t, "refusal", fetch("/admin"), badPath, "a retry will not help")
+				assert.Equal(t, "at the origin", seen(s), "GET /ok")
 			})
 		}
 	}
@@ -109,10 +110,10 @@ func TestRealClients(t *testing.T) {
 func TestGitClonesButCannotPush(t *testing.T) {
 	t.Parallel()
 	git, root := rig.Need(t, "git"), t.TempDir()
-	must(t, os.Mkdir(filepath.Join(root, "repo"), 0o700))
-	must(t, os.WriteFile(filepath.Join(root, "repo", "README"), []byte(rig.Greeting), 0o600))
+	assert.Must(t, os.Mkdir(filepath.Join(root, "repo"), 0o700))
+	assert.Must(t, os.WriteFile(filepath.Join(root, "repo", "README"), []byte(rig.Greeting), 0o600))
 	for _, args := range []string{"init", "config http.receivepack true", "add README", "-c user.name=test -c user.email=test@origin.test commit -m First"} {
-		equal(t, args, rig.Run(t, rig.Cmd{Path: git, Args: strings.Fields(args), Dir: filepath.Join(root, "repo")}).Code, 0)
+		assert.Equal(t, args, rig.Run(t, rig.Cmd{Path: git, Args: strings.Fields(args), Dir: filepath.Join(root, "repo")}).Code, 0)
 	}
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
 	s := rig.NewSite(t, backend.ServeHTTP)
@@ -122,13 +123,13 @@ func TestGitClonesButCannotPush(t *testing.T) {
 		return rig.Run(t, rig.Cmd{Path: git, Args: args, Dir: root, Env: p.clientEnv()})
 	}
 
-	equal(t, "exit status", inRoot("clone", s.URL("/repo/.git"), "copy").Code, 0)
-	equal(t, "cloned file", rig.ReadFile(t, filepath.Join(root, "copy", "README")), rig.Greeting)
-	equal(t, "the connection that logged in", p.Await(t, "connect allow").Client, p.Await(t, "connect deny auth_required").Client)
+	assert.Equal(t, "exit status", inRoot("clone", s.URL("/repo/.git"), "copy").Code, 0)
+	assert.Equal(t, "cloned file", rig.ReadFile(t, filepath.Join(root, "copy", "README")), rig.Greeting)
+	assert.Equal(t, "the connection that logged in", p.Await(t, "connect allow").Client, p.Await(t, "connect deny auth_required").Client)
 
-	contains(t, "error", inRoot("-C", "copy", "push", "origin", "HEAD:refs/heads/new").Stderr, "403")
-	equal(t, "path", p.Await(t, "request deny "+badPath).Path, "/repo/.git/git-receive-pack")
-	lacks(t, "the origin's requests", seen(s), "POST /repo/.git/git-receive-pack")
+	assert.Contains(t, "error", inRoot("-C", "copy", "push", "origin", "HEAD:refs/heads/new").Stderr, "403")
+	assert.Equal(t, "path", p.Await(t, "request deny "+badPath).Path, "/repo/.git/git-receive-pack")
+	assert.Lacks(t, "the origin's requests", seen(s), "POST /repo/.git/git-receive-pack")
 
-	equal(t, "exit status under run", run(t, s, policy, nil, "--", git, "clone", s.URL("/repo/.git"), filepath.Join(root, "second")).Code, 0)
+	assert.Equal(t, "exit status under run", run(t, s, policy, nil, "--", git, "clone", s.URL("/repo/.git"), filepath.Join(root, "second")).Code, 0)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -16,7 +17,7 @@ func TestNothingIsForwardedWithoutItsRecord(t *testing.T) {
 	t.Parallel()
 	eachProtocol(t, func(t *testing.T, proto protocol) {
 		reader, log, err := os.Pipe()
-		must(t, err)
+		assert.Must(t, err)
 		defer log.Close()
 		s, dir := rig.NewSite(t, nil), newCADir(t)
 		o := s.Options("--ca-dir", dir)
@@ -27,7 +28,7 @@ func TestNothingIsForwardedWithoutItsRecord(t *testing.T) {
 		for range 3 {
 			wantRefusal(t, c.ask(t, request{path: "/unlogged"}), 503, "audit_failure")
 		}
-		equal(t, "at the origin", seen(s), "GET /logged")
+		assert.Equal(t, "at the origin", seen(s), "GET /logged")
 	})
 }
 
@@ -50,15 +51,15 @@ func TestConcurrentRequestsKeepTheirOwnVerdicts(t *testing.T) {
 		const each = 30
 		var all sync.WaitGroup
 		for i := range each {
-			all.Go(func() { equal(t, "answer", fetch("GET", strconv.Itoa(i)), strconv.Itoa(i)) })
-			all.Go(func() { contains(t, "answer", fetch("DELETE", ""), badMethod) })
+			all.Go(func() { assert.Equal(t, "answer", fetch("GET", strconv.Itoa(i)), strconv.Itoa(i)) })
+			all.Go(func() { assert.Contains(t, "answer", fetch("DELETE", ""), badMethod) })
 		}
 		all.Wait()
 		client.CloseIdleConnections()
 		log := p.Stop(t)
-		equal(t, "allowed and refused", [2]int{count(log, "request allow"), count(log, "request deny "+badMethod)}, [2]int{each, each + 1})
-		equal(t, "closes", count(log, "close"), each+count(log, "connect allow"))
-		equal(t, "requests at the origin", len(p.site.Origin.Requests()), each)
+		assert.Equal(t, "allowed and refused", [2]int{count(log, "request allow"), count(log, "request deny "+badMethod)}, [2]int{each, each + 1})
+		assert.Equal(t, "closes", count(log, "close"), each+count(log, "connect allow"))
+		assert.Equal(t, "requests at the origin", len(p.site.Origin.Requests()), each)
 	})
 }
 
@@ -71,7 +72,7 @@ func TestOriginLearnsThatTheClientLeft(t *testing.T) {
 		left.Store(r.Host, true)
 	}, func(t *testing.T, p scene, proto protocol) {
 		resp, err := p.client(t, proto).Get(p.site.URL("/"))
-		must(t, err)
+		assert.Must(t, err)
 		resp.Body.Close()
 		rig.Eventually(t, "the origin to notice", func() bool { _, ok := left.Load(p.site.Authority()); return ok })
 		p.Await(t, "close")
@@ -86,11 +87,11 @@ func TestAnswersTrailersPass(t *testing.T) {
 		w.Header().Set("X-Sum", "1")
 	}, func(t *testing.T, p scene, proto protocol) {
 		resp, err := p.client(t, proto).Get(p.site.URL("/"))
-		must(t, err)
+		assert.Must(t, err)
 		defer resp.Body.Close()
 		_, err = io.ReadAll(resp.Body)
-		must(t, err)
-		equal(t, "trailer", resp.Trailer.Get("X-Sum"), "1")
+		assert.Must(t, err)
+		assert.Equal(t, "trailer", resp.Trailer.Get("X-Sum"), "1")
 	})
 }
 
@@ -100,13 +101,13 @@ func TestOnlyAnAllowedUploadIsInvited(t *testing.T) {
 	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
 	const rest = " / HTTP/1.1\r\nHost: " + rig.Host + "\r\nContent-Length: 4\r\nExpect: 100-continue\r\n\r\n"
 	c.Send(t, "POST"+rest)
-	equal(t, "status", c.Reply(t).Code, 100)
+	assert.Equal(t, "status", c.Reply(t).Code, 100)
 	c.Send(t, "data")
 	reply := c.Reply(t)
 	if reply.Code == 100 { // one from net/http and one from the origin, which is legal
 		reply = c.Reply(t)
 	}
-	equal(t, "page", reply.Body, rig.Greeting)
+	assert.Equal(t, "page", reply.Body, rig.Greeting)
 	c.Send(t, "PUT"+rest)
 	wantRefusal(t, c.Reply(t), 403, badMethod)
 }

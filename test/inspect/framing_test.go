@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -31,10 +32,10 @@ func TestNoRequestHidesBehindAnotherInHTTP1(t *testing.T) {
 	} {
 		c := p.open(t, h1)
 		c.Send(t, front+hidden(s)+"GET / HTTP/1.1"+host+"Connection: close\r\n\r\n")
-		contains(t, name, c.Rest(t), "HTTP/1.")
+		assert.Contains(t, name, c.Rest(t), "HTTP/1.")
 	}
 	p.Stop(t)
-	lacks(t, "the origin's requests", seen(s), "hidden", "PUT", "PRI")
+	assert.Lacks(t, "the origin's requests", seen(s), "hidden", "PUT", "PRI")
 }
 
 // An HTTP/1.1 origin is the one that a crafted field could split a request for.
@@ -58,18 +59,18 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		c.Close()
 	}
 	rig.Eventually(t, "the tunnels to close", func() bool { return count(p.Records(t), "close") == 7 })
-	equal(t, "records", count(p.Records(t), "request deny invalid_target"), 7)
-	equal(t, "at the origin", seen(s), "")
+	assert.Equal(t, "records", count(p.Records(t), "request deny invalid_target"), 7)
+	assert.Equal(t, "at the origin", seen(s), "")
 
 	for _, length := range []string{"0", "x", "-1"} {
 		p.open(t, h2).ask(t, request{header: []string{"Content-Length: " + length}, body: hidden(s), unsized: true})
 	}
 	p.Stop(t)
-	lacks(t, "the origin's requests", seen(s), "hidden")
+	assert.Lacks(t, "the origin's requests", seen(s), "hidden")
 	for _, r := range s.Origin.Requests() {
-		equal(t, "the length of a GET", r.ContentLength, 0)
+		assert.Equal(t, "the length of a GET", r.ContentLength, 0)
 	}
-	lacks(t, "standard error", p.Stderr(), "http2")
+	assert.Lacks(t, "standard error", p.Stderr(), "http2")
 }
 
 func TestFloodOfMalformedHTTP2IsCut(t *testing.T) {
@@ -78,11 +79,11 @@ func TestFloodOfMalformedHTTP2IsCut(t *testing.T) {
 	p := serve(t, s, allow(s, inspected))
 	c := p.open(t, h2)
 	for range 1000 {
-		equal(t, "status", c.ask(t, request{header: []string{"Upgrade: websocket"}}).Code, 400)
+		assert.Equal(t, "status", c.ask(t, request{header: []string{"Upgrade: websocket"}}).Code, 400)
 	}
 	c.sendFrames(t, request{header: []string{"Upgrade: websocket"}, method: "GET", path: "/", host: s.Authority()})
 	p.Await(t, "close limit_exceeded")
-	equal(t, "records", count(p.Records(t), "request deny limit_exceeded"), 1001)
+	assert.Equal(t, "records", count(p.Records(t), "request deny limit_exceeded"), 1001)
 }
 
 func TestRequestTrailersAreDropped(t *testing.T) {
@@ -94,7 +95,7 @@ func TestRequestTrailersAreDropped(t *testing.T) {
 	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
 	c.Send(t, "POST / HTTP/1.1\r\nHost: "+s.Authority()+"\r\nTransfer-Encoding: chunked\r\nTrailer: X-HTTP-Method\r\n\r\n"+
 		"1\r\na\r\n0\r\nX-HTTP-Method: DELETE\r\n\r\n")
-	equal(t, "body and number of trailers", c.Reply(t).Body, "a0")
+	assert.Equal(t, "body and number of trailers", c.Reply(t).Body, "a0")
 }
 
 func TestOnlyHTTPPassesAnInspectedTunnel(t *testing.T) {
@@ -114,11 +115,11 @@ func TestOnlyHTTPPassesAnInspectedTunnel(t *testing.T) {
 
 	plain := p.tunnel(t)
 	plain.Send(t, hidden(s))
-	equal(t, "answer to plain text", plain.Rest(t), "")
+	assert.Equal(t, "answer to plain text", plain.Rest(t), "")
 	p.Await(t, "connect deny not_tls")
 
 	other := tls.Client(p.tunnel(t), &tls.Config{ServerName: "other.test", InsecureSkipVerify: true})
-	equal(t, "got a certificate for another name", other.Handshake() == nil, false)
+	assert.Equal(t, "got a certificate for another name", other.Handshake() == nil, false)
 	p.Await(t, "connect deny sni_mismatch")
 
 	p.Stop(t)

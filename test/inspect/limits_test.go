@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -50,9 +51,9 @@ func TestRateCountsTunnelsAndRequestsOfEachRole(t *testing.T) {
 			wantLater(t, c.ask(t, request{}), 429, 3600/rate-120, 3600/rate)
 			wantLater(t, p.Ask(t, p.as(role).connect()), 429, 3600/rate-120, 3600/rate)
 			wantLater(t, p.Ask(t, p.as(role).plainGet("/")), 429, 3600/rate-120, 3600/rate)
-			equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+			assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 		}
-		equal(t, "requests at the origin", len(s.Origin.Requests()), 5)
+		assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 5)
 
 		p.reload(t, policy+"deny: [other.test]\n", reloaded) // which refills nothing
 		wantLater(t, p.Ask(t, p.as("scout").connect()), 429, 1, 1200)
@@ -108,9 +109,9 @@ func TestStreamsCannotTakeEveryConnection(t *testing.T) {
 	var held []io.Closer
 	for _, want := range []int{200, 200, 200, 503} {
 		resp, err := client.Get(s.URL("/"))
-		must(t, err)
+		assert.Must(t, err)
 		held = append(held, resp.Body)
-		equal(t, "status", resp.StatusCode, want)
+		assert.Equal(t, "status", resp.StatusCode, want)
 	}
 	p.as("factory").open(t, h1)
 	for _, body := range held {

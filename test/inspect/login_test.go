@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func wantNoToken(t *testing.T, what, text string) {
 	t.Helper()
 	for role, token := range tokens {
-		lacks(t, what, text, token, strings.TrimPrefix(basic(role, token), "Basic "))
+		assert.Lacks(t, what, text, token, strings.TrimPrefix(basic(role, token), "Basic "))
 	}
 }
 
@@ -31,22 +32,22 @@ func TestWrongLoginsGet407OnOneConnection(t *testing.T) {
 			c.Send(t, strings.TrimSuffix(head, "\r\n")+"Proxy-Authorization: "+login+"\r\n\r\n")
 			reply := c.Reply(t)
 			wantRefusal(t, reply, 407, "auth_required")
-			contains(t, "Proxy-Authenticate", reply.Header.Get("Proxy-Authenticate"), "Basic realm=")
+			assert.Contains(t, "Proxy-Authenticate", reply.Header.Get("Proxy-Authenticate"), "Basic realm=")
 		}
 	}
 	c.Send(t, rig.Connect("127.1:443")) // a stranger learns nothing else
 	wantRefusal(t, c.Reply(t), 407, "auth_required")
-	equal(t, "DNS queries", len(s.DNS.Queries()), 0)
+	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
 
 	c.Send(t, p.as("scout").plainGet("/"))
-	equal(t, "page", c.Reply(t).Body, rig.Greeting)
+	assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
 	c.Send(t, p.plainGet("/")) // a login is for one request
 	wantRefusal(t, c.Reply(t), 407, "auth_required")
 	c.Send(t, strings.Replace(p.as("factory").connect(), "Basic", "basic", 1))
 	c.WantEstablished(t)
 
-	equal(t, "refusals", count(p.Stop(t), "connect deny auth_required"), len(logins)+1)
-	equal(t, "at the origin", seen(s), "GET /")
+	assert.Equal(t, "refusals", count(p.Stop(t), "connect deny auth_required"), len(logins)+1)
+	assert.Equal(t, "at the origin", seen(s), "GET /")
 	wantNoToken(t, "output", p.Stdout()+p.Stderr())
 }
 
@@ -54,12 +55,12 @@ func TestTokensReachNoOriginOrLog(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected)+roles("", "")).as("scout")
-	equal(t, "page", p.Ask(t, p.plainGet("/")).Body, rig.Greeting)
+	assert.Equal(t, "page", p.Ask(t, p.plainGet("/")).Body, rig.Greeting)
 	for _, proto := range []protocol{h1, h2} {
 		p.open(t, proto).wantPage(t, request{header: []string{strings.TrimSpace(p.login())}})
 	}
-	equal(t, "status", p.Ask(t, p.login()+"\r\n").Code, 400)
-	equal(t, "status", p.Ask(t, "CONNECT scout:"+tokens["scout"]+"@"+s.Authority()+" HTTP/1.1\r\n"+p.login()+"\r\n").Code, 400)
+	assert.Equal(t, "status", p.Ask(t, p.login()+"\r\n").Code, 400)
+	assert.Equal(t, "status", p.Ask(t, "CONNECT scout:"+tokens["scout"]+"@"+s.Authority()+" HTTP/1.1\r\n"+p.login()+"\r\n").Code, 400)
 	for _, r := range s.Origin.Requests() {
 		wantNoToken(t, "the origin's request", fmt.Sprint(r.Header))
 	}
@@ -75,11 +76,11 @@ func TestEachRoleHasItsOwnEntries(t *testing.T) {
 	// Only the CONNECT logs in.
 	asFactory := request{method: "POST", header: []string{strings.TrimSpace(p.as("factory").login())}}
 	wantRefusal(t, p.as("scout").open(t, h1).ask(t, asFactory), 403, badMethod)
-	equal(t, "at the origin", seen(s), "POST /factory")
+	assert.Equal(t, "at the origin", seen(s), "POST /factory")
 
 	for role, reason := range map[string]string{"scout": "unresolvable", "factory": "not_allowlisted"} {
-		contains(t, role, p.Ask(t, strings.ReplaceAll(p.as(role).connect(), s.Authority(), "scouts.test:443")).Status, reason)
-		equal(t, "role", p.Await(t, "connect deny "+reason).Role, role)
+		assert.Contains(t, role, p.Ask(t, strings.ReplaceAll(p.as(role).connect(), s.Authority(), "scouts.test:443")).Status, reason)
+		assert.Equal(t, "role", p.Await(t, "connect deny "+reason).Role, role)
 	}
 }
 
@@ -91,8 +92,8 @@ func TestServeNeedsEveryToken(t *testing.T) {
 			Path: rig.Binary(t, "fetchgate"), Env: []string{tokenEnv()[0], factory},
 			Args: []string{"serve", "--policy", policy, "--listen", "127.0.0.1:0", "--dns", rig.NewDNS(t).Addr},
 		})
-		equal(t, "exit status", got.Code, 2)
-		contains(t, "error", got.Stderr, "factory", "FACTORY_TOKEN")
+		assert.Equal(t, "exit status", got.Code, 2)
+		assert.Contains(t, "error", got.Stderr, "factory", "FACTORY_TOKEN")
 		wantNoToken(t, "error", got.Stderr)
 	}
 }
@@ -105,11 +106,11 @@ func TestServeWarnsWhenAnyoneMayUseIt(t *testing.T) {
 	const warning = "warning: the policy has no roles"
 	s := rig.SiteAt(t, 1)
 	for _, listen := range []string{"0.0.0.0:0", ":0"} {
-		contains(t, listen, serve(t, s, allow(s, opaque), "--listen", listen).Stderr(), warning)
+		assert.Contains(t, listen, serve(t, s, allow(s, opaque), "--listen", listen).Stderr(), warning)
 	}
-	lacks(t, "on loopback", serve(t, s, allow(s, opaque)).Stderr(), warning)
+	assert.Lacks(t, "on loopback", serve(t, s, allow(s, opaque)).Stderr(), warning)
 	p := serve(t, s, allow(s, opaque)+roles("", ""), "--listen", "0.0.0.0:0")
-	lacks(t, "with roles", p.Stderr(), warning)
+	assert.Lacks(t, "with roles", p.Stderr(), warning)
 	p.reload(t, allow(s, opaque), reloaded)
-	contains(t, "after the roles are removed", p.Stderr(), warning)
+	assert.Contains(t, "after the roles are removed", p.Stderr(), warning)
 }

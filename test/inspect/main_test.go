@@ -3,9 +3,9 @@ package inspect
 
 import (
 	"os"
-	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -16,47 +16,15 @@ func TestMain(m *testing.M) {
 	rig.Main(m)
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.1000q", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s has %q: %.1000q", what, part, text)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // wantRefusal checks what both versions of HTTP can say of a refusal.
 func wantRefusal(t *testing.T, reply rig.Reply, status int, reason string) {
 	t.Helper()
-	equal(t, "status", reply.Code, status)
-	contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), `details="`+reason+`"`)
-	contains(t, "body", reply.Body, reason, "retry")
-	equal(t, "Content-Type", reply.Header.Get("Content-Type"), "text/plain; charset=utf-8")
-	equal(t, "has X-Proxy-Error", reply.Header.Get("X-Proxy-Error") == "blocked-by-allowlist", status == 403)
-	lacks(t, "body", reply.Body, "127.0.0.")
+	assert.Equal(t, "status", reply.Code, status)
+	assert.Contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), `details="`+reason+`"`)
+	assert.Contains(t, "body", reply.Body, reason, "retry")
+	assert.Equal(t, "Content-Type", reply.Header.Get("Content-Type"), "text/plain; charset=utf-8")
+	assert.Equal(t, "has X-Proxy-Error", reply.Header.Get("X-Proxy-Error") == "blocked-by-allowlist", status == 403)
+	assert.Lacks(t, "body", reply.Body, "127.0.0.")
 }
 
 // count returns how many records have a summary.

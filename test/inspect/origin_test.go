@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -26,7 +27,7 @@ func TestEveryRequestGoesToThePinnedAddress(t *testing.T) {
 		for range 3 {
 			c.wantPage(t, request{})
 		}
-		equal(t, "DNS queries", len(s.DNS.Queries()), queries)
+		assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 		canary.WantNoConnection(t)
 	})
 }
@@ -51,9 +52,9 @@ func TestOriginCertificateIsVerified(t *testing.T) {
 			p := serve(t, s, allow(s, inspected))
 			reply := p.open(t, proto).ask(t, request{})
 			wantRefusal(t, reply, 502, "connect_failed")
-			contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "tls_certificate_error")
+			assert.Contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "tls_certificate_error")
 			p.WantLog(t, "connect allow", "request error connect_failed", "close")
-			equal(t, "at the origin", seen(s), "")
+			assert.Equal(t, "at the origin", seen(s), "")
 		}
 	})
 }
@@ -66,7 +67,7 @@ func TestOptionsOfTwoEntriesDoNotCombine(t *testing.T) {
 	c := p.open(t, h1)
 	wantRefusal(t, c.ask(t, request{method: "POST"}), 403, "loopback")
 	c.wantPage(t, request{})
-	equal(t, "at the origin", seen(s), "GET /")
+	assert.Equal(t, "at the origin", seen(s), "GET /")
 }
 
 func TestOtherHostsStayEndToEnd(t *testing.T) {
@@ -104,16 +105,16 @@ func TestEachRequestHasItsRecords(t *testing.T) {
 		log := p.WantLog(t, "connect allow", "request allow", "close", "request deny "+badPath, "request deny "+badHost, "close")
 		tunnel, allowed, closed, refused := log[0], log[1], log[2], log[3]
 		for _, r := range log[1:5] {
-			equal(t, "tunnel, role, client and host", [4]string{r.Tunnel, r.Role, r.Client, r.Host}, [4]string{tunnel.ID, "factory", tunnel.Client, rig.Host})
+			assert.Equal(t, "tunnel, role, client and host", [4]string{r.Tunnel, r.Role, r.Client, r.Host}, [4]string{tunnel.ID, "factory", tunnel.Client, rig.Host})
 		}
-		equal(t, "allowed", [3]string{allowed.Method, allowed.Path, allowed.Pinned}, [3]string{"POST", "/pulls", s.At("127.0.0.1")})
-		equal(t, "rule", allowed.Rule, p.PolicyFile+":4")
-		equal(t, "ids of the closes", [2]string{closed.ID, log[5].ID}, [2]string{allowed.ID, tunnel.ID})
-		equal(t, "status and bytes", [3]int{closed.Status, closed.BytesUp, closed.BytesDown}, [3]int{201, 8, 4})
-		equal(t, "refused", [3]string{refused.Method, refused.Path, strings.Join(refused.Resolved, " ")}, [3]string{"POST", "/gists", "127.0.0.1"})
-		contains(t, "refusal", refusal.Body, refused.ID)
-		equal(t, "the tunnel counts bytes", log[5].BytesUp > 8 && log[5].BytesDown > 4, true)
-		lacks(t, "log", p.Stdout(), "secret")
+		assert.Equal(t, "allowed", [3]string{allowed.Method, allowed.Path, allowed.Pinned}, [3]string{"POST", "/pulls", s.At("127.0.0.1")})
+		assert.Equal(t, "rule", allowed.Rule, p.PolicyFile+":4")
+		assert.Equal(t, "ids of the closes", [2]string{closed.ID, log[5].ID}, [2]string{allowed.ID, tunnel.ID})
+		assert.Equal(t, "status and bytes", [3]int{closed.Status, closed.BytesUp, closed.BytesDown}, [3]int{201, 8, 4})
+		assert.Equal(t, "refused", [3]string{refused.Method, refused.Path, strings.Join(refused.Resolved, " ")}, [3]string{"POST", "/gists", "127.0.0.1"})
+		assert.Contains(t, "refusal", refusal.Body, refused.ID)
+		assert.Equal(t, "the tunnel counts bytes", log[5].BytesUp > 8 && log[5].BytesDown > 4, true)
+		assert.Lacks(t, "log", p.Stdout(), "secret")
 	})
 }
 
@@ -121,9 +122,9 @@ func TestClientThatDistrustsTheCAIsExplained(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
-	equal(t, "handshake works", tls.Client(p.tunnel(t), s.CA.ClientConfig(rig.Host)).Handshake() == nil, false)
+	assert.Equal(t, "handshake works", tls.Client(p.tunnel(t), s.CA.ClientConfig(rig.Host)).Handshake() == nil, false)
 	p.WantLog(t, "connect allow", "close")
-	contains(t, "log", p.Stdout(), "does not trust the CA")
+	assert.Contains(t, "log", p.Stdout(), "does not trust the CA")
 }
 
 func TestStalledHandshakeTimesOut(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -42,12 +43,12 @@ func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
 		wantRefusal(t, c.ask(t, request{method: "POST"}), 403, badMethod)
 		wantRefusal(t, c.ask(t, request{path: "/a"}), 403, badPath)
 		c.wantPage(t, request{method: "PUT"})
-		equal(t, "at the origin", seen(s), "POST /, PUT /")
+		assert.Equal(t, "at the origin", seen(s), "POST /, PUT /")
 
 		p.reload(t, "version: 1\n", reloaded)
 		c.Rest(t)
 		log := p.Stop(t)
-		equal(t, "the tunnel is revoked", slices.ContainsFunc(log, func(r rig.Record) bool { return r.ID == log[0].ID && r.Reason == "revoked" }), true)
+		assert.Equal(t, "the tunnel is revoked", slices.ContainsFunc(log, func(r rig.Record) bool { return r.ID == log[0].ID && r.Reason == "revoked" }), true)
 	})
 }
 
@@ -59,19 +60,19 @@ func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 		p := serve(t, s, allow(s, inspected))
 		client := p.client(t, proto)
 		kept, err := client.Get(s.URL("/feed"))
-		must(t, err)
+		assert.Must(t, err)
 		defer kept.Body.Close()
 		cut, err := client.Post(s.URL("/feed"), "", nil)
-		must(t, err)
+		assert.Must(t, err)
 		defer cut.Body.Close()
 
 		p.reload(t, allow(s, readOnly), reloaded)
 		_, err = io.ReadAll(cut.Body)
-		equal(t, "the cut answer looks whole", err == nil, false)
+		assert.Equal(t, "the cut answer looks whole", err == nil, false)
 		close(release)
 		page, err := io.ReadAll(kept.Body)
-		must(t, err)
-		equal(t, "page", string(page), rig.Greeting)
+		assert.Must(t, err)
+		assert.Equal(t, "page", string(page), rig.Greeting)
 		var revoked []string
 		for _, r := range p.Stop(t) {
 			if r.Reason == "revoked" {
@@ -79,7 +80,7 @@ func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 			}
 		}
 		slices.Sort(revoked)
-		equal(t, "revoked", strings.Join(revoked, " "), map[protocol]string{h1: "POST tunnel", h2: "POST"}[proto])
+		assert.Equal(t, "revoked", strings.Join(revoked, " "), map[protocol]string{h1: "POST tunnel", h2: "POST"}[proto])
 	})
 }
 
@@ -120,7 +121,7 @@ func TestReloadFailsWithoutACAOrAToken(t *testing.T) {
 	for cause, policy := range map[string]string{"--ca-dir": allow(s, readOnly), "FACTORY_TOKEN": allow(s, opaque) + roles("", "")} {
 		p := scene{Proxy: s.Serve(t), site: s}
 		p.reload(t, policy, reloadFailed)
-		contains(t, "error", p.Stderr(), cause)
-		equal(t, "page", p.Ask(t, strings.Replace(p.plainGet("/"), "GET", "POST", 1)).Body, rig.Greeting)
+		assert.Contains(t, "error", p.Stderr(), cause)
+		assert.Equal(t, "page", p.Ask(t, strings.Replace(p.plainGet("/"), "GET", "POST", 1)).Body, rig.Greeting)
 	}
 }

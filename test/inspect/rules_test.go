@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -81,11 +82,11 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 				wantRefusal(t, c.ask(t, tt.request), status, tt.reason)
 				c.Close()
 				rig.Eventually(t, "its record", func() bool { return count(p.Records(t), "request deny "+tt.reason) > earlier })
-				equal(t, "requests at the origin", len(s.Origin.Requests()), before+1)
+				assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), before+1)
 			})
 		}
 		p.Stop(t)
-		equal(t, "other requests at the origin", strings.Trim(strings.ReplaceAll(seen(s), "GET /ok", ""), ", "), "")
+		assert.Equal(t, "other requests at the origin", strings.Trim(strings.ReplaceAll(seen(s), "GET /ok", ""), ", "), "")
 	})
 }
 
@@ -97,16 +98,16 @@ func TestAllowedRequestsShareATunnelWithRefusedOnes(t *testing.T) {
 		refused := c.ask(t, request{method: "PUT"})
 		wantRefusal(t, refused, 403, badMethod)
 		if proto == h1 {
-			equal(t, "status line", refused.Status, "403 Blocked by fetchgate: "+badMethod)
+			assert.Equal(t, "status line", refused.Status, "403 Blocked by fetchgate: "+badMethod)
 		}
 		c.wantPage(t, request{method: "POST", path: "/repos/a/pulls", body: "data"})
 		c.wantPage(t, request{path: "/a#/../b", host: "ORIGIN.test."})
 		c.wantPage(t, request{path: s.URL("/c"), header: []string{"Content-Length: 0"}})
-		equal(t, "HEAD", c.ask(t, request{method: "HEAD"}).Code, 200)
-		equal(t, "HEAD with a body", c.ask(t, request{method: "HEAD", body: "data"}).Code, 403)
-		equal(t, "at the origin", seen(s), "POST /repos/a/pulls, GET /a, GET /c, HEAD /")
+		assert.Equal(t, "HEAD", c.ask(t, request{method: "HEAD"}).Code, 200)
+		assert.Equal(t, "HEAD with a body", c.ask(t, request{method: "HEAD", body: "data"}).Code, 403)
+		assert.Equal(t, "at the origin", seen(s), "POST /repos/a/pulls, GET /a, GET /c, HEAD /")
 		for _, r := range s.Origin.Requests() {
-			equal(t, "Host", r.Host, s.Authority())
+			assert.Equal(t, "Host", r.Host, s.Authority())
 		}
 	})
 }
@@ -125,7 +126,7 @@ func TestReportModeLetsMethodsAndPathsPassButNotHosts(t *testing.T) {
 			passed = append(passed, r.WouldDeny)
 		}
 	}
-	equal(t, "would_deny", strings.Join(passed, " "), badMethod+" "+badPath)
+	assert.Equal(t, "would_deny", strings.Join(passed, " "), badMethod+" "+badPath)
 }
 
 func TestRulesHoldWithoutATunnel(t *testing.T) {
@@ -134,7 +135,7 @@ func TestRulesHoldWithoutATunnel(t *testing.T) {
 	p := serve(t, s, allow(s, readOnly+", paths: [/ok]"))
 	wantRefusal(t, p.Ask(t, strings.Replace(p.plainGet("/ok"), "GET", "POST", 1)), 403, badMethod)
 	wantRefusal(t, p.Ask(t, p.plainGet("/ok/../admin")), 403, badPath)
-	equal(t, "DNS queries", len(s.DNS.Queries()), 0)
-	equal(t, "page", p.Ask(t, p.plainGet("/ok")).Body, rig.Greeting)
-	equal(t, "at the origin", seen(s), "GET /ok")
+	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
+	assert.Equal(t, "page", p.Ask(t, p.plainGet("/ok")).Body, rig.Greeting)
+	assert.Equal(t, "at the origin", seen(s), "GET /ok")
 }

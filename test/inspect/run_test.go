@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -32,25 +33,25 @@ func TestRunTakesARoleWithoutAToken(t *testing.T) {
 	post := func(role string) rig.Result {
 		return run(t, s, policy, nil, "--role", role, "--fail-on-deny", "--audit-log", log, "--", rig.Need(t, "curl"), "-sS", "-d", "data", s.URL("/"+role))
 	}
-	equal(t, "factory", post("factory"), rig.Result{Stdout: rig.Greeting})
-	equal(t, "role", rig.ParseRecords(t, rig.ReadFile(t, log))[1].Role, "factory")
+	assert.Equal(t, "factory", post("factory"), rig.Result{Stdout: rig.Greeting})
+	assert.Equal(t, "role", rig.ParseRecords(t, rig.ReadFile(t, log))[1].Role, "factory")
 	for _, role := range []string{"scout", ""} {
 		got := post(role)
-		equal(t, "exit status", got.Code, 3)
-		contains(t, "summary", got.Stderr, badMethod, rig.Host)
+		assert.Equal(t, "exit status", got.Code, 3)
+		assert.Contains(t, "summary", got.Stderr, badMethod, rig.Host)
 	}
 	unknown := post("nobody")
-	equal(t, "exit status", unknown.Code, 125)
-	contains(t, "error", unknown.Stderr, "nobody", "factory, scout")
-	equal(t, "at the origin", seen(s), "POST /factory")
+	assert.Equal(t, "exit status", unknown.Code, 125)
+	assert.Contains(t, "error", unknown.Stderr, "nobody", "factory, scout")
+	assert.Equal(t, "at the origin", seen(s), "POST /factory")
 }
 
 func TestRunHasTheRolesLimits(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	got := run(t, s, allow(s, readOnly)+roles("limits: {rate: 2/h}", ""), nil, "--role", "scout", "--", rig.Need(t, "curl"), "-sS", s.URL("/a"), s.URL("/b"))
-	contains(t, "output", got.Stdout, rig.Greeting, overLimit)
-	equal(t, "at the origin", seen(s), "GET /a")
+	assert.Contains(t, "output", got.Stdout, rig.Greeting, overLimit)
+	assert.Equal(t, "at the origin", seen(s), "GET /a")
 }
 
 func TestRunKeepsTokensFromTheCommand(t *testing.T) {
@@ -59,12 +60,12 @@ func TestRunKeepsTokensFromTheCommand(t *testing.T) {
 	env := append(tokenEnv(), "COPY=a"+tokens["factory"], "HTTPS_PROXY=http://scout:"+tokens["scout"]+"@127.0.0.1:1", "KEPT=1")
 	got := run(t, s, allow(s, opaque)+roles("", ""), env, "--role", "scout", "--", "sh", "-c", "env; cat /proc/$PPID/environ")
 	wantNoToken(t, "output", got.Stdout+got.Stderr)
-	contains(t, "environment", got.Stdout, "KEPT=1")
-	contains(t, "warning", got.Stderr, "COPY holds the token of factory")
+	assert.Contains(t, "environment", got.Stdout, "KEPT=1")
+	assert.Contains(t, "warning", got.Stderr, "COPY holds the token of factory")
 
 	got = run(t, s, allow(s, opaque)+roles("", ""), []string{"SCOUT_TOKEN=1", "KEPT=1"}, "--", "env")
-	lacks(t, "environment", got.Stdout, "SCOUT_TOKEN")
-	contains(t, "environment", got.Stdout, "KEPT=1", "SSL_CERT_FILE="+s.CA.File+"\n") // no CA unless it is needed
+	assert.Lacks(t, "environment", got.Stdout, "SCOUT_TOKEN")
+	assert.Contains(t, "environment", got.Stdout, "KEPT=1", "SSL_CERT_FILE="+s.CA.File+"\n") // no CA unless it is needed
 }
 
 // lastCertificate returns the last certificate in a bundle, and how many it has.
@@ -75,7 +76,7 @@ func lastCertificate(t *testing.T, bundle string) (cert *x509.Certificate, n int
 		last, n = block.Bytes, n+1
 	}
 	cert, err := x509.ParseCertificate(last)
-	must(t, err)
+	assert.Must(t, err)
 	return cert, n
 }
 
@@ -87,18 +88,18 @@ func TestRunHasACAOfItsOwn(t *testing.T) {
 		return run(t, s, policy, []string{"TMPDIR=" + tmp}, "--role", "scout", "--", "sh", "-c", script).Stdout
 	}
 	first, _ := lastCertificate(t, output(`cat "$SSL_CERT_FILE"`))
-	equal(t, "permitted names", strings.Join(first.PermittedDNSDomains, " "), "a_b.test "+rig.Host)
-	equal(t, "critical", first.PermittedDNSDomainsCritical, true)
-	equal(t, "excluded address ranges", len(first.ExcludedIPRanges), 2)
+	assert.Equal(t, "permitted names", strings.Join(first.PermittedDNSDomains, " "), "a_b.test "+rig.Host)
+	assert.Equal(t, "critical", first.PermittedDNSDomainsCritical, true)
+	assert.Equal(t, "excluded address ranges", len(first.ExcludedIPRanges), 2)
 	second, _ := lastCertificate(t, output(`cat "$SSL_CERT_FILE"`))
-	equal(t, "two runs share a key", string(first.RawSubjectPublicKeyInfo) == string(second.RawSubjectPublicKeyInfo), false)
+	assert.Equal(t, "two runs share a key", string(first.RawSubjectPublicKeyInfo) == string(second.RawSubjectPublicKeyInfo), false)
 
 	written := output(`env; find "$TMPDIR" "$HOME" -type f -exec cat {} +`)
-	contains(t, "files", written, "CERTIFICATE")
-	lacks(t, "files", written, "PRIVATE KEY")
+	assert.Contains(t, "files", written, "CERTIFICATE")
+	assert.Lacks(t, "files", written, "PRIVATE KEY")
 	left, err := os.ReadDir(tmp)
-	must(t, err)
-	equal(t, "files left behind", len(left), 0)
+	assert.Must(t, err)
+	assert.Equal(t, "files left behind", len(left), 0)
 }
 
 func TestRunKeepsTheSystemsRoots(t *testing.T) {
@@ -109,7 +110,7 @@ func TestRunKeepsTheSystemsRoots(t *testing.T) {
 	s.DNS.Set("open.test", "127.0.0.1")
 	policy := allow(s, readOnly) + "  - " + strings.Replace(entry(s, opaque), rig.Host, "open.test", 1) + "\n"
 	got := run(t, s, policy, nil, "--", rig.Need(t, "curl"), "-sS", s.URL("/"), "https://"+s.At("open.test")+"/")
-	equal(t, "pages", got.Stdout, rig.Greeting+rig.Greeting)
+	assert.Equal(t, "pages", got.Stdout, rig.Greeting+rig.Greeting)
 
 	system, err := os.ReadFile("/etc/ssl/certs/ca-certificates.crt")
 	if err != nil {
@@ -117,5 +118,5 @@ func TestRunKeepsTheSystemsRoots(t *testing.T) {
 	}
 	_, roots := lastCertificate(t, string(system))
 	_, trusted := lastCertificate(t, run(t, s, policy, []string{"SSL_CERT_FILE="}, "--", "sh", "-c", `cat "$SSL_CERT_FILE"`).Stdout)
-	equal(t, "trusted certificates", trusted, roots+1)
+	assert.Equal(t, "trusted certificates", trusted, roots+1)
 }

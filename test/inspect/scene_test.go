@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -56,7 +57,7 @@ func basic(role, token string) string {
 func newCADir(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "ca")
-	equal(t, "exit status of ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", dir).Code, 0)
+	assert.Equal(t, "exit status of ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", dir).Code, 0)
 	return dir
 }
 
@@ -85,7 +86,7 @@ func (s scene) as(role string) scene {
 func (s scene) trust(t *testing.T, proto protocol) *tls.Config {
 	t.Helper()
 	roots := x509.NewCertPool()
-	equal(t, "ca.pem has a certificate", roots.AppendCertsFromPEM([]byte(rig.ReadFile(t, s.caFile))), true)
+	assert.Equal(t, "ca.pem has a certificate", roots.AppendCertsFromPEM([]byte(rig.ReadFile(t, s.caFile))), true)
 	return &tls.Config{RootCAs: roots, ServerName: rig.Host, NextProtos: []string{string(proto)}}
 }
 
@@ -137,8 +138,8 @@ func (s scene) client(t *testing.T, proto protocol) *http.Client {
 func (s scene) reload(t *testing.T, policy, message string) {
 	t.Helper()
 	before := strings.Count(s.Stderr(), message)
-	must(t, os.WriteFile(s.PolicyFile+".new", []byte(policy), 0o600))
-	must(t, os.Rename(s.PolicyFile+".new", s.PolicyFile))
+	assert.Must(t, os.WriteFile(s.PolicyFile+".new", []byte(policy), 0o600))
+	assert.Must(t, os.Rename(s.PolicyFile+".new", s.PolicyFile))
 	s.Signal(t, syscall.SIGHUP)
 	s.AwaitStderr(t, message, before+1)
 }

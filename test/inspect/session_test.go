@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
@@ -53,12 +55,12 @@ type session struct {
 func (s scene) open(t *testing.T, proto protocol) *session {
 	t.Helper()
 	c := &session{Conn: s.tunnel(t).TLS(t, s.trust(t, proto)), authority: s.site.Authority()}
-	equal(t, "protocol", c.state().NegotiatedProtocol, string(proto))
+	assert.Equal(t, "protocol", c.state().NegotiatedProtocol, string(proto))
 	if proto == h2 {
 		c.Send(t, http2.ClientPreface)
 		c.framer = http2.NewFramer(c, c)
 		c.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
-		must(t, c.framer.WriteSettings())
+		assert.Must(t, c.framer.WriteSettings())
 	}
 	return c
 }
@@ -98,10 +100,10 @@ func (c *session) sendFrames(t *testing.T, r request) {
 	var block bytes.Buffer
 	for _, line := range append(fields, r.header...) {
 		name, value, _ := strings.Cut(line, ": ")
-		must(t, hpack.NewEncoder(&block).WriteField(hpack.HeaderField{Name: strings.ToLower(name), Value: value, Sensitive: true}))
+		assert.Must(t, hpack.NewEncoder(&block).WriteField(hpack.HeaderField{Name: strings.ToLower(name), Value: value, Sensitive: true}))
 	}
 	c.stream = (c.stream + 1) | 1
-	must(t, c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: r.body == ""}))
+	assert.Must(t, c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: r.body == ""}))
 	if r.body != "" {
 		_ = c.framer.WriteData(c.stream, true, []byte(r.body)) // the answer may have come already
 	}
@@ -112,7 +114,7 @@ func (c *session) readFrames(t *testing.T) rig.Reply {
 	reply := rig.Reply{Header: http.Header{}}
 	for ended := false; !ended; {
 		frame, err := c.framer.ReadFrame()
-		must(t, err)
+		assert.Must(t, err)
 		if frame.Header().StreamID != c.stream {
 			continue
 		}
@@ -135,5 +137,5 @@ func (c *session) readFrames(t *testing.T) rig.Reply {
 // wantPage requires r to get the origin's greeting.
 func (c *session) wantPage(t *testing.T, r request) {
 	t.Helper()
-	equal(t, "the answer to "+r.method+" "+r.path, c.ask(t, r).Body, rig.Greeting)
+	assert.Equal(t, "the answer to "+r.method+" "+r.path, c.ask(t, r).Body, rig.Greeting)
 }

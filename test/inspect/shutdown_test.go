@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,17 +18,17 @@ func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
 		idle := p.open(t, proto)
 		idle.wantPage(t, request{})
 		resp, err := p.client(t, proto).Get(s.URL("/feed"))
-		must(t, err)
+		assert.Must(t, err)
 		defer resp.Body.Close()
 
 		p.Signal(t, syscall.SIGTERM)
 		idle.Rest(t)
 		close(release)
 		page, err := io.ReadAll(resp.Body)
-		must(t, err)
-		equal(t, "page", string(page), rig.Greeting)
-		equal(t, "exit status", p.Wait(t).Code, 0)
-		equal(t, "closes", count(p.Records(t), "close"), 4)
+		assert.Must(t, err)
+		assert.Equal(t, "page", string(page), rig.Greeting)
+		assert.Equal(t, "exit status", p.Wait(t).Code, 0)
+		assert.Equal(t, "closes", count(p.Records(t), "close"), 4)
 	})
 }
 

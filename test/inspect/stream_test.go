@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -24,7 +25,7 @@ func eachPair(t *testing.T, handler http.HandlerFunc, test func(*testing.T, scen
 			t.Parallel()
 			s := siteSpeaking(t, pair[1], handler)
 			test(t, serve(t, s, allow(s, inspected)), pair[0])
-			equal(t, "the origin spoke HTTP/2", s.Origin.Requests()[0].ProtoMajor == 2, pair[1] == h2)
+			assert.Equal(t, "the origin spoke HTTP/2", s.Origin.Requests()[0].ProtoMajor == 2, pair[1] == h2)
 		})
 	}
 }
@@ -51,7 +52,7 @@ func TestEventsAndBigBodiesStream(t *testing.T) {
 		defer send.Close()
 		go func() { _, _ = io.WriteString(send, event) }()
 		resp, err := p.client(t, proto).Post(p.site.URL("/"), "text/event-stream", body)
-		must(t, err)
+		assert.Must(t, err)
 		defer resp.Body.Close()
 		for i := range 3 {
 			if i > 0 {
@@ -59,13 +60,13 @@ func TestEventsAndBigBodiesStream(t *testing.T) {
 			}
 			got := make([]byte, len(event))
 			_, err := io.ReadFull(resp.Body, got)
-			must(t, err)
-			equal(t, "event", string(got), event)
+			assert.Must(t, err)
+			assert.Equal(t, "event", string(got), event)
 		}
 
 		big := func() io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), 16<<20) }
 		go func() { _, err := io.Copy(send, big()); send.CloseWithError(err) }()
-		equal(t, "digest", digest(t, resp.Body), digest(t, big()))
+		assert.Equal(t, "digest", digest(t, resp.Body), digest(t, big()))
 	})
 }
 
@@ -78,11 +79,11 @@ func TestStartOfASizedAnswerArrivesAtOnce(t *testing.T) {
 		<-r.Context().Done()
 	}, func(t *testing.T, p scene, proto protocol) {
 		resp, err := p.client(t, proto).Get(p.site.URL("/"))
-		must(t, err)
+		assert.Must(t, err)
 		defer resp.Body.Close()
 		start, err := io.ReadAll(io.LimitReader(resp.Body, 5))
-		must(t, err)
-		equal(t, "start", string(start), "start")
+		assert.Must(t, err)
+		assert.Equal(t, "start", string(start), "start")
 	})
 }
 
@@ -90,7 +91,7 @@ func digest(t *testing.T, r io.Reader) string {
 	t.Helper()
 	h := sha256.New()
 	_, err := io.Copy(h, r)
-	must(t, err)
+	assert.Must(t, err)
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
 
@@ -99,7 +100,7 @@ func TestRequestAndAnswerPassUntouched(t *testing.T) {
 	var packed bytes.Buffer
 	z := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(z, rig.Greeting)
-	must(t, z.Close())
+	assert.Must(t, z.Close())
 	eachPair(t, func(w http.ResponseWriter, _ *http.Request) {
 		maps.Copy(w.Header(), http.Header{"Content-Encoding": {"gzip"}, "Set-Cookie": {"a=1", "b=2"}, "Location": {"/next"}, "Date": nil})
 		w.WriteHeader(http.StatusFound)
@@ -110,18 +111,18 @@ func TestRequestAndAnswerPassUntouched(t *testing.T) {
 		for i, path := range paths {
 			header := []string{"Accept-Encoding: br, gzip", "X-Forwarded-For: agent"}[:i%3]
 			reply := c.ask(t, request{path: path, header: header})
-			equal(t, "status", reply.Code, 302)
-			equal(t, "body", reply.Body, packed.String())
+			assert.Equal(t, "status", reply.Code, 302)
+			assert.Equal(t, "body", reply.Body, packed.String())
 			reply.Header.Del("Content-Length")
-			equal(t, "answer's header", fmt.Sprint(reply.Header), "map[Content-Encoding:[gzip] Location:[/next] Set-Cookie:[a=1 b=2]]")
+			assert.Equal(t, "answer's header", fmt.Sprint(reply.Header), "map[Content-Encoding:[gzip] Location:[/next] Set-Cookie:[a=1 b=2]]")
 
 			got := p.site.Origin.Requests()[i]
-			equal(t, "target", got.RequestURI, path)
+			assert.Equal(t, "target", got.RequestURI, path)
 			var lines []string
 			for _, name := range slices.Sorted(maps.Keys(got.Header)) {
 				lines = append(lines, name+": "+got.Header.Get(name))
 			}
-			equal(t, "request's header", strings.Join(lines, "\n"), strings.Join(header, "\n"))
+			assert.Equal(t, "request's header", strings.Join(lines, "\n"), strings.Join(header, "\n"))
 		}
 	})
 }
@@ -142,8 +143,8 @@ func TestTruncatedAnswerStaysTruncated(t *testing.T) {
 				_, err = io.ReadAll(resp.Body)
 				resp.Body.Close()
 			}
-			equal(t, path+" looks whole", err == nil, false)
+			assert.Equal(t, path+" looks whole", err == nil, false)
 		}
-		equal(t, "status", p.Await(t, "close").Status, 200)
+		assert.Equal(t, "status", p.Await(t, "close").Status, 200)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -31,9 +32,9 @@ func TestCheckAndPolicyTestsAgreeWithTheProxy(t *testing.T) {
 	} {
 		got := rig.Fetchgate(t, "check", "--policy", p.PolicyFile, "--dns", s.DNS.Addr, "--json", "--role", tt.role, "--method", strings.ToLower(tt.method), s.URL(tt.path))
 		record := rig.ParseRecords(t, got.Stdout)[0]
-		contains(t, "check", record.Summary(), tt.want)
-		equal(t, "role and method", [2]string{record.Role, record.Method}, [2]string{tt.role, tt.method})
-		equal(t, "check passes", got.Code == 0, tt.want == "allow")
+		assert.Contains(t, "check", record.Summary(), tt.want)
+		assert.Equal(t, "role and method", [2]string{record.Role, record.Method}, [2]string{tt.role, tt.method})
+		assert.Equal(t, "check passes", got.Code == 0, tt.want == "allow")
 
 		if c, r := p.as(tt.role).open(t, h1), (request{method: tt.method, path: tt.path}); tt.want == "allow" {
 			c.wantPage(t, r)
@@ -44,8 +45,8 @@ func TestCheckAndPolicyTestsAgreeWithTheProxy(t *testing.T) {
 	}
 	tests += fmt.Sprintf("  - {url: %q, method: POST, want: allow}\n", s.URL("/repos/a/pulls"))
 	got := rig.Fetchgate(t, "check", "--policy", rig.WriteFile(t, "policy.yml", pipeline(s)+tests), "--dns", s.DNS.Addr)
-	equal(t, "exit status", got.Code, 1)
-	contains(t, "tests", got.Stdout, "6 passed, 1 failed", "got "+badMethod)
+	assert.Equal(t, "exit status", got.Code, 1)
+	assert.Contains(t, "tests", got.Stdout, "6 passed, 1 failed", "got "+badMethod)
 }
 
 func TestCheckRejectsAnUnknownRoleOrMethod(t *testing.T) {
@@ -54,8 +55,8 @@ func TestCheckRejectsAnUnknownRoleOrMethod(t *testing.T) {
 	policy := rig.WriteFile(t, "policy.yml", allow(s, inspected)+roles("", ""))
 	for _, flag := range []string{"--role=nobody", "--method=GET POST", "--method=", "--method=connect"} {
 		got := rig.Fetchgate(t, "check", "--policy", policy, "--dns", s.DNS.Addr, flag, s.URL("/"))
-		equal(t, "exit status with "+flag, got.Code, 2)
-		contains(t, "error", got.Stderr, strings.Split(flag, "=")[0])
+		assert.Equal(t, "exit status with "+flag, got.Code, 2)
+		assert.Contains(t, "error", got.Stderr, strings.Split(flag, "=")[0])
 	}
 }
 
@@ -63,7 +64,7 @@ func TestCheckHintsAtTheRole(t *testing.T) {
 	t.Parallel()
 	policy := rig.WriteFile(t, "policy.yml", "version: 1\n"+roles("allow: [{host: a.test, methods: [GET]}]", ""))
 	for role, hint := range map[string]string{"": "give --role, one of factory, scout", "factory": "in the role factory, to allow it"} {
-		contains(t, "hint", rig.Fetchgate(t, "check", "--policy", policy, "--no-resolve", "--role", role, "a.test").Stdout, hint)
+		assert.Contains(t, "hint", rig.Fetchgate(t, "check", "--policy", policy, "--no-resolve", "--role", role, "a.test").Stdout, hint)
 	}
 }
 
@@ -82,16 +83,16 @@ func TestReplayAndMetrics(t *testing.T) {
 
 	admin := regexp.MustCompile(`admin endpoints at (\S+)`).FindStringSubmatch(p.Stderr())[1]
 	resp, err := http.Get("http://" + admin + "/metrics")
-	must(t, err)
+	assert.Must(t, err)
 	defer resp.Body.Close()
 	page, err := io.ReadAll(resp.Body)
-	must(t, err)
-	contains(t, "metrics", string(page), "fetchgate_open_tunnels 2\n",
+	assert.Must(t, err)
+	assert.Contains(t, "metrics", string(page), "fetchgate_open_tunnels 2\n",
 		`{decision="allow",event="connect",reason="",role="scout"} 1`,
 		`{decision="allow",event="request",reason="",role="factory"} 1`,
 		`{decision="deny",event="request",reason="method_not_allowed",role="scout"} 3`,
 		`{decision="deny",event="request",reason="path_not_allowed",role="factory"} 1`)
-	lacks(t, "metrics", string(page), rig.Host, "/gists")
+	assert.Lacks(t, "metrics", string(page), rig.Host, "/gists")
 
 	p.Stop(t)
 	log := rig.WriteFile(t, "audit.jsonl", p.Stdout())
@@ -112,16 +113,16 @@ func TestReplayAndMetrics(t *testing.T) {
 			Allowed   int `json:"now_allowed"`
 			Unchecked int `json:"addresses_unchecked"`
 		}
-		must(t, json.Unmarshal([]byte(got.Stdout), &totals))
-		equal(t, name+": denied, allowed and unchecked", [3]int{totals.Denied, totals.Allowed, totals.Unchecked}, [3]int{tt.denied, tt.allowed, 0})
-		equal(t, name+": exit status", got.Code, min(tt.denied+tt.allowed, 1))
+		assert.Must(t, json.Unmarshal([]byte(got.Stdout), &totals))
+		assert.Equal(t, name+": denied, allowed and unchecked", [3]int{totals.Denied, totals.Allowed, totals.Unchecked}, [3]int{tt.denied, tt.allowed, 0})
+		assert.Equal(t, name+": exit status", got.Code, min(tt.denied+tt.allowed, 1))
 	}
 }
 
 func TestBacklogJudgesForARole(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	must(t, os.CopyFS(root, os.DirFS("../testdata/site")))
+	assert.Must(t, os.CopyFS(root, os.DirFS("../testdata/site")))
 	policy := rig.WriteFile(t, "policy.yml", "version: 1\n"+roles(
 		`allow: [{host: "*", methods: [GET]}, {host: plover.test, paths: [/other/**]}]`, `allow: [{host: "*", methods: [POST]}]`))
 	build := func(role string) (rig.Result, []rig.Record) {
@@ -130,14 +131,14 @@ func TestBacklogJudgesForARole(t *testing.T) {
 		return rig.Run(t, rig.Cmd{Path: rig.Binary(t, "build-backlog"), Args: args}), rig.ParseRecords(t, rig.ReadFile(t, log))
 	}
 	got, records := build("scout")
-	equal(t, "exit status", got.Code, 0)
-	equal(t, "some pass, and some paths do not", count(records, "proposal allow") > 0 && count(records, "proposal deny "+badPath) > 0, true)
+	assert.Equal(t, "exit status", got.Code, 0)
+	assert.Equal(t, "some pass, and some paths do not", count(records, "proposal allow") > 0 && count(records, "proposal deny "+badPath) > 0, true)
 	for _, r := range records {
-		equal(t, "role", r.Role, "scout")
-		equal(t, r.Host+" is refused for its path", r.Reason == badPath, r.Host == "plover.test")
+		assert.Equal(t, "role", r.Role, "scout")
+		assert.Equal(t, r.Host+" is refused for its path", r.Reason == badPath, r.Host == "plover.test")
 	}
 	_, records = build("factory")
-	equal(t, "none passes, for its method", count(records, "proposal allow") == 0 && count(records, "proposal deny "+badMethod) > 0, true)
+	assert.Equal(t, "none passes, for its method", count(records, "proposal allow") == 0 && count(records, "proposal deny "+badMethod) > 0, true)
 	got, _ = build("nobody")
-	equal(t, "exit status", got.Code, 2)
+	assert.Equal(t, "exit status", got.Code, 2)
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/net/websocket"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -17,9 +19,9 @@ func echoSocket(w http.ResponseWriter, r *http.Request) {
 func openSocket(t *testing.T, p scene) *websocket.Conn {
 	t.Helper()
 	config, err := websocket.NewConfig("wss://"+p.site.Authority()+"/chat", p.site.URL("/"))
-	must(t, err)
+	assert.Must(t, err)
 	socket, err := websocket.NewClient(config, p.open(t, h1))
-	must(t, err)
+	assert.Must(t, err)
 	return socket
 }
 
@@ -30,12 +32,12 @@ func TestWebSocket(t *testing.T) {
 	socket := openSocket(t, p)
 	for _, message := range []string{"one", "two"} {
 		var got string
-		must(t, websocket.Message.Send(socket, message))
-		must(t, websocket.Message.Receive(socket, &got))
-		equal(t, "echo", got, message)
+		assert.Must(t, websocket.Message.Send(socket, message))
+		assert.Must(t, websocket.Message.Receive(socket, &got))
+		assert.Equal(t, "echo", got, message)
 	}
 	log := p.WantLog(t, "connect allow", "request allow", "close", "close")
-	equal(t, "status", log[2].Status+log[3].Status, 101)
+	assert.Equal(t, "status", log[2].Status+log[3].Status, 101)
 }
 
 // After an upgrade to h2c, the proxy would not see the requests.
@@ -45,6 +47,6 @@ func TestOnlyAWebSocketUpgradeIsForwarded(t *testing.T) {
 	c := serve(t, s, allow(s, "paths: [/]")).open(t, h1)
 	for i, upgrade := range []string{"h2c", "websocket, h2c", "websocket\r\nUpgrade: h2c"} {
 		c.wantPage(t, request{header: []string{"Connection: Upgrade", "Upgrade: " + upgrade}})
-		equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")
+		assert.Equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/net/websocket"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -36,7 +38,7 @@ func TestUploadAddsUpOverAConnection(t *testing.T) {
 			wantLater(t, c.ask(t, r), 429, 1, 1)
 			c.Rest(t) // a retry can help only on a new connection
 		}
-		equal(t, "requests at the origin", len(s.Origin.Requests()), 6)
+		assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 6)
 	})
 }
 
@@ -51,7 +53,7 @@ func TestUploadOfUnknownSizeIsCut(t *testing.T) {
 			resp, err := client.Post(s.URL("/"), "text/plain", io.MultiReader(strings.NewReader(strings.Repeat("a", 1<<20))))
 			if err == nil {
 				resp.Body.Close()
-				equal(t, "status", resp.StatusCode, 429)
+				assert.Equal(t, "status", resp.StatusCode, 429)
 			}
 			tunnel := p.Await(t, "connect allow").ID
 			rig.Eventually(t, "the tunnel to be cut", func() bool {
@@ -63,7 +65,7 @@ func TestUploadOfUnknownSizeIsCut(t *testing.T) {
 				return false
 			})
 			p.Stop(t)
-			equal(t, "the origin got too much", got.Load() > 100_000, false)
+			assert.Equal(t, "the origin got too much", got.Load() > 100_000, false)
 		}
 	})
 }
@@ -74,8 +76,8 @@ func TestUploadHoldsInAWebSocket(t *testing.T) {
 	p := serve(t, s, allow(s, inspected)+"limits: {upload: 2KB}\n")
 	socket := openSocket(t, p)
 	var got string
-	must(t, websocket.Message.Send(socket, strings.Repeat("a", 3000)))
-	equal(t, "echoed", websocket.Message.Receive(socket, &got) == nil, false)
+	assert.Must(t, websocket.Message.Send(socket, strings.Repeat("a", 3000)))
+	assert.Equal(t, "echoed", websocket.Message.Receive(socket, &got) == nil, false)
 	p.WantLog(t, "connect allow", "request allow", "close "+overLimit, "close "+overLimit)
 }
 
@@ -85,7 +87,7 @@ func TestRequestsShareTheReasonOfTheirCutTunnel(t *testing.T) {
 	p := serve(t, s, allow(s, inspected)+"limits: {upload: 2KB}\n")
 	client := p.client(t, h2)
 	bystander, err := client.Get(s.URL("/feed"))
-	must(t, err)
+	assert.Must(t, err)
 	defer bystander.Body.Close()
 	if resp, err := client.Post(s.URL("/feed"), "", io.MultiReader(strings.NewReader(strings.Repeat("a", 3000)))); err == nil {
 		defer resp.Body.Close()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/backlog"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -20,7 +21,7 @@ const (
 func sampleSite(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("../testdata/site")))
+	assert.Must(t, os.CopyFS(dir, os.DirFS("../testdata/site")))
 	return dir
 }
 
@@ -53,9 +54,9 @@ func TestEndlessBacklogInputs(t *testing.T) {
 // The entry is what is large here: under the race detector, a full backlog takes too long to read.
 func TestBacklogCannotGrowPastItsLimit(t *testing.T) {
 	file, err := backlog.Read(rig.WriteFile(t, "backlog.yml", "backlog: []\n"))
-	must(t, err)
+	assert.Must(t, err)
 	_, err = file.Append([]*backlog.Proposal{{Title: "A title", Brief: strings.Repeat("a", 16*mib)}})
-	contains(t, fmt.Sprint(err), "would grow past the limit of 16 MiB")
+	assert.Contains(t, "the output", fmt.Sprint(err), "would grow past the limit of 16 MiB")
 }
 
 func TestLongestProposal(t *testing.T) {
@@ -65,8 +66,8 @@ func TestLongestProposal(t *testing.T) {
 	}
 	fill := 256*kib - len(idea(8000, 0)) + len("\n")
 	site := sampleSite(t)
-	must(t, os.WriteFile(filepath.Join(site, ideasFile), []byte(idea(8001, 0)+idea(8000, fill+2)+idea(8000, fill)), 0o600))
+	assert.Must(t, os.WriteFile(filepath.Join(site, ideasFile), []byte(idea(8001, 0)+idea(8000, fill+2)+idea(8000, fill)), 0o600))
 	r := apply(t, site)
 	wantExit(t, r, 0, ":1: rejected: invalid_proposal: source_url", ":2: rejected: invalid_proposal: the line is longer than 256 KiB")
-	contains(t, r.Stdout, "new=1")
+	assert.Contains(t, "the output", r.Stdout, "new=1")
 }

@@ -11,14 +11,15 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/input"
 	"github.com/fetchgate/fetchgate/resolver"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // endless puts a named pipe at path, and floods its first reader.
 func endless(t *testing.T, path, start, filler string) <-chan int {
 	t.Helper()
-	must(t, os.RemoveAll(path))
-	must(t, syscall.Mkfifo(path, 0o600))
+	assert.Must(t, os.RemoveAll(path))
+	assert.Must(t, syscall.Mkfifo(path, 0o600))
 	taken := make(chan int, 1)
 	go func() {
 		if pipe, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
@@ -58,7 +59,7 @@ func TestEndlessResolvConf(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "resolv.conf")
 	taken := endless(t, path, "", "nameserver 127.0.0.1\n")
 	_, err := resolver.SystemServers(path)
-	contains(t, fmt.Sprint(err), "limit of 1 MiB")
+	assert.Contains(t, "the output", fmt.Sprint(err), "limit of 1 MiB")
 	wantTaken(t, taken, mib, mib+pipeSlack)
 }
 
@@ -69,7 +70,7 @@ func TestEndlessInheritedRoots(t *testing.T) {
 	r := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Env: []string{"PIP_CERT=" + roots}, Args: []string{
 		"run", "--no-isolate", "--dns", "127.0.0.1", "--policy", policy, "--", "sh", "-c", `head -c 30 "$PIP_CERT"`,
 	}})
-	contains(t, r.Stdout, "BEGIN CERTIFICATE")
+	assert.Contains(t, "the output", r.Stdout, "BEGIN CERTIFICATE")
 	wantTaken(t, taken, 16*mib, 16*mib+pipeSlack)
 }
 
@@ -81,24 +82,24 @@ func TestHugeLineIsPassedOver(t *testing.T) {
 	}
 	records := run("a.test\n", "check", "--allow", "a.test", "--no-resolve", "--json", "-")
 	rig.WantRecords(t, rig.ParseRecords(t, records), "check deny invalid_target", "check allow")
-	contains(t, records, "longer than 64 KiB")
+	assert.Contains(t, "the output", records, "longer than 64 KiB")
 
 	summary := strings.Join(strings.Fields(run(records, "audit", "--format", "json")), "")
-	contains(t, summary, `"unreadable":1`)
-	contains(t, summary, `"records":2`)
+	assert.Contains(t, "the output", summary, `"unreadable":1`)
+	assert.Contains(t, "the output", summary, `"records":2`)
 }
 
 // Every reader of lines uses input.Lines.
 func TestHugeLineIsNotKept(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "sparse"))
-	must(t, err)
+	assert.Must(t, err)
 	defer file.Close()
-	must(t, file.Truncate(floodBytes))
+	assert.Must(t, file.Truncate(floodBytes))
 
 	var lines []input.Line
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	must(t, input.Lines(file, mib, func(l input.Line) error { lines = append(lines, l); return nil }))
+	assert.Must(t, input.Lines(file, mib, func(l input.Line) error { lines = append(lines, l); return nil }))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; len(lines) != 1 || !lines[0].TooLong || allocated > floodBytes/8 {
 		t.Errorf("%d lines after allocating %d bytes, want one that is too long", len(lines), allocated)

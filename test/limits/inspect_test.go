@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
@@ -24,7 +26,7 @@ func openHTTP2(t *testing.T, p *rig.Proxy, s *rig.Site) (*rig.Conn, *http2.Frame
 	c := p.Tunnel(t, s.Authority()).TLS(t, &tls.Config{ServerName: rig.Host, NextProtos: []string{"h2"}, InsecureSkipVerify: true})
 	c.Send(t, http2.ClientPreface)
 	framer := http2.NewFramer(c, c)
-	must(t, framer.WriteSettings())
+	assert.Must(t, framer.WriteSettings())
 	return c, framer
 }
 
@@ -34,7 +36,7 @@ func fields(t *testing.T, pairs ...string) []byte {
 	var block strings.Builder
 	encoder := hpack.NewEncoder(&block)
 	for i := 0; i < len(pairs); i += 2 {
-		must(t, encoder.WriteField(hpack.HeaderField{Name: pairs[i], Value: pairs[i+1], Sensitive: true}))
+		assert.Must(t, encoder.WriteField(hpack.HeaderField{Name: pairs[i], Value: pairs[i+1], Sensitive: true}))
 	}
 	return []byte(block.String())
 }
@@ -48,9 +50,9 @@ func TestEndlessHTTP2Head(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	c, framer := openHTTP2(t, inspecting(t, s, noHeaderTimeout), s)
-	must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: getFields(t, s)}))
+	assert.Must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: getFields(t, s)}))
 	var more strings.Builder
-	must(t, http2.NewFramer(&more, nil).WriteContinuation(1, false, fields(t, "x", strings.Repeat("~", 8*kib))))
+	assert.Must(t, http2.NewFramer(&more, nil).WriteContinuation(1, false, fields(t, "x", strings.Repeat("~", 8*kib))))
 	wantTaken(t, floodConn(c, "", more.String()), 56*kib, socketSlack)
 	if n := len(s.Origin.Requests()); n != 0 {
 		t.Errorf("the origin got %d requests", n)
@@ -75,12 +77,12 @@ func TestRequestsOfOneTunnel(t *testing.T) {
 	p := inspecting(t, s)
 	_, framer := openHTTP2(t, p, s)
 	for i := range uint32(101) {
-		must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: getFields(t, s), EndStream: true, EndHeaders: true}))
+		assert.Must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: getFields(t, s), EndStream: true, EndHeaders: true}))
 	}
 	next := func(kind http2.FrameType) uint32 {
 		for {
 			frame, err := framer.ReadFrame()
-			must(t, err)
+			assert.Must(t, err)
 			if frame.Header().Type == kind {
 				return frame.Header().StreamID
 			}
@@ -102,20 +104,20 @@ func TestRequestsOfOneTunnel(t *testing.T) {
 func TestCertificateCache(t *testing.T) {
 	t.Parallel()
 	authority, err := ca.Ephemeral([]string{"*"})
-	must(t, err)
+	assert.Must(t, err)
 	minter, err := ca.NewMinter(authority)
-	must(t, err)
+	assert.Must(t, err)
 	everything, err := policy.Load(policy.Config{Allow: []string{"*"}})
-	must(t, err)
+	assert.Must(t, err)
 	made := map[*tls.Certificate]bool{}
 	for range 2 {
 		for i := range 1025 {
 			target, err := policy.ParseURL(fmt.Sprintf("https://h%d.test/", i))
-			must(t, err)
+			assert.Must(t, err)
 			admitted, err := everything.Admit("", target)
-			must(t, err)
+			assert.Must(t, err)
 			leaf, err := minter.Leaf(admitted)
-			must(t, err)
+			assert.Must(t, err)
 			made[leaf] = true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -48,21 +49,7 @@ func wantExit(t *testing.T, r rig.Result, code int, parts ...string) {
 		t.Errorf("exit status %d, want %d", r.Code, code)
 	}
 	for _, part := range parts {
-		contains(t, r.Stderr, part)
-	}
-}
-
-func contains(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("no %q in %.1000q", part, text)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+		assert.Contains(t, "the output", r.Stderr, part)
 	}
 }
 

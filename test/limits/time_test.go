@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -23,7 +24,7 @@ func TestDefaultTimeouts(t *testing.T) {
 		t.Fatalf("read %d defaults from:\n%s", len(defaults), help)
 	}
 	for _, m := range defaults {
-		contains(t, page, "(`"+m[1]+"`) | "+m[2]+" "+m[3])
+		assert.Contains(t, "the output", page, "(`"+m[1]+"`) | "+m[2]+" "+m[3])
 	}
 }
 
@@ -45,17 +46,17 @@ func TestHealthOfASilentServer(t *testing.T) {
 func TestSilentDNS(t *testing.T) {
 	t.Parallel()
 	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	assert.Must(t, err)
 	defer silent.Close()
 	r := rig.Fetchgate(t, "check", "--dns", silent.LocalAddr().String(), "--allow", rig.Host, rig.Host)
 	wantExit(t, r, 1)
-	contains(t, r.Stdout, "dns_failure")
+	assert.Contains(t, "the output", r.Stdout, "dns_failure")
 }
 
 func TestOriginThatNeverShakesHands(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, rig.NewCanary(t, "127.0.0.1:0", nil).Port)
-	contains(t, s.Serve(t, "--dial-timeout", "2s").Ask(t, get(s)).Status, "504")
+	assert.Contains(t, "the output", s.Serve(t, "--dial-timeout", "2s").Ask(t, get(s)).Status, "504")
 }
 
 func TestOriginThatNeverSaysContinue(t *testing.T) {
@@ -70,13 +71,13 @@ func TestOriginThatNeverSaysContinue(t *testing.T) {
 	if reply.Code == http.StatusContinue {
 		reply = c.Reply(t)
 	}
-	contains(t, reply.Body, "ping")
+	assert.Contains(t, "the output", reply.Body, "ping")
 }
 
 func TestShutdownWithALogThatNobodyReads(t *testing.T) {
 	t.Parallel()
 	reader, writer, err := os.Pipe()
-	must(t, err)
+	assert.Must(t, err)
 	defer reader.Close()
 	defer writer.Close()
 	o := rig.NewSite(t, nil).Options("--drain-timeout", "0s", withAdmin)
@@ -106,7 +107,7 @@ func TestRunCutsWhatItsCommandLeftOpen(t *testing.T) {
 	p := &rig.Proxy{Addr: strings.TrimSpace(process.Stdout())}
 	tunnel := p.Tunnel(t, s.Authority()).TLS(t, s.CA.ClientConfig(rig.Host))
 	defer tunnel.Close()
-	must(t, os.Remove(filepath.Join(dir, "policy.yml")))
+	assert.Must(t, os.Remove(filepath.Join(dir, "policy.yml")))
 	wantExit(t, process.Wait(t), 0)
 	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, filepath.Join(dir, "audit.jsonl"))), "connect allow", "close shutdown")
 }

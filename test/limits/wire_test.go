@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -44,7 +45,7 @@ func TestEndlessClientHello(t *testing.T) {
 	start, filler := rig.TLSRecord(rig.Handshake, "\x01\x00\xf0\x00"), rig.TLSRecord(rig.Handshake, "a")
 	wantTaken(t, floodConn(p.Tunnel(t, s.Authority()), start, filler), 64*kib, socketSlack)
 	p.WantLog(t, "connect deny not_tls")
-	contains(t, p.Stdout(), "64 KiB")
+	assert.Contains(t, "the output", p.Stdout(), "64 KiB")
 }
 
 // rawOrigin returns a site whose server reads a request's head, and then runs serve.
@@ -70,7 +71,7 @@ func TestEndlessResponseHead(t *testing.T) {
 			t.Parallel()
 			taken := make(chan int, 1)
 			s := rawOrigin(t, func(conn net.Conn, _ *http.Request) { taken <- flood(conn, tt.start, tt.filler) })
-			contains(t, s.Serve(t).Ask(t, get(s)).Status, "502")
+			assert.Contains(t, "the output", s.Serve(t).Ask(t, get(s)).Status, "502")
 			wantTaken(t, taken, mib, mib+socketSlack)
 		})
 	}
@@ -92,8 +93,8 @@ func TestAdminHead(t *testing.T) {
 	t.Parallel()
 	port := adminPort(t, rig.NewSite(t, nil).Serve(t, withAdmin))
 	const start = "GET /healthz HTTP/1.1\r\nHost: a\r\nX: "
-	contains(t, port.Ask(t, start+strings.Repeat("a", 11*kib)+"\r\n\r\n").Status, "200")
-	contains(t, port.Ask(t, start+strings.Repeat("a", 13*kib)+"\r\n\r\n").Status, "431")
+	assert.Contains(t, "the output", port.Ask(t, start+strings.Repeat("a", 11*kib)+"\r\n\r\n").Status, "200")
+	assert.Contains(t, "the output", port.Ask(t, start+strings.Repeat("a", 13*kib)+"\r\n\r\n").Status, "431")
 	wantTaken(t, floodConn(port.Dial(t), start, "a"), 12*kib, socketSlack)
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // builds belongs to the process, because binaries outlive the test that built them.
@@ -33,7 +35,7 @@ func Main(m *testing.M) {
 func Root(t testing.TB) string {
 	t.Helper()
 	dir, err := os.Getwd()
-	must(t, err)
+	assert.Must(t, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir
@@ -53,7 +55,7 @@ func Binary(t testing.TB, name string) string {
 	root := Root(t)
 	once, _ := builds.byName.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(root, name) }))
 	path, err := once.(func() (string, error))()
-	must(t, err)
+	assert.Must(t, err)
 	return path
 }
 

@@ -10,6 +10,8 @@ import (
 	"encoding/pem"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // A CA signs certificates that pass even Python's strict checks.
@@ -53,15 +55,15 @@ func (ca *CA) ClientConfig(serverName string) *tls.Config {
 func sign(t testing.TB, issuer *tls.Certificate, template *x509.Certificate) tls.Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	assert.Must(t, err)
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	template.BasicConstraintsValid = true
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
-	must(t, err)
+	assert.Must(t, err)
 	leaf, err := x509.ParseCertificate(der)
-	must(t, err)
+	assert.Must(t, err)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // A Canary is a TCP listener that keeps whatever reaches it.
@@ -65,7 +67,7 @@ func (c *Canary) Take(t testing.TB) (conns int, received string) {
 	t.Helper()
 	// Connections are accepted in order, so none is still queued once ours is in.
 	marker, err := net.Dial("tcp", c.Addr)
-	must(t, err)
+	assert.Must(t, err)
 	marker.Close()
 	var visits []*visit
 	Eventually(t, "the canary to accept", func() bool {
@@ -112,9 +114,9 @@ func BlackHole(t testing.TB, addr string) {
 		t.Skip("only Linux drops connections to a full backlog")
 	}
 	raw, err := Listen(t, addr).(*net.TCPListener).SyscallConn()
-	must(t, err)
-	must(t, raw.Control(func(fd uintptr) { err = syscall.Listen(int(fd), 0) }))
-	must(t, err)
+	assert.Must(t, err)
+	assert.Must(t, raw.Control(func(fd uintptr) { err = syscall.Listen(int(fd), 0) }))
+	assert.Must(t, err)
 	Eventually(t, "the backlog to fill", func() bool {
 		conn, err := net.DialTimeout("tcp", addr, 200*time.Millisecond)
 		if err == nil {

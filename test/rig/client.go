@@ -11,6 +11,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // A Conn is a client's connection, written byte for byte. It times out after [Patience].
@@ -31,8 +33,8 @@ type Reply struct {
 func (p *Proxy) Dial(t testing.TB) *Conn {
 	t.Helper()
 	conn, err := net.DialTimeout("tcp", p.Addr, Patience)
-	must(t, err)
-	must(t, conn.SetDeadline(time.Now().Add(Patience)))
+	assert.Must(t, err)
+	assert.Must(t, conn.SetDeadline(time.Now().Add(Patience)))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conns = append(p.conns, conn)
@@ -80,7 +82,7 @@ func (c *Conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error
 func (c *Conn) Send(t testing.TB, data string) {
 	t.Helper()
 	_, err := io.WriteString(c, data)
-	must(t, err)
+	assert.Must(t, err)
 }
 
 // Expect reads as many bytes as want has, and requires them to be want.
@@ -96,7 +98,7 @@ func (c *Conn) Expect(t testing.TB, want string) {
 func (c *Conn) Head(t testing.TB) *http.Response {
 	t.Helper()
 	response, err := http.ReadResponse(c.reader, nil)
-	must(t, err)
+	assert.Must(t, err)
 	return response
 }
 
@@ -133,6 +135,6 @@ func (c *Conn) Rest(t testing.TB) string {
 func (c *Conn) TLS(t testing.TB, config *tls.Config) *Conn {
 	t.Helper()
 	conn := tls.Client(c, config)
-	must(t, conn.Handshake())
+	assert.Must(t, conn.Handshake())
 	return &Conn{conn, bufio.NewReader(conn)}
 }

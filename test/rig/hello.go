@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // The types of TLS record.
@@ -33,10 +35,10 @@ func ReadTLSRecord(t testing.TB, r io.Reader) string {
 	t.Helper()
 	header := make([]byte, recordHeaderLen)
 	_, err := io.ReadFull(r, header)
-	must(t, err)
+	assert.Must(t, err)
 	body := make([]byte, binary.BigEndian.Uint16(header[3:]))
 	_, err = io.ReadFull(r, body)
-	must(t, err)
+	assert.Must(t, err)
 	return string(header) + string(body)
 }
 

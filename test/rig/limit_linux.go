@@ -3,6 +3,8 @@ package rig
 import (
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -11,7 +13,7 @@ func (p *Process) Limit(t testing.TB, resource, value int) (restore func()) {
 	t.Helper()
 	var old unix.Rlimit
 	pid := p.cmd.Process.Pid
-	must(t, unix.Prlimit(pid, resource, nil, &old))
-	must(t, unix.Prlimit(pid, resource, &unix.Rlimit{Cur: uint64(value), Max: old.Max}, nil))
-	return func() { must(t, unix.Prlimit(pid, resource, &old, nil)) }
+	assert.Must(t, unix.Prlimit(pid, resource, nil, &old))
+	assert.Must(t, unix.Prlimit(pid, resource, &unix.Rlimit{Cur: uint64(value), Max: old.Max}, nil))
+	return func() { assert.Must(t, unix.Prlimit(pid, resource, &old, nil)) }
 }

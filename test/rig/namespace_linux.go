@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -69,7 +71,7 @@ func InNamespace(t *testing.T, binaries ...string) bool {
 func rerun(t *testing.T) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
-	must(t, err)
+	assert.Must(t, err)
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	cmd := exec.Command(self, "-test.v", "-test.run="+pattern)
 	if deadline, ok := t.Deadline(); ok {
@@ -89,17 +91,17 @@ func rerun(t *testing.T) *exec.Cmd {
 func raiseLoopback(t *testing.T) {
 	t.Helper()
 	interfaces, err := net.Interfaces()
-	must(t, err)
+	assert.Must(t, err)
 	for _, i := range interfaces {
 		if i.Flags&net.FlagUp != 0 { // the test may go on to change the firewall
 			t.Fatalf("this is no new network namespace: %s is up", i.Name)
 		}
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	must(t, err)
+	assert.Must(t, err)
 	defer unix.Close(fd)
 	lo, err := unix.NewIfreq("lo")
-	must(t, err)
+	assert.Must(t, err)
 	lo.SetUint16(unix.IFF_UP)
 	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo); err != nil { // AppArmor may deny it
 		Unavailable(t, "cannot raise loopback in a network namespace: "+err.Error())

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // A Cmd is a program to run. Of the test's environment it inherits only PATH.
@@ -47,7 +49,7 @@ func Start(t testing.TB, c Cmd) *Process {
 	if c.Stdout != nil {
 		p.cmd.Stdout = c.Stdout
 	}
-	must(t, p.cmd.Start())
+	assert.Must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // Wait reports the status
 		close(p.done)
@@ -94,7 +96,7 @@ func (p *Process) AwaitStderr(t testing.TB, text string, n int) {
 // Signal sends a signal.
 func (p *Process) Signal(t testing.TB, sig os.Signal) {
 	t.Helper()
-	must(t, p.cmd.Process.Signal(sig))
+	assert.Must(t, p.cmd.Process.Signal(sig))
 }
 
 // Exited reports whether the program has ended.

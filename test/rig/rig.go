@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // Patience bounds every wait. Only a failing test waits this long.
@@ -36,6 +38,15 @@ func Unavailable(t testing.TB, why string) {
 	t.Skip(why)
 }
 
+// Slow skips a test that takes minutes or downloads something, unless
+// FETCHGATE_SLOW_TESTS is set or CI=true.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("FETCHGATE_SLOW_TESTS") == "" && os.Getenv("CI") != "true" {
+		t.Skip("slow: set FETCHGATE_SLOW_TESTS=1 to run it")
+	}
+}
+
 // Eventually polls until done reports true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
@@ -50,7 +61,7 @@ func Eventually(t testing.TB, what string, done func() bool) {
 func WriteFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	assert.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -58,13 +69,6 @@ func WriteFile(t testing.TB, name, content string) string {
 func ReadFile(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	assert.Must(t, err)
 	return string(content)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

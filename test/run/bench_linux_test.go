@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"testing"
 	"time"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // BenchmarkOverhead runs true with and without fetchgate run, in turns.
@@ -15,7 +17,7 @@ func BenchmarkOverhead(b *testing.B) {
 		cmd := exec.Command(argv[0], argv[1:]...)
 		cmd.Dir, cmd.Env = s.dir, s.env
 		start := time.Now()
-		must(b, cmd.Run())
+		assert.Must(b, cmd.Run())
 		return time.Since(start)
 	}
 	var bare, wrapped time.Duration

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -33,12 +34,12 @@ func TestClients(t *testing.T) {
 				return s.bare(s.withOwnResolver(resolvConf, append(append(s.wrap("--", path), args...), url)...)...)
 			}
 			allowed := fetch(s.URL("/"))
-			equal(t, "exit status", allowed.Code, 0)
-			equal(t, "page", allowed.Stdout, rig.Greeting)
+			assert.Equal(t, "exit status", allowed.Code, 0)
+			assert.Equal(t, "page", allowed.Stdout, rig.Greeting)
 
 			refused := fetch("https://unlisted.test/")
-			equal(t, "failed", refused.Code != 0, true)
-			contains(t, "summary", refused.Stderr, "deny not_allowlisted unlisted.test")
+			assert.Equal(t, "failed", refused.Code != 0, true)
+			assert.Contains(t, "summary", refused.Stderr, "deny not_allowlisted unlisted.test")
 		})
 	}
 }
@@ -46,12 +47,12 @@ func TestClients(t *testing.T) {
 func TestGit(t *testing.T) {
 	t.Parallel()
 	git, root := rig.Need(t, "git"), t.TempDir()
-	equal(t, "exit status", rig.Run(t, rig.Cmd{Path: "/bin/sh", Dir: root, Args: []string{"-ec",
+	assert.Equal(t, "exit status", rig.Run(t, rig.Cmd{Path: "/bin/sh", Dir: root, Args: []string{"-ec",
 		`git init; echo text >README; git add README; git -c user.name=test -c user.email=test@origin.test commit -m Add`}}).Code, 0)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
 	s := sceneAt(t, rig.NewSite(t, backend.ServeHTTP))
 	prints(t, s.run("--", s.need("git"), "clone", "-q", s.URL("/.git"), "copy"), "")
-	equal(t, "cloned file", rig.ReadFile(t, s.path("copy/README")), "text\n")
+	assert.Equal(t, "cloned file", rig.ReadFile(t, s.path("copy/README")), "text\n")
 }
 
 func TestProxyVariablesAreReplaced(t *testing.T) {
@@ -63,19 +64,19 @@ func TestProxyVariablesAreReplaced(t *testing.T) {
 	}
 	s.env = append(s.env, "GOPROXY=off", "OTHER=a=b c", "JAVA_TOOL_OPTIONS=-Xmx64m")
 	text := s.run("--", "env").Stdout
-	equal(t, "an inherited value is left", strings.Contains(text, "inherited"), false)
+	assert.Equal(t, "an inherited value is left", strings.Contains(text, "inherited"), false)
 	env := settings(text)
 	port, ok := strings.CutPrefix(env["https_proxy"], "http://127.0.0.1:")
-	equal(t, "the proxy is on loopback", ok, true)
+	assert.Equal(t, "the proxy is on loopback", ok, true)
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"} {
-		equal(t, name, env[name], env["https_proxy"])
+		assert.Equal(t, name, env[name], env["https_proxy"])
 	}
 	for name, want := range map[string]string{
 		"NO_PROXY": "localhost,127.0.0.1,::1", "no_proxy": "localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY": "1", "GOPROXY": "off", "OTHER": "a=b c",
 	} {
-		equal(t, name, env[name], want)
+		assert.Equal(t, name, env[name], want)
 	}
-	contains(t, "JAVA_TOOL_OPTIONS", env["JAVA_TOOL_OPTIONS"], "-Xmx64m -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort="+port+" ")
+	assert.Contains(t, "JAVA_TOOL_OPTIONS", env["JAVA_TOOL_OPTIONS"], "-Xmx64m -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort="+port+" ")
 }
 
 // The port is taken outside, so only a loopback of the command's own has it free.

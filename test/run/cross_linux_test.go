@@ -3,6 +3,8 @@ package run
 import (
 	"os"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 func TestCrossCompiles(t *testing.T) {
@@ -10,6 +12,6 @@ func TestCrossCompiles(t *testing.T) {
 		t.Skip("a first build for another system is slow")
 	}
 	for _, system := range []string{"darwin", "linux"} {
-		must(t, build(os.DevNull, "../../cmd/fetchgate", "GOOS="+system, "GOARCH=arm64"))
+		assert.Must(t, build(os.DevNull, "../../cmd/fetchgate", "GOOS="+system, "GOARCH=arm64"))
 	}
 }

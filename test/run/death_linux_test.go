@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -40,10 +42,10 @@ func TestEitherSideDying(t *testing.T) {
 			written("download")
 
 			j.kill(map[string]int{"wrapper": j.wrapper, "command": j.command}[victim], unix.SIGKILL)
-			equal(t, "exit status", j.Wait(t).Code, status)
+			assert.Equal(t, "exit status", j.Wait(t).Code, status)
 			awaitState(t, "Z", j.command, witness)
-			equal(t, "curl's status, which is 7 if it cannot connect", written("status"), "7\n")
-			equal(t, "requests", len(s.Origin.Requests()), 1)
+			assert.Equal(t, "curl's status, which is 7 if it cannot connect", written("status"), "7\n")
+			assert.Equal(t, "requests", len(s.Origin.Requests()), 1)
 		})
 	}
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"strings"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // A shell goes on after Ctrl-C unless its child died of the signal.
@@ -13,5 +15,5 @@ func TestCtrlCEndsTheScriptAroundIt(t *testing.T) {
 	term := newTerminal(t, s)
 	term.start("bash script")
 	term.press("line\n", "line\r\nline\r\n")
-	equal(t, "the script went on", strings.Contains(term.press("\x03", prompt), "went on"), false)
+	assert.Equal(t, "the script went on", strings.Contains(term.press("\x03", prompt), "went on"), false)
 }

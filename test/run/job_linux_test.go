@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -31,7 +33,7 @@ func jobOf(t *testing.T, c rig.Cmd) *job {
 	j := &job{Process: rig.Start(t, c), t: t}
 	rig.Eventually(t, "the command to start", func() bool { return strings.Contains(j.Stdout(), "\n") })
 	_, err := fmt.Sscanf(j.Stdout(), "pids %d %d", &j.command, &j.wrapper)
-	must(t, err)
+	assert.Must(t, err)
 	j.seen = strings.Index(j.Stdout(), "\n") + 1
 	t.Cleanup(func() {
 		if !j.Exited() {
@@ -41,7 +43,7 @@ func jobOf(t *testing.T, c rig.Cmd) *job {
 	return j
 }
 
-func (j *job) kill(pid int, sig unix.Signal) { j.t.Helper(); must(j.t, unix.Kill(pid, sig)) }
+func (j *job) kill(pid int, sig unix.Signal) { j.t.Helper(); assert.Must(j.t, unix.Kill(pid, sig)) }
 
 func (j *job) await(sig unix.Signal) {
 	j.t.Helper()
@@ -55,7 +57,7 @@ func (j *job) wantOnce(sig unix.Signal) {
 	j.kill(j.wrapper, unix.SIGVTALRM)
 	j.await(unix.SIGVTALRM)
 	got := j.Stdout()[j.seen:]
-	equal(j.t, "signals", got, unix.SignalName(sig)+"\nSIGVTALRM\n")
+	assert.Equal(j.t, "signals", got, unix.SignalName(sig)+"\nSIGVTALRM\n")
 	j.seen += len(got)
 }
 

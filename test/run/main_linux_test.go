@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -51,22 +52,22 @@ func sceneAt(t testing.TB, site *rig.Site) *scene {
 			return
 		}
 		for _, path := range []string{bin, s.fetchgate, s.probe} {
-			must(t, os.Chmod(path, 0o755))
+			assert.Must(t, os.Chmod(path, 0o755))
 		}
 		argv := s.asUser(s.withOwnResolver("/dev/null", "/bin/true")...)
 		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
 			probeBuild.refusal = out
 		}
 	})
-	must(t, probeBuild.err)
+	assert.Must(t, probeBuild.err)
 	if probeBuild.refusal != nil {
 		rig.Unavailable(t, fmt.Sprintf("no unprivileged user namespaces: %.100s", probeBuild.refusal))
 	}
 	var err error
 	s.dir, err = os.MkdirTemp("", "fetchgate-run-") // t.TempDir is closed to other users
-	must(t, err)
+	assert.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(s.dir) })
-	must(t, os.Chown(s.dir, uid(), -1))
+	assert.Must(t, os.Chown(s.dir, uid(), -1))
 	s.write("policy.yml", site.Policy(), 0o600)
 	ca := s.write("ca.pem", rig.ReadFile(t, site.CA.File), 0o600)
 	s.env = []string{"HOME=" + s.dir, "GIT_CONFIG_NOSYSTEM=1",
@@ -90,8 +91,8 @@ func (s *scene) write(name, text string, mode os.FileMode) string {
 	s.t.Helper()
 	syscall.ForkLock.RLock() // a child that inherited the open file would make it too busy to execute
 	defer syscall.ForkLock.RUnlock()
-	must(s.t, os.WriteFile(s.path(name), []byte(text), mode))
-	must(s.t, os.Chown(s.path(name), uid(), -1))
+	assert.Must(s.t, os.WriteFile(s.path(name), []byte(text), mode))
+	assert.Must(s.t, os.Chown(s.path(name), uid(), -1))
 	return s.path(name)
 }
 

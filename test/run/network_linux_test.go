@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -19,35 +20,35 @@ func (s *scene) canary(network, addr string) (bound string, reached func() bool)
 	var next func() string
 	if network == "tcp" || network == "unix" {
 		ln, err := net.Listen(network, addr)
-		must(t, err)
+		assert.Must(t, err)
 		t.Cleanup(func() { ln.Close() })
 		bound, next = ln.Addr().String(), func() string {
 			conn, err := ln.Accept()
-			must(t, err)
+			assert.Must(t, err)
 			defer conn.Close()
 			text, _ := io.ReadAll(conn) // a broken connection counts too
 			return string(text)
 		}
 	} else {
 		conn, err := net.ListenPacket(network, addr)
-		must(t, err)
+		assert.Must(t, err)
 		t.Cleanup(func() { conn.Close() })
-		must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+		assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		bound, next = conn.LocalAddr().String(), func() string {
 			text := make([]byte, 64)
 			n, _, err := conn.ReadFrom(text)
-			must(t, err)
+			assert.Must(t, err)
 			return string(text[:n])
 		}
 	}
 	if strings.HasPrefix(addr, "/") {
-		must(t, os.Chmod(addr, 0o777))
+		assert.Must(t, os.Chmod(addr, 0o777))
 	}
 	return bound, func() (reached bool) {
 		conn, err := net.Dial(network, bound) // the marker queues behind whatever came
-		must(t, err)
+		assert.Must(t, err)
 		_, err = io.WriteString(conn, "marker")
-		must(t, err)
+		assert.Must(t, err)
 		conn.Close()
 		for next() != "marker" {
 			reached = true
@@ -71,8 +72,8 @@ func TestCanariesGetNothing(t *testing.T) {
 			s := newScene(t)
 			addr, reached := s.canary(tt.listen, strings.Replace(tt.addr, "FILE", s.path("canary"), 1))
 			for flag, want := range map[string]bool{"--no-isolate": true, "--allow-unix-sockets": tt.addr == "FILE", "--no-isolate=false": false} {
-				equal(t, "exit status", s.run(flag, "--", "env", "-i", s.probe, "send", tt.send, addr).Code, 0)
-				equal(t, "reached with "+flag, reached(), want)
+				assert.Equal(t, "exit status", s.run(flag, "--", "env", "-i", s.probe, "send", tt.send, addr).Code, 0)
+				assert.Equal(t, "reached with "+flag, reached(), want)
 			}
 		})
 	}
@@ -84,7 +85,7 @@ func TestNoRouteAndNoDNS(t *testing.T) {
 	// A kernel with tunnel drivers adds their devices, which are down, so routes tell more than devices.
 	prints(t, s.run("--", "sh", "-c", `tail -n +2 /proc/net/route; grep -sv ' lo$' /proc/net/ipv6_route /proc/net/if_inet6; true`), "")
 	prints(t, s.run("--", s.probe, "lookup", s.DNS.Addr, rig.Host+"."), "[]\n")
-	equal(t, "queries", len(s.DNS.Queries()), 0)
+	assert.Equal(t, "queries", len(s.DNS.Queries()), 0)
 	prints(t, s.bare(s.probe, "lookup", s.DNS.Addr, rig.Host+"."), "[127.0.0.1]\n")
 }
 
@@ -114,23 +115,23 @@ func TestWrapperIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	const look = `readlink /proc/$PPID/ns/net`
-	equal(t, "isolated", s.run("--", "sh", "-c", look).Code, 1)
-	equal(t, "not isolated", s.run("--no-isolate", "--", "sh", "-c", look).Code, 0)
+	assert.Equal(t, "isolated", s.run("--", "sh", "-c", look).Code, 1)
+	assert.Equal(t, "not isolated", s.run("--no-isolate", "--", "sh", "-c", look).Code, 0)
 }
 
 func TestInheritedFilesStayAndSocketsClose(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	file, err := os.Open(s.write("file", "text\n", 0o600))
-	must(t, err)
+	assert.Must(t, err)
 	defer file.Close()
 	socket, err := rig.Listen(t, "127.0.0.1:0").(*net.TCPListener).File()
-	must(t, err)
+	assert.Must(t, err)
 	defer socket.Close()
 	argv := s.asUser(s.wrap("--", "sh", "-c", `cat <&3; readlink /proc/$$/fd/* | grep -c socket:; true`)...)
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = s.dir, s.env, []*os.File{file, socket}
 	out, err := cmd.CombinedOutput()
-	must(t, err)
-	equal(t, "the file, and the number of sockets", string(out), "text\n0\n")
+	assert.Must(t, err)
+	assert.Equal(t, "the file, and the number of sockets", string(out), "text\n0\n")
 }

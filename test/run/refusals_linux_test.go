@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"github.com/miekg/dns"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -27,7 +29,7 @@ func TestSummaryAndFailOnDeny(t *testing.T) {
 		{"--fail-on-deny", refused + allowed, rig.Result{Code: 3, Stdout: rig.Greeting, Stderr: summary}},
 		{"--fail-on-deny", refused + "exit 9", rig.Result{Code: 9, Stderr: summary}},
 	} {
-		equal(t, tt.flag+" "+tt.script, s.run(tt.flag, "--", "sh", "-c", tt.script), tt.want)
+		assert.Equal(t, tt.flag+" "+tt.script, s.run(tt.flag, "--", "sh", "-c", tt.script), tt.want)
 	}
 }
 
@@ -36,7 +38,7 @@ func TestSummaryListsErrors(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.DNS.SetAnswer(rig.Host, rig.Answer{Rcode: dns.RcodeServerFailure})
-	equal(t, "result", s.run("--fail-on-deny", "--", "sh", "-c", s.need("curl")+" -s "+s.URL("/")+"; true"),
+	assert.Equal(t, "result", s.run("--fail-on-deny", "--", "sh", "-c", s.need("curl")+" -s "+s.URL("/")+"; true"),
 		rig.Result{Stderr: "fetchgate: 1 x error dns_failure origin.test\n"})
 }
 
@@ -57,15 +59,15 @@ func TestAuditLog(t *testing.T) {
 	s.run("--audit-log", log, "--", curl, "-s", "https://unlisted.test/")
 	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, log)), "connect allow", "close", "connect deny not_allowlisted")
 	info, err := os.Stat(log)
-	must(t, err)
-	equal(t, "mode", info.Mode(), 0o600)
+	assert.Must(t, err)
+	assert.Equal(t, "mode", info.Mode(), 0o600)
 
 	got := s.run("--audit-log", log, "--fail-on-deny", "--", "sh", "-c", `curl -s https://unlisted.test/; : >audit.jsonl`)
-	equal(t, "exit status after the command empties the log", got.Code, 3)
+	assert.Equal(t, "exit status after the command empties the log", got.Code, 3)
 
 	got = s.run("--audit-log", "/dev/full", "--", curl, "-s", s.URL("/"))
-	equal(t, "exit status with a full disk", got.Code, 125)
-	equal(t, "page with a full disk", got.Stdout, "")
+	assert.Equal(t, "exit status with a full disk", got.Code, 125)
+	assert.Equal(t, "page with a full disk", got.Stdout, "")
 }
 
 // The command also sends the signal that makes serve reload, and waits to get it back.
@@ -76,7 +78,7 @@ func TestPolicyIsReadOnce(t *testing.T) {
 	s.write("wider.yml", s.Policy(), 0o600)
 	s.write("policy.yml", "version: 1\nallow: [other.test]\n", 0o600)
 	got := s.run("--", "sh", "-c", `cp wider.yml policy.yml; trap 'exec curl -s "$0"' HUP; kill -HUP $PPID; while :; do sleep 0.01; done`, s.URL("/"))
-	contains(t, "summary", got.Stderr, "deny not_allowlisted "+rig.Host)
-	equal(t, "requests", len(s.Origin.Requests()), 0)
+	assert.Contains(t, "summary", got.Stderr, "deny not_allowlisted "+rig.Host)
+	assert.Equal(t, "requests", len(s.Origin.Requests()), 0)
 	prints(t, s.run("--", "curl", "-s", s.URL("/")), rig.Greeting)
 }

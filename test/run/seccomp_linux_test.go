@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -23,7 +24,7 @@ func TestSystemCalls(t *testing.T) {
 	check := func(flag string) {
 		got := settings(s.run(flag, "--", "sh", "-c", s.probe+" calls; true").Stdout) // from a grandchild
 		for name := range want {
-			equal(t, name+" with "+flag, got[name], want[name])
+			assert.Equal(t, name+" with "+flag, got[name], want[name])
 		}
 	}
 	check("--allow-unix-sockets=false")
@@ -35,12 +36,12 @@ func TestForeignArchitectureIsKilled(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	foreign := s.path("foreign")
-	must(t, build(foreign, "./testdata/foreign", "GOARCH="+map[string]string{"amd64": "386", "arm64": "arm"}[runtime.GOARCH]))
-	must(t, os.Chmod(foreign, 0o755))
+	assert.Must(t, build(foreign, "./testdata/foreign", "GOARCH="+map[string]string{"amd64": "386", "arm64": "arm"}[runtime.GOARCH]))
+	assert.Must(t, os.Chmod(foreign, 0o755))
 	if s.script(`"$1"`, foreign).Stderr != "hello\n" {
 		t.Skip("this kernel runs no 32-bit programs")
 	}
 	for _, flag := range []string{"--allow-unix-sockets=false", "--allow-unix-sockets"} {
-		equal(t, flag, s.run(flag, "--", foreign), rig.Result{Code: 128 + int(syscall.SIGSYS)})
+		assert.Equal(t, flag, s.run(flag, "--", foreign), rig.Result{Code: 128 + int(syscall.SIGSYS)})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -74,7 +76,7 @@ func TestStopAndContinue(t *testing.T) {
 	awaitState(t, "T", j.wrapper)
 	j.kill(j.command, unix.SIGKILL)
 	j.kill(j.wrapper, unix.SIGCONT)
-	equal(t, "exit status", j.Wait(t).Code, 137)
+	assert.Equal(t, "exit status", j.Wait(t).Code, 137)
 }
 
 func TestContinueCancelsAStopOnItsWay(t *testing.T) {

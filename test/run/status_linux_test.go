@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -44,18 +45,18 @@ func TestExitStatus(t *testing.T) {
 		{"--audit-log,no/such/folder,--,true", 125, "no/such/folder"},
 	} {
 		got := s.run(strings.Split(tt.args, ",")...)
-		equal(t, tt.args+": exit status", got.Code, tt.status)
-		equal(t, tt.args+": silent", got.Stderr == "", tt.says == "")
-		equal(t, tt.args+": raw escape", strings.Contains(got.Stderr, "\x1b"), false)
-		contains(t, tt.args+": message", got.Stderr, tt.says)
+		assert.Equal(t, tt.args+": exit status", got.Code, tt.status)
+		assert.Equal(t, tt.args+": silent", got.Stderr == "", tt.says == "")
+		assert.Equal(t, tt.args+": raw escape", strings.Contains(got.Stderr, "\x1b"), false)
+		assert.Contains(t, tt.args+": message", got.Stderr, tt.says)
 	}
-	equal(t, "with no policy", s.bare(s.fetchgate, "run", "--dns", s.DNS.Addr, "--", "true").Code, 2)
+	assert.Equal(t, "with no policy", s.bare(s.fetchgate, "run", "--dns", s.DNS.Addr, "--", "true").Code, 2)
 	prints(t, s.script(`exec env -u PATH "$@"`, s.wrap("--", "echo", "found")...), "found\n")
 
 	s.write("policy.yml", "version: 1\nalow: []\n", 0o600)
 	got := s.run("--", "true")
-	equal(t, "with a bad policy", got.Code, 125)
-	contains(t, "message", got.Stderr, "policy.yml:2")
+	assert.Equal(t, "with a bad policy", got.Code, 125)
+	assert.Contains(t, "message", got.Stderr, "policy.yml:2")
 }
 
 func TestStandardStreams(t *testing.T) {
@@ -64,11 +65,11 @@ func TestStandardStreams(t *testing.T) {
 	c := s.cmd(s.wrap("--", "sh", "-c", `cat; printf '[%s]' "$@" >&2`, "sh", "", "a b", "--")...)
 	c.Stdin = strings.Repeat("\x00\xff\r\n", 1<<16)
 	got := rig.Run(t, c)
-	equal(t, "the output is the input", got.Stdout == c.Stdin, true)
-	equal(t, "standard error", got.Stderr, "[][a b][--]")
+	assert.Equal(t, "the output is the input", got.Stdout == c.Stdin, true)
+	assert.Equal(t, "standard error", got.Stderr, "[][a b][--]")
 
 	got = s.script(`{ "$@"; echo $? >&2; } | head -n 1`, s.wrap("--", "yes")...)
-	equal(t, "with a reader that leaves", got, rig.Result{Stdout: "y\n", Stderr: "141\n"})
+	assert.Equal(t, "with a reader that leaves", got, rig.Result{Stdout: "y\n", Stderr: "141\n"})
 }
 
 func TestWhereNamespacesAreRefused(t *testing.T) {
@@ -86,14 +87,14 @@ func TestWhereNamespacesAreRefused(t *testing.T) {
 				refusing = []string{s.probe, "namespace", "0", "/bin/sh", "-ec", `echo 0 >/proc/sys/user/$0; exec "$@"`, limit}
 			}
 			got := s.bare(append(refusing, s.wrap("--", "echo", "ran")...)...)
-			equal(t, "exit status", got.Code, 125)
-			equal(t, "output", got.Stdout, "")
-			contains(t, "message", got.Stderr, "cannot isolate", fix, "--no-isolate")
+			assert.Equal(t, "exit status", got.Code, 125)
+			assert.Equal(t, "output", got.Stdout, "")
+			assert.Contains(t, "message", got.Stderr, "cannot isolate", fix, "--no-isolate")
 
 			got = s.bare(append(refusing, s.wrap("--no-isolate", "--", s.need("curl"), "-sS", s.URL("/"))...)...)
-			equal(t, "exit status with --no-isolate", got.Code, 0)
-			equal(t, "page", got.Stdout, rig.Greeting)
-			contains(t, "warning", got.Stderr, "warning: with --no-isolate the command is not confined")
+			assert.Equal(t, "exit status with --no-isolate", got.Code, 0)
+			assert.Equal(t, "page", got.Stdout, rig.Greeting)
+			assert.Contains(t, "warning", got.Stderr, "warning: with --no-isolate the command is not confined")
 		})
 	}
 }
@@ -103,6 +104,6 @@ func TestNoIsolateSendsLoopbackToTheProxy(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	canary := rig.NewCanary(t, "127.0.0.1:0", nil)
-	contains(t, "summary", s.run("--no-isolate", "--", s.need("curl"), "-sm5", "https://"+canary.Addr).Stderr, "deny loopback")
+	assert.Contains(t, "summary", s.run("--no-isolate", "--", s.need("curl"), "-sm5", "https://"+canary.Addr).Stderr, "deny loopback")
 	canary.WantNoConnection(t)
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -31,11 +33,11 @@ func newTerminal(t *testing.T, s *scene) *terminal {
 		rig.Unavailable(t, "no pty: "+err.Error())
 	}
 	term := &terminal{t: t, pty: os.NewFile(uintptr(fd), "pty")}
-	must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	assert.Must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	must(t, err)
+	assert.Must(t, err)
 	tty, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
+	assert.Must(t, err)
 	defer tty.Close()
 
 	argv := s.asUser(s.need("bash"), "--norc", "--noediting", "-ib")
@@ -43,7 +45,7 @@ func newTerminal(t *testing.T, s *scene) *terminal {
 	shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr = s.dir, tty, tty, tty
 	shell.Env = append(s.env, "PATH="+os.Getenv("PATH"), "PS1="+prompt, "GORACE=atexit_sleep_ms=0", "RUN="+strings.Join(s.wrap("--"), " "))
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	must(t, shell.Start())
+	assert.Must(t, shell.Start())
 	t.Cleanup(func() {
 		term.pty.Close() // the hang-up ends the shell and its jobs
 		_ = shell.Wait()
@@ -56,13 +58,13 @@ func newTerminal(t *testing.T, s *scene) *terminal {
 func (term *terminal) press(keys, want string) string {
 	term.t.Helper()
 	_, err := term.pty.WriteString(keys)
-	must(term.t, err)
+	assert.Must(term.t, err)
 	return term.expect(want)
 }
 
 func (term *terminal) expect(want string) (before string) {
 	term.t.Helper()
-	must(term.t, term.pty.SetReadDeadline(time.Now().Add(rig.Patience)))
+	assert.Must(term.t, term.pty.SetReadDeadline(time.Now().Add(rig.Patience)))
 	for chunk := make([]byte, 4096); !strings.Contains(term.unread, want); {
 		n, err := term.pty.Read(chunk)
 		if err != nil {
@@ -79,7 +81,7 @@ func (term *terminal) start(line string) (command, wrapper int) {
 	term.t.Helper()
 	term.press(line+"\n", "\npids ")
 	_, err := fmt.Sscan(term.expect("\n"), &command, &wrapper)
-	must(term.t, err)
+	assert.Must(term.t, err)
 	return command, wrapper
 }
 
@@ -90,7 +92,7 @@ func TestCtrlC(t *testing.T) {
 	term := newTerminal(t, s)
 	term.start(`$RUN sh -c 'curl -s https://unlisted.test/; echo pids $$ $PPID; exec cat'`)
 	term.press("line\n", "line\r\nline\r\n") // the echo, then cat
-	contains(t, "screen", term.press("\x03", prompt), "deny not_allowlisted unlisted.test")
+	assert.Contains(t, "screen", term.press("\x03", prompt), "deny not_allowlisted unlisted.test")
 	term.press("echo status $?\n", "status 130")
 }
 
@@ -99,10 +101,10 @@ func TestCaughtCtrlCArrivesOnce(t *testing.T) {
 	s := newScene(t)
 	term := newTerminal(t, s)
 	command, wrapper := term.start("$RUN " + s.probe + " signals")
-	defer func() { must(t, unix.Kill(command, unix.SIGKILL)) }()
+	defer func() { assert.Must(t, unix.Kill(command, unix.SIGKILL)) }()
 	term.press("\x03", "SIGINT\r\n")
-	must(t, unix.Kill(wrapper, unix.SIGVTALRM))
-	equal(t, "further signals", term.expect("SIGVTALRM"), "")
+	assert.Must(t, unix.Kill(wrapper, unix.SIGVTALRM))
+	assert.Equal(t, "further signals", term.expect("SIGVTALRM"), "")
 }
 
 func TestCtrlZAndForeground(t *testing.T) {
@@ -111,7 +113,7 @@ func TestCtrlZAndForeground(t *testing.T) {
 	s.need("curl")
 	term := newTerminal(t, s)
 	command, wrapper := term.start(`$RUN sh -c 'echo pids $$ $PPID; test -t 0 -a -t 1 -a -t 2 && read url </dev/tty && exec curl -s $url'`)
-	contains(t, "screen", term.press("\x1a", prompt), "Stopped")
+	assert.Contains(t, "screen", term.press("\x1a", prompt), "Stopped")
 	awaitState(t, "T", command, wrapper)
 	term.press("echo status $?\n", "status 148")
 	term.press("bg\n", "Stopped") // it reads the terminal

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -41,10 +43,10 @@ type shipper struct {
 func (s *scene) serveToShipper(t *testing.T) *shipper {
 	t.Helper()
 	r := &shipper{path: filepath.Join(t.TempDir(), "pipe"), to: s.log}
-	must(t, unix.Mkfifo(r.path, 0o600))
+	assert.Must(t, unix.Mkfifo(r.path, 0o600))
 	r.open(t)
 	stdout, err := os.OpenFile(r.path, os.O_WRONLY, 0)
-	must(t, err)
+	assert.Must(t, err)
 	defer stdout.Close()
 	r.resume(t)
 	s.serve(t, stdout)
@@ -53,15 +55,15 @@ func (s *scene) serveToShipper(t *testing.T) *shipper {
 
 func (r *shipper) open(t *testing.T) {
 	pipe, err := os.OpenFile(r.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	must(t, err)
+	assert.Must(t, err)
 	t.Cleanup(func() { pipe.Close() })
 	r.pipe = pipe
 }
 
 func (r *shipper) resume(t *testing.T) {
 	file, err := os.OpenFile(r.to, os.O_WRONLY|os.O_APPEND, 0)
-	must(t, err)
-	must(t, r.pipe.SetReadDeadline(time.Now().Add(5*time.Minute)))
+	assert.Must(t, err)
+	assert.Must(t, r.pipe.SetReadDeadline(time.Now().Add(5*time.Minute)))
 	r.done = make(chan struct{})
 	go func() {
 		defer close(r.done)
@@ -71,7 +73,7 @@ func (r *shipper) resume(t *testing.T) {
 }
 
 func (r *shipper) pause(t *testing.T) {
-	must(t, r.pipe.SetReadDeadline(time.Now()))
+	assert.Must(t, r.pipe.SetReadDeadline(time.Now()))
 	<-r.done
 }
 
@@ -122,14 +124,14 @@ func TestKillLosesNoAllow(t *testing.T) {
 		l.stop()
 	}
 	// A kill seldom tears a line, so this one is torn by hand.
-	must(t, os.WriteFile(s.log, []byte(rig.ReadFile(t, s.log)+`{"v":1,"ts":"20`), 0o600))
+	assert.Must(t, os.WriteFile(s.log, []byte(rig.ReadFile(t, s.log)+`{"v":1,"ts":"20`), 0o600))
 	last := s.name('n')
 	want(t, "after the restart", served, s.serve(t, nil).ping(last))
 	s.Stop(t)
 
 	l := s.readLedger(t)
 	var report struct{ Allowed, Unreadable int }
-	must(t, json.Unmarshal([]byte(rig.Fetchgate(t, "audit", "--format", "json", s.log).Stdout), &report))
+	assert.Must(t, json.Unmarshal([]byte(rig.Fetchgate(t, "audit", "--format", "json", s.log).Stdout), &report))
 	if l.allows[last] != 1 || l.broken > kills || report.Allowed != len(l.allows) || report.Unreadable != l.broken {
 		t.Errorf("the log has %d allows and %d broken lines, and audit finds %+v", len(l.allows), l.broken, report)
 	}

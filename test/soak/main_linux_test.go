@@ -130,10 +130,3 @@ func reset(conn net.Conn) {
 	_ = conn.(*net.TCPConn).SetLinger(0) // it may be closed
 	conn.Close()
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

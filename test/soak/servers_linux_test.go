@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetchgate/fetchgate/test/assert"
+
 	"github.com/miekg/dns"
 
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -45,7 +47,7 @@ type nameServer struct {
 
 func newNameServer(t *testing.T) *nameServer {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	assert.Must(t, err)
 	n, started := &nameServer{addr: conn.LocalAddr().String()}, make(chan struct{})
 	server := &dns.Server{PacketConn: conn, Handler: n, NotifyStartedFunc: func() { close(started) }}
 	go func() { _ = server.ActivateAndServe() }()

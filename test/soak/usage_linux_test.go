@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -17,10 +18,10 @@ func (s *scene) admin(t *testing.T, path string) (status int, body string) {
 	t.Helper()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}, Timeout: rig.Patience}
 	response, err := client.Get("http://" + adminAddr.FindStringSubmatch(s.Stderr())[1] + path)
-	must(t, err)
+	assert.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	assert.Must(t, err)
 	return response.StatusCode, string(text)
 }
 
