@@ -70,7 +70,7 @@ func TestEndlessInheritedRoots(t *testing.T) {
 	r := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Env: []string{"PIP_CERT=" + roots}, Args: []string{
 		"run", "--no-isolate", "--dns", "127.0.0.1", "--policy", policy, "--", "sh", "-c", `head -c 30 "$PIP_CERT"`,
 	}})
-	assert.Contains(t, "the output", r.Stdout, "BEGIN CERTIFICATE")
+	assert.Contains(t, "the output", r.Stderr, "PIP_CERT", "limit of 16 MiB")
 	wantTaken(t, taken, 16*mib, 16*mib+pipeSlack)
 }
 
