@@ -126,8 +126,11 @@ func fuzzFile(f *testing.F, config func(file string) policy.Config, examples ...
 		}
 		p.Test()
 		for _, c := range [][2]string{{"https://a.example/", "169.254.169.254"}, {"https://a.example/", "0.0.0.0"}, {"http://a.example/", public}, {"https://10.0.0.1/", ""}} {
-			if verdict(p, c[0], c[1]) == "allow" {
-				t.Fatalf("it allows %q", c)
+			for _, role := range append(p.Roles(), "") {
+				admitted, _ := admit(p, role, c[0])
+				if _, err := admitted.Pin(addrs(c[1])); err == nil {
+					t.Fatalf("it allows %q to %q", c, role)
+				}
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -19,8 +20,9 @@ func (l *loader) warnOfUndone(list, beside *hostIndex[*entry]) {
 	var found []string
 	for _, pair := range [][2]map[string][]*entry{{list.exact, beside.exact}, {list.wildcard, beside.wildcard}} {
 		for host, entries := range pair[0] {
-			if narrow, wide := undone(entries, pair[1][host]); wide != nil {
-				found = append(found, narrow.rule+": methods and paths do not restrict "+cmp.Or(host, "*")+", since "+wide.rule+" allows all of it")
+			if narrow, wide, port := l.undone(entries, pair[1][host]); wide != nil {
+				found = append(found, fmt.Sprintf("%s: methods and paths do not restrict %s on port %d at public addresses, since %s has none",
+					narrow.rule, cmp.Or(host, "*"), port, wide.rule))
 			}
 		}
 	}
@@ -29,13 +31,16 @@ func (l *loader) warnOfUndone(list, beside *hostIndex[*entry]) {
 }
 
 // undone returns the first of own that shares a port with an unrestricted
-// entry. Every entry admits public addresses, so their ranges do not matter.
-func undone(own, others []*entry) (narrow, wide *entry) {
-	if !slices.ContainsFunc(own, (*entry).restricts) {
-		return nil, nil
+// entry. It stops looking in a policy so large that the search would be slow.
+func (l *loader) undone(own, others []*entry) (narrow, wide *entry, port uint16) {
+	if !slices.ContainsFunc(own, (*entry).restricts) || l.spend(len(others)) != nil {
+		return nil, nil, 0
 	}
 	open := map[uint16]*entry{}
 	for _, e := range slices.Concat(others, own) {
+		if l.spend(len(e.ports)) != nil {
+			return nil, nil, 0
+		}
 		for _, port := range e.ports {
 			if !e.restricts() {
 				open[port] = e
@@ -45,9 +50,9 @@ func undone(own, others []*entry) (narrow, wide *entry) {
 	for _, e := range own {
 		for _, port := range e.ports {
 			if e.restricts() && open[port] != nil {
-				return e, open[port]
+				return e, open[port], port
 			}
 		}
 	}
-	return nil, nil
+	return nil, nil, 0
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 )
 
@@ -168,74 +167,3 @@ func (a Admitted) Basis() Basis {
 }
 
 var errNotAdmitted = &Refusal{Reason: NotAllowlisted, Detail: "the target was never admitted"}
-
-// Pin judges a DNS answer. One bad address refuses them all, since whoever
-// put it there also chooses the order. An IP literal pins itself.
-func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
-	if len(a.entries) == 0 {
-		return Pinned{}, errNotAdmitted
-	}
-	if a.target.addr.IsValid() {
-		answer = []netip.Addr{a.target.addr}
-	}
-	if len(answer) == 0 {
-		return Pinned{}, &Refusal{Reason: Unresolvable, Detail: a.target.host + " has no address", Basis: a.Basis()}
-	}
-	addrs := make([]netip.AddrPort, len(answer))
-	for i, addr := range answer {
-		if rule, denied := a.policy.denyRanges.match(addr); denied {
-			return Pinned{}, &Refusal{
-				Reason: Denylisted, Hint: denyHint, Basis: Basis{Rule: rule},
-				Detail: fmt.Sprintf("%s resolves to %s, which matches a deny entry", a.target.host, addr),
-			}
-		}
-		addrs[i] = netip.AddrPortFrom(addr.Unmap(), a.target.port)
-	}
-	fit := keep(a.entries, func(e *entry) bool {
-		class, _ := e.worst(answer)
-		return class == ""
-	})
-	if len(fit) == 0 {
-		return Pinned{}, a.refuseAnswer(answer)
-	}
-	a.entries = fit
-	return Pinned{admitted: a, addrs: addrs}, nil
-}
-
-// worst returns the gravest address in the answer that e does not open.
-func (e *entry) worst(answer []netip.Addr) (class Reason, culprit netip.Addr) {
-	for _, addr := range answer {
-		c := classify(addr)
-		if c == "" || e.addresses.contain(addr.Unmap()) && openable(addr) {
-			continue
-		}
-		if graver(c, class) {
-			class, culprit = c, addr
-		}
-	}
-	return class, culprit
-}
-
-func (a Admitted) refuseAnswer(answer []netip.Addr) error {
-	class, addr := a.entries[0].worst(answer)
-	hint := "no entry can allow this address"
-	if openable(addr) {
-		hint = fmt.Sprintf("if that is meant, give the host's entry:  addresses: [%q]", addr.Unmap())
-	}
-	return &Refusal{
-		Reason: class, Hint: hint, Basis: a.Basis(),
-		Detail: fmt.Sprintf("%s resolves to %s, a %s address", a.target.host, addr, class),
-	}
-}
-
-// Pinned proves that every address of a target was vetted, so they may be dialled.
-type Pinned struct {
-	admitted Admitted
-	addrs    []netip.AddrPort
-}
-
-// Admitted returns the admission, narrowed to the entries that fit the addresses.
-func (p Pinned) Admitted() Admitted { return p.admitted }
-
-// Addrs returns the only places to which the target may be connected.
-func (p Pinned) Addrs() []netip.AddrPort { return slices.Clone(p.addrs) }

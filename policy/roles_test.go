@@ -118,7 +118,7 @@ func TestEntryThatUndoesMethodsWarns(t *testing.T) {
 		{readOnly + ", '*', {host: a.example, ports: [1]}, {host: a.example, paths: [/]}", "", 0},
 	} {
 		got := load(t, fmt.Sprintf("allow: [%s]\nroles: {r: {token_env: R, allow: [%s]}}", c.shared, c.own)).Warnings()
-		if len(got) != c.warnings || c.warnings > 0 && !strings.HasSuffix(got[0], "do not restrict a.example, since p.yml:2 allows all of it") {
+		if len(got) != c.warnings || c.warnings > 0 && !strings.HasSuffix(got[0], "at public addresses, since p.yml:2 has none") {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

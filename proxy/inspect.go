@@ -46,7 +46,7 @@ func (t *tunnel) inspect(pinned policy.Pinned, first []byte) {
 	client := &clientConn{Conn: conn, server: t.server, client: t.conn.client, inspection: x}
 	server, one := t.server.inner, &oneConn{conn: client}
 	if http2 {
-		client.Conn = &http2Conn{Conn: conn, client: client, skip: http2PrefaceBytes}
+		client.Conn = &http2Conn{Conn: conn, client: client, frames: newFrameScanner()}
 		server, one.conn = t.server.innerHTTP2, client.Conn
 	}
 	if _ = server.Serve(one); !one.taken { // it returns once it has the connection

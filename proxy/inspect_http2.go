@@ -2,11 +2,11 @@ package proxy
 
 import (
 	"bytes"
-	"encoding/binary"
 	"log"
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -17,8 +17,8 @@ const (
 	// maxUnhandled is well above what net/http queues for a client that behaves.
 	maxUnhandled = 1000
 
-	http2PrefaceBytes = 24
-	http2Headers      = 1 // the type of frame that starts a request
+	// handlerGrace lets the handlers of a connection's last requests start.
+	handlerGrace = 100 * time.Millisecond
 )
 
 // newHTTP2Server returns a server for http2Conns, which have been decrypted.
@@ -40,11 +40,7 @@ func (s *Server) newHTTP2Server() *http.Server {
 type http2Conn struct {
 	net.Conn
 	client *clientConn
-
-	skip   int     // bytes before the next frame
-	head   [9]byte // of that frame
-	filled int
-	last   uint32 // the highest stream
+	frames frameScanner
 
 	mu        sync.Mutex
 	unhandled int
@@ -53,39 +49,31 @@ type http2Conn struct {
 
 func (c *http2Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	for rest := p[:n]; len(rest) > 0; {
-		skipped := min(c.skip, len(rest))
-		copied := copy(c.head[c.filled:], rest[skipped:])
-		rest, c.skip, c.filled = rest[skipped+copied:], c.skip-skipped, c.filled+copied
-		if c.filled < len(c.head) {
-			continue
-		}
-		c.skip, c.filled = int(binary.BigEndian.Uint32(c.head[:])>>8), 0
-		if stream := binary.BigEndian.Uint32(c.head[5:]) &^ (1 << 31); c.head[3] == http2Headers && stream > c.last {
-			c.last = stream
-			c.start()
-		}
+	if started := c.frames.scan(p[:n]); c.add(started) > maxUnhandled {
+		c.client.inspection.cut(policy.LimitExceeded)
 	}
 	return n, err
 }
 
-func (c *http2Conn) start() {
+func (c *http2Conn) add(requests int) (unhandled int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unhandled++; c.unhandled > maxUnhandled {
-		c.client.inspection.cut(policy.LimitExceeded)
-	}
+	c.unhandled += requests
+	return c.unhandled
 }
 
 // handle takes charge of a request, and reports whether Close has not.
 func (c *http2Conn) handle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.unhandled--
+	c.unhandled = max(c.unhandled-1, 0)
 	return !c.closed
 }
 
 func (c *http2Conn) Close() error {
+	for giveUp := time.Now().Add(handlerGrace); c.add(0) > 0 && time.Now().Before(giveUp); {
+		time.Sleep(time.Millisecond)
+	}
 	c.mu.Lock()
 	unhandled := c.unhandled
 	c.closed, c.unhandled = true, 0
@@ -93,7 +81,8 @@ func (c *http2Conn) Close() error {
 	for range unhandled {
 		f := c.client.server.begin(audit.Request, c.client)
 		f.rec.SetTarget(f.tunnel.target, "")
-		f.refuse(&policy.Refusal{Reason: policy.InvalidTarget, Detail: "the request is not well-formed HTTP/2, or was withdrawn"})
+		f.rec.Decide(&policy.Refusal{Reason: policy.InvalidTarget, Detail: "the request is not well-formed HTTP/2, or was withdrawn"})
+		f.end(&f.rec) // not refuse, which would blame whatever has ended the tunnel
 	}
 	return c.Conn.Close()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
@@ -103,6 +104,9 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 			return 0, err
 		}
 		defer os.RemoveAll(dir)
+		if ca.SystemRoots() == "" {
+			cli.Say(cmd, "warning: the system has no file of root certificates, so the command may trust only inspected hosts; name one in SSL_CERT_FILE")
+		}
 		if cfg.CA, env, err = trustNewCA(hosts, dir, env); err != nil {
 			return 0, err
 		}

@@ -37,7 +37,7 @@ func Init(dir string) error {
 	if err := writeNew(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
 		return err
 	}
-	if err := writeNew(filepath.Join(dir, CertFile), PEM(authority), 0o644); err != nil {
+	if err := writeNew(filepath.Join(dir, CertFile), certPEM(authority), 0o644); err != nil {
 		os.Remove(keyPath)
 		return err
 	}

@@ -26,13 +26,18 @@ var systemBundles = []string{
 	"/etc/ssl/cert.pem",                  // macOS
 }
 
+// SystemRoots returns the file of the roots that this machine trusts, or "".
+func SystemRoots() string {
+	if i := slices.IndexFunc(systemBundles, exists); i >= 0 {
+		return cmp.Or(os.Getenv("SSL_CERT_FILE"), systemBundles[i])
+	}
+	return os.Getenv("SSL_CERT_FILE")
+}
+
 // Trust writes files into dir, and returns the variables that make clients
 // trust authority along with whatever they trusted before.
 func Trust(authority *tls.Certificate, dir string) (map[string]string, error) {
-	system := os.Getenv("SSL_CERT_FILE")
-	if i := slices.IndexFunc(systemBundles, exists); system == "" && i >= 0 {
-		system = systemBundles[i]
-	}
+	system := SystemRoots()
 	vars := map[string]string{}
 	var err error
 	extend := func(variable, original string, more []byte) {
@@ -44,9 +49,9 @@ func Trust(authority *tls.Certificate, dir string) (map[string]string, error) {
 		err = cmp.Or(err, os.WriteFile(vars[variable], slices.Concat(text, []byte("\n"), more), 0o644))
 	}
 	for _, variable := range bundleVariables {
-		extend(variable, cmp.Or(os.Getenv(variable), system), PEM(authority))
+		extend(variable, cmp.Or(os.Getenv(variable), system), certPEM(authority))
 	}
-	extend("NODE_EXTRA_CA_CERTS", os.Getenv("NODE_EXTRA_CA_CERTS"), PEM(authority))
+	extend("NODE_EXTRA_CA_CERTS", os.Getenv("NODE_EXTRA_CA_CERTS"), certPEM(authority))
 	home, _ := os.UserHomeDir()
 	extend("WGETRC", cmp.Or(os.Getenv("WGETRC"), filepath.Join(home, ".wgetrc")), []byte("ca_certificate = "+vars["SSL_CERT_FILE"]+"\n"))
 	return vars, err

@@ -19,7 +19,7 @@ import (
 // Exit statuses.
 const (
 	Failure = 1 // a refusal, or a failure at run time
-	Usage   = 2 // bad usage or a bad policy
+	usage   = 2 // bad usage or a bad policy
 )
 
 // An Exit is an error that sets the exit status. With no Err, nothing is printed.
@@ -60,7 +60,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	if err == nil {
 		return 0
 	}
-	status := Usage
+	status := usage
 	if exit, ok := errors.AsType[*Exit](err); ok {
 		status, err = exit.Status, exit.Err
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// MaxBytes bounds the records that carry one hello.
-	MaxBytes = 64 << 10
+	// maxBytes bounds the records that carry one hello.
+	maxBytes = 64 << 10
 
 	recordHeaderBytes  = 5
 	messageHeaderBytes = 4
@@ -63,7 +63,7 @@ func (r *Reader) Read(stream []byte) (h Hello, done bool, err error) {
 		if size == recordHeaderBytes || size > recordHeaderBytes+maxRecordBytes {
 			return h, false, errMalformed
 		}
-		if r.used+size > MaxBytes {
+		if r.used+size > maxBytes {
 			return h, false, errTooLarge
 		}
 		if len(rest) < size {
@@ -83,7 +83,7 @@ func (r *Reader) Read(stream []byte) (h Hello, done bool, err error) {
 			continue
 		}
 		switch want := messageHeaderBytes + int(binary.BigEndian.Uint32(r.message)&0xffffff); {
-		case want > MaxBytes:
+		case want > maxBytes:
 			return h, false, errTooLarge
 		case len(r.message) > want: // the excess could be a second hello
 			return h, false, errMalformed

@@ -83,7 +83,7 @@ func TestFloodOfMalformedHTTP2IsCut(t *testing.T) {
 	}
 	c.sendFrames(t, request{header: []string{"Upgrade: websocket"}, method: "GET", path: "/", host: s.Authority()})
 	p.Await(t, "close limit_exceeded")
-	assert.Equal(t, "records", count(p.Records(t), "request deny limit_exceeded"), 1001)
+	assert.Equal(t, "records", count(p.Records(t), "request deny invalid_target"), 1001)
 }
 
 func TestRequestTrailersAreDropped(t *testing.T) {

@@ -60,13 +60,13 @@ func (c client) dialOrigin() (net.Conn, error) {
 }
 
 // expectRefusal requires a 4xx: a 5xx means the proxy tried to reach the host.
-func (c client) expectRefusal() error {
+func (c client) expectRefusal(host string) error {
 	conn, err := dialer.Dial("tcp", c.proxyAddr)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	status, err := sendConnect(conn, deniedHost)
+	status, err := sendConnect(conn, host)
 	if err == nil && status/100 != 4 {
 		err = fmt.Errorf("status %d, want 4xx", status)
 	}

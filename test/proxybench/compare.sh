@@ -31,7 +31,7 @@ ip link set lo up
 # Without TIME_WAIT, no run pays for the ports that the one before it used.
 echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
 ulimit -n "$(ulimit -Hn)"
-unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY
+unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY GOGC GOMEMLIMIT GOMAXPROCS "${!FETCHGATE_@}"
 
 echo 'nameserver 127.0.0.1' >"$tmp/resolv.conf"
 mount --bind "$tmp/resolv.conf" /etc/resolv.conf
@@ -64,21 +64,23 @@ status=0
 for round in $(seq "${ROUNDS:-7}"); do
 	echo "round $round" >&2
 	# The proxies take turns at each workload, since a shared machine's speed drifts.
-	for workload in ${WORKLOADS-connect single deny bulk idle tunnelled inspected inspected_h2}; do
+	for workload in ${WORKLOADS-guards connect single deny bulk idle tunnelled inspected inspected_h2}; do
 		for spec in "${specs[@]}"; do
 			name=${spec%%=*} rest=${spec#*=}
 			port=${rest%%=*} command=${rest#*=}
-			[[ $workload != inspected* || $name == fetchgate* ]] || continue
+			[[ $workload != @(guards|inspected*) || $name == fetchgate* ]] || continue
 			target=(-port "$port" -proxy-log "$BENCH_DIR/output.log" -- sh -c "exec $command")
 			[[ $command ]] || target=(-direct)
 
-			if ! "$tmp/proxybench" -name "$name" -workloads "$workload" -ca-dir "$BENCH_DIR/ca" "${flags[@]}" "${target[@]}" >>"$results"; then
+			if ! "$tmp/proxybench" -name "$name" -workloads "$workload" -ca-dir "$BENCH_DIR/ca" \
+				-audit-log "$BENCH_DIR/audit.log" "${flags[@]}" "${target[@]}" >>"$results"; then
 				status=1
 				tail -qn 3 "$BENCH_DIR"/*.log >&2 || true
 			fi
 			rm -f "$BENCH_DIR"/*.log
 		done
 	done
+	specs=("${specs[@]:1}" "${specs[0]}") # so that none always goes first
 done
 
 "$tmp/proxybench" -table "$results"

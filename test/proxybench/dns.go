@@ -32,6 +32,8 @@ func answer(w dns.ResponseWriter, query *dns.Msg) {
 		ip := originIP
 		if dns.IsSubDomain(httpsZone, q.Name) {
 			ip = httpsIP
+		} else if q.Name == unopenedHost+"." {
+			ip = unopenedIP
 		}
 		reply.Answer = []dns.RR{&dns.A{
 			Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 60},

@@ -21,6 +21,7 @@ type config struct {
 	port        int
 	command     []string
 	proxyLog    string
+	auditLog    string
 	caDir       string
 	direct      bool
 	tunnels     int
@@ -50,6 +51,7 @@ func main() {
 	flag.IntVar(&cfg.port, "port", 3128, "port on 127.0.0.1 where the proxy listens")
 	flag.StringVar(&cfg.proxyLog, "proxy-log", os.DevNull, "`file` for the proxy's stdout and stderr")
 	flag.StringVar(&cfg.caDir, "ca-dir", "", "`folder` of the CA that signs the origin of the request workloads")
+	flag.StringVar(&cfg.auditLog, "audit-log", "", "fetchgate's log `file`, for the guards workload")
 	flag.BoolVar(&cfg.direct, "direct", false, "use no proxy: the floor set by this tool and the kernel")
 	flag.IntVar(&cfg.tunnels, "n", 10000, "attempts in each counted workload")
 	flag.IntVar(&cfg.concurrency, "c", 32, "concurrent clients")

@@ -46,17 +46,21 @@ func startHTTPSOrigin(caDir string) error {
 	return nil
 }
 
+func (b *bench) httpClient(http2 bool) *http.Client {
+	transport := &http.Transport{MaxIdleConnsPerHost: b.cfg.concurrency, MaxConnsPerHost: b.cfg.concurrency, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(!http2)
+	transport.Protocols.SetHTTP2(http2)
+	if b.proxy != nil {
+		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: b.client.proxyAddr})
+	}
+	return &http.Client{Transport: transport, Timeout: stepTimeout}
+}
+
 // runRequests makes GETs over connections that stay open.
 func runRequests(host string, http2 bool) func(context.Context, *bench) {
 	return func(ctx context.Context, b *bench) {
-		transport := &http.Transport{MaxIdleConnsPerHost: b.cfg.concurrency, MaxConnsPerHost: b.cfg.concurrency, Protocols: new(http.Protocols)}
-		transport.Protocols.SetHTTP1(!http2)
-		transport.Protocols.SetHTTP2(http2)
-		if b.proxy != nil {
-			transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: b.client.proxyAddr})
-		}
-		defer transport.CloseIdleConnections()
-		client := &http.Client{Transport: transport, Timeout: stepTimeout}
+		client := b.httpClient(http2)
+		defer client.CloseIdleConnections()
 		get := func(int) error {
 			resp, err := client.Get("https://" + host + "/news/story")
 			if err != nil {

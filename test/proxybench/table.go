@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -88,7 +89,15 @@ func printTable(w io.Writer, path, baseline string) error {
 
 	tw := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, name := range names {
-		fmt.Fprintf(tw, "\t%s (%d failed)", name, byName[name].failed)
+		fmt.Fprintf(tw, "\t%s", name)
+	}
+	fmt.Fprint(tw, "\nFewest good rounds; failures")
+	for _, name := range names {
+		fewest := 0
+		for _, values := range byName[name].values {
+			fewest = min(cmp.Or(fewest, len(values)), len(values))
+		}
+		fmt.Fprintf(tw, "\t%d; %d", fewest, byName[name].failed)
 	}
 	for _, row := range tableRows {
 		base, _ := byName[baseline].median(row.metric)

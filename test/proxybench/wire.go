@@ -27,6 +27,10 @@ const (
 	tunnelledHost = "tunnelled.https.bench.test"
 	inspectedHost = "inspected.https.bench.test"
 
+	// unopenedHost is allowed, but resolves to an address that is not.
+	unopenedHost = "unopened.bench.test"
+	unopenedIP   = "127.0.0.9"
+
 	requestSize = 256
 	chunkSize   = 256 << 10
 	chunksInMiB = (1 << 20) / chunkSize

@@ -7,6 +7,7 @@ import (
 )
 
 var workloads = map[string]func(context.Context, *bench){
+	"guards":       runGuards,
 	"connect":      runConnect,
 	"single":       runSingle,
 	"tunnelled":    runRequests(tunnelledHost, false),
@@ -48,7 +49,7 @@ func runSingle(ctx context.Context, b *bench) {
 
 func runDeny(ctx context.Context, b *bench) {
 	before := b.sample()
-	b.recordTiming(b.repeat(ctx, b.cfg.tunnels, func(int) error { return b.client.expectRefusal() }))
+	b.recordTiming(b.repeat(ctx, b.cfg.tunnels, func(int) error { return b.client.expectRefusal(deniedHost) }))
 	b.recordCPU("cpu_us", before, float64(b.cfg.tunnels), time.Microsecond)
 }
 
