@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ type clientConn struct {
 	closed   sync.Once
 	uploaded atomic.Int64 // toward the upload limit
 
+	leaving    atomic.Bool // net/http is giving it up
 	connecting *flow       // the tunnel that goproxy is dispatching
 	inspection *inspection // the tunnel that this connection is inside, if any
 
@@ -109,6 +111,9 @@ func (c *clientConn) waited(d time.Duration) bool {
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
+	if c.leaving.Load() { // its background read would only be interrupted
+		return 0, os.ErrDeadlineExceeded
+	}
 	n, err := c.Conn.Read(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -42,7 +42,9 @@ type hijacker struct {
 }
 
 func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	h.conn.leaving.Store(true)
 	conn, rw, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	h.conn.leaving.Store(false)
 	if err == nil {
 		early, _ := rw.Peek(rw.Reader.Buffered()) // cannot fail
 		h.conn.leftover = bytes.Clone(early)

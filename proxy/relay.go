@@ -61,7 +61,6 @@ func (t *tunnel) relay(checked, rest []byte) {
 func (t *tunnel) finish(s *stream, err error) {
 	switch {
 	case t.ended.Add(1) == 2:
-		growStack(0)
 		t.origin.Close()
 		t.conn.Close()
 		t.close(0)
