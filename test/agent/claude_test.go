@@ -28,7 +28,7 @@ func installClaude(t *testing.T) string {
 	if path := os.Getenv(claudeVariable); path != "" {
 		return path
 	}
-	dir := publicDir(t)
+	dir := rig.PublicDir(t)
 	cmd := exec.Command(rig.Need(t, "npm"), "install", "--prefix", dir, "--cache", t.TempDir(), "--ignore-scripts", "--no-audit", "--no-fund", claudePackage)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("npm install: %v\n%s", err, out)
@@ -51,7 +51,7 @@ func TestClaudeCode(t *testing.T) {
 }
 
 func testWebFetch(t *testing.T, claude string) {
-	site, dir := rig.NewSite(t, nil), publicDir(t)
+	site, dir := rig.NewSite(t, nil), rig.PublicDir(t)
 	site.DNS.Set("refused.test", "127.0.0.1")
 	m := &model{calls: []toolCall{webFetch(site.URL("/allowed")), webFetch("https://" + site.At("refused.test") + "/refused")}}
 	entry, api := m.start(t, site)

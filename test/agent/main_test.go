@@ -16,15 +16,6 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// publicDir returns a temporary folder that other users can enter.
-func publicDir(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	assert.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
-	assert.Must(t, os.Chmod(dir, 0o755))
-	return dir
-}
-
 func put(t *testing.T, path, content string) string {
 	t.Helper()
 	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))

@@ -46,7 +46,7 @@ type pipeline struct {
 func newPipeline(t *testing.T) *pipeline {
 	t.Helper()
 	rig.Need(t, "bwrap")
-	p := &pipeline{dir: publicDir(t), site: rig.NewSite(t, nil)}
+	p := &pipeline{dir: rig.PublicDir(t), site: rig.NewSite(t, nil)}
 	p.env = []string{"FETCHGATE_DNS=" + p.site.DNS.Addr, "GITHUB_RUN_ID=7", "GITHUB_RUN_ATTEMPT=1"}
 	p.tools = map[string]string{
 		"fetchgate":          rig.ReadFile(t, rig.Binary(t, "fetchgate")),

@@ -33,7 +33,7 @@ func (s store) run(t *testing.T, args ...string) string {
 // machine's shell and CA roots, with its Go and Go's caches mounted.
 func buildImage(t *testing.T) store {
 	t.Helper()
-	dir := publicDir(t)
+	dir := rig.PublicDir(t)
 	s := store{"--root=" + dir + "/root", "--runroot=" + dir + "/run", "--storage-driver=vfs"}
 	base := s.run(t, "from", "scratch")
 	root := s.run(t, "mount", base)

@@ -49,15 +49,6 @@ func downloadModules(t *testing.T) {
 	tool(t, rig.Root(t), "go", "mod", "download")
 }
 
-// publicDir returns a temporary folder that other users can read.
-func publicDir(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	assert.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
-	assert.Must(t, os.Chmod(dir, 0o755))
-	return dir
-}
-
 // put writes a file that every user can read and run.
 func put(t *testing.T, dir, name, content string) string {
 	t.Helper()

@@ -42,7 +42,7 @@ func TestSidecarRule(t *testing.T) {
 	}
 	pod := containers(t, "sidecar.yaml")
 	agent, sidecar, setup := pod["agent"], pod["fetchgate"], pod["egress-rule"]
-	node, dir := addNode(t), publicDir(t)
+	node, dir := addNode(t), rig.PublicDir(t)
 	self, err := os.Executable()
 	assert.Must(t, err)
 	prober := put(t, dir, "probe", rig.ReadFile(t, self))

@@ -57,6 +57,15 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
+// PublicDir returns a temporary folder that other users can read.
+func PublicDir(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	assert.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
+	assert.Must(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
 // WriteFile writes a file into a new temporary folder and returns its path.
 func WriteFile(t testing.TB, name, content string) string {
 	t.Helper()
