@@ -1,15 +1,12 @@
 package forward
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/upstream"
@@ -76,18 +73,6 @@ func (rs replies) filterHeader(status int, header http.Header) {
 	}
 }
 
-// askForReadableEncoding keeps the origin from choosing one that the proxy cannot decode.
-func askForReadableEncoding(header http.Header) {
-	if strings.Contains(strings.ToLower(header.Get("Accept-Encoding")), "gzip") {
-		header.Set("Accept-Encoding", "gzip")
-	} else {
-		header.Set("Accept-Encoding", "identity")
-	}
-}
-
-var errUnreadable = upstream.ConnectFailed(
-	errors.New("the origin's answer is in an encoding that the proxy cannot read"))
-
 // filterResponse shows the filters the final head, and returns the body for the client.
 func (rs replies) filterResponse(resp *http.Response, hasBody bool) (io.Reader, error) {
 	if !hasBody || !rs.readBody() {
@@ -107,19 +92,6 @@ func (rs replies) filterResponse(resp *http.Response, hasBody bool) (io.Reader, 
 	return body, nil
 }
 
-// decode returns the body of resp without its encoding, and makes the head say so.
-func decode(resp *http.Response) (io.Reader, error) {
-	switch strings.ToLower(strings.Join(resp.Header["Content-Encoding"], ",")) {
-	case "", "identity":
-		return resp.Body, nil
-	case "gzip", "x-gzip":
-		resp.Header.Del("Content-Encoding")
-		resp.Header.Del("Content-Length")
-		return &gzipBody{source: bufio.NewReader(resp.Body)}, nil
-	}
-	return nil, errUnreadable
-}
-
 // describe returns the text of an error from an origin's answer. The text may quote
 // that answer, so if the filters must see all of it, only harmless errors keep theirs.
 func (rs replies) describe(err error) error {
@@ -129,29 +101,4 @@ func (rs replies) describe(err error) error {
 		return err
 	}
 	return errors.New("the origin reset the request, or its answer is malformed")
-}
-
-// A gzipBody waits until it is read, so that the reply's head is not held up by its body.
-type gzipBody struct {
-	source   *bufio.Reader
-	decoder  gzip.Reader
-	inMember bool
-}
-
-// Read takes one gzip member at a time. Left to itself, the decoder would keep the end
-// of a member until the next one starts, which stalls an event stream.
-func (b *gzipBody) Read(p []byte) (int, error) {
-	if !b.inMember {
-		if err := b.decoder.Reset(b.source); err != nil {
-			return 0, err
-		}
-		b.decoder.Multistream(false)
-		b.inMember = true
-	}
-	n, err := b.decoder.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.inMember = false
-		return n, nil
-	}
-	return n, err
 }
