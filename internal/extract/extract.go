@@ -2,6 +2,7 @@
 package extract
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/weburl"
@@ -13,6 +14,8 @@ const (
 	// These bound the work on a page whose links are repeated, long or invalid.
 	maxCandidates     = 4 * MaxLinks
 	maxCandidateBytes = 2 << 20
+	// maxReferences is how many ways of writing one link are kept.
+	maxReferences = 4
 )
 
 // A Format is a kind of page.
@@ -51,11 +54,18 @@ func FormatOf(contentType string) Format {
 type Link struct {
 	URL weburl.URL
 	Key weburl.Key
+	// References are the ways in which the page writes the link, in UTF-8 and with the
+	// page's own escapes decoded.
+	References []string
 }
 
 // Links returns the different links of the page at address. Those of HTML and
 // JSON are in the page's order.
 func Links(format Format, address weburl.URL, page []byte) []Link {
+	return collect(format, address, page).resolve()
+}
+
+func collect(format Format, address weburl.URL, page []byte) *collector {
 	c := &collector{base: address}
 	switch format {
 	case HTML:
@@ -68,7 +78,7 @@ func Links(format Format, address weburl.URL, page []byte) []Link {
 		c.scanText(page)
 	case None:
 	}
-	return c.resolve()
+	return c
 }
 
 // A collector gathers links as they are written. They are resolved at the end, since
@@ -105,7 +115,7 @@ func (c *collector) addWritten(link []byte, decode func([]byte) []byte) {
 
 func (c *collector) resolve() []Link {
 	links := make([]Link, 0, min(len(c.ends), MaxLinks))
-	seen := make(map[weburl.Key]struct{}, cap(links))
+	places := make(map[weburl.Key]int, cap(links))
 	// A short link can be as long as the base once it is resolved.
 	resolvedBytes := 0
 	var start int32
@@ -113,16 +123,23 @@ func (c *collector) resolve() []Link {
 		if len(links) == MaxLinks || resolvedBytes > 2*maxCandidateBytes {
 			break
 		}
-		url, ok := c.base.Resolve(c.text.String()[start:end])
+		reference := c.text.String()[start:end]
+		url, ok := c.base.Resolve(reference)
 		start = end
 		resolvedBytes += max(len(url), len(c.base))
 		if !ok {
 			continue
 		}
 		key := url.Key()
-		seen[key] = struct{}{}
-		if len(seen) > len(links) {
-			links = append(links, Link{url, key})
+		place, isKnown := places[key]
+		if !isKnown {
+			place = len(links)
+			places[key] = place
+			links = append(links, Link{URL: url, Key: key})
+		}
+		link := &links[place]
+		if len(link.References) < maxReferences && !slices.Contains(link.References, reference) {
+			link.References = append(link.References, strings.Clone(reference))
 		}
 	}
 	return links
