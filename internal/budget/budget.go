@@ -1,74 +1,132 @@
-// Package budget bounds the memory of bodies that the proxy holds, by making requests wait.
+// Package budget bounds the memory of the bodies that the proxy holds. When there is no
+// room, it takes memory away from those that stand still, so that they delay no other.
 package budget
 
 import (
-	"context"
+	"cmp"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
 
-// A Budget is a number of bytes, of which one role may hold half. That keeps one
-// role's slow transfers from making all others wait.
-type Budget struct {
-	bytes int64
-	all   *semaphore.Weighted
+// patience is how long a hold may make no headway before Grow counts it as standing still.
+const patience = 2 * time.Second
 
-	mu    sync.Mutex
-	roles map[string]*semaphore.Weighted
+// A Budget is a number of bytes that all roles share. Its holds never have more than
+// that in all, except that Grow lets one hold at a time overdraw it.
+type Budget struct {
+	size int64
+
+	all    *semaphore.Weighted
+	shares map[string]*semaphore.Weighted
+
+	mu      sync.Mutex
+	used    int64
+	roles   map[string]int64   // the bytes of each role that has any
+	holds   map[*Hold]struct{} // those that have any bytes
+	opened  uint64
+	waiting []*Hold
+	// overdrawn is the one hold that may grow while used is above size. Without it,
+	// half-read bodies could fill the budget and wait for each other.
+	overdrawn *Hold
+	recheck   *time.Timer // runs while holds wait, since others come to stand still silently
+	evicted   []*Hold     // those that unlock has yet to tell
 }
 
 // New returns a Budget that is wholly free.
 func New(bytes int64) *Budget {
 	return &Budget{
-		bytes: bytes,
-		all:   semaphore.NewWeighted(bytes),
-		roles: map[string]*semaphore.Weighted{},
+		size:  bytes,
+		roles: map[string]int64{},
+		holds: map[*Hold]struct{}{},
+
+		all:    semaphore.NewWeighted(bytes),
+		shares: map[string]*semaphore.Weighted{},
 	}
 }
 
-// A Reservation is part of a budget. It is safe for concurrent use.
-type Reservation struct {
-	all  *semaphore.Weighted
-	role *semaphore.Weighted
-
-	mu    sync.Mutex
-	bytes int64
-}
-
-// Reserve waits until bytes are free, in the order of arrival. A request must reserve
-// only once, so that no two wait for what the other holds. The end of ctx releases it.
-func (b *Budget) Reserve(ctx context.Context, role string, bytes int) (*Reservation, error) {
-	r := &Reservation{all: b.all, role: b.shareOf(role), bytes: int64(bytes)}
-	if err := r.role.Acquire(ctx, r.bytes); err != nil {
-		return nil, err
+// unlock serves the holds that wait, unlocks, and then tells those that were evicted.
+func (b *Budget) unlock() {
+	b.serveWaiting()
+	evicted := b.evicted
+	b.evicted = nil
+	b.mu.Unlock()
+	for _, h := range evicted {
+		h.onEvict()
 	}
-	if err := r.all.Acquire(ctx, r.bytes); err != nil {
-		r.role.Release(r.bytes)
-		return nil, err
+}
+
+// add changes the bytes of h by n, which may be negative.
+func (b *Budget) add(h *Hold, n int64) {
+	h.bytes += n
+	b.used += n
+	b.roles[h.role] += n
+	b.holds[h] = struct{}{}
+	if h.bytes == 0 {
+		delete(b.holds, h)
 	}
-	context.AfterFunc(ctx, r.Release)
-	return r, nil
-}
-
-func (b *Budget) shareOf(role string) *semaphore.Weighted {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.roles[role] == nil {
-		b.roles[role] = semaphore.NewWeighted(b.bytes / 2)
+	if b.roles[h.role] == 0 {
+		delete(b.roles, h.role)
 	}
-	return b.roles[role]
 }
 
-// Shrink gives back all but bytes.
-func (r *Reservation) Shrink(bytes int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	surplus := max(r.bytes-int64(bytes), 0)
-	r.bytes -= surplus
-	r.all.Release(surplus)
-	r.role.Release(surplus)
+func (b *Budget) fits(n int64) bool { return b.used+n <= b.size }
+
+// fairShare is an equal part of the budget for role and each other that holds any.
+func (b *Budget) fairShare(role string) int64 {
+	roles := int64(len(b.roles))
+	if b.roles[role] == 0 {
+		roles++
+	}
+	return b.size / roles
 }
 
-// Release gives back all that is left. It may be called again.
-func (r *Reservation) Release() { r.Shrink(0) }
+// stillestFirst returns the holds other than h, from the one that has stood still longest.
+func (b *Budget) stillestFirst(h *Hold) []*Hold {
+	holds := slices.SortedFunc(maps.Keys(b.holds), func(x, y *Hold) int {
+		return cmp.Or(x.movedAt.Compare(y.movedAt), cmp.Compare(x.number, y.number))
+	})
+	return slices.DeleteFunc(holds, func(other *Hold) bool { return other == h })
+}
+
+// end frees all that h has, and makes it fail with err from now on.
+func (b *Budget) end(h *Hold, err error) {
+	b.add(h, -h.bytes)
+	if h.err == nil {
+		h.err = err
+	}
+	b.stopWaiting(h)
+}
+
+func (b *Budget) evict(h *Hold) {
+	b.end(h, ErrEvicted)
+	b.evicted = append(b.evicted, h)
+}
+
+// takeFor evicts enough holds for h to grow by n. If that cannot be done, it evicts none.
+func (b *Budget) takeFor(h *Hold, n int64) bool {
+	share := b.fairShare(h.role)
+	left := maps.Clone(b.roles)
+	missing := b.used + n - b.size
+	var victims []*Hold
+	for _, other := range b.stillestFirst(h) {
+		if missing <= 0 {
+			break
+		}
+		if other.role == h.role || left[other.role] > share {
+			victims = append(victims, other)
+			left[other.role] -= other.bytes
+			missing -= other.bytes
+		}
+	}
+	if missing > 0 {
+		return false
+	}
+	for _, victim := range victims {
+		b.evict(victim)
+	}
+	return true
+}
