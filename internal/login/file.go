@@ -140,9 +140,25 @@ func (f *tokenFile) read() ([]byte, error) {
 	return text, err
 }
 
-// parseTokens takes one token from each line. A # at the start, or after a space, begins a comment.
+// ReadTokens returns the tokens that a token_file holds now.
+func ReadTokens(path string) ([]string, error) {
+	f := tokenFile{path: path}
+	f.seen, _ = os.Stat(path) // Reading it reports the error.
+	text, err := f.read()
+	return splitTokens(text), err
+}
+
 func parseTokens(text []byte) []digest {
 	var tokens []digest
+	for _, token := range splitTokens(text) {
+		tokens = append(tokens, sha256.Sum256([]byte(token)))
+	}
+	return tokens
+}
+
+// splitTokens takes one token from each line. A # at the start, or after a space, begins a comment.
+func splitTokens(text []byte) []string {
+	var tokens []string
 	for line := range strings.Lines(strings.TrimPrefix(string(text), input.BOM)) {
 		words := strings.Fields(line)
 		isComment := func(word string) bool { return strings.HasPrefix(word, "#") }
@@ -150,7 +166,7 @@ func parseTokens(text []byte) []digest {
 			words = words[:comment]
 		}
 		if len(words) > 0 {
-			tokens = append(tokens, sha256.Sum256([]byte(strings.Join(words, " "))))
+			tokens = append(tokens, strings.Join(words, " "))
 		}
 	}
 	return tokens

@@ -37,15 +37,10 @@ func Describe(s policy.Secret) string {
 // Read returns a secret's value, or "" if its variable or file is missing or empty.
 // An error never holds the value, nor the file's name, which could be it.
 func Read(s policy.Secret) (string, error) {
-	text := os.Getenv(s.Name)
-	if s.File != "" {
-		var err error
-		if text, err = readFile(s.File); err != nil {
-			return "", fmt.Errorf("%s has a file that cannot be read: %w\n"+
-				"hint: give a regular file that fetchgate's user may read", Describe(s), err)
-		}
+	value, err := ReadUnchecked(s)
+	if err != nil {
+		return "", err
 	}
-	value := strings.TrimSpace(strings.TrimPrefix(text, input.BOM))
 	fault := ""
 	switch {
 	case value == "":
@@ -61,6 +56,19 @@ func Read(s policy.Secret) (string, error) {
 			"hint: give the credential alone, on one line of UTF-8", Describe(s), fault)
 	}
 	return value, nil
+}
+
+// ReadUnchecked is like [Read], but also returns a value that could not be sent.
+func ReadUnchecked(s policy.Secret) (string, error) {
+	text := os.Getenv(s.Name)
+	if s.File != "" {
+		var err error
+		if text, err = readFile(s.File); err != nil {
+			return "", fmt.Errorf("%s has a file that cannot be read: %w\n"+
+				"hint: give a regular file that fetchgate's user may read", Describe(s), err)
+		}
+	}
+	return strings.TrimSpace(strings.TrimPrefix(text, input.BOM)), nil
 }
 
 func readFile(path string) (string, error) {

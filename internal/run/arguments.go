@@ -1,0 +1,69 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// CheckArguments refuses a command line that holds a value, since any process can read it.
+func (h Secrets) CheckArguments(args []string) error {
+	for i, arg := range args {
+		if s, found := h.FindIn(arg); found {
+			return fmt.Errorf("%s has its value in argument %d, which /proc shows to the command\n"+
+				"hint: write the placeholder there, or let the command expand the variable, "+
+				"as in: sh -c 'tool --token \"$NAME\"'", secret.Describe(s), i+1)
+		}
+	}
+	return nil
+}
+
+// CheckSecretFlags looks for values in a command line that has not been parsed. It comes
+// before the messages about flags and the policy, which quote what was typed.
+func CheckSecretFlags(args []string) error {
+	var named Secrets
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		flag, text, joined := strings.Cut(arg, "=")
+		if flag == "-secret" {
+			return errors.New("-secret needs two dashes\nhint: write --secret NAME@HOST")
+		}
+		if flag != "--secret" {
+			continue
+		}
+		if !joined && i+1 < len(args) {
+			text = args[i+1]
+		}
+		name, _, _ := strings.Cut(text, "@")
+		if isExpandedVariable(name) {
+			return errors.New("--secret: the name is the value of a variable\n" +
+				"hint: write the name without $, as in GH_TOKEN@api.github.com")
+		}
+		s := policy.Secret{Name: name, Place: "--secret"}
+		for _, value := range valuesOf(s) {
+			named.own = append(named.own, heldSecret{Secret: s, value: value})
+		}
+	}
+	return named.CheckArguments(args)
+}
+
+// isExpandedVariable reports whether name looks like what a shell makes of $NAME. Going
+// on would leave the real variable with the command.
+func isExpandedVariable(name string) bool {
+	_, isSet := os.LookupEnv(name)
+	onlyCapitals := strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
+	if isSet || onlyCapitals || len(name) < minSecretBytes {
+		return false
+	}
+	return slices.ContainsFunc(os.Environ(), func(variable string) bool {
+		_, value, _ := strings.Cut(variable, "=")
+		return strings.TrimSpace(value) == name
+	})
+}

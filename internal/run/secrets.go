@@ -1,0 +1,127 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// minSecretBytes is the length of the shortest value that the proxy accepts.
+const minSecretBytes = 8
+
+// Secrets are the values that a run keeps from its command.
+type Secrets struct {
+	own    []heldSecret // of the command's role, the longest value first
+	others []heldSecret // every further value that the policy's secrets have here
+}
+
+type heldSecret struct {
+	policy.Secret
+	value string // "" if an own secret has none
+}
+
+// ReadSecrets reads the secrets of every role, and refuses those that a command could find.
+func ReadSecrets(p *policy.Policy, role string, canHideFiles bool) (Secrets, error) {
+	var held Secrets
+	for _, s := range p.Secrets(role) {
+		if s.File != "" && !canHideFiles {
+			return Secrets{}, errSecretFile(s)
+		}
+		value, err := secret.Read(s)
+		if err != nil {
+			return Secrets{}, err
+		}
+		held.own = append(held.own, heldSecret{Secret: s, value: value})
+	}
+	// One value may be a part of another, whose rest must not be left behind.
+	slices.SortStableFunc(held.own, func(a, b heldSecret) int { return len(b.value) - len(a.value) })
+
+	// Roles may give one name different values, so it is the values that are told apart.
+	known := map[string]bool{}
+	for _, s := range held.own {
+		known[s.value] = true
+	}
+	for _, s := range allSecrets(p) {
+		if s.File != "" && !canHideFiles && mayExist(s.File) {
+			return Secrets{}, errSecretFile(s)
+		}
+		for _, value := range valuesOf(s) {
+			if !known[value] {
+				known[value] = true
+				held.others = append(held.others, heldSecret{Secret: s, value: value})
+			}
+		}
+	}
+	return held, nil
+}
+
+// allSecrets returns the secrets of every role, with each pair of name and file once.
+func allSecrets(p *policy.Policy) []policy.Secret {
+	type source struct{ name, file string }
+	seen := map[source]bool{}
+	var all []policy.Secret
+	for _, role := range append(p.Roles(), "") {
+		for _, s := range p.Secrets(role) {
+			if key := (source{s.Name, s.File}); !seen[key] {
+				seen[key] = true
+				all = append(all, s)
+			}
+		}
+	}
+	return all
+}
+
+// valuesOf returns what a secret's variable and its file hold, even if the proxy would
+// reject it. The variable counts beside a file, since its name says that it is a credential.
+func valuesOf(s policy.Secret) []string {
+	inVariable, _ := secret.ReadUnchecked(policy.Secret{Name: s.Name})
+	inSource, _ := secret.ReadUnchecked(s) // Another role's file may be closed to this user.
+	tooShort := func(value string) bool { return len(value) < minSecretBytes }
+	return slices.DeleteFunc([]string{inVariable, inSource}, tooShort)
+}
+
+func errSecretFile(s policy.Secret) error {
+	return fmt.Errorf("%s has a file, which the command could read\n"+
+		"hint: add --confine, which hides it",
+		secret.Describe(s))
+}
+
+func mayExist(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// InUse reports whether the role has a secret, or another role's has a value here.
+func (h Secrets) InUse() bool { return len(h.own) > 0 || len(h.others) > 0 }
+
+// FindIn returns a secret whose value text holds, plain or encoded.
+func (h Secrets) FindIn(text string) (policy.Secret, bool) {
+	found, ok := findCopy(text, slices.Concat(h.ownValues(), h.foreign()))
+	for _, s := range slices.Concat(h.own, h.others) {
+		if ok && s.value == found.value {
+			return s.Secret, true
+		}
+	}
+	return policy.Secret{}, false
+}
+
+func (h Secrets) ownValues() []credential {
+	return asCredentials(h.own, "a secret in a form that cannot take a placeholder")
+}
+
+func (h Secrets) foreign() []credential { return asCredentials(h.others, "another role's secret") }
+
+func asCredentials(secrets []heldSecret, what string) []credential {
+	var all []credential
+	for _, s := range secrets {
+		if s.value != "" {
+			all = append(all, credential{value: s.value, what: what})
+		}
+	}
+	return all
+}
