@@ -3,8 +3,10 @@ module github.com/fetchgate/fetchgate
 go 1.26.0
 
 require (
+	github.com/andybalholm/brotli v1.3.0
 	github.com/elazarl/goproxy v1.9.4
 	github.com/go-json-experiment/json v1.27.2
+	github.com/klauspost/compress v1.20.5
 	github.com/miekg/dns v1.1.73
 	github.com/nlnwa/whatwg-url v0.6.2
 	github.com/prometheus/client_golang v1.25.0

@@ -1,62 +1,170 @@
 package forward
 
 import (
-	"bufio"
-	"compress/gzip"
-	"errors"
 	"io"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/upstream"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/fetchgate/fetchgate/internal/notice"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
-// askForReadableEncoding keeps the origin from choosing one that the proxy cannot decode.
-func askForReadableEncoding(header http.Header) {
-	if strings.Contains(strings.ToLower(header.Get("Accept-Encoding")), "gzip") {
-		header.Set("Accept-Encoding", "gzip")
+// A decoding decides what becomes of the content encoding of a reply that a filter reads.
+type decoding struct {
+	accepted  []string // the client's own Accept-Encoding
+	isArchive bool     // The URL names a gzip file.
+	masked    bool     // A filter must see every byte that the client can decode.
+}
+
+// newDecoding keeps the origin from choosing an encoding that needs much memory, or one
+// that cannot be told from a file's own. The filters must have changed out already.
+func newDecoding(accepted []string, out *Request, masked bool) decoding {
+	path, _, _ := strings.Cut(out.URI, "?")
+	isArchive := strings.HasSuffix(path, ".gz") || strings.HasSuffix(path, ".tgz")
+	if accepts(out.Header["Accept-Encoding"], "gzip") && !isArchive {
+		out.Header.Set("Accept-Encoding", "gzip")
 	} else {
-		header.Set("Accept-Encoding", "identity")
+		out.Header.Set("Accept-Encoding", "identity")
+	}
+	return decoding{accepted: accepted, isArchive: isArchive, masked: masked}
+}
+
+var (
+	errUnreadable = encodingRefusal("its answer is in an encoding that the proxy cannot read")
+	errUnasked    = encodingRefusal("it sent a compressed body that was not asked for, and the " +
+		"proxy must unpack that to mask secrets. Send Accept-Encoding to get it unpacked " +
+		"(curl --compressed), or store the file without Content-Encoding")
+)
+
+func encodingRefusal(cause string) error {
+	return &notice.StatusError{
+		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: "the origin failed, as " + cause},
+		Status:  http.StatusBadGateway,
+		Kind:    notice.Unavailable,
+		Note:    cause,
+		Final:   true,
 	}
 }
 
-var errUnreadable = upstream.ConnectFailed(
-	errors.New("the origin's answer is in an encoding that the proxy cannot read"))
-
-// decode returns the body of resp without its encoding, and makes the head say so.
-func decode(resp *http.Response) (io.Reader, error) {
-	switch strings.ToLower(strings.Join(resp.Header["Content-Encoding"], ",")) {
-	case "", "identity":
-		return resp.Body, nil
-	case "gzip", "x-gzip":
+// decode returns the body for the filters and the client, and makes the head describe it.
+// It reads nothing, so that the head is not held up by the body.
+func (d decoding) decode(resp *http.Response, hasBody bool) (io.Reader, error) {
+	codings := codingsOf(resp.Header)
+	if len(codings) == 0 {
 		resp.Header.Del("Content-Encoding")
-		resp.Header.Del("Content-Length")
-		return &gzipBody{source: bufio.NewReader(resp.Body)}, nil
+		return resp.Body, nil
 	}
-	return nil, errUnreadable
-}
-
-// A gzipBody waits until it is read, so that the reply's head is not held up by its body.
-type gzipBody struct {
-	source   *bufio.Reader
-	decoder  gzip.Reader
-	inMember bool
-}
-
-// Read takes one gzip member at a time. Left to itself, the decoder would keep the end
-// of a member until the next one starts, which stalls an event stream.
-func (b *gzipBody) Read(p []byte) (int, error) {
-	if !b.inMember {
-		if err := b.decoder.Reset(b.source); err != nil {
-			return 0, err
+	if err := d.check(resp, codings); err != nil {
+		if d.masked && hasBody {
+			return nil, err
 		}
-		b.decoder.Multistream(false)
-		b.inMember = true
+		return resp.Body, nil
 	}
-	n, err := b.decoder.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.inMember = false
-		return n, nil
+	for _, name := range describeEncodedBytes {
+		resp.Header.Del(name)
 	}
-	return n, err
+	if !hasBody {
+		return resp.Body, nil
+	}
+	return &decodedBody{source: resp.Body, codings: codings, isOptional: isRedirect(resp)}, nil
+}
+
+var describeEncodedBytes = []string{
+	"Content-Encoding", "Content-Length", "Content-Digest", "Content-Md5", "Digest", "Repr-Digest",
+}
+
+// check returns why a reply must not be decoded, or nil.
+func (d decoding) check(resp *http.Response, codings []string) error {
+	if !canDecode(codings) {
+		return errUnreadable
+	}
+	if !mayBeStoredFile(resp) {
+		return nil
+	}
+	if !d.masked {
+		// The proxy may have asked for gzip itself, so only the name or the type tells a
+		// stored archive from a reply that was compressed on the way.
+		if d.isArchive || slices.Contains(gzipTypes, mediaTypeOf(resp.Header)) {
+			return errUnasked
+		}
+		return nil
+	}
+	// A client keeps the bytes of an encoding that it has not asked for, and may check them.
+	for _, coding := range codings {
+		if !accepts(d.accepted, coding) {
+			return errUnasked
+		}
+	}
+	return nil
+}
+
+var gzipTypes = []string{"application/gzip", "application/x-gzip"}
+
+func mayBeStoredFile(resp *http.Response) bool {
+	return resp.StatusCode < http.StatusMultipleChoices &&
+		mediaTypeOf(resp.Header) != "text/event-stream"
+}
+
+func isRedirect(resp *http.Response) bool {
+	return resp.StatusCode/100 == 3 && resp.Header.Get("Location") != ""
+}
+
+func mediaTypeOf(header http.Header) string {
+	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+// noCodings are what origins send as the encoding of a body that has none.
+var noCodings = []string{"", "identity", "none", "binary", "7bit", "8bit", "aws-chunked"}
+
+// codingsOf returns a reply's encodings in the order in which they were applied.
+func codingsOf(header http.Header) []string {
+	var codings []string
+	for item := range strings.SplitSeq(strings.Join(header["Content-Encoding"], ","), ",") {
+		name := codingName(item)
+		_, err := htmlindex.Get(name)
+		isCharacterSet := err == nil
+		if !isCharacterSet && !slices.Contains(noCodings, name) {
+			codings = append(codings, name)
+		}
+	}
+	return codings
+}
+
+func codingName(text string) string {
+	name := strings.ToLower(strings.TrimSpace(text))
+	if name == "x-gzip" {
+		return "gzip"
+	}
+	return name
+}
+
+// accepts reports whether the values of an Accept-Encoding header name a coding. A client
+// that sends none, or only "*", does not say that it will decode anything.
+func accepts(values []string, coding string) bool {
+	for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
+		name, parameter, _ := strings.Cut(item, ";")
+		if codingName(name) == coding {
+			_, weight, _ := strings.Cut(parameter, "=")
+			quality, err := strconv.ParseFloat(strings.TrimSpace(weight), 64)
+			return err != nil || quality > 0
+		}
+	}
+	return false
+}
+
+// askForReadableEncoding is newDecoding for a caller that keeps no decoding.
+func askForReadableEncoding(header http.Header) {
+	out := &Request{}
+	out.Header = header
+	newDecoding(nil, out, true)
+}
+
+// decode is for a caller that keeps no decoding.
+func decode(resp *http.Response) (io.Reader, error) {
+	return decoding{accepted: []string{"gzip"}, masked: true}.decode(resp, true)
 }
