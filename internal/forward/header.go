@@ -26,6 +26,26 @@ func removeHopByHop(header http.Header) {
 	}
 }
 
+// cleanReplyHeader removes what HTTP/1.1 clients overlook in a reply, but for which HTTP/2
+// clients reject it (RFC 9113, sections 8.1.1 and 8.2). The status of trailers is 0.
+func cleanReplyHeader(status int, header http.Header) {
+	removeHopByHop(header)
+	if status < http.StatusOK || status == http.StatusNoContent || status == http.StatusNotModified {
+		delete(header, "Content-Length")
+	}
+	for name, values := range header {
+		// net/http would drop such a field itself, but if it is the only trailer, the
+		// stream then never ends.
+		if !httpguts.ValidHeaderFieldName(name) {
+			delete(header, name)
+		}
+		// A folded line can leave white space at either end.
+		for i, value := range values {
+			values[i] = strings.Trim(value, " \t")
+		}
+	}
+}
+
 // requestHeader turns the header of r into the one for the origin. The request's
 // trailers are never sent, since they come too late to be judged or counted.
 func requestHeader(r *http.Request) http.Header {

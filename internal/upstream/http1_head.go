@@ -82,6 +82,12 @@ func idleLifeAfter(resp *http.Response) time.Duration {
 	if resp.Close {
 		return 0
 	}
+	// A 204 has no body, but one that announces a body may still send it.
+	length := resp.Header.Get("Content-Length")
+	announcesBody := length != "" && length != "0" || len(resp.TransferEncoding) > 0
+	if resp.StatusCode == http.StatusNoContent && announcesBody {
+		return 0
+	}
 	for parameter := range strings.SplitSeq(resp.Header.Get("Keep-Alive"), ",") {
 		text, isTimeout := strings.CutPrefix(strings.TrimSpace(parameter), "timeout=")
 		if !isTimeout {
