@@ -1,0 +1,73 @@
+package forward
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// An eviction ends an exchange whose memory a budget has taken. Unlike a cut, it leaves the
+// client's connection open for a refusal, unless the answer has begun.
+type eviction struct {
+	client *http.ResponseController
+	upload *upload // nil if the request has no body
+	cancel context.CancelFunc
+
+	mu        sync.Mutex
+	answering bool
+	finished  bool
+	refusal   error
+}
+
+// allow gives out a context that an eviction ends, and returns the function that evicts it.
+func (e *eviction) allow(x *exchange, out *Request) func(refusal error) {
+	e.client = http.NewResponseController(x.w)
+	e.upload = x.upload
+	out.Context, e.cancel = context.WithCancel(out.Context)
+	x.countUploadWindow(out, e.evict)
+	return e.evict
+}
+
+// evict interrupts whatever the exchange waits for. It does not block.
+func (e *eviction) evict(refusal error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.finished || e.refusal != nil {
+		return
+	}
+	e.refusal = refusal
+	e.cancel()
+	// Setting a deadline fails only once the connection is closed.
+	if e.upload != nil && !e.upload.whole.Load() {
+		_ = e.client.SetReadDeadline(time.Now())
+	}
+	if e.answering {
+		_ = e.client.SetWriteDeadline(time.Now())
+	}
+}
+
+// beginAnswer fails if the exchange has been evicted. After it, an eviction can only
+// break the answer off.
+func (e *eviction) beginAnswer() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.answering = true
+	return e.refusal
+}
+
+// cause returns the refusal of an exchange that has been evicted, or nil.
+func (e *eviction) cause() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.refusal
+}
+
+// finish is cause for a handler that is about to return, after which its client must be
+// left alone.
+func (e *eviction) finish() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.finished = true
+	return e.refusal
+}
