@@ -1,0 +1,119 @@
+package safepath
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/safetext"
+)
+
+// Nothing records which folders earlier commands could write. So a link is trusted only in a
+// folder whose writer would not need one: that command could already run code as the user.
+
+// A PlantedError says that a path leads through a link that a command could have made.
+type PlantedError struct {
+	Link string
+	Real string // where the whole path leads
+}
+
+func (e *PlantedError) Error() string {
+	return fmt.Sprintf("%s is a symbolic link that a command could have put there\n"+
+		"hint: remove it or, if you made it, name the file as %s",
+		safetext.Line(e.Link), safetext.Line(e.Real))
+}
+
+// Planted returns the first link on the route that a command could have made, or nil.
+func (r Route) Planted() *PlantedError {
+	for _, link := range r.Links {
+		if !isVolumeLink(link) && !isTrusted(link.Path) {
+			return &PlantedError{Link: link.Path, Real: r.Real}
+		}
+	}
+	return nil
+}
+
+var volumeVersion = regexp.MustCompile(`^\.\.[^./][^/]*$`)
+
+// isVolumeLink reports whether a link is one of those with which Kubernetes swaps a volume's
+// files: NAME to ..data/NAME, and ..data to ..VERSION. Whoever makes such a link gains
+// nothing, since it leads only into a folder that is kept for this purpose.
+func isVolumeLink(link Link) bool {
+	name := filepath.Base(link.Path)
+	if name == "..data" {
+		return volumeVersion.MatchString(link.Target)
+	}
+	return link.Target == "..data/"+name
+}
+
+// isTrusted reports whether what lies at a real path is the system's, or the user's own doing.
+func isTrusted(path string) bool {
+	folder := filepath.Dir(path)
+	if Within(folder, "/proc") || isDotfileFolder(folder) {
+		return true
+	}
+	// Root's commands run as root, so there the owner proves nothing by itself.
+	return isRootsAlone(path) && (os.Geteuid() != 0 || isSystemFolder(folder))
+}
+
+// DotfileFolders returns the real paths of the folders in which the user's own links are
+// trusted. They hold start-up files, programs or policies.
+func DotfileFolders() []string {
+	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	if err != nil || !filepath.IsAbs(home) {
+		return nil
+	}
+	var folders []string
+	for _, name := range []string{".", "bin", ".config", ".config/fetchgate", ".local", ".local/bin"} {
+		folders = append(folders, filepath.Join(home, name))
+	}
+	return folders
+}
+
+// isDotfileFolder leaves out the working folder, which is the one that --write most often names.
+func isDotfileFolder(folder string) bool {
+	dir, _ := syscall.Getwd() // One that is gone holds no link.
+	return folder != dir && slices.Contains(DotfileFolders(), folder)
+}
+
+// isRootsAlone reports whether only root could have put something at a real path. It works
+// down from the root, so that nobody else can change a step once it has passed.
+func isRootsAlone(path string) bool {
+	// In a user namespace, the machine's root may appear as another user.
+	root, err := os.Lstat("/")
+	if err != nil {
+		return false
+	}
+	step := "/"
+	for name := range strings.SplitSeq(path, "/") {
+		step = filepath.Join(step, name)
+		info, err := os.Lstat(step)
+		if err != nil || owner(info) != 0 && owner(info) != owner(root) {
+			return false
+		}
+		const writableByAll = 0o002
+		if step != path && (!info.IsDir() || info.Mode()&writableByAll != 0) {
+			return false
+		}
+	}
+	return true
+}
+
+func owner(info os.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
+
+var (
+	systemFolders = []string{"/", "/home", "/mnt", "/opt", "/private", "/var", "/var/lib", "/var/log"}
+	systemTrees   = []string{"/dev", "/etc", "/nix", "/private/etc", "/run", "/snap", "/sys", "/usr"}
+	// These lie in the system's trees, but are places to work in.
+	workTrees = []string{"/run/media", "/run/user", "/usr/local/src", "/usr/src"}
+)
+
+func isSystemFolder(folder string) bool {
+	holds := func(tree string) bool { return Within(folder, tree) }
+	return slices.Contains(systemFolders, folder) ||
+		slices.ContainsFunc(systemTrees, holds) && !slices.ContainsFunc(workTrees, holds)
+}
