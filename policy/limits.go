@@ -18,7 +18,7 @@ type Limits struct {
 	Fetches     Rate  // of the requests that links admits; zero means 200 an hour
 }
 
-// A Rate allows Count tunnels and requests in each Per, and as many in a burst.
+// A Rate allows at most Count tunnels and requests in any span of Per.
 type Rate struct {
 	Count int
 	Per   time.Duration

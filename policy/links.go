@@ -25,6 +25,8 @@ type linksRule struct {
 type Start struct {
 	URL    string // in the form that a browser would ask for
 	Source string // the id of its row, if it is from a sources file
+	// FromBacklog says that an agent may have proposed it. See [Policy.BacklogDistance].
+	FromBacklog bool
 }
 
 // linkScope is what the policy, or one role, has for links.
@@ -39,6 +41,19 @@ func (p *Policy) Starts(role string) []Start {
 		return slices.Concat(r.links.starts, p.links.starts)
 	}
 	return slices.Clone(p.links.starts)
+}
+
+// BacklogDistance returns the distance at which a URL from a backlog stands, as does any
+// that it redirects to. That is 0 on the host of one of the role's sources. Elsewhere it is
+// 1, since the page may be a stranger's, whose links could spell out data.
+func (p *Policy) BacklogDistance(role, url string) int {
+	target, err := ParseURL(url)
+	isSource := func(e *entry) bool { return len(e.rows) > 0 }
+	if err == nil && slices.ContainsFunc(p.listed(p.roles[role], target), isSource) {
+		return 0
+	}
+	// A role that follows no link learns none, so its backlog can stay within its reach.
+	return min(1, p.MaxReach(role))
 }
 
 // MaxReach returns the highest value of links among a role's entries, or 0.
@@ -81,6 +96,16 @@ func allHaveLinks(entries []*entry) bool {
 // only if its URL is known, and then only as it was shown.
 func (a Admitted) NeedsLink() bool { return a.permitted && a.OnlyLinks() }
 
+// FetchMethod returns the method that the origin gets for a request that needs a link. It
+// is GET if an entry allows that, so that the client's choice of HEAD tells the origin nothing.
+func (a Admitted) FetchMethod() string {
+	allowsGet := func(e *entry) bool { return slices.Contains(e.methods, "GET") }
+	if slices.ContainsFunc(a.entries, allowsGet) {
+		return "GET"
+	}
+	return "HEAD"
+}
+
 // UserAgent returns the user_agent of the first entry that admits the target, or "".
 func (a Admitted) UserAgent() string {
 	if len(a.entries) == 0 || a.entries[0].links == nil {
@@ -98,6 +123,9 @@ func (e *entry) linkRefusal(t Target, c Content) *Refusal {
 	if c.Linked {
 		detail = fmt.Sprintf("the URL is %d links from a start URL, and the entry has links: %d",
 			c.Distance, e.links.reach)
+	}
+	if c.Linked && c.LinkedFrom == "" && e.links.reach == 0 {
+		detail += "; a backlog's URL that is on no source needs links: 1"
 	}
 	return &Refusal{
 		Reason: NotLinked,
@@ -240,7 +268,7 @@ func (l *loader) readBacklog(name string) ([]Start, error) {
 			f.warnf(link, "this source_url is skipped: %s", cause)
 			continue
 		}
-		starts = append(starts, Start{URL: url})
+		starts = append(starts, Start{URL: url, FromBacklog: true})
 	}
 	return starts, nil
 }

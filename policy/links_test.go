@@ -85,9 +85,9 @@ func TestStartURLsOfEachRole(t *testing.T) {
 		"  b: {allow: [{sources: s.yml}]}\n",
 		sourceOnHost+"  - {id: off, url: \"https://off.example/\", enabled: false}\n")
 	assert.Must(t, err)
-	const top = "{https://top.example/ }"
+	const top = "{https://top.example/  false}"
 	assert.Equal(t, "a", fmt.Sprint(p.Starts("a")),
-		"[{https://a.example/x?id=7 } {https://api.a.example/news a} "+top+"]")
+		"[{https://a.example/x?id=7  false} {https://api.a.example/news a false} "+top+"]")
 	assert.Equal(t, "b", fmt.Sprint(p.Starts("b")), "["+top+"]")
 	assert.Equal(t, "no role", fmt.Sprint(p.Starts("")), "["+top+"]")
 	assert.Equal(t, "reach of a", p.MaxReach("a"), 2)
@@ -112,7 +112,7 @@ func TestStartURLsFromABacklog(t *testing.T) {
 		assert.Must(t, err)
 		for _, role := range p.Roles() {
 			assert.Equal(t, role, fmt.Sprint(p.Starts(role)),
-				"[{https://a.example/1?id=7 } {https://a.example/2 }]")
+				"[{https://a.example/1?id=7  true} {https://a.example/2  true}]")
 		}
 		assert.Contains(t, "warnings", fmt.Sprint(p.Warnings()), "s.yml:6: ", "skipped")
 		assert.Equal(t, "it is among the files", slices.Contains(p.Files(), "s.yml"), true)

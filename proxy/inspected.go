@@ -51,7 +51,7 @@ func (t *tunnel) inspect(received []byte) {
 	if httpconn.IsHTTP2(conn) && !t.flow.Admitted().AnyLinks() {
 		pool.OfferHTTP2()
 	}
-	route := forward.Route{Filters: server.filters, Pool: pool}
+	route := forward.Route{Filters: server.filters, Pool: pool, Dialer: server.dialer}
 	server.http.ServeTunnel(conn, &inspection{server: server, tunnel: t.flow, route: route})
 }
 

@@ -34,5 +34,6 @@ func (c *client) servePlain(w http.ResponseWriter, r *http.Request) {
 		pool.Close()
 		interrupt(reason)
 	})
-	forward.Route{Filters: c.server.filters, Pool: pool}.Forward(f, w, r)
+	route := forward.Route{Filters: c.server.filters, Pool: pool, Dialer: c.server.dialer}
+	route.Forward(f, w, r)
 }

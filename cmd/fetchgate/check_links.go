@@ -32,6 +32,9 @@ type startURLs map[weburl.Key]bool
 func startURLsOf(p *policy.Policy, role string) startURLs {
 	starts := startURLs{}
 	for _, start := range p.Starts(role) {
+		if start.FromBacklog && p.BacklogDistance(role, start.URL) > 0 {
+			continue // It counts as a link, which not every entry admits.
+		}
 		starts[weburl.URL(start.URL).Key()] = true
 	}
 	return starts

@@ -41,6 +41,8 @@ const (
 	Allow Decision = "allow"
 	Deny  Decision = "deny"
 	Error Decision = "error"
+	// Redirect means that the proxy sent the client to a known URL, and contacted nobody.
+	Redirect Decision = "redirect"
 )
 
 // Reasons that are no verdict on a target.

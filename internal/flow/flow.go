@@ -4,9 +4,11 @@
 package flow
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +68,10 @@ type Flow struct {
 	watched   bool                // It can be cut for being idle, though it is undecided.
 	interrupt func(policy.Reason) // If it is nil, a cut closes the flow's sockets.
 	cutFor    policy.Reason
+	cutDetail string
+
+	stopFetch      context.CancelCauseFunc // nil unless the request has become a fetch
+	clientReleased bool                    // Nothing that befalls the client concerns it any more.
 
 	activity activity // Only Table.CutIdle uses it.
 }
@@ -150,8 +156,9 @@ func (f *Flow) SetOrigin(conn net.Conn) {
 
 // Allow writes the allow record. Nothing may be forwarded unless it succeeds.
 func (f *Flow) Allow() error {
-	if reason := f.cutReason(); reason != "" {
-		return &policy.Refusal{Reason: reason}
+	// A client can bring a cut about, and the origin of a fetch must not see that.
+	if err := f.cutOr(nil); err != nil && !f.IsFetch() {
+		return err
 	}
 	if err := f.adoptCurrentRules(); err != nil {
 		return err
@@ -172,10 +179,25 @@ func (f *Flow) Refuse(err error) notice.Notice {
 	return f.RefuseLate(f.cutOr(err))
 }
 
+// Redirect ends a request that the proxy answers itself, by sending the client to url.
+func (f *Flow) Redirect(url string) {
+	record := f.decisionRecord(nil)
+	record.Decision = audit.Redirect
+	withoutQuery, _, _ := strings.Cut(url, "?")
+	record.Detail = "the client was sent to the known URL " + withoutQuery
+	f.end(f.masked(record))
+}
+
 // cutOr returns the refusal for a cut, of which err would be only an effect, or else err.
+// A request is cut along with its tunnel.
 func (f *Flow) cutOr(err error) error {
-	if reason := f.cutReason(); reason != "" {
-		return &policy.Refusal{Reason: reason}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.cutFor != "" {
+		return &policy.Refusal{Reason: f.cutFor, Detail: f.cutDetail}
+	}
+	if f.tunnel != nil && !f.clientReleased {
+		return f.tunnel.cutOr(err)
 	}
 	return err
 }
@@ -240,13 +262,20 @@ func (f *Flow) OnCut(interrupt func(policy.Reason)) {
 }
 
 // Cut interrupts the flow. If it is called again, the first reason stands.
-func (f *Flow) Cut(reason policy.Reason) {
+func (f *Flow) Cut(reason policy.Reason) { f.CutWithDetail(reason, "") }
+
+// CutWithDetail is Cut, with a detail for the record.
+func (f *Flow) CutWithDetail(reason policy.Reason, detail string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.state == ended || f.cutFor != "" {
+	if f.stopFetch != nil && stopsAFetch(reason) {
+		f.stopFetch(&policy.Refusal{Reason: reason})
+	}
+	if f.state == ended || f.cutFor != "" || f.clientReleased {
 		return
 	}
 	f.cutFor = reason
+	f.cutDetail = detail
 	if f.interrupt != nil {
 		f.interrupt(reason)
 		return
@@ -255,16 +284,6 @@ func (f *Flow) Cut(reason policy.Reason) {
 	if f.origin != nil {
 		f.origin.Close()
 	}
-}
-
-// cutReason returns why the flow was cut, or "". A request is cut along with its tunnel.
-func (f *Flow) cutReason() policy.Reason {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.cutFor == "" && f.tunnel != nil {
-		return f.tunnel.cutReason()
-	}
-	return f.cutFor
 }
 
 func (f *Flow) setState(s state) {

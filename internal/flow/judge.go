@@ -72,6 +72,10 @@ func (f *Flow) FinishLookup(ctx context.Context) error {
 	}
 	question := f.questionAfterFilters()
 	question.Lookup = func(admitted policy.Admitted) ([]netip.Addr, error) {
+		if f.IsFetch() {
+			// With the tunnel's answer, the choice of tunnel would show in DNS and in the address.
+			return f.lookUp(ctx, admitted)
+		}
 		return f.resolveOnce(ctx, admitted)
 	}
 	verdict, err := f.rules.Policy.Judge(question)

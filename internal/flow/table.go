@@ -52,6 +52,8 @@ type Table struct {
 	mu            sync.Mutex
 	flows         map[*Flow]struct{}
 	ended         Totals
+	openFetches   int
+	fetchesClosed bool // No fetch may begin any more.
 	awaitingHello map[*Flow]time.Time
 	lastEviction  map[*quota.Usage]eviction // by role; nil stands for all roles
 }

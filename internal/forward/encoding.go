@@ -156,15 +156,3 @@ func accepts(values []string, coding string) bool {
 	}
 	return false
 }
-
-// askForReadableEncoding is newDecoding for a caller that keeps no decoding.
-func askForReadableEncoding(header http.Header) {
-	out := &Request{}
-	out.Header = header
-	newDecoding(nil, out, true)
-}
-
-// decode is for a caller that keeps no decoding.
-func decode(resp *http.Response) (io.Reader, error) {
-	return decoding{accepted: []string{"gzip"}, masked: true}.decode(resp, true)
-}

@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -25,6 +26,15 @@ type Request struct {
 	upstream.Request
 	Flow    *flow.Flow
 	Context context.Context // ends with the exchange
+
+	// Fetch, if a filter sets it, makes the request a fetch: the origin then sees
+	// nothing of what the client does. The answer waits for the client in this memory.
+	Fetch *FetchMemory
+	// RedirectTo, if a filter sets it, is a URL to which the proxy sends the client.
+	// No later filter and no origin then sees the request.
+	RedirectTo string
+
+	decoding decoding // set if a filter reads the answer's body
 }
 
 // A Reply says what a filter does with the origin's answer. Either field may be nil.
@@ -34,6 +44,8 @@ type Reply struct {
 	Header func(status int, header http.Header)
 	// Body is given the decoded body, and returns one of the same length for the client.
 	Body func(io.Reader) io.Reader
+	// OnlyReads says that Body hides nothing, so a body that cannot be decoded may pass.
+	OnlyReads bool
 }
 
 // replies are those of all the filters of one request. The filter that saw the
@@ -45,18 +57,27 @@ func applyFilters(filters []Filter, out *Request) (replies, error) {
 	if len(filters) == 0 {
 		return nil, nil
 	}
+	accepted := slices.Clone(out.Header["Accept-Encoding"])
 	var all replies
 	for _, filter := range filters {
 		reply, err := filter.Filter(out)
 		if err != nil {
 			return nil, err
 		}
+		if out.RedirectTo != "" {
+			return nil, nil
+		}
 		if reply.Header != nil || reply.Body != nil {
 			all = slices.Insert(all, 0, reply)
 		}
 	}
 	if all.readBody() {
-		askForReadableEncoding(out.Header)
+		masked := slices.ContainsFunc(all, func(r Reply) bool { return r.Body != nil && !r.OnlyReads })
+		out.decoding = newDecoding(accepted, out, masked)
+	}
+	if out.Fetch != nil {
+		// The proxy asks for a fetch's encoding itself, and unpacks it for every client.
+		out.decoding.accepted = out.Header["Accept-Encoding"]
 	}
 	return all, nil
 }
@@ -74,22 +95,36 @@ func (rs replies) filterHeader(status int, header http.Header) {
 }
 
 // filterResponse shows the filters the final head, and returns the body for the client.
-func (rs replies) filterResponse(resp *http.Response, hasBody bool) (io.Reader, error) {
-	if !hasBody || !rs.readBody() {
+// It goes by the method that the origin got, so that a fetch's is the same for a HEAD.
+func (rs replies) filterResponse(out *Request, resp *http.Response) (io.Reader, error) {
+	if !rs.readBody() {
 		rs.filterHeader(resp.StatusCode, resp.Header)
 		return resp.Body, nil
 	}
-	body, err := decode(resp)
+	hasBody := mayHaveBody(out.Method, resp)
+	codings := codingsOf(resp.Header)
+	body, err := out.decoding.decode(resp, hasBody)
 	if err != nil {
 		return nil, err
 	}
 	rs.filterHeader(resp.StatusCode, resp.Header)
+	if !hasBody {
+		return body, nil
+	}
+	if out.Fetch != nil {
+		body = newFetchedBody(out, body, codings)
+	}
 	for _, r := range rs {
 		if r.Body != nil {
 			body = r.Body(body)
 		}
 	}
 	return body, nil
+}
+
+// brokeOff returns the refusal for an answer whose body failed with err.
+func (rs replies) brokeOff(err error) error {
+	return upstream.ConnectFailed(fmt.Errorf("the origin's answer broke off: %w", rs.describe(err)))
 }
 
 // describe returns the text of an error from an origin's answer. The text may quote

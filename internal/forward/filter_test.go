@@ -15,7 +15,7 @@ func TestNoFilterAllocatesNothing(t *testing.T) {
 	allocations := testing.AllocsPerRun(10, func() {
 		none, err := applyFilters(nil, request)
 		assert.Must(t, err)
-		body, err = none.filterResponse(response, true)
+		body, err = none.filterResponse(request, response)
 		assert.Must(t, err)
 	})
 	assert.Equal(t, "allocations", allocations, 0)

@@ -5,7 +5,6 @@ package forward
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
@@ -23,6 +22,7 @@ import (
 type Route struct {
 	Filters []Filter
 	Pool    *upstream.Pool
+	Dialer  *upstream.Dialer // for fetches, which share no connection
 }
 
 // An exchange is one request and its response.
@@ -32,9 +32,11 @@ type exchange struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	upload  *upload // nil if the request has no body
+	fetch   *fetch  // nil unless the proxy is reading the answer on its own behalf
 	replies replies
 
 	allowed    bool
+	owesBody   bool // The client has the answer's head, and not all of its body.
 	deliberate bool // The exchange has ended in one of the ways that it is meant to.
 	outcome    flow.Outcome
 }
@@ -54,7 +56,21 @@ func (route Route) Forward(f *flow.Flow, w http.ResponseWriter, r *http.Request)
 }
 
 func (x *exchange) run() {
-	resp, err := x.send(x.r.Context())
+	out, err := x.filter()
+	if err != nil {
+		x.fail(err)
+		return
+	}
+	if out.RedirectTo != "" {
+		x.redirect(out.RedirectTo)
+		return
+	}
+	var resp *upstream.Response
+	if out.Fetch != nil {
+		resp, err = x.startFetch(out)
+	} else {
+		resp, err = x.send(out.Context, out, x.route.Pool.RoundTrip, x.passInterim)
+	}
 	if err != nil {
 		x.fail(err)
 		return
@@ -64,13 +80,13 @@ func (x *exchange) run() {
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		x.switchProtocols(resp)
 	} else {
-		x.respond(resp)
+		x.respond(out, resp)
 	}
 }
 
-// send runs the filters, and then asks the origin.
-func (x *exchange) send(ctx context.Context) (*upstream.Response, error) {
-	out := &Request{Flow: x.flow, Context: ctx}
+// filter returns the request as the filters leave it.
+func (x *exchange) filter() (*Request, error) {
+	out := &Request{Flow: x.flow, Context: x.r.Context()}
 	out.Method = x.r.Method
 	out.URI = x.flow.Target().Path() + queryOf(x.r.RequestURI)
 	out.Header = requestHeader(x.r)
@@ -78,23 +94,36 @@ func (x *exchange) send(ctx context.Context) (*upstream.Response, error) {
 		out.Body = x.upload
 		out.Length = x.r.ContentLength
 	}
-	replies, err := applyFilters(x.route.Filters, out)
-	if err != nil {
-		return nil, err
-	}
-	x.replies = replies
+	var err error
+	x.replies, err = applyFilters(x.route.Filters, out)
+	return out, err
+}
+
+// redirect answers in the origin's place.
+func (x *exchange) redirect(url string) {
+	x.flow.Redirect(url)
+	x.w.Header().Set("Location", url)
+	x.w.Header().Set("Proxy-Status", "fetchgate; error=proxy_internal_response")
+	x.w.WriteHeader(http.StatusTemporaryRedirect)
+}
+
+type roundTripFunc func(context.Context, *upstream.Call) (*upstream.Response, error)
+
+// send asks the origin, and gives interim each 1xx head.
+func (x *exchange) send(
+	ctx context.Context, out *Request, roundTrip roundTripFunc, interim func(int, http.Header),
+) (*upstream.Response, error) {
 	if err := x.flow.FinishLookup(ctx); err != nil {
 		return nil, err
 	}
-
-	resp, err := x.route.Pool.RoundTrip(ctx, &upstream.Call{
+	resp, err := roundTrip(ctx, &upstream.Call{
 		Request:   &out.Request,
 		Pinned:    x.flow.Pinned(),
 		Connected: x.allow,
-		Interim:   x.passInterim,
+		Interim:   interim,
 	})
 	if _, explained := errors.AsType[*policy.Refusal](err); err != nil && !explained {
-		err = upstream.ConnectFailed(replies.describe(err))
+		err = upstream.ConnectFailed(x.replies.describe(err))
 	}
 	return resp, err
 }
@@ -131,11 +160,14 @@ func (x *exchange) passInterim(status int, header http.Header) {
 }
 
 // respond passes the origin's answer on, each part as soon as it has come.
-func (x *exchange) respond(resp *upstream.Response) {
+func (x *exchange) respond(out *Request, resp *upstream.Response) {
 	removeHopByHop(resp.Header)
 	announceTrailers(resp.Response)
 	hasBody := mayHaveBody(x.r.Method, resp.Response)
-	body, err := x.replies.filterResponse(resp.Response, hasBody)
+	body, err := x.replies.filterResponse(out, resp.Response)
+	if err == nil && hasBody && x.fetch != nil {
+		err = checkFetchLength(resp)
+	}
 	if err != nil {
 		x.fail(err)
 		return
@@ -153,7 +185,9 @@ func (x *exchange) respond(resp *upstream.Response) {
 	x.w.WriteHeader(resp.StatusCode)
 
 	if hasBody {
+		x.owesBody = true
 		x.passBody(body, !resp.BodyStarted)
+		x.owesBody = false
 	} else if len(resp.Trailer) > 0 {
 		x.passBody(resp.Body, true) // The trailers arrive with the end of an empty body.
 	}
@@ -194,8 +228,10 @@ func (x *exchange) abort() {
 }
 
 func (x *exchange) noteBrokenBody(err error) {
-	err = fmt.Errorf("the origin's answer broke off: %w", x.replies.describe(err))
-	cause := x.causeOf(upstream.ConnectFailed(err))
+	if !errors.Is(err, errFetchTooLarge) {
+		err = x.replies.brokeOff(err)
+	}
+	cause := x.causeOf(err)
 	// A client may stop reading an answer whenever it likes.
 	if audit.RefusalIn(cause).Reason != policy.ClientClosed {
 		x.outcome.Failure = cause
@@ -219,7 +255,10 @@ func (x *exchange) passTrailers(trailer http.Header) {
 
 // fail answers a request for which there is no response to pass on.
 func (x *exchange) fail(err error) {
-	cause := x.causeOf(err)
+	cause := err
+	if !x.flow.IsFetch() {
+		cause = x.causeOf(err)
+	}
 	if !x.allowed {
 		x.flow.Refuse(cause).Serve(x.w, x.r)
 		return
@@ -264,6 +303,8 @@ func (x *exchange) finish() {
 		x.outcome.Failure = errPanicked
 	}
 	switch {
+	case x.fetch != nil:
+		x.closeAfterFetch()
 	case x.allowed:
 		x.flow.Close(x.outcome)
 	case !x.flow.Ended():

@@ -3,6 +3,7 @@ package notice
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -43,6 +44,8 @@ type StatusError struct {
 	// Note, if set, tells the client more than the reason does. It must reveal no address.
 	Note  string
 	Final bool // With Note, it says that a retry will not help.
+	// Advice, if set, replaces the usual advice. It must reveal no address.
+	Advice string
 }
 
 func (e *StatusError) Error() string { return e.Refusal.Error() }
@@ -80,6 +83,7 @@ func New(id string, target policy.Target, err error) Notice {
 		if refusal.Reason == policy.LimitExceeded && retryAfter == 0 {
 			advice = "It is over a limit, " + refusal.Detail + ", so a retry will not help"
 		}
+		advice = cmp.Or(exact.Advice, advice)
 	}
 
 	what := "this request"

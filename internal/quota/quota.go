@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/fetchgate/fetchgate/internal/notice"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -30,6 +28,11 @@ var errNoPlace = &notice.StatusError{
 }
 
 var errNoConnection = overLimit("the role's open connections", time.Second)
+
+// maxOpenFetches bounds a role's fetches, which go on after their clients have left.
+const maxOpenFetches = 256
+
+var errTooManyFetches = overLimit("the role's open fetches", time.Second)
 
 // IsFull reports whether err refuses a connection because too many others are open.
 func IsFull(err error) bool { return errors.Is(err, errNoPlace) || errors.Is(err, errNoConnection) }
@@ -103,8 +106,9 @@ type Usage struct {
 	table       *Table
 	uploadLimit atomic.Int64 // It is read for each write, so it needs no lock.
 
-	rate           *rate.Limiter // nil without a limit
-	fetches        *rate.Limiter
+	rate           window
+	fetches        window
+	openFetches    int
 	maxConnections int // zero without a limit
 	connections    int
 	places         int
@@ -113,23 +117,10 @@ type Usage struct {
 
 var defaultFetches = policy.Rate{Count: 200, Per: time.Hour}
 
-// withRate returns limiter, or a new one, set to r. What it has counted stays counted.
-func withRate(limiter *rate.Limiter, r policy.Rate) *rate.Limiter {
-	if r.Count == 0 {
-		return nil
-	}
-	perSecond := rate.Limit(float64(r.Count) / r.Per.Seconds())
-	if limiter == nil {
-		return rate.NewLimiter(perSecond, r.Count)
-	}
-	limiter.SetLimit(perSecond)
-	limiter.SetBurst(r.Count)
-	return limiter
-}
-
+// setLimits leaves counted what has been counted.
 func (u *Usage) setLimits(l policy.Limits) {
-	u.rate = withRate(u.rate, l.Rate)
-	u.fetches = withRate(u.fetches, cmp.Or(l.Fetches, defaultFetches))
+	u.rate.rate = l.Rate
+	u.fetches.rate = cmp.Or(l.Fetches, defaultFetches)
 	u.maxConnections = l.Connections
 	u.uploadLimit.Store(l.Upload)
 }
@@ -144,7 +135,7 @@ func (u *Usage) CountRequest() error {
 	if err := u.checkRate(); err != nil {
 		return err
 	}
-	u.countRate()
+	u.rate.count()
 	return nil
 }
 
@@ -162,7 +153,7 @@ func (u *Usage) OpenConnection() error {
 	if err := u.takePlace(); err != nil {
 		return err
 	}
-	u.countRate()
+	u.rate.count()
 	u.connections++
 	return nil
 }
@@ -189,37 +180,34 @@ func (u *Usage) FreePlace() {
 	u.freePlace()
 }
 
-// CountFetch counts a request that links has admitted.
-func (u *Usage) CountFetch() error {
+// OpenFetch counts a request that links has admitted, and its connection to the origin,
+// until CloseFetch. If it fails, nothing was counted.
+func (u *Usage) OpenFetch() error {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
-	if err := check(u.fetches, "the role's fetches"); err != nil {
+	if err := u.fetches.check("the role's fetches"); err != nil {
 		return err
 	}
-	u.fetches.Allow()
+	if u.openFetches >= maxOpenFetches {
+		return errTooManyFetches
+	}
+	if err := u.takePlace(); err != nil {
+		return err
+	}
+	u.fetches.count()
+	u.openFetches++
 	return nil
 }
 
-func (u *Usage) checkRate() error { return check(u.rate, "the role's rate") }
-
-// check fails if limiter, which may be nil, has no room for one more now.
-func check(limiter *rate.Limiter, name string) error {
-	if limiter == nil {
-		return nil
-	}
-	missing := 1 - limiter.Tokens()
-	if missing <= 0 {
-		return nil
-	}
-	wait := time.Duration(missing / float64(limiter.Limit()) * float64(time.Second))
-	return overLimit(name, max(wait, 1))
+// CloseFetch undoes OpenFetch, except for the rate of fetches.
+func (u *Usage) CloseFetch() {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	u.openFetches--
+	u.freePlace()
 }
 
-func (u *Usage) countRate() {
-	if u.rate != nil {
-		u.rate.Allow()
-	}
-}
+func (u *Usage) checkRate() error { return u.rate.check("the role's rate") }
 
 // takePlace fails if the only places left are reserved for other roles.
 func (u *Usage) takePlace() error {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/input"
@@ -130,6 +131,8 @@ var (
 	errNewer   = errors.New("a later format")
 )
 
+var decisions = []audit.Decision{audit.Allow, audit.Deny, audit.Error, audit.Redirect}
+
 // decode overwrites rec with the record in text.
 func decode(text []byte, rec *audit.Record) error {
 	var err error
@@ -137,7 +140,7 @@ func decode(text []byte, rec *audit.Record) error {
 		*rec = audit.Record{}
 		err = json.Unmarshal(text, rec)
 	}
-	decided := rec.Decision == audit.Allow || rec.Decision == audit.Deny || rec.Decision == audit.Error
+	decided := slices.Contains(decisions, rec.Decision)
 	if err == nil && rec.V == audit.Version && rec.Event != "" && decided == isDecision(rec) {
 		return nil
 	}

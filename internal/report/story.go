@@ -144,6 +144,8 @@ func why(e Entry) string {
 		return "The origin failed before the end of its reply."
 	case rec.Event == audit.Close && rec.Reason == "":
 		return "The client or the origin ended it."
+	case rec.Decision == audit.Redirect:
+		return "The URL was not known, so the proxy sent the client to the one that it meant. Nobody was contacted."
 	case rec.Decision != audit.Allow:
 		return meaning(rec.Reason)
 	case rec.Event == audit.HostPort:

@@ -146,6 +146,8 @@ func (s *Summary) addDecision(rec *audit.Record) {
 	case audit.Deny:
 		one.Denied = Weight(rec)
 		s.addGroup(denied, rec.Reason, rec)
+	case audit.Redirect:
+		return // The request that follows it is the one that counts.
 	default:
 		one.Errors = Weight(rec)
 		s.addGroup(failed, rec.Reason, rec)

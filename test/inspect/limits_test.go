@@ -48,15 +48,15 @@ func TestRateCountsTunnelsAndRequestsOfEachRole(t *testing.T) {
 				c.wantPage(t, request{})
 			}
 			queries := len(s.DNS.Queries())
-			wantLater(t, c.ask(t, request{}), 429, 3600/rate-120, 3600/rate)
-			wantLater(t, p.Ask(t, p.as(role).connect()), 429, 3600/rate-120, 3600/rate)
-			wantLater(t, p.Ask(t, p.as(role).plainGet("/")), 429, 3600/rate-120, 3600/rate)
+			wantLater(t, c.ask(t, request{}), 429, 3600-120, 3600)
+			wantLater(t, p.Ask(t, p.as(role).connect()), 429, 3600-120, 3600)
+			wantLater(t, p.Ask(t, p.as(role).plainGet("/")), 429, 3600-120, 3600)
 			assert.Equal(t, "DNS queries", len(s.DNS.Queries()), queries)
 		}
 		assert.Equal(t, "requests at the origin", len(s.Origin.Requests()), 5)
 
 		p.reload(t, policy+"deny: [other.test]\n", reloaded) // which refills nothing
-		wantLater(t, p.Ask(t, p.as("scout").connect()), 429, 1, 1200)
+		wantLater(t, p.Ask(t, p.as("scout").connect()), 429, 3600-120, 3600)
 	})
 }
 

@@ -134,11 +134,11 @@ func TestSpellingsThatChangeTheMeaning(t *testing.T) {
 	a := serve(t, anyHost(1), pages{"/": anchors("/a/b?x=1&y=2#top")}.serve).agent(http1, "")
 	a.wantAdmitted(home+"/?", home+"/a/b?x=1&y=2")
 	assert.Equal(t, "the front page at the origin", a.origin.Requests()[0].RequestURI, "/")
-	for _, uri := range []string{
-		"/a%2Fb?x=1&y=2", "/A/b?x=1&y=2", "/a/b/?x=1&y=2", "/a//b?x=1&y=2", "/a/b?y=2&x=1",
-		"/a/b?x=1%26y=2", "/a/b?x=1&y=2&", "/a/b",
-	} {
+	for _, uri := range []string{"/a%2Fb?x=1&y=2", "/a//b?x=1&y=2", "/a/b?x=1%26y=2", "/a/b"} {
 		a.wantNotLinked(home + uri)
+	}
+	for _, uri := range []string{"/A/b?x=1&y=2", "/a/b/?x=1&y=2", "/a/b?y=2&x=1", "/a/b?x=1&y=2&"} {
+		a.wantRedirected(home+uri, home+"/a/b?x=1&y=2")
 	}
 }
 

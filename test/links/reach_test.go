@@ -26,7 +26,7 @@ func TestDistances(t *testing.T) {
 			a.wantNotLinked(urls[1:]...)
 			a.wantAdmitted(urls[:reach+1]...)
 			a.wantNotLinked(urls[reach+1:]...)
-			a.wantNotLinked(home+"/?data", home+"/2", elsewhere+"/", home+"/1/")
+			a.wantNotLinked(home+"/?data", home+"/2", elsewhere+"/", home+"/1/data")
 		}
 	})
 }
@@ -141,7 +141,7 @@ func TestAddressChecksHoldForALinkedURL(t *testing.T) {
 			"  - {host: \"*\", ports: [%d], links: 1}\n", home, canary.Port)
 		a := serve(t, policy, pages{"/": anchors(internal)}.serve).agent(w, "")
 		a.wantAdmitted(home + "/")
-		// The second request finds its tunnel's name resolved already.
+		// The second request uses the tunnel of the first.
 		for range 2 {
 			a.wantRefused(request{url: internal}, http.StatusForbidden, "loopback")
 		}

@@ -88,6 +88,7 @@ type scene struct {
 	origin *rig.Origin
 	port   int
 	roots  *x509.CertPool // of the proxy
+	caDir  string
 }
 
 func newScene(t testing.TB) *scene {
@@ -110,16 +111,17 @@ func (s *scene) startOrigin(handler http.HandlerFunc) {
 	s.port = s.origin.Port
 }
 
-func (s *scene) startProxy(policy string) {
+func (s *scene) startProxy(policy string, args ...string) {
 	dir := filepath.Join(s.t.TempDir(), "ca")
 	assert.Equal(s.t, "ca init", rig.Fetchgate(s.t, "ca", "init", "--ca-dir", dir).Code, 0)
+	s.caDir = dir
 	s.roots = x509.NewCertPool()
 	s.roots.AppendCertsFromPEM([]byte(rig.ReadFile(s.t, filepath.Join(dir, "ca.pem"))))
 	s.Proxy = rig.Serve(s.t, rig.Options{
 		Policy: s.expand(policy),
 		DNS:    s.dns.Addr,
 		CA:     s.ca,
-		Args:   []string{"--ca-dir", dir},
+		Args:   append(args, "--ca-dir", dir),
 		Env: []string{
 			"SCOUT=" + tokenOf("scout"), "FACTORY=" + tokenOf("factory"), "KEY=" + secretValue,
 		},
@@ -139,6 +141,23 @@ func (s *scene) reload(policy string) {
 	assert.Must(s.t, os.Rename(s.PolicyFile+".new", s.PolicyFile))
 	s.Signal(s.t, syscall.SIGHUP)
 	s.AwaitStderr(s.t, message, before+1)
+}
+
+// awaitClose returns the close record of the first request for a path.
+func (s *scene) awaitClose(path string) record {
+	s.t.Helper()
+	var found record
+	rig.Eventually(s.t, "the close of "+path, func() bool {
+		for line := range strings.Lines(s.Stdout()) {
+			found = record{}
+			// The last line may be half written.
+			if json.Unmarshal([]byte(line), &found) == nil && found.Event == "close" && found.Path == path {
+				return true
+			}
+		}
+		return false
+	})
+	return found
 }
 
 func (s *scene) lastAtOrigin() *http.Request {
@@ -262,6 +281,16 @@ func (s *scene) countAtOrigin() int {
 		return 0
 	}
 	return len(s.origin.Requests())
+}
+
+// wantRedirected requires the proxy's own redirect, and that the origin got no request.
+func (a agent) wantRedirected(asked, meant string) {
+	a.t.Helper()
+	before := a.countAtOrigin()
+	reply := a.send(request{url: asked})
+	assert.Equal(a.t, "status of "+asked, reply.Code, http.StatusTemporaryRedirect)
+	assert.Equal(a.t, "where "+asked+" leads", reply.Header.Get("Location"), a.expand(meant))
+	assert.Equal(a.t, "requests at the origin after "+asked, a.countAtOrigin(), before)
 }
 
 func (a agent) wantNotLinked(urls ...string) {

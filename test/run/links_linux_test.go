@@ -40,13 +40,20 @@ func TestUnlinkedURLIsExplainedAndALinkedOneHasATrail(t *testing.T) {
 	assert.Contains(t, "trail", s.bare(s.fetchgate, "audit", "--id", row[1], "log.jsonl").Stdout,
 		"linked from  "+s.URL("/news")+" (start URL")
 
-	refused := follow("/story/")
+	redirected := follow("/story/")
+	assert.Equal(t, "exit status after a near miss", redirected.Code, 0)
+	assert.Equal(t, "summary", redirected.Stderr, "")
+	summary = s.bare(s.fetchgate, "audit", "--fail-on", "any", "log.jsonl").Stdout
+	assert.Contains(t, "audit", summary, "0 denied, 0 errors")
+	assert.Lacks(t, "audit", summary, "Unreadable")
+
+	refused := follow("/storey")
 	assert.Equal(t, "exit status after a refusal", refused.Code, 3)
-	assert.Contains(t, "summary", refused.Stderr, "1 x deny not_linked origin.test: GET /story/: ",
+	assert.Contains(t, "summary", refused.Stderr, "1 x deny not_linked origin.test: GET /storey: ",
 		"it is nearly "+s.URL("/story"), "hint for not_linked")
 
 	s.write("policy.yml", policy+"mode: report\n", 0o600)
-	reported := follow("/story/")
+	reported := follow("/storey")
 	assert.Equal(t, "exit status in report mode", reported.Code, 0)
 	assert.Contains(t, "summary", reported.Stderr, "would_deny not_linked", "it is nearly")
 }

@@ -63,20 +63,21 @@ func BenchmarkLearn(b *testing.B) {
 		b.Run(fmt.Sprint("links=", stories), func(b *testing.B) {
 			text := listing(stories)
 			m, s := startedMemory()
-			shared := budget.New(budgetBytes)
+			shared := budget.New(2 * maxPageBytes)
 			b.SetBytes(int64(len(text)))
 			for i := 0; b.Loop(); i++ {
+				spool := shared.NewSpool("", func() { b.Error("the page lost its memory") })
 				p := &page{
-					flow:    flow,
-					context: b.Context(),
-					url:     weburl.URL(fmt.Sprintf("https://a%d.example/", i)),
-					trail:   &trail{start: s},
-					memory:  m,
-					budget:  shared,
+					flow:     flow,
+					url:      weburl.URL(fmt.Sprintf("https://a%d.example/", i)),
+					trail:    &trail{start: s},
+					memory:   m,
+					newSpool: func() *budget.Spool { return spool },
 				}
 				p.readHead(http.StatusOK, http.Header{"Content-Type": {"text/html"}})
 				_, err := io.Copy(io.Discard, p.readBody(strings.NewReader(text)))
 				assert.Must(b, err)
+				spool.Close()
 			}
 			assert.Equal(b, "all were learnt", len(m.links) >= stories, true)
 		})

@@ -4,10 +4,11 @@ package links
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 
-	"github.com/fetchgate/fetchgate/internal/budget"
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/internal/weburl"
 	"github.com/fetchgate/fetchgate/policy"
@@ -16,19 +17,17 @@ import (
 const (
 	defaultUserAgent = "Mozilla/5.0 (compatible; fetchgate)"
 	accept           = "text/html, application/xhtml+xml, application/xml;q=0.9, */*;q=0.8"
-	// budgetBytes bounds the large pages that are held at once.
-	budgetBytes = 128 << 20
 )
 
 // A Filter holds the memory of each role.
 type Filter struct {
-	roles  atomic.Pointer[map[string]*memory]
-	budget *budget.Budget
+	roles   atomic.Pointer[map[string]*memory]
+	replies *forward.FetchMemory
 }
 
 // NewFilter returns a Filter that knows no URL.
 func NewFilter() *Filter {
-	f := &Filter{budget: budget.New(budgetBytes)}
+	f := &Filter{replies: forward.NewFetchMemory()}
 	f.roles.Store(&map[string]*memory{})
 	return f
 }
@@ -42,8 +41,13 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) {
 		starts := map[weburl.Key]*start{}
 		for _, s := range p.Starts(role) {
 			url := weburl.URL(s.URL)
-			if key := url.Key(); starts[key] == nil {
-				starts[key] = &start{url: url, key: key, source: s.Source}
+			listed := &start{url: url, key: url.Key(), source: s.Source, fromBacklog: s.FromBacklog}
+			if s.FromBacklog {
+				listed.distance = p.BacklogDistance(role, s.URL)
+			}
+			// The operator's own listing of a URL goes before a backlog's.
+			if first := starts[listed.key]; first == nil || first.fromBacklog && !s.FromBacklog {
+				starts[listed.key] = listed
 			}
 		}
 		next[role] = earlier[role]
@@ -64,8 +68,14 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 	if known == nil {
 		known = newMemory() // A reload has just removed the role.
 	}
-	url, way, content := recall(known, r)
-	if err := r.Flow.JudgeContent(content); err != nil {
+	found := recall(known, r)
+	if err := r.Flow.JudgeContent(found.content); err != nil {
+		if found.isUnknown && audit.RefusalIn(err).Reason == policy.NotLinked {
+			r.RedirectTo = string(known.meantBy(found.url))
+		}
+		if r.RedirectTo != "" {
+			return forward.Reply{}, nil
+		}
 		return forward.Reply{}, err
 	}
 	admitted := r.Flow.Admitted()
@@ -73,38 +83,58 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 		// Report mode lets the request pass as it is, and its answer teaches nothing.
 		return forward.Reply{}, nil
 	}
-	if err := r.Flow.Usage().CountFetch(); err != nil {
-		return forward.Reply{}, err
-	}
 
-	r.URI = url.RequestURI()
+	r.Fetch = f.replies
+	r.Method = admitted.FetchMethod()
+	r.URI = found.url.RequestURI()
 	r.Header = http.Header{
 		"Accept":          {accept},
 		"Accept-Encoding": {"gzip"},
 		"User-Agent":      {cmp.Or(admitted.UserAgent(), defaultUserAgent)},
 	}
+	found.chain.addCookies(found.url, r.Header)
 	p := &page{
-		flow:    r.Flow,
-		context: r.Context,
-		url:     url,
-		trail:   way,
-		memory:  known,
-		budget:  f.budget,
+		flow:     r.Flow,
+		url:      found.url,
+		trail:    found.trail,
+		chain:    found.chain,
+		memory:   known,
+		newSpool: r.NewSpool,
 	}
-	return forward.Reply{Header: p.readHead, Body: p.readBody}, nil
+	return forward.Reply{Header: p.readHead, Body: p.readBody, OnlyReads: true}, nil
+}
+
+// A recollection is what a role's memory says of a request's URL.
+type recollection struct {
+	url       weburl.URL // as it is remembered, or else as it was asked for
+	isUnknown bool       // It is a well-formed URL, and no page has linked to it.
+	trail     *trail
+	chain     chain
+	content   policy.Content
 }
 
 // recall looks a request's URL up.
-func recall(known *memory, r *forward.Request) (weburl.URL, *trail, policy.Content) {
+func recall(known *memory, r *forward.Request) recollection {
 	authority := r.Flow.Target().Authority()
 	asked, ok := weburl.Parse("https://" + authority + r.URI)
 	// The host that was judged must be the one whose URL is known.
 	if !ok || asked.Authority() != authority {
-		return "", nil, policy.Content{Fault: "the URL is too long, or no browser would ask for it"}
+		const fault = "the URL is too long, or no browser would ask for it"
+		return recollection{content: policy.Content{Fault: fault}}
 	}
-	url, way := known.find(asked.Key())
+	key := asked.Key()
+	redirects := known.chainTo(key)
+	if redirects.redirects > maxRedirects {
+		// The URLs of a loop are all known, so only this stops it from spending every fetch.
+		known.endChainTo(key)
+		fault := fmt.Sprintf("more than %d redirects in a row led to this URL", maxRedirects)
+		return recollection{content: policy.Content{Fault: fault}}
+	}
+	url, way := known.find(key)
 	if way == nil {
-		return "", nil, policy.Content{Fault: describeMiss(asked, known.nearest(asked))}
+		content := policy.Content{Fault: describeMiss(asked, known.nearest(asked))}
+		return recollection{url: asked, isUnknown: true, content: content}
 	}
-	return url, way, policy.Content{Linked: true, Distance: way.distance, LinkedFrom: way.from}
+	content := policy.Content{Linked: true, Distance: way.distance, LinkedFrom: way.from}
+	return recollection{url: url, trail: way, chain: redirects, content: content}
 }

@@ -7,12 +7,11 @@ import (
 	"github.com/fetchgate/fetchgate/internal/weburl"
 )
 
-// These keep a role's full memory under 20 MB.
+// These keep a role's full memory of links under 20 MB.
 const (
 	maxKnownLinks = 100_000
 	maxKnownBytes = 6 << 20 // of URLs, and of the trails to them
 	trailBytes    = 80      // with its id
-	maxRedirects  = 10
 )
 
 // A trail says how the role came to know a URL. The links of one page share theirs.
@@ -36,6 +35,9 @@ type start struct {
 	url    weburl.URL
 	key    weburl.Key
 	source string // the id of its row in a sources file, if it has one
+
+	fromBacklog bool
+	distance    int // 0, unless it is a backlog's URL that is on no source
 }
 
 // A link is a URL that was learnt. Links form a ring, from the oldest to the newest.
@@ -52,10 +54,17 @@ type memory struct {
 	links  map[weburl.Key]*link
 	ring   link // Its newer is the oldest link, and its older the newest.
 	bytes  int
+
+	chains  recent[weburl.Key, chain]      // by the URL that each leads to
+	aliases recent[weburl.Key, weburl.Key] // from the mistaken URL to the one that was meant
+	askedAs recent[weburl.Key, weburl.URL] // from the proxy's own redirects to their sources
 }
 
 func newMemory() *memory {
 	m := &memory{links: map[weburl.Key]*link{}}
+	m.chains.size = maxChains
+	m.aliases.size = maxAliases
+	m.askedAs.size = maxAskedAs
 	m.ring.older = &m.ring
 	m.ring.newer = &m.ring
 	return m
@@ -67,20 +76,32 @@ func (m *memory) setStarts(starts map[weburl.Key]*start) {
 	defer m.mu.Unlock()
 	m.starts = starts
 	for key, l := range m.links {
-		if starts[l.trail.start.key] == nil {
+		if !m.stillHas(l.trail.start) {
 			m.forget(key)
 		}
 	}
+}
+
+// stillHas reports whether a start URL remains, and has not moved further out.
+func (m *memory) stillHas(s *start) bool {
+	now := m.starts[s.key]
+	return now != nil && now.distance <= s.distance
 }
 
 // find returns a URL as it is remembered, and the trail to it. That is nil if it is unknown.
 func (m *memory) find(key weburl.Key) (weburl.URL, *trail) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s := m.starts[key]; s != nil {
-		return s.url, &trail{start: s}
+	return m.findLocked(key)
+}
+
+func (m *memory) findLocked(key weburl.Key) (weburl.URL, *trail) {
+	s := m.starts[key]
+	l := m.links[key]
+	if s != nil && (l == nil || s.distance <= l.trail.distance) {
+		return s.url, &trail{start: s, distance: s.distance}
 	}
-	if l := m.links[key]; l != nil {
+	if l != nil {
 		return l.url, l.trail
 	}
 	return "", nil
@@ -91,11 +112,11 @@ func (m *memory) find(key weburl.Key) (weburl.URL, *trail) {
 func (m *memory) learn(found []extract.Link, t *trail) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.starts[t.start.key] == nil {
+	if !m.stillHas(t.start) {
 		return // A reload has removed the start URL while the page was being read.
 	}
 	for _, next := range found {
-		if m.starts[next.Key] != nil {
+		if s := m.starts[next.Key]; s != nil && s.distance <= t.distance {
 			continue
 		}
 		l := m.links[next.Key]

@@ -1,6 +1,8 @@
 package links
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/weburl"
@@ -22,28 +24,72 @@ func (m *memory) nearest(url weburl.URL) weburl.URL {
 	defer m.mu.Unlock()
 	var best weburl.URL
 	bestDifference := unrelated
-	compared := 0
-	compare := func(known weburl.URL) {
-		compared++
+	for known := range m.newestFirst {
 		if d := difference(url, known); d < bestDifference {
 			best = known
 			bestDifference = d
 		}
 	}
-	for l := m.ring.older; l != &m.ring && compared < maxCompared; l = l.older {
-		compare(l.url)
-	}
-	for _, s := range m.starts {
-		if compared == 2*maxCompared {
-			break
-		}
-		compare(s.url)
-	}
 	return best
 }
 
-// difference is 0 for URLs that differ only in "www.", a trailing slash, letter case or
-// the query. Otherwise it is the length of the part in which they differ, if that
+// newestFirst yields the latest links, and then start URLs. The lock must be held.
+func (m *memory) newestFirst(yield func(weburl.URL) bool) {
+	compared := 0
+	for l := m.ring.older; l != &m.ring && compared < maxCompared; l = l.older {
+		compared++
+		if !yield(l.url) {
+			return
+		}
+	}
+	for _, s := range m.starts {
+		compared++
+		if compared > 2*maxCompared || !yield(s.url) {
+			return
+		}
+	}
+}
+
+// samePage returns a known URL that surely means the same page as url, or "". A slip such
+// as /story/2 for /story/1 does not, and following it would pass one page off as another.
+// The lock must be held.
+func (m *memory) samePage(url weburl.URL) weburl.URL {
+	place := essence(url)
+	query := meaningfulQuery(url)
+	var inOtherCase weburl.URL
+	for known := range m.newestFirst {
+		knownPlace := essence(known)
+		if !strings.EqualFold(knownPlace, place) || !slices.Equal(meaningfulQuery(known), query) {
+			continue
+		}
+		if knownPlace == place {
+			return known
+		}
+		inOtherCase = cmp.Or(inOtherCase, known)
+	}
+	return inOtherCase
+}
+
+// trackers are the parameters, besides utm_*, that say only where a visitor came from.
+var trackers = []string{"fbclid", "gclid", "mc_cid", "mc_eid", "msclkid", "ref_src"}
+
+// meaningfulQuery returns the parameters that choose a page, sorted.
+func meaningfulQuery(url weburl.URL) []string {
+	_, query, _ := strings.Cut(string(url.Canonical()), "?")
+	var parameters []string
+	// A model that reads a page's markup may copy its entities.
+	for parameter := range strings.SplitSeq(strings.ReplaceAll(query, "&amp;", "&"), "&") {
+		name, _, _ := strings.Cut(parameter, "=")
+		if parameter != "" && !strings.HasPrefix(name, "utm_") && !slices.Contains(trackers, name) {
+			parameters = append(parameters, parameter)
+		}
+	}
+	slices.Sort(parameters)
+	return parameters
+}
+
+// difference is 0 for URLs that differ only in "www.", a trailing slash or index.html, letter
+// case or the query. Otherwise it is the length of the part in which they differ, if that
 // is small enough for a slip.
 func difference(first, second weburl.URL) int {
 	a := essence(first)
@@ -67,7 +113,7 @@ func difference(first, second weburl.URL) int {
 func essence(url weburl.URL) string {
 	text := strings.TrimPrefix(strings.TrimPrefix(string(url), "https://"), "www.")
 	text, _, _ = strings.Cut(text, "?")
-	return strings.TrimSuffix(text, "/")
+	return strings.TrimSuffix(strings.TrimSuffix(text, "/index.html"), "/")
 }
 
 func differingBytes(longer, shorter string) int {

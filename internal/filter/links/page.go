@@ -1,14 +1,9 @@
 package links
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/budget"
@@ -17,15 +12,12 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-const (
-	// maxPageBytes of a page are held and parsed. The rest is passed on unread.
-	maxPageBytes = 10 << 20
-	// maxPageTime is how long an origin that sends slowly can keep the client waiting.
-	maxPageTime = 30 * time.Second
-	// freeBytes of each page are outside the budget, so that ordinary pages never wait.
-	freeBytes  = 1 << 20
-	firstBytes = 64 << 10
-)
+// maxPageBytes of a page are held and parsed. The rest is passed on unread.
+const maxPageBytes = 10 << 20
+
+// parsing bounds the memory of the pages that are being parsed, which no budget counts.
+// Its places are held only while the proxy works, so no peer can keep one.
+var parsing = make(chan struct{}, 2)
 
 // A requestFlow is what a page needs of its request's flow.
 type requestFlow interface {
@@ -35,59 +27,65 @@ type requestFlow interface {
 	NoteLinks(audit.PageLinks)
 }
 
-// A page is the answer to a request that links admitted.
+// A page is the answer to a request that links admitted. It is read at the client's pace,
+// from the fetch's spool.
 type page struct {
-	flow    requestFlow
-	context context.Context
-	url     weburl.URL
-	trail   *trail
-	memory  *memory
-	budget  *budget.Budget
+	flow     requestFlow
+	url      weburl.URL
+	trail    *trail
+	chain    chain
+	memory   *memory
+	newSpool func() *budget.Spool
 
-	teaches     bool // Its links are within some entry's reach.
-	contentType string
-
-	source      io.Reader
-	learnt      bool
-	held        []byte
-	err         error // with which the source has ended
-	reservation *budget.Reservation
+	header http.Header // nil unless the body is to be read for links
+	source io.Reader
+	body   io.Reader // for the client; nil until the links have been learnt
 }
 
 func (p *page) readHead(status int, header http.Header) {
-	if strings.HasSuffix(strings.ToLower(header.Get("Content-Encoding")), "gzip") {
-		// Only an answer without a body, as to a HEAD, has not been decoded by now.
-		header.Del("Content-Encoding")
-		header.Del("Content-Length")
-	}
+	p.memory.endChainTo(p.url.Key())
 	switch status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		p.learnRedirect(header.Get("Location"))
+		p.learnRedirect(header)
 	case http.StatusOK, http.StatusNonAuthoritativeInfo:
-		f := p.flow
-		p.teaches = p.trail.distance < f.Policy().MaxReach(f.Role())
-		p.contentType = header.Get("Content-Type")
+		if p.trail.distance >= p.flow.Policy().MaxReach(p.flow.Role()) {
+			return // Its links are beyond every entry's reach.
+		}
+		if extract.BodyMayHaveLinks(header) && header.Get("Content-Length") != "0" {
+			p.header = header
+		} else {
+			p.learnLinks(extract.Page{URL: p.url, Header: header})
+		}
 	}
 }
 
-func (p *page) learnRedirect(location string) {
-	target, ok := p.url.Resolve(location)
-	if !ok || p.trail.redirects == maxRedirects {
+func (p *page) learnRedirect(header http.Header) {
+	target, ok := p.url.Resolve(header.Get("Location"))
+	if !ok {
 		return
 	}
+	p.memory.setChainTo(target.Key(), p.chain.extend(p.url, target, header))
+	if p.trail.redirects == maxRedirects {
+		return
+	}
+	f := p.flow
 	onward := &trail{
 		start:     p.trail.start,
-		from:      p.flow.ID(),
+		from:      f.ID(),
 		distance:  p.trail.distance,
 		redirects: p.trail.redirects + 1,
+	}
+	if onward.start.fromBacklog {
+		// A source's own URL can redirect to a stranger's page, as an aggregator's does.
+		onward.distance = max(onward.distance, f.Policy().BacklogDistance(f.Role(), string(target)))
 	}
 	p.memory.learn([]extract.Link{{URL: target, Key: target.Key()}}, onward)
 }
 
 // readBody holds a page back until its links are known, if it can have any.
 func (p *page) readBody(body io.Reader) io.Reader {
-	if !p.teaches || p.contentType != "" && extract.FormatOf(p.contentType) == extract.None {
+	if p.header == nil {
 		return body
 	}
 	p.source = body
@@ -95,82 +93,52 @@ func (p *page) readBody(body io.Reader) io.Reader {
 }
 
 func (p *page) Read(buf []byte) (int, error) {
-	if !p.learnt {
-		p.learnt = true
-		p.hold()
-		p.learnLinks()
+	if p.body == nil {
+		p.body = p.holdAndLearn()
 	}
-	if len(p.held) > 0 {
-		n := copy(buf, p.held)
-		p.held = p.held[n:]
-		return n, nil
-	}
-	p.held = nil
-	if p.reservation != nil {
-		p.reservation.Release()
-		p.reservation = nil
-	}
-	if p.err != nil {
-		return 0, p.err
-	}
-	return p.source.Read(buf)
+	return p.body.Read(buf)
 }
 
-// hold reads until the page ends, or reaches its limit of size or time.
-func (p *page) hold() {
-	giveUp := time.Now().Add(maxPageTime)
-	for p.err == nil && len(p.held) < maxPageBytes && time.Now().Before(giveUp) {
-		if len(p.held) == cap(p.held) {
-			waitingSince := time.Now()
-			p.err = p.grow()
-			giveUp = giveUp.Add(time.Since(waitingSince))
-			continue
-		}
-		var n int
-		n, p.err = p.source.Read(p.held[len(p.held):cap(p.held)])
-		p.held = p.held[:len(p.held)+n]
-	}
-	if p.reservation != nil {
-		p.reservation.Shrink(cap(p.held))
-	}
-}
+// holdAndLearn reads the top of the page, and returns the whole of it.
+func (p *page) holdAndLearn() io.Reader {
+	top := p.newSpool()
+	size, err := top.Fill(io.LimitReader(p.source, maxPageBytes))
+	top.End(err)
+	hasMore := size == maxPageBytes
 
-func (p *page) grow() error {
-	size := min(max(4*len(p.held), firstBytes), maxPageBytes)
-	if size > freeBytes && p.reservation == nil {
-		reserved, err := p.budget.Reserve(p.context, p.flow.Role(), maxPageBytes)
-		if err != nil {
-			return err
-		}
-		p.reservation = reserved
+	parsing <- struct{}{}
+	defer func() { <-parsing }()
+	text, lost := top.Bytes()
+	if lost != nil {
+		return top // It fails in the same way.
 	}
-	p.held = append(make([]byte, 0, size), p.held...)
-	return nil
+	p.learnLinks(extract.Page{URL: p.url, Header: p.header, Body: text, IsCut: hasMore || err != nil})
+	if hasMore {
+		return io.MultiReader(top, p.source)
+	}
+	return top
 }
 
 // learnLinks logs and remembers the links that are within reach.
-func (p *page) learnLinks() {
-	text := p.held
-	if !errors.Is(p.err, io.EOF) {
-		// The last word may be half of a URL.
-		text = text[:bytes.LastIndexAny(text, " \t\r\n>\"")+1]
-	}
-	if p.contentType == "" {
-		p.contentType = http.DetectContentType(text)
-	}
-	found := p.withinReach(extract.Links(extract.FormatOf(p.contentType), p.url, text))
-	if len(found) == 0 {
+func (p *page) learnLinks(reply extract.Page) {
+	found := extract.Read(reply)
+	found.Links = p.withinReach(found.Links)
+	if len(found.Links) == 0 {
 		return
 	}
 
 	f := p.flow
-	hashes := make([]string, len(found))
-	for i, l := range found {
+	hashes := make([]string, len(found.Links))
+	for i, l := range found.Links {
 		hashes[i] = l.Key.String()
 	}
 	from := p.trail.start
 	f.NoteLinks(audit.PageLinks{Links: hashes, Start: from.key.String(), Source: from.source})
-	p.memory.learn(found, &trail{start: from, from: f.ID(), distance: p.trail.distance + 1})
+	m := p.memory
+	m.learn(found.Links, &trail{start: from, from: f.ID(), distance: p.trail.distance + 1})
+	first := p.chain.first
+	m.learnAliases(aliasesOf(found,
+		first, p.chain.firstOnHost, p.url, m.lastAskedAs(first), m.lastAskedAs(p.url)))
 }
 
 func (p *page) withinReach(found []extract.Link) []extract.Link {

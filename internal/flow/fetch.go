@@ -1,0 +1,91 @@
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// A fetch is a request that the proxy makes on its own behalf. It goes on whatever its
+// client does, so that the origin learns nothing from how it ends.
+
+// stopsAFetch is true of the cuts that only the operator can bring about.
+func stopsAFetch(reason policy.Reason) bool {
+	return reason == audit.Revoked || reason == audit.Shutdown
+}
+
+// BeginFetch makes a request a fetch, and counts it against its role's limits. The result
+// keeps the values of client, but ends only with EndFetch, a revocation or a shutdown.
+func (f *Flow) BeginFetch(client context.Context) (context.Context, error) {
+	if err := f.table.countFetch(f); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(client))
+	f.mu.Lock()
+	f.stopFetch = stop
+	f.mu.Unlock()
+	// This comes last, so that every cut is either seen here or finds stopFetch.
+	if err := f.cutOr(nil); err != nil {
+		f.EndFetch()
+		return nil, err
+	}
+	return ctx, nil
+}
+
+func (t *Table) countFetch(f *Flow) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.fetchesClosed {
+		return &policy.Refusal{Reason: audit.Shutdown}
+	}
+	if err := f.usage.OpenFetch(); err != nil {
+		return err
+	}
+	t.openFetches++
+	return nil
+}
+
+// EndFetch must be called once, when a fetch has finished with its origin.
+func (f *Flow) EndFetch() {
+	f.stopFetch(nil)
+	f.usage.CloseFetch()
+	f.table.mu.Lock()
+	defer f.table.mu.Unlock()
+	f.table.openFetches--
+}
+
+// IsFetch reports whether BeginFetch has been called. It is for the goroutine that did so.
+func (f *Flow) IsFetch() bool { return f.stopFetch != nil }
+
+// ReleaseClient says that a fetch has finished with its client, whose connection may go
+// on to other requests. A cut so far stays in its record, and no later one reaches the client.
+func (f *Flow) ReleaseClient() {
+	cut := f.cutOr(nil)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.clientReleased = true
+	if cut != nil && f.cutFor == "" {
+		f.cutFor = audit.RefusalIn(cut).Reason
+	}
+}
+
+// FinishFetches refuses new fetches, and reports whether the open ones ended before ctx.
+func (t *Table) FinishFetches(ctx context.Context) bool {
+	const period = 10 * time.Millisecond
+	for {
+		t.mu.Lock()
+		t.fetchesClosed = true
+		open := t.openFetches
+		t.mu.Unlock()
+		if open == 0 {
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(period):
+		}
+	}
+}
