@@ -3,10 +3,10 @@ package backlog
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/internal/weburl"
 )
 
@@ -37,7 +37,7 @@ func NewSeen(sourceURLs []string, proposals []*Proposal) *Seen {
 // ReadLog adds what an audit log shows. A fault that only makes the log prove less
 // goes to warn.
 func (s *Seen) ReadLog(path string, warn func(error)) error {
-	file, err := os.Open(path)
+	file, err := safepath.Open(path)
 	if err != nil {
 		return fmt.Errorf("%w\nhint: give the --audit-log of the scout's run", err)
 	}

@@ -68,7 +68,6 @@ type Flow struct {
 	watched   bool                // It can be cut for being idle, though it is undecided.
 	interrupt func(policy.Reason) // If it is nil, a cut closes the flow's sockets.
 	cutFor    policy.Reason
-	cutDetail string
 
 	stopFetch      context.CancelCauseFunc // nil unless the request has become a fetch
 	clientReleased bool                    // Nothing that befalls the client concerns it any more.
@@ -194,7 +193,7 @@ func (f *Flow) cutOr(err error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.cutFor != "" {
-		return &policy.Refusal{Reason: f.cutFor, Detail: f.cutDetail}
+		return &policy.Refusal{Reason: f.cutFor}
 	}
 	if f.tunnel != nil && !f.clientReleased {
 		return f.tunnel.cutOr(err)
@@ -262,10 +261,7 @@ func (f *Flow) OnCut(interrupt func(policy.Reason)) {
 }
 
 // Cut interrupts the flow. If it is called again, the first reason stands.
-func (f *Flow) Cut(reason policy.Reason) { f.CutWithDetail(reason, "") }
-
-// CutWithDetail is Cut, with a detail for the record.
-func (f *Flow) CutWithDetail(reason policy.Reason, detail string) {
+func (f *Flow) Cut(reason policy.Reason) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.stopFetch != nil && stopsAFetch(reason) {
@@ -275,7 +271,6 @@ func (f *Flow) CutWithDetail(reason policy.Reason, detail string) {
 		return
 	}
 	f.cutFor = reason
-	f.cutDetail = detail
 	if f.interrupt != nil {
 		f.interrupt(reason)
 		return

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/budget"
-	"github.com/fetchgate/fetchgate/policy"
 )
 
 // This file is the client's side of a fetch, which no origin can see.
@@ -33,14 +32,13 @@ func NewFetchMemory() *FetchMemory {
 // NewSpool returns memory from r.Fetch, which is given back when the exchange ends. If it
 // is taken away before that, the client is cut off.
 func (r *Request) NewSpool() *budget.Spool {
-	spool := r.Fetch.spools.NewSpool(r.Flow.Role(), r.cutForMemory)
+	spool := r.Fetch.spools.NewSpool(r.Flow.Role(), r.evictReply)
 	context.AfterFunc(r.Context, func() { spool.Close() })
 	return spool
 }
 
-func (r *Request) cutForMemory() {
-	r.Flow.CutWithDetail(policy.LimitExceeded, "the memory for replies under links, which was "+
-		"full while this one waited")
+func (r *Request) evictReply() {
+	r.Evict(OutOfMemory("the memory for replies under links, which was full while this one waited"))
 }
 
 // A fetchedBody is the decoded body of a fetch. It bounds the size that the body unpacks
@@ -62,7 +60,7 @@ func newFetchedBody(out *Request, body io.Reader, codings []string) *fetchedBody
 func (b *fetchedBody) Read(p []byte) (int, error) {
 	if b.hasLargeWindow && b.hold == nil {
 		r := b.request
-		b.hold = r.Fetch.decoders.Open(r.Flow.Role(), r.cutForMemory)
+		b.hold = r.Fetch.decoders.Open(r.Flow.Role(), r.evictReply)
 		context.AfterFunc(r.Context, b.hold.Release)
 		if err := b.hold.Grow(r.Context, largeDecoderBytes); err != nil {
 			return 0, err

@@ -27,13 +27,14 @@ type Route struct {
 
 // An exchange is one request and its response.
 type exchange struct {
-	route   Route
-	flow    *flow.Flow
-	w       http.ResponseWriter
-	r       *http.Request
-	upload  *upload // nil if the request has no body
-	fetch   *fetch  // nil unless the proxy is reading the answer on its own behalf
-	replies replies
+	route    Route
+	flow     *flow.Flow
+	w        http.ResponseWriter
+	r        *http.Request
+	upload   *upload // nil if the request has no body
+	fetch    *fetch  // nil unless the proxy is reading the answer on its own behalf
+	replies  replies
+	eviction eviction
 
 	allowed    bool
 	owesBody   bool // The client has the answer's head, and not all of its body.
@@ -94,6 +95,7 @@ func (x *exchange) filter() (*Request, error) {
 		out.Body = x.upload
 		out.Length = x.r.ContentLength
 	}
+	out.Evict = x.eviction.allow(x, out)
 	var err error
 	x.replies, err = applyFilters(x.route.Filters, out)
 	return out, err
@@ -149,7 +151,7 @@ func (x *exchange) passInterim(status int, header http.Header) {
 	if !x.r.ProtoAtLeast(1, 1) {
 		return // An HTTP/1.0 client would take it for the answer.
 	}
-	removeHopByHop(header)
+	cleanReplyHeader(status, header)
 	x.replies.filterHeader(status, header)
 	copyHeader(x.w.Header(), header, nil)
 	// This key, which is never sent in a 1xx, makes net/http copy the header. Otherwise
@@ -161,12 +163,15 @@ func (x *exchange) passInterim(status int, header http.Header) {
 
 // respond passes the origin's answer on, each part as soon as it has come.
 func (x *exchange) respond(out *Request, resp *upstream.Response) {
-	removeHopByHop(resp.Header)
+	cleanReplyHeader(resp.StatusCode, resp.Header)
 	announceTrailers(resp.Response)
 	hasBody := mayHaveBody(x.r.Method, resp.Response)
 	body, err := x.replies.filterResponse(out, resp.Response)
 	if err == nil && hasBody && x.fetch != nil {
 		err = checkFetchLength(resp)
+	}
+	if err == nil {
+		err = x.eviction.beginAnswer()
 	}
 	if err != nil {
 		x.fail(err)
@@ -239,6 +244,7 @@ func (x *exchange) noteBrokenBody(err error) {
 }
 
 func (x *exchange) passTrailers(trailer http.Header) {
+	cleanReplyHeader(0, trailer)
 	for name, values := range trailer {
 		if len(values) == 0 {
 			delete(trailer, name) // It was announced, and did not come.
@@ -270,6 +276,9 @@ func (x *exchange) fail(err error) {
 
 // causeOf returns err, unless that is only an effect of what the client did.
 func (x *exchange) causeOf(err error) error {
+	if refusal := x.eviction.cause(); refusal != nil {
+		return refusal
+	}
 	reason := audit.RefusalIn(err).Reason
 	if reason != policy.ConnectFailed && reason != audit.InternalError {
 		return err
@@ -288,6 +297,9 @@ func (x *exchange) causeOf(err error) error {
 var errPanicked = errors.New("the proxy failed while it handled the request")
 
 func (x *exchange) finish() {
+	if refusal := x.eviction.finish(); refusal != nil {
+		x.outcome.Failure = refusal
+	}
 	unfinishedUpload := x.upload != nil && !x.upload.whole.Load()
 	if x.upload != nil {
 		x.upload.finish(x.w)

@@ -26,6 +26,8 @@ type Request struct {
 	Header http.Header
 	Body   io.Reader // nil if there is none
 	Length int64     // of Body, or -1 if it is not known
+	// Evict ends the request with a refusal, once a budget has taken its memory. It does not block.
+	Evict func(refusal error)
 }
 
 // A Call is a Request on its way.

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/budget"
@@ -44,6 +45,7 @@ type page struct {
 
 func (p *page) readHead(status int, header http.Header) {
 	p.memory.endChainTo(p.url.Key())
+	header.Del("Accept-Ranges") // The origin never gets a client's Range.
 	switch status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
@@ -65,7 +67,18 @@ func (p *page) learnRedirect(header http.Header) {
 	if !ok {
 		return
 	}
+	if strings.ContainsFunc(header.Get("Location"), isReadInManyWays) {
+		header.Set("Location", string(target))
+	}
 	p.memory.setChainTo(target.Key(), p.chain.extend(p.url, target, header))
+	p.learnOnward(target)
+}
+
+// isReadInManyWays is true of the characters that clients each escape in their own way.
+func isReadInManyWays(r rune) bool { return r <= ' ' || r == '\\' || r > '~' }
+
+// learnOnward remembers a URL that stands in for the page, so that it adds no distance.
+func (p *page) learnOnward(target weburl.URL) {
 	if p.trail.redirects == maxRedirects {
 		return
 	}
