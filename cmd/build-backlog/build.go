@@ -13,13 +13,14 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/backlog"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
 // build is the whole run: judge, then triage and write under the lock.
 func (o *options) build(cmd *cobra.Command) (err error) {
-	_ = os.Truncate(o.summary, 0) // if this run fails, an earlier run's must not pass for its own
+	o.clearSummary()
 	gate := backlog.Gate{Role: o.role}
 	if gate.Lookup, err = o.dns.Lookup(); err != nil {
 		return err
@@ -131,7 +132,7 @@ func (o *options) update(cmd *cobra.Command, proposals []*backlog.Proposal) (*ba
 		err = lock.Replace(file, text)
 	}
 	if err != nil {
-		_ = os.Truncate(o.summary, 0) // there may be none
+		o.clearSummary()
 	}
 	return plan, err
 }
@@ -140,7 +141,23 @@ func (o *options) summarise(plan *backlog.Plan) error {
 	if o.summary == "" {
 		return nil
 	}
-	return os.WriteFile(o.summary, []byte(plan.Summary(o.apply)), 0o666)
+	return o.writeSummary(plan.Summary(o.apply))
+}
+
+// clearSummary keeps an earlier summary from passing for that of a run that fails.
+func (o *options) clearSummary() {
+	if info, err := os.Stat(o.summary); err == nil && info.Mode().IsRegular() {
+		_ = o.writeSummary("") // A run that gets as far as its summary reports the error.
+	}
+}
+
+func (o *options) writeSummary(text string) error {
+	file, err := safepath.OpenFile(o.summary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }
 
 func (o *options) log(proposals ...*backlog.Proposal) error {

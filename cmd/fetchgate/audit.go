@@ -17,6 +17,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -228,7 +229,7 @@ func readLog(cmd *cobra.Command, reader *report.Reader, name string, w *bufio.Wr
 		name = "stdin"
 		return reader.Read(name, flushFirst{cmd.InOrStdin(), w}, each)
 	}
-	file, err := os.Open(name)
+	file, err := safepath.Open(name)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // logsAt returns the *.jsonl files of a folder, or else name itself.
@@ -12,7 +14,7 @@ func logsAt(name string) ([]string, error) {
 	if name == "-" || !isFolder(name) {
 		return []string{name}, nil
 	}
-	files, err := os.ReadDir(name)
+	files, err := safepath.ReadDir(name)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 const appendFlags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
@@ -73,7 +75,7 @@ func (f *File) Close() error {
 }
 
 func open(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, appendFlags, 0o600)
+	f, err := safepath.OpenFile(path, appendFlags, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("audit log: %w", err)
 	}
@@ -99,7 +101,7 @@ func endsInsideLine(f *os.File) bool {
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return false
 	}
-	r, err := os.OpenFile(f.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0) // It may be a pipe by now.
+	r, err := safepath.OpenFile(f.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0) // It may be a pipe by now.
 	if err != nil {
 		return true // a blank line does no harm
 	}

@@ -77,7 +77,8 @@ func TestRestoringFollowsNoLink(t *testing.T) {
 
 func TestALogThatWasALinkFromTheStartIsRestored(t *testing.T) {
 	target := filepath.Join(t.TempDir(), "target")
-	link := filepath.Join(t.TempDir(), "link")
+	t.Setenv("HOME", t.TempDir()) // A link is trusted there.
+	link := filepath.Join(os.Getenv("HOME"), "link")
 	assert.Must(t, os.Symlink(target, link))
 	f, err := OpenFile(link)
 	assert.Must(t, err)

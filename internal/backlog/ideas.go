@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -51,7 +51,7 @@ type Proposal struct {
 // ReadIdeas returns a proposal for each line that is not blank, also for the
 // bad ones. A missing file has none.
 func ReadIdeas(path string) ([]*Proposal, error) {
-	f, err := os.Open(path)
+	f, err := safepath.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

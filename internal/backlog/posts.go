@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/internal/yamlnode"
 )
 
@@ -23,7 +23,7 @@ type Posts map[string]string
 // ReadPosts reads the titles in a folder, which may be missing. A post whose
 // title cannot be read goes to warn, since it only weakens the duplicate check.
 func ReadPosts(dir string, warn func(error)) (Posts, error) {
-	files, err := os.ReadDir(dir)
+	files, err := safepath.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func ReadPosts(dir string, warn func(error)) (Posts, error) {
 var frontMatter = regexp.MustCompile(`(?ms)\A(\s*^---[ \t]*\r?\n.*?)^(?:---|\.\.\.)[ \t]*\r?$`)
 
 func postTitle(path string) (string, error) {
-	f, err := os.Open(path)
+	f, err := safepath.Open(path)
 	if err != nil {
 		return "", err
 	}

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 const lockTimeout = time.Minute
@@ -16,20 +17,23 @@ const lockTimeout = time.Minute
 // A Lock is the right to replace a backlog. It is held on the folder, so it
 // survives the rename, leaves no file behind and ends with the process.
 type Lock struct {
-	dir        *os.File
-	path, temp string
+	folder     *os.Root
+	dir        *os.File // the folder again, which is what is locked
+	file, temp string   // names in the folder
 }
 
 // Acquire waits for other runs on the same backlog.
 func Acquire(name string) (*Lock, error) {
-	path, err := filepath.EvalSymlinks(name) // a rename would replace the link itself
+	folder, file, err := safepath.OpenParent(name)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	dir, err := folder.Open(".")
 	if err != nil {
+		folder.Close()
 		return nil, err
 	}
+	l := &Lock{folder: folder, dir: dir, file: file, temp: "." + file + ".build-backlog.tmp"}
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
@@ -41,29 +45,31 @@ func Acquire(name string) (*Lock, error) {
 		}
 	}
 	if err != nil {
-		dir.Close()
+		l.Release()
 		return nil, fmt.Errorf("%s: cannot lock the folder: %w", name, err)
 	}
-	l := &Lock{dir, path, filepath.Join(dir.Name(), "."+filepath.Base(path)+".build-backlog.tmp")}
-	os.Remove(l.temp) // left by a run that was killed
+	_ = folder.Remove(l.temp) // A run that was killed may have left it.
 	return l, nil
 }
 
 // Release lets the next run go on.
-func (l *Lock) Release() { l.dir.Close() }
+func (l *Lock) Release() {
+	l.dir.Close()
+	l.folder.Close()
+}
 
 // Replace swaps f's text for data in one step, or changes nothing.
 func (l *Lock) Replace(f *File, data []byte) error {
-	defer os.Remove(l.temp)
+	defer func() { _ = l.folder.Remove(l.temp) }() // After the rename it is gone.
 	err := l.writeTemp(data)
 	if err == nil {
-		err = wantContent(l.temp, data, "the new text did not read back as written")
+		err = l.wantContent(l.temp, data, "the new text did not read back as written")
 	}
 	if err == nil { // an editor takes no lock
-		err = wantContent(l.path, f.data, "another program changed it during this run")
+		err = l.wantContent(l.file, f.data, "another program changed it during this run")
 	}
 	if err == nil {
-		err = os.Rename(l.temp, l.path)
+		err = l.folder.Rename(l.temp, l.file)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: nothing was added: %w", f.name, err)
@@ -73,11 +79,11 @@ func (l *Lock) Replace(f *File, data []byte) error {
 }
 
 func (l *Lock) writeTemp(data []byte) error {
-	info, err := os.Stat(l.path)
+	info, err := l.folder.Stat(l.file)
 	if err != nil {
 		return err
 	}
-	temp, err := os.OpenFile(l.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	temp, err := l.folder.OpenFile(l.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -91,8 +97,8 @@ func (l *Lock) writeTemp(data []byte) error {
 	return errors.Join(temp.Chmod(info.Mode()&^fs.ModeType), temp.Sync(), temp.Close())
 }
 
-func wantContent(path string, want []byte, otherwise string) error {
-	got, err := os.ReadFile(path)
+func (l *Lock) wantContent(name string, want []byte, otherwise string) error {
+	got, err := l.folder.ReadFile(name)
 	if err == nil && !bytes.Equal(got, want) {
 		return errors.New(otherwise)
 	}

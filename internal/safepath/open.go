@@ -37,6 +37,46 @@ func OpenFile(path string, flag int, perm fs.FileMode) (*os.File, error) {
 	return r.OpenFile(flag, perm)
 }
 
+// ReadDir is [os.ReadDir], but refuses a link that a command could have planted.
+func ReadDir(path string) ([]os.DirEntry, error) {
+	folder, err := OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	entries, err := folder.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, err
+}
+
+// OpenParent returns the folder that holds the file at path, and the file's name there.
+// Work in that folder stays in it, whatever later happens to the path.
+func OpenParent(path string) (*os.Root, string, error) {
+	r, err := followTrusted(path)
+	if err != nil {
+		return nil, "", err
+	}
+	name := filepath.Base(r.rest)
+	r.rest = filepath.Dir(r.rest)
+	folder, err := r.OpenFile(os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, "", err
+	}
+	defer folder.Close()
+	// A Root can be opened only by name, so it is compared with the folder that passed.
+	root, err := os.OpenRoot(r.start + "/" + r.rest)
+	if err != nil {
+		return nil, "", err
+	}
+	want, _ := folder.Stat() // SameFile is false if either is missing.
+	got, _ := root.Stat(".")
+	if !os.SameFile(want, got) {
+		root.Close()
+		return nil, "", &fs.PathError{Op: "open", Path: path, Err: errReplaced}
+	}
+	return root, name, nil
+}
+
 // MkdirAll is [os.MkdirAll], but refuses a link that a command could have planted.
 func MkdirAll(path string, perm fs.FileMode) error {
 	r, err := followTrusted(path)
@@ -65,6 +105,10 @@ func followTrusted(path string) (Route, error) {
 // route was checked is an error.
 func (r Route) OpenFile(flag int, perm fs.FileMode) (*os.File, error) {
 	if r.rest == "." && isProcessLink(r.start) {
+		// What a stream such as /dev/stdout already holds is not this program's to erase.
+		if flag&os.O_TRUNC != 0 {
+			flag = flag&^os.O_TRUNC | os.O_APPEND
+		}
 		return os.OpenFile(r.start, flag, perm)
 	}
 	fd, err := r.open(flag|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, uint32(perm))

@@ -52,6 +52,7 @@ func TestPlantedLinksAreRefused(t *testing.T) {
 		"above the working folder": {"ln -s ~/file ../log", "../log"},
 		"behind a missing folder":  {"ln -s ~/file log", "missing/../log"},
 		"deep in the home folder":  {"mkdir ~/.agent; ln -s ~/file ~/.agent/log", "../home/.agent/log"},
+		"in a shared home folder":  {"chmod 1777 ~; ln -s file ~/log", "../home/log"},
 		"behind a trusted link":    {"ln -s ~/file log; ln -s $PWD/log ~/log", "../home/log"},
 		"a volume that leads out":  {"ln -s ..data/file file; ln -s ../home ..data", "file"},
 		"a volume that leads up":   {"ln -s .. ..data", "..data/home/file"},
@@ -149,8 +150,8 @@ func TestWhereRootsLinksAreTheSystems(t *testing.T) {
 	} {
 		assert.Equal(t, folder, isSystemFolder(folder), want)
 	}
-	assert.Equal(t, "/usr/bin is root's alone", isRootsAlone("/usr/bin"), true)
+	assert.Equal(t, "/usr/bin is root's alone", isRootsAlone("/usr/bin", 0), true)
 	open := t.TempDir()
 	assert.Must(t, errors.Join(os.Chmod(open, 0o777), os.Symlink("/", open+"/link")))
-	assert.Equal(t, "a folder that anyone can write is root's alone", isRootsAlone(open+"/link"), false)
+	assert.Equal(t, "a folder that anyone can write is root's alone", isRootsAlone(open+"/link", 0), false)
 }

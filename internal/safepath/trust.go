@@ -53,11 +53,17 @@ func isVolumeLink(link Link) bool {
 // isTrusted reports whether what lies at a real path is the system's, or the user's own doing.
 func isTrusted(path string) bool {
 	folder := filepath.Dir(path)
-	if Within(folder, "/proc") || isDotfileFolder(folder) {
+	if Within(folder, "/proc") || folder == "/dev" || isDotfileFolder(folder) {
 		return true
 	}
+	// In a user namespace, the machine's root may appear as another user.
+	top, err := os.Lstat("/")
+	if err != nil || !isRootsAlone(path, owner(top)) {
+		return false
+	}
 	// Root's commands run as root, so there the owner proves nothing by itself.
-	return isRootsAlone(path) && (os.Geteuid() != 0 || isSystemFolder(folder))
+	isRoot := os.Geteuid() == 0 || os.Geteuid() == owner(top)
+	return !isRoot || isSystemFolder(folder)
 }
 
 // DotfileFolders returns the real paths of the folders in which the user's own links are
@@ -65,6 +71,10 @@ func isTrusted(path string) bool {
 func DotfileFolders() []string {
 	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
 	if err != nil || !filepath.IsAbs(home) {
+		return nil
+	}
+	// Containers often make /tmp the home folder.
+	if info, err := os.Stat(home); err != nil || info.Mode()&writableByAll != 0 {
 		return nil
 	}
 	var folders []string
@@ -82,20 +92,14 @@ func isDotfileFolder(folder string) bool {
 
 // isRootsAlone reports whether only root could have put something at a real path. It works
 // down from the root, so that nobody else can change a step once it has passed.
-func isRootsAlone(path string) bool {
-	// In a user namespace, the machine's root may appear as another user.
-	root, err := os.Lstat("/")
-	if err != nil {
-		return false
-	}
+func isRootsAlone(path string, root int) bool {
 	step := "/"
 	for name := range strings.SplitSeq(path, "/") {
 		step = filepath.Join(step, name)
 		info, err := os.Lstat(step)
-		if err != nil || owner(info) != 0 && owner(info) != owner(root) {
+		if err != nil || owner(info) != 0 && owner(info) != root {
 			return false
 		}
-		const writableByAll = 0o002
 		if step != path && (!info.IsDir() || info.Mode()&writableByAll != 0) {
 			return false
 		}
@@ -103,7 +107,9 @@ func isRootsAlone(path string) bool {
 	return true
 }
 
-func owner(info os.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
+const writableByAll = 0o002
+
+func owner(info os.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
 var (
 	systemFolders = []string{"/", "/home", "/mnt", "/opt", "/private", "/var", "/var/lib", "/var/log"}

@@ -66,5 +66,5 @@ func TestFolderOfLogs(t *testing.T) {
 	auditOf(t, "", 1, "--fail-on", "metadata", dir)
 
 	assert.Must(t, os.Symlink("gone", filepath.Join(dir, "link.jsonl")))
-	assert.Contains(t, "stderr", auditOf(t, "", 1, dir).Stderr, "link.jsonl: no such file")
+	assert.Contains(t, "stderr", auditOf(t, "", 1, dir).Stderr, "link.jsonl is a symbolic link")
 }

@@ -95,15 +95,18 @@ func TestBacklogFailedWriteLosesNothing(t *testing.T) {
 	assert.Contains(t, "the next run", s.Run(0, "--apply").Stdout, "+ WIRE-008")
 }
 
-func TestBacklogKeepsModeAndSymlink(t *testing.T) {
+func TestBacklogKeepsModeAndATrustedLink(t *testing.T) {
 	s := rig.NewWireSite(t)
 	assert.Must(t, os.Rename(s.Path(rig.BacklogFile), s.Path("real.yml")))
 	assert.Must(t, os.Chmod(s.Path("real.yml"), 0o660))
-	assert.Must(t, os.Symlink("../real.yml", s.Path(rig.BacklogFile)))
-	s.Run(0, "--apply")
-	target, err := os.Readlink(s.Path(rig.BacklogFile))
+	home := t.TempDir()
+	assert.Must(t, os.Symlink(s.Path("real.yml"), home+"/backlog.yml"))
+	cmd := s.Cmd("--apply", "--no-resolve", "--backlog", home+"/backlog.yml")
+	cmd.Env = append(cmd.Env, "HOME="+home)
+	s.RunCmd(0, cmd)
+	target, err := os.Readlink(home + "/backlog.yml")
 	assert.Must(t, err)
-	assert.Equal(t, "link", target, "../real.yml")
+	assert.Equal(t, "link", target, s.Path("real.yml"))
 	info, err := os.Stat(s.Path("real.yml"))
 	assert.Must(t, err)
 	assert.Equal(t, "mode", info.Mode(), 0o660)

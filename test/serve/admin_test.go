@@ -249,9 +249,14 @@ func TestUnreadyWhileTheLogFails(t *testing.T) {
 	if _, err := os.Stat("/dev/full"); err != nil {
 		rig.Unavailable(t, err.Error())
 	}
-	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	home := t.TempDir() // A link is trusted there.
+	path := filepath.Join(home, "audit.jsonl")
 	assert.Must(t, os.Symlink("/dev/full", path))
-	p := rig.NewSite(t, nil).Serve(t, withAdmin, "--audit-log", path)
+	p := rig.Serve(t, rig.Options{
+		Policy: "version: 1\nallow: [site.test]\n",
+		Args:   []string{withAdmin, "--audit-log", path},
+		Env:    []string{"HOME=" + home},
+	})
 	p.Ask(t, rig.Connect("unlisted.test:443"))
 	awaitUnready(t, p, "audit log")
 	assert.Equal(t, "failures are counted", metric(t, p, "audit_write_failures_total") > 0, true)
