@@ -15,10 +15,10 @@ import (
 
 func main() {
 	sandbox.Reenter()
-	sandbox.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	sandbox.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "fetchgate",
 		Short: "An egress proxy that lets an agent reach its sources and nothing else",

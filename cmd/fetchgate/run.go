@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -17,9 +16,9 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/hostport"
 	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
 	"github.com/fetchgate/fetchgate/internal/tune"
-	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -71,7 +70,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 
 	readEnv := cmd.PreRunE
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return ownFailure(cmp.Or(checkSecretFlags(os.Args[1:]), cmd.Parent().FlagErrorFunc()(cmd, err)))
+		return ownFailure(cmp.Or(run.CheckSecretFlags(os.Args[1:]), cmd.Parent().FlagErrorFunc()(cmd, err)))
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return ownFailure(readEnv(cmd, args)) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -96,7 +95,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	notify(syscall.SIGPIPE) // a closed standard error must not cost the command its status
 	seen := &summarizer{log: io.Discard, summary: report.NewSummary()}
 	cfg := proxy.Config{Role: &o.role}
-	if err := checkSecretFlags(os.Args[1:]); err != nil {
+	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
 	if o.noIsolate && o.files.isOn() {
@@ -132,17 +131,13 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		stopFollowing := file.Follow(sayTo(cmd))
 		defer stopFollowing()
 	}
-	secrets.warnOfAncestors(cmd)
+	warnOfAncestors(cmd, secrets)
 	o.warnOfVisibleLogin(cmd)
-	env := withoutTokens(cmd, secrets.withPlaceholders(cmd, o.withoutUpstream(cmd, os.Environ())), cfg.Policy)
-	env = withoutTelemetry(env, cfg.Policy.Hosts(o.role))
 	var caDir caFolder
 	defer caDir.remove()
-	if hosts := cfg.Policy.InspectedHosts(o.role); len(hosts) > 0 {
-		cfg.CA, env, err = caDir.trustNewCA(cmd, hosts, env, o.files.isOn())
-		if err != nil {
-			return 0, err
-		}
+	env, err := o.environment(cmd, &cfg, secrets, &caDir)
+	if err != nil {
+		return 0, err
 	}
 	server, err := proxy.New(cfg)
 	if err != nil {
@@ -160,7 +155,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	status, err = sandbox.Run(spec, env, func(listeners sandbox.Listeners) {
 		caDir.releaseSignals()
 		warnIfNested(cmd)
-		if secrets.inUse() || o.parentLogin != "" {
+		if secrets.InUse() || o.parentLogin != "" {
 			sandbox.ForbidCoreDump()
 		}
 		go tune.Cores(cmd.Context())
@@ -184,18 +179,6 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		status = exitRefused
 	}
 	return status, err
-}
-
-// holdSecrets reads the policy's secrets, if this run can keep them from its command.
-func (o *runOptions) holdSecrets(p *policy.Policy) (heldSecrets, error) {
-	held, err := readSecrets(p, o.role, o.files.isOn())
-	if err != nil {
-		return heldSecrets{}, err
-	}
-	if o.noIsolate && held.inUse() {
-		return heldSecrets{}, errSecretsUnconfined
-	}
-	return held, checkArguments(os.Args[1:], slices.Concat(held.own, held.others))
 }
 
 func (o *runOptions) level(cmd *cobra.Command) sandbox.Level {

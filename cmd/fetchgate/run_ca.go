@@ -1,22 +1,13 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
-
-	"github.com/spf13/cobra"
-
-	"github.com/fetchgate/fetchgate/internal/ca"
-	"github.com/fetchgate/fetchgate/internal/cli"
 )
 
 // A caFolder holds the files with which a command trusts its run's CA.
@@ -26,33 +17,6 @@ type caFolder struct {
 	signals chan os.Signal
 	// mu is held while the folder is made or removed, and for good after an early signal.
 	mu sync.Mutex
-}
-
-// trustNewCA makes a CA for one run, and returns env changed to trust it. Its key is
-// never written.
-func (f *caFolder) trustNewCA(
-	cmd *cobra.Command, hosts, env []string, confined bool,
-) (*tls.Certificate, []string, error) {
-	warn := func(message string) { cli.Say(cmd, "warning: %s", message) }
-	if ca.SystemRoots() == "" {
-		warn("the system has no file of root certificates, so the command may trust " +
-			"only inspected hosts; name one in SSL_CERT_FILE")
-	}
-	authority, err := ca.Ephemeral(hosts)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := f.create(); err != nil {
-		return nil, nil, fmt.Errorf("cannot make a folder for this run's CA: %w\n"+
-			"hint: set TMPDIR to a folder that you can write to", err)
-	}
-	options := ca.TrustOptions{Dir: f.path, Env: env, Confined: confined, Warn: warn}
-	vars, err := ca.Trust(authority, options)
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
-		env = append(env, name+"="+vars[name])
-	}
-	return authority, env, err
 }
 
 func (f *caFolder) create() error {
@@ -74,7 +38,11 @@ func (f *caFolder) create() error {
 	}
 	go f.removeOnSignal()
 	f.path, err = os.MkdirTemp(parent, "fetchgate-ca-")
-	return err
+	if err != nil {
+		return fmt.Errorf("cannot make a folder for this run's CA: %w\n"+
+			"hint: set TMPDIR to a folder that you can write to", err)
+	}
+	return nil
 }
 
 // removeOnSignal lets a signal end the program, but only once the folder is gone.

@@ -2,49 +2,45 @@ package main
 
 import (
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
-	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
 )
 
-// minTokenBytes keeps a short token from matching other variables by chance.
-const minTokenBytes = 12
-
-// withoutTokens removes every role's token variable, and any that holds a copy.
-func withoutTokens(cmd *cobra.Command, env []string, p *policy.Policy) []string {
-	for _, role := range p.Roles() {
-		if p.TokenEnv(role) == "" {
-			continue
+// environment returns the command's variables. If a host is inspected, it gives cfg a CA
+// for this one run, whose key is never written, and has the command trust it.
+func (o *runOptions) environment(
+	cmd *cobra.Command, cfg *proxy.Config, secrets run.Secrets, caDir *caFolder,
+) ([]string, error) {
+	warn := func(message string) { cli.Say(cmd, "warning: %s", message) }
+	spec := run.EnvSpec{
+		Inherited: run.ParseEnv(os.Environ()),
+		Policy:    cfg.Policy,
+		Role:      o.role,
+		Secrets:   secrets,
+		Parent:    o.loginForParent(),
+		Warn:      warn,
+	}
+	if hosts := cfg.Policy.InspectedHosts(o.role); len(hosts) > 0 {
+		var err error
+		if cfg.CA, err = ca.Ephemeral(hosts); err != nil {
+			return nil, err
 		}
-		token := strings.TrimSpace(os.Getenv(p.TokenEnv(role)))
-		env = slices.DeleteFunc(env, func(v string) bool {
-			name, value, _ := strings.Cut(v, "=")
-			copied := name != p.TokenEnv(role) && len(token) >= minTokenBytes && strings.Contains(value, token)
-			if copied && !strings.HasSuffix(strings.ToLower(name), "_proxy") { // those are replaced anyway
-				cli.Say(cmd, "warning: %s holds the token of %s, so the command does not get it", name, role)
-			}
-			return copied || name == p.TokenEnv(role)
-		})
+		if err := caDir.create(); err != nil {
+			return nil, err
+		}
+		spec.Trust = func(env run.Env) (run.Env, error) {
+			options := ca.TrustOptions{Dir: caDir.path, Env: env, Confined: o.files.isOn(), Warn: warn}
+			return ca.Trust(cfg.CA, options)
+		}
 	}
-	return env
-}
-
-const noTelemetryVariable = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
-
-// withoutTelemetry keeps Claude Code from posting what api: anthropic would refuse,
-// which would fail every job that has --fail-on-deny.
-func withoutTelemetry(env []string, hosts []policy.Host) []string {
-	isSet := func(v string) bool { return strings.HasPrefix(v, noTelemetryVariable+"=") }
-	isAnthropic := func(host policy.Host) bool { return slices.Contains(host.APIs, "anthropic") }
-	if slices.ContainsFunc(env, isSet) || !slices.ContainsFunc(hosts, isAnthropic) {
-		return env
-	}
-	return append(env, noTelemetryVariable+"=1")
+	env, err := run.NewEnv(spec)
+	return env.List(), err
 }
 
 // warnIfNested gives the cause of the DNS failures that are to come.

@@ -24,12 +24,12 @@ var systemBundles = []string{
 	"/etc/ssl/cert.pem",                  // macOS
 }
 
-// SystemRoots returns the file of the roots that this machine trusts, or "".
-func SystemRoots() string {
+// systemRoots returns the file of the roots that this machine trusts, or "".
+func systemRoots(env map[string]string) string {
 	if i := slices.IndexFunc(systemBundles, exists); i >= 0 {
-		return cmp.Or(os.Getenv("SSL_CERT_FILE"), systemBundles[i])
+		return cmp.Or(env["SSL_CERT_FILE"], systemBundles[i])
 	}
-	return os.Getenv("SSL_CERT_FILE")
+	return env["SSL_CERT_FILE"]
 }
 
 // TrustOptions describe the command that is to trust a CA.
@@ -37,7 +37,7 @@ type TrustOptions struct {
 	// Dir is an absolute path, and gets the files.
 	Dir string
 	// Env is the command's environment so far.
-	Env []string
+	Env map[string]string
 	// Confined keeps the user's settings, which can hold passwords, out of Dir.
 	Confined bool
 	// Warn is told of a client that cannot be made to trust the CA.
@@ -61,10 +61,14 @@ func Trust(authority *tls.Certificate, options TrustOptions) (map[string]string,
 	t := &truster{
 		TrustOptions: options,
 		authority:    authority,
-		system:       SystemRoots(),
+		system:       systemRoots(options.Env),
 		vars:         map[string]string{},
 		roots:        map[string][]byte{},
 		bundles:      map[string]string{},
+	}
+	if t.system == "" {
+		t.Warn("the system has no file of root certificates, so the command may trust " +
+			"only inspected hosts; name one in SSL_CERT_FILE")
 	}
 	steps := []func() error{t.addVariables, t.addPip, t.addNpm, t.addWget, t.addCurl, t.addJava}
 	for _, step := range steps {
@@ -75,14 +79,7 @@ func Trust(authority *tls.Certificate, options TrustOptions) (map[string]string,
 	return t.vars, nil
 }
 
-func (t *truster) getenv(name string) string {
-	for _, variable := range t.Env {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (t *truster) getenv(name string) string { return t.Env[name] }
 
 // bundle returns a file with the certificates of sources, and then the CA's.
 // client is for messages.
@@ -96,7 +93,7 @@ func (t *truster) bundle(client string, sources ...string) (string, error) {
 	for _, source := range sources {
 		roots, err := t.readRoots(source)
 		if err != nil {
-			return "", fmt.Errorf("cannot add this run's CA to %s: %w", client, err)
+			return "", fmt.Errorf("cannot add this run's CA to %s: %w", t.blame(client, source), err)
 		}
 		parts = append(parts, roots)
 	}
@@ -104,6 +101,18 @@ func (t *truster) bundle(client string, sources ...string) (string, error) {
 	path := filepath.Join(t.Dir, fmt.Sprintf("roots-%d.pem", len(t.bundles)+1))
 	t.bundles[key] = path
 	return path, os.WriteFile(path, slices.Concat(parts...), 0o644)
+}
+
+// blame returns the setting to mend for a bad source. A client may have taken it from
+// a variable that is not its own.
+func (t *truster) blame(client, source string) string {
+	shared := []string{client, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"}
+	for _, variable := range shared {
+		if t.getenv(variable) == source {
+			return variable
+		}
+	}
+	return client
 }
 
 // readRoots returns only the certificates of source, which is a file's name or PEM text.

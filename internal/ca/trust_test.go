@@ -1,7 +1,6 @@
 package ca
 
 import (
-	"os"
 	"testing"
 )
 
@@ -11,7 +10,7 @@ func BenchmarkTrust(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	options := TrustOptions{Dir: b.TempDir(), Env: os.Environ(), Warn: func(m string) { b.Fatal(m) }}
+	options := TrustOptions{Dir: b.TempDir(), Warn: func(m string) { b.Fatal(m) }}
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := Trust(authority, options); err != nil {

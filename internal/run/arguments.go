@@ -14,10 +14,10 @@ import (
 // CheckArguments refuses a command line that holds a value, since any process can read it.
 func (h Secrets) CheckArguments(args []string) error {
 	for i, arg := range args {
-		if s, found := h.FindIn(arg); found {
+		if found := h.FindIn(arg); len(found) > 0 {
 			return fmt.Errorf("%s has its value in argument %d, which /proc shows to the command\n"+
 				"hint: write the placeholder there, or let the command expand the variable, "+
-				"as in: sh -c 'tool --token \"$NAME\"'", secret.Describe(s), i+1)
+				"as in: sh -c 'tool --token \"$NAME\"'", secret.Describe(found[0]), i+1)
 		}
 	}
 	return nil

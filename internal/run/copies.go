@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A credential is a value that a command must not be given.
@@ -23,7 +25,7 @@ func findCopy(text string, credentials []credential) (credential, bool) {
 	if len(credentials) == 0 {
 		return credential{}, false
 	}
-	all := strings.Join(readings(text), "\x00")
+	all := readings(text)
 	for _, c := range credentials {
 		if strings.Contains(all, c.value) {
 			return c, true
@@ -32,24 +34,27 @@ func findCopy(text string, credentials []credential) (credential, bool) {
 	return credential{}, false
 }
 
-// readings returns text, and whatever its parts decode to. Most of that is noise.
-func readings(text string) []string {
+// readings returns text, followed by whatever its parts decode to. Most of that is noise.
+func readings(text string) string {
 	all := []string{text}
-	seen := map[string]bool{text: true}
+	seen := map[string]bool{}
 	layer := all
 	for range maxEncodings {
 		start := len(all)
-		for _, encoded := range layer {
-			for _, decoded := range decodings(encoded) {
-				if !seen[decoded] {
-					seen[decoded] = true
-					all = append(all, decoded)
-				}
+		// An encoded value is text, so binary noise need not be decoded again.
+		for part := range strings.FieldsFuncSeq(strings.Join(layer, "\x00"), isBinary) {
+			if len(part) >= minSecretBytes && !seen[part] {
+				seen[part] = true
+				all = append(all, decodings(part)...)
 			}
 		}
 		layer = all[start:]
 	}
-	return all
+	return strings.Join(all, "\x00")
+}
+
+func isBinary(r rune) bool {
+	return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r)
 }
 
 var (

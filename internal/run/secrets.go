@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/filter/secret"
 	"github.com/fetchgate/fetchgate/policy"
@@ -99,15 +100,19 @@ func mayExist(path string) bool {
 // InUse reports whether the role has a secret, or another role's has a value here.
 func (h Secrets) InUse() bool { return len(h.own) > 0 || len(h.others) > 0 }
 
-// FindIn returns a secret whose value text holds, plain or encoded.
-func (h Secrets) FindIn(text string) (policy.Secret, bool) {
-	found, ok := findCopy(text, slices.Concat(h.ownValues(), h.foreign()))
+// FindIn returns the secrets whose values text holds, plain or encoded.
+func (h Secrets) FindIn(text string) []policy.Secret {
+	if !h.InUse() {
+		return nil
+	}
+	all := readings(text)
+	var found []policy.Secret
 	for _, s := range slices.Concat(h.own, h.others) {
-		if ok && s.value == found.value {
-			return s.Secret, true
+		if s.value != "" && strings.Contains(all, s.value) {
+			found = append(found, s.Secret)
 		}
 	}
-	return policy.Secret{}, false
+	return found
 }
 
 func (h Secrets) ownValues() []credential {

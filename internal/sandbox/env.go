@@ -3,12 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 )
-
-// proxyVariable matches what could point a client at another proxy, or at none.
-var proxyVariable = regexp.MustCompile(`(?i)^((\w+_)?(https?|ftp|all|no|socks|grpc)_proxy|npm_config_(no)?proxy|(pip|yarn)_proxy|node_use_env_proxy)$`)
 
 // The command's own addresses. A server that listens on all of them prints 0.0.0.0 or [::].
 const (
@@ -19,13 +15,14 @@ const (
 // mavenOption makes Maven 3.9 read Java's proxy properties.
 const mavenOption = "-Daether.connector.http.useSystemProperties=true"
 
-// environment returns inherited with the variables that real clients read.
+// environment adds the proxy's address to the variables that real clients read. Only the
+// stage knows the port. inherited names no other proxy.
 func environment(inherited []string, port int, level Level) (env []string) {
 	java := ""
 	for _, v := range inherited {
 		if name, value, _ := strings.Cut(v, "="); name == "JAVA_TOOL_OPTIONS" {
 			java = value
-		} else if !proxyVariable.MatchString(name) {
+		} else {
 			env = append(env, v)
 		}
 	}
