@@ -165,6 +165,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if err != nil {
 		return 0, err
 	}
+	finishFetches(cmd, server)
 	ctx, cancel := context.WithTimeout(cmd.Context(), runDrain)
 	defer cancel()
 	// The host ports go first, since the proxy closes the log.
