@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -218,9 +219,11 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 		return nil
 	}
 	var missing []string
+	alternative := ""
 	for _, operation := range c.Operations {
 		if !e.permit.admits(operation) && len(missing) < maxNamedOperations {
 			missing = append(missing, strconv.Quote(operation))
+			alternative = cmp.Or(alternative, e.api.Alternatives[operation])
 		}
 	}
 	detail := ""
@@ -231,6 +234,9 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 		detail = c.Fault + "; no permit admits that"
 	case len(missing) > 0:
 		detail = "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
+		if alternative != "" {
+			detail = alternative + "; otherwise " + detail
+		}
 	default:
 		return nil
 	}

@@ -16,6 +16,7 @@ const (
 	urlSource = `{"type":"url","url":"https://example.com/"}`
 	urlImage  = `{"type":"image","source":` + urlSource + `}`
 	mcpServer = `[{"type":"url","name":"a","url":"https://example.com/"}]`
+	madeFile  = `{"type":"bash_code_execution_output","file_id":"f"}`
 	addition  = `{"type":"tool_addition",` +
 		`"tool":{"type":"tool_definition","definition":` + fetchTool + `}}`
 )
@@ -30,6 +31,12 @@ var modelCalls = []reading{
 	{inMessage(`{"type":"tool_use","id":"1","name":"a","input":` + urlImage + `}`), ""},
 	{inMessage(`{"type":"document","source":{"type":"base64","data":"AA=="}}`), ""},
 	{inMessage(`{"type":"text","text":"cut short \ud83d","cache_control":{"type":"ephemeral"}}`), ""},
+	{`{"container":null,"thread":null,"mcp_servers":[],"tomorrow":null}`, ""},
+	{`{"safeguards":[{"type":"dangerous_tool_use","classifier_context":{"source":` + urlSource + `}}]}`, ""},
+	{inMessage(`{"type":"tool_addition","tool":{"type":"tool_reference","name":"a"}}`), ""},
+	{inMessage(`{"source":"https://example.com/","type":"search_result"}`), ""},
+	{inMessage(`{"type":"server_tool_use","name":"web_search","input":{"query":"a"}}`), ""},
+	{inMessage(`{"type":"web_search_tool_result","content":[{"type":"web_search_result","url":"u"}]}`), ""},
 
 	// These fetch or store.
 	{`{"tools":[{"name":"a"},` + fetchTool + `]}`, "web_fetch_20250910"},
@@ -47,6 +54,22 @@ var modelCalls = []reading{
 	{inMessage(`{"type":"image","source":{"type":"base64","url":"u"}}`), "url"},
 	{inMessage(`{"type":"image","source":"https://example.com/"}`), "source"},
 	{`{"tools":"web_search"}`, "tools"},
+	{`{"mcp_servers":"https://example.com/"}`, "mcp_servers"},
+	{`{"mcp_servers":[[{}]]}`, "mcp_servers"},
+	{`{"container":"","thread":{}}`, "container thread"},
+	{inMessage(`{"type":"image","url":"https://example.com/"}`), "url"},
+	{inMessage(`{"source":"https://example.com/"}`), "source"},
+	{inMessage(`{"type":"web_search_result","source":"https://example.com/"}`), "source"},
+	{inMessage(`{"type":"search_result","source":` + urlSource + `}`), "url"},
+	{inMessage(`{"type":"text","citations":[{"type":"char_location","file_id":"f"}]}`), "file_id"},
+	{inMessage(`{"type":"tool_addition","tool":"web_search"}`), "tool"},
+	{inMessage(madeFile), "bash_code_execution_output"},
+
+	// One permit is enough for what belongs together.
+	{`{"tools":[{"type":"mcp_toolset"}],"mcp_servers":` + mcpServer + `}`, "mcp_servers"},
+	{`{"tools":[{"type":"code_execution_20260120"}],"system":[` + madeFile + `]}`, "code_execution_20260120"},
+	{`{"tools":[{"type":"web_search_1"}],"system":[` + madeFile + `]}`,
+		"web_search_1 bash_code_execution_output"},
 
 	// These are unknown.
 	{`{"tomorrow":1}`, "tomorrow"},
@@ -56,19 +79,20 @@ var modelCalls = []reading{
 	{`{"tools":[{"type":"Custom"}]}`, "Custom"},
 	{`{"TOOLS":[` + fetchTool + `]}`, "TOOLS web_fetch_20250910"},
 	{inMessage(`{"type":"tomorrow"}`), "tomorrow"},
+	{`{"tomorrow":[]}`, "tomorrow"},
+	{`{"safeguards":[{"type":"tomorrow"}]}`, "tomorrow"},
+	{`{"safeguards":[{"type":"dangerous_tool_use","tomorrow":1}]}`, "tomorrow"},
 
-	// A permit for the outer thing must not admit the inner one.
-	{inMessage(addition), "tool_addition tool_definition web_fetch_20250910"},
-	{inMessage(`{"type":"compaction","tool_changes":[` + addition + `]}`),
-		"compaction tool_addition tool_definition web_fetch_20250910"},
-	{inMessage(`{"type":"document","source":{"type":"content","content":[` + urlImage + `]}}`),
-		"content url"},
-	{inMessage(`{"type":"search_result","source":"s","content":[` + urlImage + `]}`),
-		"search_result url"},
-	{`{"fallbacks":[{"tools":[{"type":"tomorrow"}]}]}`, "fallbacks tomorrow"},
-	{`{"fallbacks":[{"toolſ":[{"type":"tomorrow"}]}]}`, "fallbacks tomorrow"},
-	{`{"fallbacks":[{"container":"c","thread":{}}]}`, "fallbacks container thread"},
-	{`{"fallbacks":[{"MCP_servers":` + mcpServer + `}]}`, "fallbacks MCP_servers"},
+	// Neither a harmless thing nor a permitted one admits what is inside it.
+	{inMessage(addition), "web_fetch_20250910"},
+	{inMessage(`{"type":"compaction","tool_changes":[` + addition + `]}`), "web_fetch_20250910"},
+	{inMessage(`{"type":"document","source":{"type":"content","content":[` + urlImage + `]}}`), "url"},
+	{inMessage(`{"type":"search_result","source":"s","content":[` + urlImage + `]}`), "url"},
+	{`{"fallbacks":[{"tools":[` + fetchTool + `]}]}`, "tools web_fetch_20250910"},
+	{`{"retries":[{"tools":[{"type":"tomorrow"}]}]}`, "retries tomorrow"},
+	{`{"retries":[{"toolſ":[{"type":"tomorrow"}]}]}`, "retries tomorrow"},
+	{`{"retries":[{"container":"c","thread":{}}]}`, "retries container thread"},
+	{`{"retries":[{"MCP_servers":` + mcpServer + `}]}`, "retries MCP_servers mcp_servers"},
 	{`{"tools":[{"type":"web_search_1","mcp_servers":` + mcpServer + `}]}`,
 		"web_search_1 mcp_servers"},
 	{`{"tomorrow":{"helpers":[` + fetchTool + `]}}`, "tomorrow web_fetch_20250910"},
@@ -90,6 +114,8 @@ func TestModelCallsThatNoPermitAdmits(t *testing.T) {
 		{`{"tools":[` + fetchTool + `],"tools":[]}`, "repeats"},
 		{`{"tools":[],"t\u006fols":[]}`, "repeats"},
 		{`{"tools":[],"TOOLS":[]}`, "repeats"},
+		{`{"container":"c","container":null}`, "repeats"},
+		{`{"mcp_servers":["https://example.com/"]}`, "string in a list"},
 		{`{"tools":[{"type":"web_search_1","Type":"tomorrow"}]}`, "repeats"},
 		{`{"tomorrow":{"PRIVATE":1,"b":{"c":1},"PRIVATE":2}}`, "repeats"},
 		{`{"tools":["web_search"]}`, "string in a list"},
@@ -154,18 +180,25 @@ func reaching(value any, parent string) (names []string) {
 	}
 	fields, _ := value.(map[string]any)
 	if kind, isText := fields["type"].(string); isText {
-		if parent == "tools" && kind != "custom" ||
-			parent == "source" && kind != "base64" && kind != "text" ||
-			strings.HasPrefix(kind, "web_fetch_") || strings.HasPrefix(kind, "web_search_") {
+		isWebTool := strings.HasPrefix(kind, "web_fetch_2") || strings.HasPrefix(kind, "web_search_2")
+		if isWebTool ||
+			parent == "tools" && !slices.Contains(toolShape.types, kind) && impliedBy[kind] == "" ||
+			parent == "source" && (kind == "url" || kind == "file") {
 			names = append(names, kind)
 		}
 	}
+	if parent == "mcp_servers" && fields != nil {
+		names = append(names, parent)
+	}
 	for key, field := range fields {
 		switch strings.ToLower(strings.ToUpper(key)) {
-		case "input", "input_schema", "input_examples", "schema":
+		case "input", "input_schema", "input_examples", "schema", "configs", "trigger",
+			"classifier_context":
 			continue
-		case "mcp_servers", "container", "thread":
-			names = append(names, key)
+		case "container", "thread":
+			if field != nil {
+				names = append(names, key)
+			}
 		}
 		names = append(names, reaching(field, key)...)
 	}

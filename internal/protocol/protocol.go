@@ -18,6 +18,8 @@ var all = []*Protocol{anthropic, git, graphQL}
 type Protocol struct {
 	Name   string
 	Routes []Route
+	// Alternatives says, by operation, how a client can do without it.
+	Alternatives map[string]string
 	// ErrorBody puts a message into the JSON that the protocol's clients show.
 	// It is nil if they show plain text, or nothing.
 	ErrorBody func(message string) []byte
@@ -45,7 +47,7 @@ func Names() []string {
 // A Route is a request that belongs to a protocol.
 type Route struct {
 	Method    string
-	Path      string // in lower case
+	Path      string // It is in lower case. A last segment of * stands for any one.
 	AnyPrefix bool   // Path may be the end of a longer one.
 
 	// MaxBytes is how much of a body Read may ask for.
@@ -68,6 +70,10 @@ func (p *Protocol) Route(method, path string) *Route {
 }
 
 func (r *Route) hasPath(path string) bool {
+	if parent, hasStar := strings.CutSuffix(r.Path, "*"); hasStar {
+		segment, isBelow := strings.CutPrefix(path, parent)
+		return isBelow && segment != "" && !strings.Contains(segment, "/")
+	}
 	return path == r.Path || r.AnyPrefix && strings.HasSuffix(path, r.Path)
 }
 

@@ -150,6 +150,23 @@ func TestRoutesAndTheirLookalikes(t *testing.T) {
 	}
 }
 
+func TestOneModelCanBeLookedUp(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/v1/models/claude-opus-5-6": true,
+		"/v1/models/":                false,
+		"/v1/models/a/":              false,
+		"/v1/models/a/files":         false,
+		"/x/v1/models/a":             false,
+	} {
+		if isRoute := anthropic.Route("GET", path) != nil; isRoute != want {
+			t.Errorf("GET %s: route %v", path, isRoute)
+		}
+		if anthropic.Route("DELETE", path) != nil {
+			t.Errorf("DELETE %s is a route", path)
+		}
+	}
+}
+
 func TestErrorBodiesKeepAMessageAsText(t *testing.T) {
 	const message = "needs [\"a\"]\n\\"
 	var got struct {

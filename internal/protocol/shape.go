@@ -20,6 +20,10 @@ type shape struct {
 	types  []string          // the harmless values of the key "type"
 	fields map[string]*shape // the other harmless keys
 	noText bool              // A string in place of the object could name a tool or a URL.
+	// labels lists, by key, the types beside which a string there is harmless after all.
+	labels map[string][]string
+	// operation, if set, is what any object here asks for. An empty list asks for nothing.
+	operation string
 }
 
 var (
@@ -31,7 +35,11 @@ var (
 
 // object returns a shape whose keys are all scalar, until with adds others.
 func object(keys ...string) *shape {
-	s := &shape{fields: map[string]*shape{}}
+	s := &shape{fields: map[string]*shape{}, labels: map[string][]string{}}
+	return s.withKeys(keys...)
+}
+
+func (s *shape) withKeys(keys ...string) *shape {
 	for _, key := range keys {
 		s.fields[key] = scalar
 	}
@@ -44,7 +52,21 @@ func (s *shape) with(key string, value *shape) *shape {
 }
 
 func (s *shape) typed(types ...string) *shape {
-	s.types = types
+	s.types = append(s.types, types...)
+	return s
+}
+
+// withLabel adds a key whose string names something to fetch, except beside these types.
+func (s *shape) withLabel(key string, types ...string) *shape {
+	if s.fields[key] == nil {
+		s.fields[key] = object().withoutText()
+	}
+	s.labels[key] = types
+	return s
+}
+
+func (s *shape) asking(operation string) *shape {
+	s.operation = operation
 	return s
 }
 
@@ -65,10 +87,13 @@ type coverage struct {
 }
 
 func (c *coverage) excludesType(name string) bool {
-	return slices.ContainsFunc(c.types, func(pattern string) bool {
-		prefix, isPrefix := strings.CutSuffix(pattern, "*")
-		return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
-	})
+	return slices.ContainsFunc(c.types, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// matches compares a name with a pattern, which may end in *.
+func matches(pattern, name string) bool {
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
 }
 
 // A shapeWalker lists the keys and types of a body that are not known to be harmless.
@@ -111,6 +136,7 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 	var unknownKeys []string
 	// A permit for a key or a type covers the keys that come with it.
 	covered := s == nil
+	harmlessType := ""
 	for w.json.next() != '}' {
 		if len(keys) == maxObjectKeys {
 			return fmt.Errorf("the body has an object of more than %d keys", maxObjectKeys)
@@ -134,10 +160,12 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		keys = append(keys, key)
 
 		switch {
+		case w.json.next() == 'n':
+			// SDKs send null for what was left out, and it names nothing.
+			err = w.json.skip()
 		case isType:
-			var isUnknown bool
-			isUnknown, err = w.readType(s)
-			covered = isUnknown
+			harmlessType, err = w.readType(s)
+			covered = harmlessType == ""
 		case known && field.refusesText() && w.json.next() == '"':
 			unknownKeys = append(unknownKeys, string(key))
 			err = w.json.skip()
@@ -152,8 +180,17 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		}
 	}
 	w.keys = w.keys[:outerKeys]
+	if harmlessType != "" {
+		isLabel := func(key string) bool { return slices.Contains(s.labels[key], harmlessType) }
+		unknownKeys = slices.DeleteFunc(unknownKeys, isLabel)
+	}
 	if err := w.addKeys(unknownKeys, covered); err != nil {
 		return err
+	}
+	if s != nil && s.operation != "" {
+		if err := w.found.add(s.operation); err != nil {
+			return err
+		}
 	}
 	return w.json.step()
 }
@@ -204,22 +241,19 @@ func (s *shape) field(key []byte) (*shape, bool) {
 	return field, known
 }
 
-func (w *shapeWalker) readType(s *shape) (isUnknown bool, err error) {
-	switch w.json.next() {
-	case 'n':
-		return false, w.json.skip() // SDKs send null for a type that was left out.
-	case '"':
-	default:
-		return false, errors.New("the body has a type that is not a string")
+// readType returns a harmless type. It lists any other, and returns "".
+func (w *shapeWalker) readType(s *shape) (string, error) {
+	if w.json.next() != '"' {
+		return "", errors.New("the body has a type that is not a string")
 	}
 	name, err := w.json.text(maxKeyBytes)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	for _, harmless := range s.types {
 		if string(name) == harmless {
-			return false, nil
+			return harmless, nil
 		}
 	}
-	return true, w.found.add(string(name))
+	return "", w.found.add(string(name))
 }
