@@ -4,6 +4,7 @@ version: 1
 allow:
   - sources: sources.yml   # the host of every enabled source
   - api.anthropic.com
+  - platform.claude.com    # on a terminal, Claude Code does not start without it
 
 # Run these with: fetchgate check --policy configs/fetchgate.yml
 tests:

@@ -5,6 +5,9 @@ version: 1
 allow:
   - {host: api.anthropic.com, api: anthropic}   # both agents' model, which may fetch nothing
 
+# On a terminal, Claude Code starts only if it can fetch this.
+start: ["https://platform.claude.com/v1/oauth/hello"]
+
 # Give these variables to fetchgate. The agents get placeholders. One of the two is enough.
 secrets:
   ANTHROPIC_API_KEY: api.anthropic.com

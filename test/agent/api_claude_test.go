@@ -39,11 +39,12 @@ func newScoutScene(t *testing.T, api *mock.Anthropic, secrets ...string) *exampl
 	model := http.NewServeMux()
 	model.Handle("/", mock.RequireLogin(realValue, api))
 	model.Handle(mock.PreflightPath, api)
+	model.Handle("/api/hello", api)
 	source := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
 		_, _ = io.WriteString(w, rig.Greeting) // the client may have left
 	})
-	mocks := map[string]http.Handler{"api.anthropic.com": model, "openai.com": source}
+	mocks := map[string]http.Handler{"api.anthropic.com": model, "platform.claude.com": api, "openai.com": source}
 	s := newExampleScene(t, mocks, secrets...)
 	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
 	return s

@@ -44,6 +44,8 @@ type Anthropic struct {
 type messagesRequest struct {
 	Tools    []struct{ Name, Type string }
 	Messages []struct{ Content json.RawMessage }
+	// Safeguards ask for a review of the reply's tool call.
+	Safeguards []struct{ Type string }
 }
 
 func callID(i int) string { return fmt.Sprintf("toolu_%d", i) }
@@ -91,6 +93,8 @@ func (a *Anthropic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"domain":%q,"can_fetch":true}`, r.URL.Query().Get("domain"))
 	case "/api/claude_code/policy_limits": // With OAuth, WebFetch is off until this answers.
 		fmt.Fprint(w, `{"restrictions":{}}`)
+	case "/api/hello", "/v1/oauth/hello": // Claude Code asks for both, with no credential.
+		fmt.Fprint(w, `{"message":"hello"}`)
 	default:
 		a.serveModel(w, r)
 	}
@@ -118,7 +122,7 @@ func (a *Anthropic) serveModel(w http.ResponseWriter, r *http.Request) {
 		a.mu.Unlock()
 		streamText(w, SearchResult)
 	case next < len(a.Calls):
-		streamCall(w, callID(next), a.Calls[next])
+		streamCall(w, callID(next), a.Calls[next], len(request.Safeguards) > 0)
 	default:
 		streamText(w, LastWords+" "+Credential(r))
 	}
@@ -148,18 +152,23 @@ func (a *Anthropic) record(request messagesRequest) int {
 
 func streamText(w http.ResponseWriter, text string) {
 	delta := fmt.Sprintf(`{"type":"text_delta","text":%q}`, text)
-	stream(w, `{"type":"text","text":""}`, delta, "end_turn")
+	stream(w, `{"type":"text","text":""}`, delta, `"stop_reason":"end_turn"`)
 }
 
-func streamCall(w http.ResponseWriter, id string, call ToolCall) {
+func streamCall(w http.ResponseWriter, id string, call ToolCall, isReviewed bool) {
 	input, _ := json.Marshal(call.Input) // strings always encode
 	block := fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, id, call.Name)
 	delta := fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, input)
-	stream(w, block, delta, "tool_use")
+	ending := `"stop_reason":"tool_use"`
+	if isReviewed {
+		ending += fmt.Sprintf(`,"safeguard_results":[{"type":"dangerous_tool_use","status":`+
+			`{"type":"available","tool_uses":{%q:{"type":"evaluated","outcome":"not_flagged"}}}}]`, id)
+	}
+	stream(w, block, delta, ending)
 }
 
-// stream sends a message of one block.
-func stream(w http.ResponseWriter, block, delta, stopReason string) {
+// stream sends a message of one block. ending has the fields that say why it stopped.
+func stream(w http.ResponseWriter, block, delta, ending string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(event, fields string) {
 		fmt.Fprintf(w, "event: %[1]s\ndata: {\"type\":%[1]q%[2]s}\n\n", event, fields)
@@ -171,6 +180,6 @@ func stream(w http.ResponseWriter, block, delta, stopReason string) {
 	send("content_block_start", `,"index":0,"content_block":`+block)
 	send("content_block_delta", `,"index":0,"delta":`+delta)
 	send("content_block_stop", `,"index":0`)
-	send("message_delta", `,"delta":{"stop_reason":"`+stopReason+`"},"usage":{"output_tokens":1}`)
+	send("message_delta", `,"delta":{`+ending+`},"usage":{"output_tokens":1}`)
 	send("message_stop", "")
 }

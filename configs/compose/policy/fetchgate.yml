@@ -2,6 +2,8 @@ version: 1
 
 allow:
   - api.anthropic.com
+  # On a terminal, Claude Code starts only if it can fetch this.
+  - {host: platform.claude.com, methods: [GET], paths: [/v1/oauth/hello]}
   # The agent trusts only the proxy's CA, so every host must be inspected.
   - {host: openai.com, inspect: true}
 

@@ -1,0 +1,90 @@
+//go:build linux
+
+package agent
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/mock"
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// reviewedCall is a command that auto mode runs only after the provider has reviewed it.
+var reviewedCall = mock.ToolCall{
+	Name:  "Bash",
+	Input: map[string]string{"command": `bash -c 'echo "answer $((6*7))"' | tee answer`},
+}
+
+// terminalPolicy is the least that Claude Code needs on a terminal.
+const terminalPolicy = `version: 1
+secrets: {ANTHROPIC_API_KEY: api.anthropic.com}
+allow:
+  - {host: api.anthropic.com, api: anthropic}
+  - {host: platform.claude.com, methods: [GET], paths: [/v1/oauth/hello]}
+`
+
+func TestAPIAdmitsClaudeCodeOnATerminal(t *testing.T) {
+	claude := installClaude(t)
+	rig.Need(t, "tmux")
+	for name, flags := range map[string]string{
+		"least":    "--policy ../../least.yml",
+		"confined": "--policy ../../least.yml --confine --write . --read " + claude,
+		"pipeline": "--policy ../../pipeline.yml --role wire-scout",
+	} {
+		t.Run(name, func(t *testing.T) {
+			if rig.InNamespace(t, "fetchgate") {
+				testFirstSession(t, flags)
+			}
+		})
+	}
+}
+
+func testFirstSession(t *testing.T, flags string) {
+	api := &mock.Anthropic{Calls: []mock.ToolCall{reviewedCall}}
+	s := newScoutScene(t, api, "ANTHROPIC_API_KEY")
+	put(t, s.dir+"/least.yml", terminalPolicy)
+	put(t, s.dir+"/pipeline.yml", s.policy)
+	logFile := s.dir + "/audit.jsonl"
+	// Otherwise Claude Code tries to download its plugins from other hosts.
+	s.env = append(s.env, "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
+	term := newTerminal(t, s, "mkdir work && cd work\n"+
+		"fetchgate run --fail-on-deny --audit-log "+logFile+" "+flags+" -- "+installClaude(t)+"\n"+
+		`echo "exit status $?."`)
+
+	term.answer(t, "Choose the text style", "Auto")
+	term.answer(t, "Do you want to use this API key?", "Yes")
+	term.await(t, "Press Enter to continue")
+	term.press(t, "Enter")
+	term.answer(t, "Trust this folder?", "Yes")
+	term.await(t, "auto mode on")
+	term.enter(t, "Work it out.")
+	screen := term.await(t, mock.LastWords)
+	term.enter(t, "/exit")
+	lastScreen := term.await(t, "exit status")
+
+	assert.Contains(t, "the last screen", lastScreen, "exit status 0.")
+	assert.Contains(t, "the answer", screen, mock.LastWords+" "+maskedValue)
+	assert.Contains(t, "what the model is told", api.Result(0), "answer 42")
+	assert.Equal(t, "the written file", rig.ReadFile(t, s.home+"/work/answer"), "answer 42\n")
+	assert.Contains(t, "routes", api.Routes(), "GET /api/hello", "GET /v1/oauth/hello")
+	assert.Lacks(t, "the log", rig.ReadFile(t, logFile), `"deny"`, `"operations"`, realValue)
+}
+
+func TestAPIAdmitsAutoMode(t *testing.T) {
+	installClaude(t)
+	if !rig.InNamespace(t, "fetchgate") {
+		return
+	}
+	api := &mock.Anthropic{Calls: []mock.ToolCall{reviewedCall}}
+	s := newScoutScene(t, api, "ANTHROPIC_API_KEY")
+
+	o := s.runAs(t, "wire-scout", "claude -p hi --permission-mode auto")
+
+	assert.Equal(t, "exit status", o.Code, 0)
+	assert.Equal(t, "refusals", o.refused, "")
+	assert.Equal(t, "operations", o.allowed, "")
+	assert.Equal(t, "the answer", strings.TrimSpace(o.Stdout), mock.LastWords+" "+maskedValue)
+	assert.Contains(t, "what the model is told", api.Result(0), "answer 42")
+}
