@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"log"
@@ -14,7 +13,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/httpconn"
 )
 
-// A dispatcher has goproxy take a CONNECT's connection from net/http.
+// A dispatcher has goproxy take a CONNECT's connection over.
 type dispatcher struct{ goproxy *goproxy.ProxyHttpServer }
 
 // newDispatcher avoids goproxy's constructor, which would read HTTPS_PROXY, and
@@ -57,11 +56,6 @@ type hijacker struct {
 }
 
 func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	buffered, err := h.handover.Hijack(h.ResponseWriter)
-	if err != nil {
-		return nil, nil, err
-	}
-	early, err := buffered.Peek(buffered.Reader.Buffered())
-	h.handover.early = bytes.Clone(early)
-	return h.handover, buffered, err
+	h.handover.early = httpconn.TakeOver(h.ResponseWriter)
+	return h.handover, &bufio.ReadWriter{}, nil
 }

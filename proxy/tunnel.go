@@ -24,7 +24,7 @@ type tunnel struct {
 	pool   *upstream.Pool  // if it is inspected
 }
 
-// serveConnect checks a CONNECT's login and form while net/http still has the connection.
+// serveConnect checks a CONNECT's login and form, before its connection becomes a tunnel.
 func (c *client) serveConnect(w http.ResponseWriter, r *http.Request) {
 	f := c.server.flows.Begin(audit.Connect, &c.Client)
 	if err := f.ReadConnect(r); err != nil {

@@ -120,9 +120,6 @@ func (f *Flow) ID() string { return f.id }
 // Inspected reports whether a tunnel that has been judged must be decrypted.
 func (f *Flow) Inspected() bool { return !f.opaque }
 
-// InTunnel reports whether the flow is a request inside a tunnel.
-func (f *Flow) InTunnel() bool { return f.tunnel != nil }
-
 // WatchForIdle applies the idle timeout from now on, and not only from Allow.
 func (f *Flow) WatchForIdle() {
 	f.mu.Lock()

@@ -12,7 +12,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
 	"github.com/fetchgate/fetchgate/internal/relay"
 	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
@@ -48,7 +47,6 @@ func (route Route) Forward(f *flow.Flow, w http.ResponseWriter, r *http.Request)
 	x := &exchange{route: route, flow: f, w: w, r: r}
 	if r.ContentLength != 0 {
 		x.upload = &upload{flow: f, source: r.Body, length: r.ContentLength}
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 is always full duplex.
 	}
 	// This also runs after a panic, which is how a truncated response is aborted.
 	defer x.finish()
@@ -183,10 +181,6 @@ func (x *exchange) respond(out *Request, resp *upstream.Response) {
 	header["Content-Type"] = nil
 	header["Date"] = nil
 	copyHeader(header, resp.Header, resp.Spelling)
-	if x.upload != nil && !x.upload.whole.Load() && x.r.ProtoMajor == 1 {
-		// The rest of the body must not be read as the next request.
-		header.Set("Connection", "close")
-	}
 	x.w.WriteHeader(resp.StatusCode)
 
 	if hasBody {
@@ -287,7 +281,7 @@ func (x *exchange) causeOf(err error) error {
 		return flow.ClientClosed("the response", nil)
 	}
 	if x.upload != nil {
-		if cause := x.upload.failure(x.r); cause != nil {
+		if cause := x.upload.failure(); cause != nil {
 			return cause
 		}
 	}
@@ -300,16 +294,8 @@ func (x *exchange) finish() {
 	if refusal := x.eviction.finish(); refusal != nil {
 		x.outcome.Failure = refusal
 	}
-	unfinishedUpload := x.upload != nil && !x.upload.whole.Load()
 	if x.upload != nil {
 		x.upload.finish(x.w)
-	}
-	if unfinishedUpload {
-		httpconn.Linger(x.r)
-	}
-	// Inside a tunnel, the idle timeout covers a client that is slow to take the last bytes.
-	if unfinishedUpload || !x.flow.InTunnel() {
-		httpconn.FinishSoon(x.w, x.r)
 	}
 	if !x.deliberate {
 		x.outcome.Failure = errPanicked

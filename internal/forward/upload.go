@@ -4,12 +4,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/flow"
+	"github.com/fetchgate/fetchgate/internal/httpconn"
 	"github.com/fetchgate/fetchgate/internal/quota"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -59,20 +59,19 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// failure returns the refusal for a body that could not be read from the client of r, or nil.
-func (u *upload) failure(r *http.Request) error {
+// failure returns the refusal for a body that could not be read from the client, or nil.
+func (u *upload) failure() error {
 	err := u.readErr.Load()
 	if err == nil {
 		return nil
 	}
-	// In HTTP/2 only the length can be wrong, and net/http has no type for that error.
-	if r.ProtoMajor == 1 || strings.Contains((*err).Error(), "Content-Length") {
+	if errors.Is(*err, httpconn.ErrMalformedBody) {
 		return &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the request's body is malformed"}
 	}
 	return flow.ClientClosed("the request's body", *err)
 }
 
-// finish takes the source back, which net/http needs when the handler returns.
+// finish takes the source back, as it must before the handler returns.
 func (u *upload) finish(w http.ResponseWriter) {
 	if !u.whole.Load() {
 		// This interrupts a read, and fails only once the connection is closed.

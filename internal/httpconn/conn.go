@@ -2,228 +2,194 @@ package httpconn
 
 import (
 	"bufio"
-	"bytes"
+	"context"
 	"errors"
 	"net"
 	"net/http"
 	"os"
-	"regexp"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-const maxKeptLineBytes = 1024
+// lingerSilence is how long a client may pause before it counts as having stopped.
+const lingerSilence = 500 * time.Millisecond
 
-// A Conn is a client's connection as net/http sees it. net/http answers or drops
-// some requests before any handler runs. Conn notices, and tells its Handler.
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// A Conn is a client's HTTP/1 connection.
 type Conn struct {
 	net.Conn
-	handler   Handler
-	timeout   time.Duration
-	listener  *Listener   // nil inside a tunnel
-	hijacking atomic.Bool // net/http is giving the connection up
-	lingers   atomic.Bool // The client may still be sending a body that was answered.
+	server   *Server
+	handler  Handler
+	listener *Listener // nil inside a tunnel
 
-	mu      sync.Mutex
-	reused  bool // The connection has had a request before.
-	request requestState
-	status  string // replaces the status line of the next response
+	source source
+	reader *bufio.Reader // reads from source
+	// nextByte is closed when the wait for the byte behind a request is over. It is nil
+	// unless a goroutine has been waiting for that byte.
+	nextByte chan struct{}
+
+	mu           sync.Mutex
+	awaitedSince time.Time // zero while a request is being handled
+	idle         bool      // It has had a request, and no byte of the next one.
 }
 
-// A requestState is what a Conn knows of its current request.
-type requestState struct {
-	awaitedSince time.Time
-	handled      bool   // It has been given to the Handler.
-	started      bool   // Some of it has arrived.
-	line         string // its first line, if that came whole and is short
-	maskedTarget string // the start of its target as it was sent, if Read has changed that
-	readErr      error
-	deadlines    int // how many read deadlines net/http has set for it
-}
-
-// markHandled notes that r has reached the Handler, and undoes any masking of its target.
-func (c *Conn) markHandled(r *http.Request) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.request.handled = true
-	if sent := c.request.maskedTarget; sent != "" {
-		if rest, masked := strings.CutPrefix(r.RequestURI, maskStrayPercent(sent)); masked {
-			r.RequestURI = sent + rest
+// serve is the whole life of a connection, unless a handler takes it over.
+func (c *Conn) serve() {
+	growStack(0)
+	c.source.Reader = c.Conn
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(&c.source)
+	for {
+		r, unread := c.readRequest()
+		if r == nil {
+			c.refuse(unread)
+			break
 		}
+		w := c.respondTo(r)
+		if w.takenOver {
+			return
+		}
+		if w.closes || !c.awaitRequest() {
+			break
+		}
+	}
+	c.Close()
+}
+
+// respondTo has the Handler answer r, and returns the response once it has ended.
+func (c *Conn) respondTo(r *http.Request) *response {
+	c.setWaiting(time.Time{}, false)
+	_ = c.SetReadDeadline(time.Time{}) // If the connection is closed, the next read fails too.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	r = r.WithContext(ctx)
+	w := newResponse(c, r, cancel)
+	r.Body = w.body
+
+	// The handler of a CONNECT reads what follows it, so nothing else may.
+	if r.ContentLength == 0 && r.Method != http.MethodConnect {
+		c.watchForHangUp(cancel)
+	}
+	returned := c.server.handle(c.handler, w, r)
+	if w.takenOver {
+		if !returned {
+			c.Close()
+		}
+		return w
+	}
+	w.finish(returned)
+	if !w.body.ended.Load() {
+		c.linger()
+	}
+	return w
+}
+
+// watchForHangUp calls left if the client hangs up before it sends another request.
+// It must not be called before the current request has been read to its end.
+func (c *Conn) watchForHangUp(left func()) {
+	done := make(chan struct{})
+	c.nextByte = done
+	go func() {
+		defer close(done)
+		if _, err := c.reader.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			left()
+		}
+	}()
+}
+
+// awaitWatch returns once no other goroutine is reading, at the latest by the read deadline.
+func (c *Conn) awaitWatch() {
+	if c.nextByte != nil {
+		<-c.nextByte
+		c.nextByte = nil
 	}
 }
 
-func (c *Conn) awaitNextRequest() {
+// awaitRequest reports whether another request has begun to arrive.
+func (c *Conn) awaitRequest() bool {
+	deadline := time.Time{} // Inside a tunnel, an idle connection ends with its tunnel.
+	if c.listener != nil {
+		deadline = time.Now().Add(c.server.timeout)
+	}
+	_ = c.SetDeadline(deadline) // If the connection is closed, the next read fails too.
+	c.setWaiting(time.Now(), true)
+	if c.server.draining.Load() {
+		return false
+	}
+	c.awaitWatch()
+	_, err := c.reader.Peek(1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reused = true
-	c.request = requestState{awaitedSince: time.Now()}
+	c.idle = false
+	return err == nil
+}
+
+func (c *Conn) setWaiting(since time.Time, idle bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaitedSince = since
+	c.idle = idle
 }
 
 // hasWaited reports whether the connection has been without a request for d.
 func (c *Conn) hasWaited(d time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.request.handled && time.Since(c.request.awaitedSince) >= d
+	return !c.awaitedSince.IsZero() && time.Since(c.awaitedSince) >= d
 }
 
-// SetReadDeadline notices a pipelined request, which Read saw along with the one
-// before it: net/http sets a second deadline once it has the request's start.
-func (c *Conn) SetReadDeadline(t time.Time) error {
-	c.mu.Lock()
-	if !c.request.handled {
-		c.request.deadlines++
-		if c.request.deadlines == 1 {
-			growStack(0) // This is the first call on a connection's goroutine.
-		} else if c.reused {
-			c.request.started = true
-		}
-	}
-	c.mu.Unlock()
-	return c.Conn.SetReadDeadline(t)
-}
-
-// Read notes the start of each request.
-func (c *Conn) Read(p []byte) (int, error) {
-	if c.hijacking.Load() {
-		// This is net/http's background read, which it is about to interrupt anyway.
-		return 0, os.ErrDeadlineExceeded
-	}
-	n, err := c.Conn.Read(p)
+// endIfIdle makes a connection that is between requests stop waiting for another.
+func (c *Conn) endIfIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.request.readErr = err
-	if !c.request.handled && !c.request.started {
-		c.request.noteStart(bytes.TrimLeft(p[:n], "\r\n"))
+	if c.idle {
+		_ = c.SetReadDeadline(longAgo) // If the connection is closed, its read has ended too.
 	}
-	return n, err
 }
 
-func (r *requestState) noteStart(got []byte) {
-	r.started = len(got) > 0
-	end := bytes.IndexByte(got, '\n')
-	if end >= 0 && end <= maxKeptLineBytes {
-		r.line = string(got[:end])
-	} else if bytes.HasPrefix(got, []byte("CONNECT ")) {
-		r.line = "CONNECT "
-	}
-	r.maskTarget(got)
-}
-
-// requestStart matches a method and the start of its target. The method may lack
-// its first letter, which net/http can have read ahead.
-var requestStart = regexp.MustCompile(`^[A-Z-]* ((?:/|https://[^/ ?%]+/)[^ ?\r\n]*)`)
-
-// maskTarget hides a stray percent sign from net/http, by changing got in place.
-func (r *requestState) maskTarget(got []byte) {
-	line, _, _ := bytes.Cut(got, []byte("\n"))
-	if bytes.IndexByte(line, '%') < 0 {
+// refuse tells the Handler of a request that could not be read, if there is one.
+func (c *Conn) refuse(unread *Unread) {
+	if unread == nil {
 		return
 	}
-	match := requestStart.FindSubmatch(line)
-	if match == nil {
-		return
-	}
-	sent := string(match[1])
-	if masked := maskStrayPercent(sent); masked != sent {
-		r.maskedTarget = sent
-		copy(match[1], masked)
-	}
-}
-
-// Write replaces net/http's own answers with the Handler's, and applies SetStatusLine.
-func (c *Conn) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	handled := c.request.handled
-	status := c.status
-	c.status = ""
-	c.mu.Unlock()
-	if !handled {
-		c.reportUnread(p)
-		return len(p), nil
-	}
-	if status == "" || !bytes.HasPrefix(p, []byte("HTTP/1.")) {
-		return c.Conn.Write(p)
-	}
-	end := bytes.IndexByte(p, '\r')
-	if end < 0 {
-		return c.Conn.Write(p)
-	}
-	version := string(p[:len("HTTP/1.1 ")])
-	if _, err := c.Conn.Write(append([]byte(version+status), p[end:]...)); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
-
-// reportUnread tells the Handler of a request that did not reach it, if there is
-// one. ownAnswer is what net/http wanted to reply, or nil if it is only closing.
-func (c *Conn) reportUnread(ownAnswer []byte) {
-	c.mu.Lock()
-	request := c.request
-	c.request.handled = true
-	c.mu.Unlock()
-	_, failedTLS := errors.AsType[handshakeError](request.readErr)
-	if request.handled || !request.started && ownAnswer == nil && !failedTLS {
-		return
-	}
-
-	method, rest, _ := strings.Cut(strings.TrimSpace(request.line), " ")
-	unread := Unread{Fault: MalformedHTTP1, Method: method, ReadErr: request.readErr}
-	// A line that lacks the version may be a header, which can hold a credential.
-	if end := strings.LastIndex(rest, " HTTP/"); end >= 0 {
-		unread.Target = rest[:end]
-	}
-	switch {
-	case failedTLS:
-		unread.Fault = FailedHandshake
-	case ownAnswer == nil || request.readErr != nil:
-		unread.Fault = Incomplete
-	case bytes.HasPrefix(ownAnswer, []byte("HTTP/1.1 431")):
-		unread.Fault = HeadTooLarge
-	}
-	if answer := c.handler.ServeUnread(unread); answer != nil {
+	c.setWaiting(time.Time{}, false)
+	if answer := c.handler.ServeUnread(*unread); answer != nil {
 		c.WriteLast(answer)
-	}
-}
-
-// A handshakeError is from a listener's TLS, before any byte of a request.
-type handshakeError interface {
-	error
-	InHandshake()
-}
-
-// WriteLast sends a final answer past net/http. A client that has left needs
-// none, so errors are ignored.
-func (c *Conn) WriteLast(answer []byte) {
-	_ = c.SetWriteDeadline(time.Now().Add(c.timeout))
-	_, _ = c.Conn.Write(answer)
-}
-
-// Hijack takes the connection from net/http. The result holds the bytes that had
-// already arrived behind the request.
-func (c *Conn) Hijack(w http.ResponseWriter) (*bufio.ReadWriter, error) {
-	c.hijacking.Store(true)
-	defer c.hijacking.Store(false)
-	_, buffered, err := http.NewResponseController(w).Hijack()
-	return buffered, err
-}
-
-// Close reports a request that was cut short, and closes the connection.
-func (c *Conn) Close() error {
-	c.reportUnread(nil)
-	if c.lingers.Swap(false) {
 		c.linger()
 	}
+}
+
+// WriteLast sends a final answer. A client that has left needs none, so errors are ignored.
+func (c *Conn) WriteLast(answer []byte) {
+	_ = c.SetWriteDeadline(time.Now().Add(c.server.timeout))
+	_, _ = c.Write(answer)
+}
+
+// linger discards what the client is still sending, until it closes or pauses, and at the
+// latest until the timeout. A close with bytes unread sends a reset, which can cost the
+// client the response (RFC 9112, section 9.6).
+func (c *Conn) linger() {
+	_ = c.CloseWrite() // If the client has left, the read fails too.
+	buf := make([]byte, 16<<10)
+	end := time.Now().Add(c.server.timeout)
+	for time.Now().Before(end) {
+		_ = c.SetReadDeadline(time.Now().Add(lingerSilence))
+		if _, err := c.Read(buf); err != nil {
+			return
+		}
+	}
+}
+
+// Close closes the connection, and makes room for another.
+func (c *Conn) Close() error {
 	if c.listener != nil {
 		c.listener.forget(c)
 	}
 	return c.Conn.Close()
 }
 
-// CloseWrite lets net/http and a WebSocket half-close.
+// CloseWrite half-closes the connection, if its socket can.
 func (c *Conn) CloseWrite() error {
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()

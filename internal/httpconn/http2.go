@@ -1,15 +1,20 @@
 package httpconn
 
 import (
-	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
 	"log"
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,42 +31,74 @@ const (
 	maxKeptTargetBytes = 256
 )
 
+type http2ConnKey struct{}
+
 // newHTTP2Server returns a server for http2Conns, which have been decrypted.
-func newHTTP2Server(timeout time.Duration, errorLog *log.Logger) *http.Server {
-	server := newHTTPServer(timeout, log.New(panicsOnly{errorLog}, "", 0))
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		connOf(r).Conn.(*http2Conn).serve(w, r)
-	})
-	server.Protocols = new(http.Protocols)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	server.HTTP2 = &http.HTTP2Config{
-		MaxConcurrentStreams:          maxStreams,
-		MaxReceiveBufferPerStream:     streamWindow,
-		MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow,
+func newHTTP2Server(timeout time.Duration) *http.Server {
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Context().Value(http2ConnKey{}).(*http2Conn).serve(w, r)
+		}),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, http2ConnKey{}, conn)
+		},
+		ReadHeaderTimeout: timeout,
+		// The reader enforces the real limit, since net/http's can end the whole connection.
+		MaxHeaderBytes:               2 * maxHeadBytes,
+		DisableGeneralOptionsHandler: true,
+		// A client could flood standard error with the server's complaints.
+		ErrorLog:  log.New(io.Discard, "", 0),
+		Protocols: protocols,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxDecoderHeaderTableSize:     hpackTableBytes,
+			MaxReadFrameSize:              maxFrameBytes,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow,
+		},
 	}
-	return server
+}
+
+func (s *Server) serveHTTP2(conn *tls.Conn, handler TunnelHandler) {
+	c := &http2Conn{
+		Conn:      conn,
+		server:    s,
+		handler:   handler,
+		unhandled: map[uint32]http2Request{},
+		uploads:   map[uint32]*http2Body{},
+	}
+	c.reader = newHTTP2Reader(conn, c)
+	single := &singleListener{conn: c}
+	_ = s.http2.Serve(single) // The second Accept always fails.
+	if !single.taken {
+		conn.NetConn().Close()
+	}
 }
 
 // An http2Conn makes sure that its Handler hears of each request once. A request
 // that net/http rejects is reported when the connection ends.
 type http2Conn struct {
 	net.Conn
-	outer   *Conn
+	server  *Server
 	handler TunnelHandler
 	reader  *http2Reader
+	ended   atomic.Bool
 
 	mu        sync.Mutex
 	unhandled map[uint32]http2Request // by stream
 	malformed int                     // requests on a stream that has one already
+	uploads   map[uint32]*http2Body   // of the requests that are being handled, by stream
 }
 
-func newHTTP2Conn(conn net.Conn, outer *Conn, handler TunnelHandler) *http2Conn {
-	c := &http2Conn{Conn: conn, outer: outer, handler: handler, unhandled: map[uint32]http2Request{}}
-	c.reader = newHTTP2Reader(conn, c)
-	return c
+func (c *http2Conn) Read(p []byte) (int, error) {
+	n, err := c.reader.Read(p)
+	if err != nil {
+		c.ended.Store(true)
+	}
+	return n, err
 }
-
-func (c *http2Conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *http2Conn) started(id uint32, request http2Request) {
 	if request.malformed {
@@ -93,6 +130,11 @@ func (c *http2Conn) reset(id uint32) {
 	if request, unhandled := c.take(id); unhandled {
 		c.report(request, Withdrawn)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if body := c.uploads[id]; body != nil {
+		body.withdrawn.Store(true)
+	}
 }
 
 // take returns a request that nobody has taken charge of yet.
@@ -121,17 +163,43 @@ func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	id, _ := strconv.ParseUint(ids[len(ids)-1], 10, 32) // The reader wrote it.
+	if r.ContentLength != 0 {
+		body := &http2Body{ReadCloser: r.Body, conn: c}
+		r.Body = body
+		c.addUpload(uint32(id), body)
+		defer c.removeUpload(uint32(id))
+	}
 	request, unhandled := c.take(uint32(id))
 	if !unhandled {
 		panic(http.ErrAbortHandler)
 	}
+	if request.tooLarge {
+		c.handler.ServeUnread(Unread{Fault: HeadTooLarge})
+		http.Error(w, "fetchgate refused this request: its head is too large.", http.StatusRequestHeaderFieldsTooLarge)
+		return
+	}
 	if r.RequestURI == maskStrayPercent(request.path) {
 		r.RequestURI = request.path
 	}
-	c.handler.ServeHTTP(w, r)
+	if !c.server.handle(c.handler, w, r) {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (c *http2Conn) addUpload(id uint32, body *http2Body) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.uploads[id] = body
+}
+
+func (c *http2Conn) removeUpload(id uint32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.uploads, id)
 }
 
 func (c *http2Conn) Close() error {
+	c.ended.Store(true)
 	c.mu.Lock()
 	left := slices.Collect(maps.Values(c.unhandled))
 	for range c.malformed {
@@ -146,13 +214,43 @@ func (c *http2Conn) Close() error {
 	return c.Conn.Close()
 }
 
-// panicsOnly drops the HTTP/2 server's complaints, with which a client could
-// flood standard error.
-type panicsOnly struct{ *log.Logger }
-
-func (l panicsOnly) Write(p []byte) (int, error) {
-	if bytes.HasPrefix(p, []byte("http: panic")) || bytes.HasPrefix(p, []byte("http2: panic")) {
-		l.Print(string(p))
-	}
-	return len(p), nil
+// An http2Body tells a malformed body from one whose client has left.
+type http2Body struct {
+	io.ReadCloser
+	conn      *http2Conn
+	withdrawn atomic.Bool
 }
+
+func (b *http2Body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	ended := err == nil || errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded)
+	if ended || b.withdrawn.Load() || b.conn.ended.Load() {
+		return n, err
+	}
+	return n, ErrMalformedBody
+}
+
+// ResetStream ends one HTTP/2 request from any goroutine, and leaves the others alone.
+func ResetStream(w http.ResponseWriter) {
+	// Setting a deadline fails only on a closed connection.
+	controller := http.NewResponseController(w)
+	_ = controller.SetReadDeadline(longAgo)
+	_ = controller.SetWriteDeadline(longAgo)
+}
+
+// A singleListener yields one connection.
+type singleListener struct {
+	conn  net.Conn
+	taken bool
+}
+
+func (l *singleListener) Accept() (net.Conn, error) {
+	if l.taken {
+		return nil, net.ErrClosed
+	}
+	l.taken = true
+	return l.conn, nil
+}
+
+func (l *singleListener) Close() error   { return nil }
+func (l *singleListener) Addr() net.Addr { return l.conn.LocalAddr() }

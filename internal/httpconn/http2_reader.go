@@ -19,7 +19,10 @@ const streamHeader = "fetchgate-stream"
 
 const (
 	hpackTableBytes = 4096
-	maxFrameBytes   = 1 << 20 // as net/http announces
+	maxFrameBytes   = 1 << 20
+	// maxDecodedBytes bounds a head that is decoded only to be refused. A larger one ends
+	// the connection, since skipping it would spoil the state of the header compression.
+	maxDecodedBytes = 1 << 20
 	// maxMaskedBytes bounds the targets that are kept whole until their handlers start.
 	maxMaskedBytes = 8 << 10
 )
@@ -28,7 +31,8 @@ const (
 type http2Request struct {
 	method    string
 	path      string // as it was sent
-	malformed bool   // net/http is going to reject it.
+	malformed bool   // RFC 9113 has the server reject it.
+	tooLarge  bool
 }
 
 // A streamWatcher is told of the streams that a client starts and resets.
@@ -39,8 +43,8 @@ type streamWatcher interface {
 
 // An http2Reader stands between a client and net/http, which rejects or drops some
 // requests without telling anyone. It decodes each request's head, reports it, and
-// encodes it again with its stream's id. All other frames pass as they are. No
-// verdict depends on it: what net/http hands to the Handler is what gets judged.
+// encodes it again with its stream's id. All other frames pass as they are. It is
+// trusted code: the head that it encodes is the one that gets judged and forwarded.
 type http2Reader struct {
 	client  io.Reader
 	watcher streamWatcher
@@ -57,8 +61,7 @@ func newHTTP2Reader(client io.Reader, watcher streamWatcher) *http2Reader {
 	r := &http2Reader{client: client, watcher: watcher, passing: len(http2.ClientPreface)}
 	r.framer = http2.NewFramer(&r.ready, client)
 	r.framer.ReadMetaHeaders = hpack.NewDecoder(hpackTableBytes, nil)
-	// This is above net/http's limit, so that it still answers a large head with a 431.
-	r.framer.MaxHeaderListSize = 2 * maxHeadBytes
+	r.framer.MaxHeaderListSize = maxDecodedBytes
 	r.framer.SetMaxReadFrameSize(maxFrameBytes)
 	r.encoder = hpack.NewEncoder(&r.block)
 	return r
@@ -115,13 +118,20 @@ func (r *http2Reader) rewriteHeaders(header http2.FrameHeader) error {
 
 	var fields []hpack.HeaderField
 	meta, decoded := frame.(*http2.MetaHeadersFrame)
+	if decoded {
+		out.Priority = meta.Priority
+	}
 	switch {
-	case !decoded || meta.Truncated:
+	case !decoded:
 		r.watcher.started(id, http2Request{malformed: true})
-		// A name in upper case makes net/http reset the stream too.
+		// RFC 9113 has a name in upper case reset the stream.
 		fields = []hpack.HeaderField{{Name: "Malformed"}}
 	case len(meta.PseudoFields()) == 0 && id <= r.lastStream:
-		fields = meta.Fields // These are trailers.
+		// These are trailers, which are never forwarded. One field keeps the frame valid.
+		fields = []hpack.HeaderField{{Name: "dropped"}}
+	case meta.Truncated || sizeOf(meta.Fields) > maxHeadBytes:
+		r.watcher.started(id, http2Request{tooLarge: true})
+		fields = withStreamID(standInHead(), id)
 	default:
 		r.watcher.started(id, describe(meta))
 		fields = withStreamID(meta.Fields, id)
@@ -136,6 +146,23 @@ func (r *http2Reader) rewriteHeaders(header http2.FrameHeader) error {
 	}
 	out.BlockFragment = r.block.Bytes()
 	return r.framer.WriteHeaders(out)
+}
+
+func sizeOf(fields []hpack.HeaderField) uint32 {
+	size := uint32(0)
+	for _, field := range fields {
+		size += field.Size()
+	}
+	return size
+}
+
+// standInHead takes the place of one that is too large, so that its stream can get an answer.
+func standInHead() []hpack.HeaderField {
+	return []hpack.HeaderField{
+		{Name: ":method", Value: "POST"},
+		{Name: ":scheme", Value: "https"},
+		{Name: ":path", Value: "/"},
+	}
 }
 
 // withStreamID also masks a path that net/http would reject for a stray percent sign.
@@ -153,8 +180,8 @@ var connectionHeaders = []string{
 	"connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade",
 }
 
-// describe foresees whether net/http will reject a request. That only chooses the
-// record of one that never reaches the Handler.
+// describe finds the faults that RFC 9113 has a server reject. That only chooses the
+// record of a request that never reaches the Handler.
 func describe(frame *http2.MetaHeadersFrame) http2Request {
 	request := http2Request{method: frame.PseudoValue("method"), path: frame.PseudoValue("path")}
 	scheme := frame.PseudoValue("scheme")
@@ -162,15 +189,10 @@ func describe(frame *http2.MetaHeadersFrame) http2Request {
 		scheme != "https" && scheme != "http" ||
 		!strings.HasPrefix(request.path, "/") ||
 		strings.Contains(frame.PseudoValue("authority"), "@")
-	size := uint32(0)
 	for _, field := range frame.Fields {
-		size += field.Size()
 		if slices.Contains(connectionHeaders, field.Name) || field.Name == "te" && field.Value != "trailers" {
 			request.malformed = true
 		}
-	}
-	if size > maxHeadBytes-headSlack {
-		request.malformed = true
 	}
 	return request
 }

@@ -26,9 +26,9 @@ type ListenerConfig struct {
 
 // A Listener accepts clients while there is room for them, and knows which are connected.
 type Listener struct {
-	net.Listener
+	sockets net.Listener
 	config  ListenerConfig
-	timeout time.Duration
+	server  *Server
 	closed  atomic.Bool
 
 	mu    sync.Mutex
@@ -37,21 +37,20 @@ type Listener struct {
 
 // Listen wraps ln for [Server.Serve].
 func (s *Server) Listen(ln net.Listener, config ListenerConfig) *Listener {
-	return &Listener{Listener: ln, config: config, timeout: s.timeout, conns: map[*Conn]struct{}{}}
+	return &Listener{sockets: ln, config: config, server: s, conns: map[*Conn]struct{}{}}
 }
 
-// Accept waits until there is room, and then for a client.
-func (l *Listener) Accept() (net.Conn, error) {
+// accept waits until there is room, and then for a client.
+func (l *Listener) accept() (*Conn, error) {
 	for !l.closed.Load() && l.isFull() {
 		l.HangUpWaiting(slowAfter)
 		time.Sleep(10 * time.Millisecond)
 	}
-	socket, err := l.Listener.Accept()
+	socket, err := l.sockets.Accept()
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{Conn: socket, listener: l, timeout: l.timeout}
-	c.request.awaitedSince = time.Now()
+	c := &Conn{Conn: socket, server: l.server, listener: l, awaitedSince: time.Now()}
 	c.handler = l.config.NewHandler(c)
 
 	l.mu.Lock()
@@ -67,7 +66,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 // Close stops accepting. Clients that are connected stay so.
 func (l *Listener) Close() error {
 	l.closed.Store(true)
-	return l.Listener.Close()
+	return l.sockets.Close()
 }
 
 // Len returns the number of clients that are connected.

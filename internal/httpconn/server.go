@@ -1,102 +1,84 @@
-// Package httpconn serves HTTP with net/http, and works around what that hides:
-// requests that it answers or drops before any handler runs, paths that it
-// cannot parse, the reason phrase of a response, and the bytes that arrive behind
-// a CONNECT. It decides nothing, and reports to each connection's Handler.
+// Package httpconn serves HTTP to clients. It decides nothing, and reports every
+// request to its connection's Handler, even one that cannot be read.
+//
+// net/http parses HTTP/1 requests, but its Server does not run their connections. It
+// answers some requests before any handler sees them, cannot set a reason phrase, and
+// chooses by itself when to close. A proxy must log the first and control the others.
 package httpconn
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log"
-	"net"
 	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
-const (
-	maxHeadBytes = 64 << 10
-	headSlack    = 4 << 10 // net/http adds this much to MaxHeaderBytes.
-)
+const maxHeadBytes = 64 << 10
 
-// A Handler gets every request of one connection, each in exactly one call.
-type Handler interface {
-	http.Handler
-	// ServeUnread gets a request that net/http did not hand over. It returns the
-	// bytes with which to answer, or nil to say nothing.
-	ServeUnread(Unread) []byte
-}
+// longAgo is a deadline that interrupts a read or write at once.
+var longAgo = time.Unix(1, 0)
 
-// A TunnelHandler is the Handler of a connection inside a tunnel.
-type TunnelHandler interface {
-	Handler
-	// Flooded reports that the client has sent too many requests that cannot be
-	// read. It must close the socket.
-	Flooded()
-}
-
-// An Unread describes a request that reached no handler.
-type Unread struct {
-	Fault   Fault
-	Method  string // empty if it is not known
-	Target  string // as it was sent, so it may hold a credential; empty if it is not known
-	ReadErr error  // from the connection's last read
-}
-
-// A Fault is why a request could not be read.
-type Fault int
-
-// The faults.
-const (
-	Incomplete Fault = iota
-	FailedHandshake
-	HeadTooLarge
-	MalformedHTTP1
-	MalformedHTTP2
-	// Withdrawn is an HTTP/2 request that the client cancelled before it was handled.
-	Withdrawn
-	// NeverStarted is one that net/http turned away, or still held when the connection ended.
-	NeverStarted
-)
+// acceptPause is how long Serve waits when the machine has no room for another socket.
+const acceptPause = 50 * time.Millisecond
 
 // A Server serves clients, and the connections inside their inspected tunnels.
 type Server struct {
-	timeout    time.Duration
-	front      *http.Server
-	inner      *http.Server
-	innerHTTP2 *http.Server
+	timeout  time.Duration
+	errorLog *log.Logger
+	http2    *http.Server
+	draining atomic.Bool
+	inner    sync.Map // Its keys are the HTTP/1 connections inside tunnels.
 }
 
 // NewServer returns a Server that waits for a request's head as long as timeout.
 func NewServer(timeout time.Duration, errorLog *log.Logger) *Server {
-	s := &Server{
-		timeout:    timeout,
-		front:      newHTTPServer(timeout, errorLog),
-		inner:      newHTTPServer(timeout, errorLog),
-		innerHTTP2: newHTTP2Server(timeout, errorLog),
-	}
-	// The inner servers need no such timeout, as idle connections end with their tunnel.
-	s.front.IdleTimeout = timeout
-	return s
+	return &Server{timeout: timeout, errorLog: errorLog, http2: newHTTP2Server(timeout)}
 }
 
 // Serve serves the clients of l until it is closed.
-func (s *Server) Serve(l *Listener) error { return s.front.Serve(l) }
+func (s *Server) Serve(l *Listener) error {
+	defer l.Close()
+	for {
+		c, err := l.accept()
+		if err == nil {
+			go c.serve()
+			continue
+		}
+		if !isShortage(err) {
+			return err
+		}
+		time.Sleep(acceptPause)
+	}
+}
+
+func isShortage(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno.Temporary() || errno == syscall.ENOBUFS || errno == syscall.ENOMEM
+}
 
 // ServeTunnel serves conn, whose handshake is complete, and returns at once.
 // It closes conn when it is done, or if the Server is draining.
 func (s *Server) ServeTunnel(conn *tls.Conn, handler TunnelHandler) {
-	c := &Conn{Conn: conn, handler: handler, timeout: s.timeout}
-	server := s.inner
-	single := &singleListener{conn: c}
-	if IsHTTP2(conn) {
-		server = s.innerHTTP2
-		c.Conn = newHTTP2Conn(conn, c, handler)
-		single.conn = c.Conn
-	}
-	_ = server.Serve(single) // The second Accept always fails.
-	if !single.taken {
+	if s.draining.Load() {
 		conn.NetConn().Close()
+		return
 	}
+	if IsHTTP2(conn) {
+		s.serveHTTP2(conn, handler)
+		return
+	}
+	c := &Conn{Conn: conn, server: s, handler: handler}
+	s.inner.Store(c, nil)
+	go func() {
+		defer s.inner.Delete(c)
+		c.serve()
+	}()
 }
 
 // IsHTTP2 reports whether the two ends of conn have agreed on HTTP/2.
@@ -104,82 +86,22 @@ func IsHTTP2(conn *tls.Conn) bool { return conn.ConnectionState().NegotiatedProt
 
 // Drain ends connections between their requests, from now until ctx ends. It returns at once.
 func (s *Server) Drain(ctx context.Context) {
-	s.front.SetKeepAlivesEnabled(false)
-	go func() { _ = s.inner.Shutdown(ctx) }()
-	go func() { _ = s.innerHTTP2.Shutdown(ctx) }()
-}
-
-type connKey struct{}
-
-func connOf(r *http.Request) *Conn { return r.Context().Value(connKey{}).(*Conn) }
-
-func newHTTPServer(timeout time.Duration, errorLog *log.Logger) *http.Server {
-	return &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			c := connOf(r)
-			c.markHandled(r)
-			c.handler.ServeHTTP(w, r)
-		}),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if http2, ok := conn.(*http2Conn); ok {
-				conn = http2.outer
-			}
-			return context.WithValue(ctx, connKey{}, conn)
-		},
-		ConnState: func(conn net.Conn, state http.ConnState) {
-			if c, ok := conn.(*Conn); ok && state == http.StateIdle {
-				c.awaitNextRequest()
-			}
-		},
-		ReadHeaderTimeout:            timeout,
-		MaxHeaderBytes:               maxHeadBytes - headSlack,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     errorLog,
+	s.draining.Store(true)
+	for c := range s.inner.Range {
+		c.(*Conn).endIfIdle()
 	}
+	go func() { _ = s.http2.Shutdown(ctx) }()
 }
 
-// SetStatusLine replaces the code and reason phrase of the HTTP/1 response to r.
-// net/http has no way to set the phrase, which is all that most clients show.
-func SetStatusLine(r *http.Request, status string) {
-	c := connOf(r)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.status = status
+// handle calls h, and reports whether it returned. A handler panics with
+// [http.ErrAbortHandler] to break its response off.
+func (s *Server) handle(h http.Handler, w http.ResponseWriter, r *http.Request) (returned bool) {
+	defer func() {
+		cause := recover()
+		if err, _ := cause.(error); cause != nil && !errors.Is(err, http.ErrAbortHandler) {
+			s.errorLog.Printf("panic serving a request: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	h.ServeHTTP(w, r)
+	return true
 }
-
-// FinishSoon bounds what net/http does after a handler: it reads the rest of
-// the body and flushes the response, both at the client's pace.
-func FinishSoon(w http.ResponseWriter, r *http.Request) {
-	// HTTP/2 reads no more, and its tunnel's idle timeout covers the flush. A deadline on
-	// a stream that was reset would keep the whole connection in memory until it passed.
-	if r.ProtoMajor == 1 {
-		setDeadlines(w, time.Now().Add(connOf(r).timeout))
-	}
-}
-
-// ResetStream ends one HTTP/2 request from any goroutine, and leaves the others alone.
-func ResetStream(w http.ResponseWriter) { setDeadlines(w, time.Unix(1, 0)) }
-
-// setDeadlines ignores errors, which arise only on a closed connection.
-func setDeadlines(w http.ResponseWriter, t time.Time) {
-	controller := http.NewResponseController(w)
-	_ = controller.SetReadDeadline(t)
-	_ = controller.SetWriteDeadline(t)
-}
-
-// A singleListener yields one connection.
-type singleListener struct {
-	conn  net.Conn
-	taken bool
-}
-
-func (l *singleListener) Accept() (net.Conn, error) {
-	if l.taken {
-		return nil, net.ErrClosed
-	}
-	l.taken = true
-	return l.conn, nil
-}
-
-func (l *singleListener) Close() error   { return nil }
-func (l *singleListener) Addr() net.Addr { return l.conn.LocalAddr() }

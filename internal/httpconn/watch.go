@@ -54,7 +54,7 @@ func (w *Watch) readUntilGone() (gone bool) {
 func (w *Watch) Stop() []byte {
 	if !w.timer.Stop() {
 		// Setting a deadline fails only on a closed connection, and then so does the read.
-		_ = w.socket.SetReadDeadline(time.Unix(1, 0))
+		_ = w.socket.SetReadDeadline(longAgo)
 		<-w.done
 		_ = w.socket.SetReadDeadline(time.Time{})
 	}

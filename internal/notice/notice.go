@@ -55,7 +55,7 @@ func (e *StatusError) Unwrap() error { return &e.Refusal }
 // target, the reason and the record's id alone, so that it cannot reveal an address.
 type Notice struct {
 	Status int
-	phrase string // the status line after the version
+	phrase string // the end of the status line
 	header []field
 	body   string
 }
@@ -93,7 +93,7 @@ func New(id string, target policy.Target, err error) Notice {
 	reason := string(refusal.Reason)
 	n := Notice{
 		Status: status,
-		phrase: strconv.Itoa(status) + " Blocked by fetchgate: " + reason + note,
+		phrase: "Blocked by fetchgate: " + reason + note,
 		header: make([]field, 0, 5),
 		body:   "fetchgate refused " + what + ": " + reason + ". " + advice + " (record " + id + ").\n",
 	}
@@ -172,7 +172,7 @@ func (n *Notice) add(name, value string) { n.header = append(n.header, field{nam
 // Bytes returns the notice as HTTP/1.1, for a connection that is about to be closed.
 func (n Notice) Bytes() []byte {
 	b := bytes.NewBuffer(make([]byte, 0, 512))
-	b.WriteString("HTTP/1.1 " + n.phrase + "\r\n")
+	b.WriteString("HTTP/1.1 " + strconv.Itoa(n.Status) + " " + n.phrase + "\r\n")
 	for _, f := range n.header {
 		b.WriteString(f.name + ": " + f.value + "\r\n")
 	}
@@ -181,20 +181,15 @@ func (n Notice) Bytes() []byte {
 	return b.Bytes()
 }
 
-// Serve answers through net/http, which can keep the connection for the next request.
+// Serve answers on a connection that can be kept for the next request.
 func (n Notice) Serve(w http.ResponseWriter, r *http.Request) {
 	for _, f := range n.header {
 		w.Header().Set(f.name, f.value)
 	}
-	if r.ProtoMajor == 1 {
-		httpconn.SetStatusLine(r, n.phrase)
-		// Nobody wants to read the body, and the upload limit is per connection.
-		hasBody := r.ContentLength != 0 && r.Method != http.MethodConnect
-		if hasBody || n.Status == http.StatusTooManyRequests {
-			w.Header().Set("Connection", "close")
-		}
+	httpconn.SetReasonPhrase(w, n.phrase)
+	if r.ProtoMajor == 1 && n.Status == http.StatusTooManyRequests {
+		w.Header().Set("Connection", "close") // The upload limit is per connection.
 	}
-	httpconn.FinishSoon(w, r)
 	w.WriteHeader(n.Status)
 	_, _ = io.WriteString(w, n.body) // A client that has left needs no answer.
 }
