@@ -21,10 +21,10 @@ import (
 const (
 	// maxStreams is how many requests one connection may have open at once.
 	maxStreams = 100
-	// streamWindow is how much of one upload may wait in the proxy. The connection's
+	// StreamWindow is how much of one upload may wait in the proxy. The connection's
 	// window fits all of its streams, so that stalled uploads never hold up another.
 	// With a narrower one, git on curl 7.88 hangs near the end of some pushes.
-	streamWindow = 1 << 20
+	StreamWindow = 1 << 20
 	// maxUnhandled is well above what net/http queues for a client that behaves.
 	maxUnhandled = 1000
 	// maxKeptTargetBytes bounds what the records of unhandled requests may hold.
@@ -55,8 +55,8 @@ func newHTTP2Server(timeout time.Duration) *http.Server {
 			MaxConcurrentStreams:          maxStreams,
 			MaxDecoderHeaderTableSize:     hpackTableBytes,
 			MaxReadFrameSize:              maxFrameBytes,
-			MaxReceiveBufferPerStream:     streamWindow,
-			MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow,
+			MaxReceiveBufferPerStream:     StreamWindow,
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * StreamWindow,
 		},
 	}
 }
