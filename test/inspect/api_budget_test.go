@@ -3,7 +3,9 @@ package inspect
 import (
 	"context"
 	"io"
+	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -11,13 +13,11 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// A pausedCall sends all of its body but the last byte. That is more than sockets hold,
-// so it gets that far only if the proxy has given it a share of the budget.
+// A pausedCall sends all of its body but the last byte.
 type pausedCall struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	body   *strings.Reader
-	sent   atomic.Int64
 	paused atomic.Bool
 	resume chan struct{}
 	reply  chan apiReply
@@ -30,15 +30,13 @@ func (a agent) startPaused(t *testing.T, r request) *pausedCall {
 		reply:  make(chan apiReply, 1),
 	}
 	c.ctx, c.cancel = context.WithCancel(t.Context())
-	go func() { c.reply <- a.upload(c.ctx, r, c) }()
+	go func() { c.reply <- a.upload(t.Context(), r, c) }()
 	return c
 }
 
 func (c *pausedCall) Read(p []byte) (int, error) {
 	if c.body.Len() > 1 {
-		n, err := c.body.Read(p[:min(len(p), c.body.Len()-1)])
-		c.sent.Add(int64(n))
-		return n, err
+		return c.body.Read(p[:min(len(p), c.body.Len()-1)])
 	}
 	c.paused.Store(true)
 	select {
@@ -49,15 +47,15 @@ func (c *pausedCall) Read(p []byte) (int, error) {
 	}
 }
 
+// Close is how net/http ends a pause once it has the answer.
+func (c *pausedCall) Close() error {
+	c.cancel()
+	return nil
+}
+
 func (c *pausedCall) awaitRead(t *testing.T) {
 	t.Helper()
 	rig.Eventually(t, "the proxy to read the body", c.paused.Load)
-}
-
-func (c *pausedCall) wantWaiting(t *testing.T) {
-	t.Helper()
-	awaitStall(t, &c.sent)
-	assert.Equal(t, "a body past the budget was read", c.paused.Load(), false)
 }
 
 func (c *pausedCall) finish() apiReply {
@@ -65,64 +63,111 @@ func (c *pausedCall) finish() apiReply {
 	return <-c.reply
 }
 
-// fillShare starts the two largest calls that one role may have in memory.
-func (a agent) fillShare(t *testing.T, largest request) (first, second *pausedCall) {
-	t.Helper()
-	first = a.startPaused(t, largest)
-	second = a.startPaused(t, largest)
-	first.awaitRead(t)
-	second.awaitRead(t)
-	return first, second
+const stallHeader = "X-Stall: yes"
+
+// A stallingSite does not read the bodies of requests with stallHeader.
+type stallingSite struct {
+	*rig.Site
+	stalled chan struct{}
 }
 
-func TestLargeBodiesWaitForTheBudget(t *testing.T) {
-	t.Parallel()
-	s := rig.NewSite(t, answerWithHash)
-	largest := modelCall(maxCallBytes)
-	small := modelCall(60_000)
-	serve(t, s, allow(s, "api: anthropic")).eachAgent(t, func(t *testing.T, a agent) {
-		first, second := a.fillShare(t, largest)
-		third := a.startPaused(t, largest)
-		third.wantWaiting(t)
-		a.call(t, small).wantDelivered(t, "a small call meanwhile", small.body)
-
-		first.finish().wantDelivered(t, "the first", largest.body)
-		third.awaitRead(t)
-		fourth := a.startPaused(t, largest)
-		fourth.wantWaiting(t)
-
-		second.cancel()
-		fourth.awaitRead(t)
-		third.cancel()
-		fourth.finish().wantDelivered(t, "the fourth", largest.body)
+func newStallingSite(t *testing.T) stallingSite {
+	stalled := make(chan struct{}, 100)
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Stall") == "" {
+			answerWithHash(w, r)
+			return
+		}
+		stalled <- struct{}{}
+		<-t.Context().Done()
 	})
+	return stallingSite{s, stalled}
 }
 
-func TestOneRoleCannotTakeTheWholeBudget(t *testing.T) {
-	t.Parallel()
-	s := rig.NewSite(t, answerWithHash)
-	largest := modelCall(maxCallBytes)
-	p := serve(t, s, allow(s, "api: anthropic")+roles("", ""))
-	scout := p.as("scout").agent(t, h2)
-	scout.fillShare(t, largest)
-	scout.startPaused(t, largest).wantWaiting(t)
-	p.as("factory").agent(t, h2).call(t, largest).wantDelivered(t, "another role's", largest.body)
+// stall returns once the origin has the head of a call whose body it will not read.
+func (s stallingSite) stall(t *testing.T, a agent, r request) <-chan apiReply {
+	t.Helper()
+	reply := make(chan apiReply, 1)
+	go func() { reply <- a.call(t, r.withHeader(stallHeader)) }()
+	select {
+	case <-s.stalled:
+	case early := <-reply:
+		t.Fatalf("the call did not reach the origin: %v", early)
+	}
+	return reply
 }
 
-func TestStalledBodyGivesItsShareBack(t *testing.T) {
+func (r apiReply) wantEvicted(t *testing.T) {
+	t.Helper()
+	assert.Must(t, r.err)
+	assert.Equal(t, "status", r.Code, http.StatusServiceUnavailable)
+	assert.Equal(t, "Retry-After", r.Header.Get("Retry-After"), "1")
+	assert.Contains(t, "body", r.Body, "the memory for API calls", "a later retry may help")
+}
+
+// The stalls last as long as the test, so a call that waits for them never ends.
+func TestStalledCallsDelayNoOther(t *testing.T) {
 	t.Parallel()
+	s := newStallingSite(t)
+	p := serve(t, s.Site, allow(s.Site, "api: anthropic")+roles("", ""))
+	chunked := modelCall(70_000).inChunks()
+	var paused []*pausedCall
+	for _, way := range []protocol{h1, h2, h1, h2} {
+		c := p.as("scout").agent(t, way).startPaused(t, chunked)
+		c.awaitRead(t)
+		paused = append(paused, c)
+		s.stall(t, p.as("scout").agent(t, way), modelCall(9_000_000).inChunks())
+	}
+	healthy := modelCall(100_000)
+	for role := range tokens {
+		p.as(role).agent(t, h2).call(t, healthy).wantDelivered(t, role+"'s call", healthy.body)
+	}
+	for _, c := range paused {
+		c.finish().wantDelivered(t, "a call that paused", chunked.body)
+	}
+	assert.Lacks(t, "the log", p.Stdout(), "limit_exceeded")
+}
+
+// Four of the largest calls fill the budget, and a fifth overdraws it.
+func TestStalledCallsAreEvictedVisibly(t *testing.T) {
+	t.Parallel()
+	rig.Slow(t)
 	largest := modelCall(maxCallBytes)
 	for _, way := range []protocol{h1, h2, withoutConnect} {
 		t.Run(way.name(), func(t *testing.T) {
-			t.Parallel()
-			s := rig.NewSite(t, answerWithHash)
-			p := serve(t, s, allow(s, "api: anthropic"), "--idle-timeout", "3s")
-			p.agent(t, way).fillShare(t, largest)
-			rig.Eventually(t, "both to be cut", func() bool {
-				return count(p.Records(t), "request error idle") == 2
-			})
-			p.agent(t, way).call(t, largest).wantDelivered(t, "the next", largest.body)
-			assert.Equal(t, "at the origin", seen(s), "POST /v1/messages")
+			s := newStallingSite(t)
+			p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
+			atClient := p.agent(t, way).startPaused(t, largest)
+			atClient.awaitRead(t)
+			atOrigin := s.stall(t, p.agent(t, way), largest)
+			for range 4 {
+				s.stall(t, p.agent(t, way), largest)
+			}
+			p.agent(t, way).call(t, largest).wantDelivered(t, "a healthy call", largest.body)
+
+			(<-atClient.reply).wantEvicted(t)
+			(<-atOrigin).wantEvicted(t)
+			p.Await(t, "request deny limit_exceeded")
+			p.Await(t, "close limit_exceeded")
+			assert.Contains(t, "the log", p.Stdout(), "the memory for API calls")
 		})
+	}
+}
+
+func TestCallsThatOverfillTheBudgetAllFinish(t *testing.T) {
+	t.Parallel()
+	rig.Slow(t)
+	s := rig.NewSite(t, answerWithHash)
+	largest := modelCall(maxCallBytes).inChunks()
+	p := serve(t, s, allow(s, "api: anthropic"))
+	replies := make([]apiReply, 10)
+	var calls sync.WaitGroup
+	for i := range replies {
+		a := p.agent(t, h1)
+		calls.Go(func() { replies[i] = a.call(t, largest) })
+	}
+	calls.Wait()
+	for _, reply := range replies {
+		reply.wantDelivered(t, "a call", largest.body)
 	}
 }

@@ -1,22 +1,19 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/budget"
 	"github.com/fetchgate/fetchgate/internal/forward"
 )
 
-const (
-	// freeBytes of each body are outside the budget, so that small requests never wait.
-	freeBytes = 64 << 10
-	// readTimeout keeps a client that stalls from holding its share of the budget.
-	readTimeout = time.Minute
-)
+// freeBytes of each body are outside the budget, so that small requests never wait.
+const freeBytes = 64 << 10
+
+var errEvicted = forward.OutOfMemory("the memory for API calls, which was full while this one stood still")
 
 // A body holds the start of a request's body while a protocol reads it.
 type body struct {
@@ -24,11 +21,10 @@ type body struct {
 	limit   int
 	budget  *budget.Budget
 
-	held        []byte
-	ended       bool
-	err         error // The client did not deliver the body.
-	reservation *budget.Reservation
-	deadline    *time.Timer // runs while the reservation waits for the client
+	held  []byte
+	ended bool
+	err   error        // The client did not deliver the body, or it was evicted.
+	hold  *budget.Hold // nil while freeBytes are enough
 }
 
 func newBody(r *forward.Request, limit int, b *budget.Budget) *body {
@@ -47,6 +43,10 @@ func (b *body) Peek(n int) ([]byte, error) {
 func (b *body) All() ([]byte, error) {
 	if b.request.Length <= int64(b.limit) {
 		all, err := b.Peek(b.limit + 1)
+		if b.hold != nil {
+			// On a busy machine, judging a large body takes long enough to look like a stall.
+			b.hold.SetWorking(true)
+		}
 		if len(all) <= b.limit {
 			return all, err
 		}
@@ -62,6 +62,9 @@ func (b *body) readMore() error {
 	}
 	n, err := b.request.Body.Read(b.held[len(b.held):cap(b.held)])
 	b.held = b.held[:len(b.held)+n]
+	if b.hold != nil {
+		b.hold.Moved(n)
+	}
 	if errors.Is(err, io.EOF) {
 		b.ended = true
 		return nil
@@ -69,26 +72,22 @@ func (b *body) readMore() error {
 	return err
 }
 
-// grow makes room for more, after waiting for the most that the body can need.
+// grow makes room for more. The room follows what has come, and not what was announced.
 func (b *body) grow() error {
 	// One byte more than may come shows where the body ends.
 	most := b.limit + 1
-	lengthIsKnown := b.request.Length >= 0
-	if lengthIsKnown {
+	if b.request.Length >= 0 {
 		most = int(min(b.request.Length+1, int64(most)))
 	}
-	size := min(freeBytes, most)
-	if len(b.held) > 0 {
-		size = min(4*len(b.held), most)
-		if lengthIsKnown {
-			size = most
-		}
+	size := min(max(2*len(b.held), freeBytes), most)
+	if most <= 3*len(b.held) {
+		size = most // This saves copying nearly all of it once more.
 	}
 	if size <= len(b.held) {
 		return errors.New("the body is longer than its Content-Length")
 	}
-	if size > freeBytes && b.reservation == nil {
-		if err := b.reserve(most - 1); err != nil {
+	if size > freeBytes {
+		if err := b.reserve(size - len(b.held)); err != nil {
 			return err
 		}
 	}
@@ -98,27 +97,29 @@ func (b *body) grow() error {
 
 func (b *body) reserve(bytes int) error {
 	r := b.request
-	reserved, err := b.budget.Reserve(r.Context, r.Flow.Role(), bytes)
-	if err != nil {
-		return err
+	if b.hold == nil {
+		// An evicted request ends at once, and its bytes go with it.
+		b.hold = b.budget.Open(r.Flow.Role(), func() { r.Evict(errEvicted) })
+		context.AfterFunc(r.Context, b.hold.Release)
 	}
-	b.reservation = reserved
-	b.deadline = time.AfterFunc(readTimeout, func() { r.Flow.Cut(audit.Idle) })
-	return nil
+	err := b.hold.Grow(r.Context, bytes)
+	if errors.Is(err, budget.ErrEvicted) {
+		return errEvicted
+	}
+	return err
 }
 
 // handOver puts what was read back in front of the request's body.
 func (b *body) handOver() error {
-	if b.reservation != nil {
-		b.deadline.Stop()
-		b.reservation.Shrink(cap(b.held))
+	if b.hold != nil {
+		b.hold.SetWorking(false)
 	}
 	r := b.request
 	if len(b.held) > 0 {
 		// The client has had its "100 Continue", and must not get the origin's too.
 		r.Header.Del("Expect")
 	}
-	start := &heldStart{bytes: b.held, reservation: b.reservation}
+	start := &heldStart{bytes: b.held, hold: b.hold}
 	if b.ended {
 		r.Body = start
 		r.Length = int64(len(b.held))
@@ -133,19 +134,22 @@ func (b *body) handOver() error {
 
 // A heldStart frees its bytes once they are sent, since the answer may last for minutes.
 type heldStart struct {
-	bytes       []byte
-	reservation *budget.Reservation // may be nil
+	bytes []byte
+	hold  *budget.Hold // may be nil
 }
 
 func (h *heldStart) Read(p []byte) (int, error) {
 	n := copy(p, h.bytes)
 	h.bytes = h.bytes[n:]
+	if h.hold != nil {
+		h.hold.Moved(n)
+	}
 	if len(h.bytes) > 0 {
 		return n, nil
 	}
 	h.bytes = nil
-	if h.reservation != nil {
-		h.reservation.Release()
+	if h.hold != nil {
+		h.hold.Release()
 	}
 	return n, io.EOF
 }

@@ -8,70 +8,83 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/budget"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/forward"
-	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 const testLimit = 1 << 20
 
-// unsizedBody returns a body that needs a role's whole share, and the reason for its cut.
-func unsizedBody(t *testing.T, b *budget.Budget, source io.Reader) (*body, <-chan policy.Reason) {
-	cut := make(chan policy.Reason, 1)
-	r := &forward.Request{Flow: &flow.Flow{}, Context: t.Context()}
-	r.Flow.OnCut(func(reason policy.Reason) { cut <- reason })
+// unsizedBody returns a body, and a context that ends with the refusal if it is evicted.
+func unsizedBody(t *testing.T, b *budget.Budget, source io.Reader) (*body, context.Context) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	r := &forward.Request{Flow: &flow.Flow{}, Context: ctx}
+	r.Evict = cancel
 	r.Body = source
 	r.Length = -1
-	return newBody(r, testLimit, b), cut
+	return newBody(r, testLimit, b), ctx
 }
 
-func isFree(t *testing.T, b *budget.Budget, bytes int) bool {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	reservation, err := b.Reserve(ctx, "", bytes)
-	if err == nil {
-		reservation.Release()
-	}
-	return err == nil
+// take takes bytes from the budget as a further call would, and gives them back.
+func take(t *testing.T, b *budget.Budget, bytes int) {
+	hold := b.Open("", func() {})
+	defer hold.Release()
+	assert.Must(t, hold.Grow(t.Context(), bytes))
 }
 
-func TestClientThatTricklesIsCut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		source, client := io.Pipe()
-		defer client.Close()
-		held, cut := unsizedBody(t, budget.New(2*testLimit), source)
-		go func() { _, _ = held.All() }()
-		_, err := client.Write(make([]byte, freeBytes+1))
-		assert.Must(t, err)
-		for range readTimeout / time.Second {
-			assert.Equal(t, "cuts before the timeout", len(cut), 0)
-			_, err = client.Write([]byte{0})
+func TestOnlyABodyThatDribblesIsEvicted(t *testing.T) {
+	for piece, want := range map[int]error{1: errEvicted, 20_000: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			source, client := io.Pipe()
+			defer client.Close()
+			b := budget.New(testLimit)
+			held, ctx := unsizedBody(t, b, source)
+			go func() { _, _ = held.All() }()
+			_, err := client.Write(make([]byte, 70_000))
 			assert.Must(t, err)
-			time.Sleep(time.Second)
-		}
-		assert.Equal(t, "reason", <-cut, audit.Idle)
-	})
+			for range 10 {
+				time.Sleep(time.Second)
+				_, err = client.Write(make([]byte, piece))
+				assert.Must(t, err)
+			}
+			take(t, b, testLimit/2)
+			assert.Equal(t, "the refusal while there is room", context.Cause(ctx), nil)
+			take(t, b, testLimit)
+			assert.Equal(t, "the refusal", context.Cause(ctx), want)
+		})
+	}
 }
 
-func TestShareShrinksWhenReadAndEndsWhenSent(t *testing.T) {
+func TestHeldBodyIsEvictedOnlyWhileItsOriginStalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := budget.New(2 * testLimit)
-		held, cut := unsizedBody(t, b, strings.NewReader(strings.Repeat("a", 2*freeBytes)))
-		_, err := held.All()
-		assert.Must(t, err)
-		assert.Equal(t, "a byte is free while it is read", isFree(t, b, 1), false)
+		b := budget.New(testLimit)
+		read := func() (*body, context.Context) {
+			held, ctx := unsizedBody(t, b, strings.NewReader(strings.Repeat("a", 4*freeBytes)))
+			_, err := held.All()
+			assert.Must(t, err)
+			return held, ctx
+		}
+		held, ctx := read()
+		time.Sleep(time.Minute)
+		take(t, b, testLimit)
+		assert.Equal(t, "the refusal while it is judged", context.Cause(ctx), nil)
 
 		assert.Must(t, held.handOver())
-		assert.Equal(t, "half is free once it is read", isFree(t, b, testLimit/2), true)
-		assert.Equal(t, "all is free once it is read", isFree(t, b, testLimit), false)
+		for range 4 {
+			time.Sleep(time.Second)
+			take(t, b, testLimit)
+			_, err := io.CopyN(io.Discard, held.request.Body, freeBytes)
+			assert.Must(t, err)
+		}
+		time.Sleep(time.Minute)
+		take(t, b, testLimit)
+		assert.Equal(t, "the refusal while it is sent and answered", context.Cause(ctx), nil)
 
-		_, err = io.Copy(io.Discard, held.request.Body)
-		assert.Must(t, err)
-		assert.Equal(t, "all is free once it is sent", isFree(t, b, testLimit), true)
-		time.Sleep(2 * readTimeout)
-		assert.Equal(t, "cuts during a long answer", len(cut), 0)
+		held, ctx = read()
+		assert.Must(t, held.handOver())
+		time.Sleep(time.Minute)
+		take(t, b, testLimit)
+		assert.Equal(t, "the refusal while it is not sent", context.Cause(ctx), errEvicted)
 	})
 }
