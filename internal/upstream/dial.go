@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,7 +38,6 @@ type Dialer struct {
 
 	leftOver    *Pool // holds idle connections whose pools have ended; may be nil
 	maxLeftOver int
-	wideStreams atomic.Int32
 }
 
 // A Socket is a connection to one of a target's vetted addresses.

@@ -21,79 +21,67 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// An origin may send a whole window of an answer whose client has paused, and the
-// proxy must hold it. A wide window is what a distant origin needs for full speed.
-// net/http fixes the window for each connection, so a pool has connections of two
-// kinds, and only a few streams in the whole proxy may use the wide kind at once.
+// A distant origin needs a wide window for full speed. It may send a whole window of an
+// answer whose client has paused, and the proxy must hold that to reach the other streams.
+// net/http fixes the window for each connection, so a pool has connections of two kinds,
+// and only a few of its downloads at once may use the wide kind.
 const (
-	wideWindow     = 4 << 20
-	narrowWindow   = 128 << 10
-	maxWideStreams = 4
+	wideWindow       = 4 << 20
+	narrowWindow     = 128 << 10
+	maxWideDownloads = 4
+	// maxFrameBytes bounds the buffer that each connection keeps for reading frames.
+	maxFrameBytes = 64 << 10
 )
 
 // An http2Conn carries many requests at once.
 type http2Conn struct {
 	socket *pooledSocket
 	client *http.ClientConn
-	wide   bool
+	meter  *meter
+
+	downloads atomic.Int32 // the streams that are not known to carry only events
 }
+
+func (c *http2Conn) isWide() bool { return c.meter.window == wideWindow }
 
 // An http2Stream is one request's reservation on an http2Conn.
 type http2Stream struct {
 	conn    *http2Conn
-	counted *atomic.Int32 // the count of wide streams, while this one is in it
+	role    string
+	uncount func()         // takes it out of the connection's downloads; may be called again
+	metered *meteredStream // nil until the request is sent
 }
 
-func (d *Dialer) takeWideStream() *atomic.Int32 {
-	if d.wideStreams.Add(1) > maxWideStreams {
-		d.wideStreams.Add(-1)
-		return nil
-	}
-	return &d.wideStreams
+func (p *Pool) newStream(c *http2Conn) *http2Stream {
+	c.downloads.Add(1)
+	uncount := sync.OnceFunc(func() { c.downloads.Add(-1) })
+	return &http2Stream{conn: c, role: p.role, uncount: uncount}
 }
 
-func (s *http2Stream) uncount() {
-	if s.counted != nil {
-		s.counted.Add(-1)
-		s.counted = nil
+// end must be called once the stream holds nothing of its answer.
+func (s *http2Stream) end() {
+	s.uncount()
+	s.metered.leave()
+}
+
+// wantsWide must be called with the lock held. It reports which kind the next request gets.
+func (p *Pool) wantsWide() bool {
+	var downloads int32
+	for _, c := range p.shared {
+		if c.isWide() {
+			downloads += c.downloads.Load()
+		}
 	}
+	return downloads < maxWideDownloads
 }
 
 // reserveStream must be called with the lock held. It returns nil if no connection
 // that the request may use has room.
 func (p *Pool) reserveStream() *http2Stream {
-	if len(p.shared) == 0 || p.wantsWideConn() {
-		return nil
-	}
-	stream := &http2Stream{counted: p.dialer.takeWideStream()}
-	if stream.counted != nil {
-		stream.conn = p.reserveOfKind(true)
-	}
-	if stream.conn == nil {
-		stream.uncount()
-		stream.conn = p.reserveOfKind(false)
-	}
-	if stream.conn == nil {
-		return nil
-	}
-	return stream
-}
-
-// wantsWideConn reports, at most once, that a pool which began in a busy moment
-// should open a wide connection, since no other stream in the proxy is using one.
-func (p *Pool) wantsWideConn() bool {
-	hasWide := slices.ContainsFunc(p.shared, func(c *http2Conn) bool { return c.wide })
-	if hasWide || p.askedForWide || p.dialer.wideStreams.Load() > 0 {
-		return false
-	}
-	p.askedForWide = true
-	return true
-}
-
-func (p *Pool) reserveOfKind(wide bool) *http2Conn {
+	wide := p.wantsWide()
 	for _, c := range p.shared {
-		if c.wide == wide && c.client.Reserve() == nil {
-			return c
+		if c.isWide() == wide && c.client.Reserve() == nil {
+			return p.newStream(c)
 		}
 	}
 	return nil
@@ -101,37 +89,41 @@ func (p *Pool) reserveOfKind(wide bool) *http2Conn {
 
 // addHTTP2 starts HTTP/2 on a new connection, and reserves its first stream.
 func (p *Pool) addHTTP2(socket *pooledSocket, secure *tls.Conn) (conn, error) {
-	stream := &http2Stream{counted: p.dialer.takeWideStream()}
-	stream.conn = &http2Conn{socket: socket, wide: stream.counted != nil}
+	p.mu.Lock()
 	window := narrowWindow
-	if stream.conn.wide {
+	if p.wantsWide() {
 		window = wideWindow
 	}
+	p.mu.Unlock()
+	c := &http2Conn{socket: socket, meter: &meter{Conn: secure, window: int64(window), budget: backlogs}}
+	// TLS is done below net/http, which would not accept a meter in place of a *tls.Conn.
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true)
 	transport := &http.Transport{
-		DialTLSContext:         func(context.Context, string, string) (net.Conn, error) { return secure, nil },
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: window},
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return c.meter, nil },
+		Protocols:   &protocols,
+		HTTP2:       &http.HTTP2Config{MaxReceiveBufferPerStream: window, MaxReadFrameSize: maxFrameBytes},
+
 		DisableCompression:     true,
 		ExpectContinueTimeout:  continueTimeout,
 		MaxResponseHeaderBytes: maxResponseHeadBytes,
 	}
 	// The address is never dialled, and a socket from a parent may have none.
-	client, err := transport.NewClientConn(p.life, "https", "origin.invalid:443")
+	client, err := transport.NewClientConn(p.life, "http", "origin.invalid:443")
 	if err == nil {
 		err = client.Reserve()
 	}
 	if err != nil {
-		stream.uncount()
 		socket.Close()
 		return nil, ConnectFailed(err)
 	}
-	stream.conn.client = client
-	p.expireWhenIdle(stream.conn)
+	c.client = client
+	p.expireWhenIdle(c)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.shared = append(p.shared, stream.conn)
-	return stream, nil
+	p.shared = append(p.shared, c)
+	return p.newStream(c), nil
 }
 
 // expireWhenIdle stands in for IdleConnTimeout. net/http starts that timer again when
@@ -165,11 +157,13 @@ func (s *http2Stream) release() {
 }
 
 func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, error) {
+	s.metered = s.conn.meter.join(s.role, call)
 	// net/http calls these hooks from its own goroutines, even after a cancel.
 	var headSent atomic.Bool
 	interim := make(chan interimHead, maxInterimHeads)
 	trace := &httptrace.ClientTrace{
 		WroteHeaders: func() { headSent.Store(true) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { s.metered.sent() },
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			select {
 			case interim <- interimHead{status, http.Header(header)}:
@@ -182,12 +176,16 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 	request := http2Request(ctx, call).WithContext(httptrace.WithClientTrace(ctx, trace))
 	resp, err := s.await(request, call, interim)
 	if err != nil {
-		s.uncount()
+		s.end()
 		err = fmt.Errorf("the origin gave no answer: %w", err)
 		if wasTurnedAway(err) || !headSent.Load() && s.conn.isRetired() {
 			err = unhandledError{err}
 		}
 		return nil, err
+	}
+	s.metered.setWaiting(false)
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		s.uncount()
 	}
 	resp.Body = &http2Body{ReadCloser: resp.Body, stream: s}
 	return &Response{Response: resp}, nil
@@ -260,10 +258,16 @@ func wasTurnedAway(err error) bool {
 type http2Body struct {
 	io.ReadCloser
 	stream *http2Stream
-	closed sync.Once
+}
+
+func (b *http2Body) Read(p []byte) (int, error) {
+	b.stream.metered.setWaiting(true)
+	n, err := b.ReadCloser.Read(p)
+	b.stream.metered.took(n, n < len(p))
+	return n, err
 }
 
 func (b *http2Body) Close() error {
-	b.closed.Do(b.stream.uncount)
+	b.stream.end()
 	return b.ReadCloser.Close()
 }

@@ -41,6 +41,7 @@ type request struct {
 	header             []string // like "Name: value"
 	body               string
 	unsized            bool // the body has no Content-Length
+	unfinished         bool // in HTTP/2, the stream stays open after the body
 }
 
 // A session is one inspected tunnel, which takes small requests in turn.
@@ -105,7 +106,7 @@ func (c *session) sendFrames(t *testing.T, r request) {
 	c.stream = (c.stream + 1) | 1
 	assert.Must(t, c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: r.body == ""}))
 	if r.body != "" {
-		_ = c.framer.WriteData(c.stream, true, []byte(r.body)) // the answer may have come already
+		_ = c.framer.WriteData(c.stream, !r.unfinished, []byte(r.body)) // the answer may have come already
 	}
 }
 

@@ -1,0 +1,196 @@
+package inspect
+
+import (
+	"bytes"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+const (
+	wideWindow   = 4 << 20
+	narrowWindow = 128 << 10
+)
+
+// windowSite has an HTTP/2 origin that answers with a head alone, and never ends a stream.
+// The head gives the stream's window, and the request's path as its Content-Type.
+func windowSite(t *testing.T) *rig.Site {
+	ln := rig.Listen(t, "127.0.0.1:0")
+	s := rig.SiteAt(t, ln.Addr().(*net.TCPAddr).Port)
+	config := s.CA.ServerConfig(t, rig.Host)
+	config.NextProtos = []string{string(h2)}
+	go func() {
+		for {
+			conn, err := ln.Accept()
+			if err != nil {
+				return
+			}
+			go tellWindows(tls.Server(conn, config))
+		}
+	}()
+	return s
+}
+
+// tellWindows ignores errors in writing, since the next read fails too.
+func tellWindows(conn net.Conn) {
+	defer conn.Close()
+	_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+	framer := http2.NewFramer(conn, conn)
+	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	_ = framer.WriteSettings()
+	var window uint32
+	for {
+		frame, err := framer.ReadFrame()
+		if err != nil {
+			return
+		}
+		switch f := frame.(type) {
+		case *http2.SettingsFrame:
+			if !f.IsAck() {
+				window, _ = f.Value(http2.SettingInitialWindowSize)
+				_ = framer.WriteSettingsAck()
+			}
+		case *http2.MetaHeadersFrame:
+			var block bytes.Buffer
+			encoder := hpack.NewEncoder(&block)
+			_ = encoder.WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
+			_ = encoder.WriteField(hpack.HeaderField{Name: "window", Value: strconv.Itoa(int(window))})
+			_ = encoder.WriteField(hpack.HeaderField{Name: "content-type", Value: f.PseudoValue("path")[1:]})
+			_ = framer.WriteHeaders(http2.HeadersFrameParam{
+				StreamID: f.StreamID, BlockFragment: block.Bytes(), EndHeaders: true,
+			})
+		}
+	}
+}
+
+// startGet returns an answer whose body stays unread until the test does so, or ends.
+func startGet(t testing.TB, client *http.Client, url string) *http.Response {
+	t.Helper()
+	resp, err := client.Get(url)
+	assert.Must(t, err)
+	t.Cleanup(func() { resp.Body.Close() })
+	return resp
+}
+
+// A download's speed over a long round trip is its window.
+func TestIdleStreamsNarrowNobodysWindow(t *testing.T) {
+	t.Parallel()
+	s := windowSite(t)
+	p := serve(t, s, allow(s, inspected)+roles("", ""))
+	wantWindow := func(what string, client *http.Client, want int) {
+		t.Helper()
+		got := startGet(t, client, s.URL("/application/zip")).Header.Get("Window")
+		assert.Equal(t, "the window of "+what, got, strconv.Itoa(want))
+	}
+	busy := p.as("scout").client(t, h2)
+	for range 40 {
+		startGet(t, busy, s.URL("/text/event-stream"))
+	}
+	for range 4 {
+		wantWindow("a download beside event streams", busy, wideWindow)
+	}
+	wantWindow("a tunnel's fifth download", busy, narrowWindow)
+	wantWindow("another client", p.as("scout").client(t, h2), wideWindow)
+	wantWindow("another role", p.as("factory").client(t, h2), wideWindow)
+}
+
+// pausingClient takes little of an answer that is not being read.
+func (s scene) pausingClient(t *testing.T) *http.Client {
+	client := s.client(t, h2)
+	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
+	return client
+}
+
+const downloadBytes = wideWindow + 1<<20
+
+func sendDownload(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.CopyN(w, &endlessBody{}, downloadBytes)
+}
+
+func wantDownload(t *testing.T, what string, resp *http.Response) {
+	t.Helper()
+	n, err := io.Copy(io.Discard, resp.Body)
+	assert.Must(t, err)
+	assert.Equal(t, "the size of "+what, n, downloadBytes)
+}
+
+func TestPausedDownloadDoesNotHoldUpItsConnection(t *testing.T) {
+	t.Parallel()
+	s := siteSpeaking(t, h2, sendDownload)
+	client := serve(t, s, allow(s, inspected)).pausingClient(t)
+	paused := startGet(t, client, s.URL("/"))
+	wantDownload(t, "another", startGet(t, client, s.URL("/")))
+	wantDownload(t, "the one that paused", paused)
+	requests := s.Origin.Requests()
+	assert.Equal(t, "the second's connection", requests[1].RemoteAddr, requests[0].RemoteAddr)
+}
+
+// Each tunnel makes the proxy hold three wide windows, and twelve are more than it may.
+func TestPausedDownloadsAreEvictedVisibly(t *testing.T) {
+	t.Parallel()
+	rig.Slow(t)
+	s := siteSpeaking(t, h2, sendDownload)
+	p := serve(t, s, allow(s, inspected))
+	alone := startGet(t, p.pausingClient(t), s.URL("/"))
+	var paused []*http.Response
+	for range 12 {
+		client := p.pausingClient(t)
+		for range 3 {
+			paused = append(paused, startGet(t, client, s.URL("/")))
+		}
+		wantDownload(t, "one that is read", startGet(t, client, s.URL("/")))
+	}
+	p.Await(t, "close limit_exceeded")
+	assert.Contains(t, "the log", p.Stdout(), "the memory for HTTP/2 answers")
+	_, err := io.Copy(io.Discard, paused[0].Body)
+	assert.Equal(t, "the first looks whole", err == nil, false)
+	wantDownload(t, "the last", paused[len(paused)-1])
+	wantDownload(t, "one that is alone in its tunnel", alone)
+}
+
+// The origin never answers the handshake, so nothing reads the uploads.
+func TestUploadsThatWaitAreEvictedVisibly(t *testing.T) {
+	t.Parallel()
+	const room = 256
+	silent := rig.Listen(t, "127.0.0.1:0")
+	s := rig.SiteAt(t, silent.Addr().(*net.TCPAddr).Port)
+	p := serve(t, s, allow(s, inspected)+roles("", ""))
+	answers := make(chan string, 2*room)
+	upload := func(role string, uploads int) {
+		c := p.as(role).open(t, h2)
+		for range uploads {
+			c.sendFrames(t, request{
+				method: "PUT", path: "/", host: s.Authority(),
+				header: []string{"Content-Length: 5000000"}, body: "start", unfinished: true,
+			})
+		}
+		go func() {
+			for {
+				frame, err := c.framer.ReadFrame()
+				if err != nil {
+					return
+				}
+				if head, isHead := frame.(*http2.MetaHeadersFrame); isHead {
+					answers <- role + " " + head.PseudoValue("status")
+				}
+			}
+		}()
+	}
+	upload("factory", 1)
+	for range 4 {
+		upload("scout", room/4)
+	}
+	p.Await(t, "request deny limit_exceeded")
+	assert.Equal(t, "the answer", <-answers, "scout 503")
+	assert.Equal(t, "evictions", strings.Count(p.Stdout(), "the memory for HTTP/2 uploads"), 1)
+}
