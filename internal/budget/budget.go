@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // patience is how long a hold may make no headway before Grow counts it as standing still.
@@ -19,9 +17,6 @@ const patience = 2 * time.Second
 // that in all, except that Grow lets one hold at a time overdraw it.
 type Budget struct {
 	size int64
-
-	all    *semaphore.Weighted
-	shares map[string]*semaphore.Weighted
 
 	mu      sync.Mutex
 	used    int64
@@ -42,9 +37,6 @@ func New(bytes int64) *Budget {
 		size:  bytes,
 		roles: map[string]int64{},
 		holds: map[*Hold]struct{}{},
-
-		all:    semaphore.NewWeighted(bytes),
-		shares: map[string]*semaphore.Weighted{},
 	}
 }
 
