@@ -1,5 +1,9 @@
 version: "2"
 
+run:
+  # This is go.mod's language version. By default, its toolchain would be taken for that.
+  go: "1.26"
+
 linters:
   default: standard
   enable:
@@ -37,7 +41,9 @@ linters:
           files: ["**/resolver/*.go", "**/internal/audit/*.go", "**/internal/login/*.go", "**/internal/ca/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
+            - github.com/fetchgate/fetchgate/internal/file
             - github.com/fetchgate/fetchgate/internal/input
+            - github.com/fetchgate/fetchgate/internal/safepath
             - github.com/fetchgate/fetchgate/internal/safetext
           deny: *ours
         notice:
@@ -55,6 +61,7 @@ linters:
           files: ["**/internal/quota/*.go", "**/internal/upstream/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
+            - github.com/fetchgate/fetchgate/internal/budget
             - github.com/fetchgate/fetchgate/internal/notice
             - github.com/fetchgate/fetchgate/internal/relay
             - github.com/fetchgate/fetchgate/internal/tlsconn
@@ -79,6 +86,7 @@ linters:
           allow:
             - github.com/fetchgate/fetchgate/policy
             - github.com/fetchgate/fetchgate/internal/audit
+            - github.com/fetchgate/fetchgate/internal/budget
             - github.com/fetchgate/fetchgate/internal/ca
             - github.com/fetchgate/fetchgate/internal/flow
             - github.com/fetchgate/fetchgate/internal/httpconn
@@ -99,6 +107,7 @@ linters:
             - github.com/fetchgate/fetchgate/internal/input
             - github.com/fetchgate/fetchgate/internal/budget
             - github.com/fetchgate/fetchgate/internal/extract
+            - github.com/fetchgate/fetchgate/internal/file
             - github.com/fetchgate/fetchgate/internal/weburl
             - github.com/fetchgate/fetchgate/internal/notice
             - github.com/fetchgate/fetchgate/internal/protocol

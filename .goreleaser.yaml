@@ -6,7 +6,7 @@ builds:
     id: fetchgate
     main: ./cmd/fetchgate
     binary: fetchgate
-    env: [CGO_ENABLED=0]
+    env: [CGO_ENABLED=0, GOTOOLCHAIN=go1.27.3]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]

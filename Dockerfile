@@ -1,6 +1,6 @@
-# Any image with Go, a shell and Debian's path for CA roots will do. This tag follows the
-# newest patch release: build with --pull, or a cached image may lack security fixes.
-ARG GO_IMAGE=docker.io/library/golang:1.26
+# Any image with Go, a shell and Debian's path for CA roots will do. The tag is go.mod's
+# toolchain, which is the Go that fetchgate is tested with.
+ARG GO_IMAGE=docker.io/library/golang:1.27.3
 
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 WORKDIR /src

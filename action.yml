@@ -41,9 +41,9 @@ runs:
           unset GOROOT GOOS GOARCH
           export GOPATH="$dir/go" GOMODCACHE="$dir/go/mod" GOCACHE="$dir/go/cache"
           export GOBIN="$dir/bin" GOFLAGS=-modcacherw GOWORK=off CGO_ENABLED=0
-          # go.mod names the oldest Go that builds, which lacks later security fixes.
-          newest=$(GOTOOLCHAIN=local go list -C / -m -f '{{.Version}}' go@1.26)
-          GOTOOLCHAIN="go$newest" go install -buildvcs=false ./cmd/fetchgate ./cmd/build-backlog
+          # fetchgate is tested with this Go, so the job's own is not used even if it is newer.
+          toolchain=$(sed -n 's/^toolchain //p' go.mod)
+          GOTOOLCHAIN="$toolchain" go install -buildvcs=false ./cmd/fetchgate ./cmd/build-backlog
         fi
         echo "$dir/bin" >> "$GITHUB_PATH"
         echo "bin=$dir/bin" >> "$GITHUB_OUTPUT"

@@ -2,6 +2,9 @@ module github.com/fetchgate/fetchgate
 
 go 1.26.0
 
+// CI, the action, the image and releases all build with this Go.
+toolchain go1.27.3
+
 require (
 	github.com/andybalholm/brotli v1.3.0
 	github.com/elazarl/goproxy v1.9.4

@@ -54,7 +54,7 @@ func TestActionWithoutACommand(t *testing.T) {
 	use := step{Name: "use", Run: "fetchgate --version; build-backlog --version"}
 
 	assert.Equal(t, "failed steps", r.run(t, install, install, use), "")
-	assert.Equal(t, "builds with the newest Go", strings.Count(r.log, "go1.26.99 install"), 1)
+	assert.Equal(t, "builds with the tested Go", strings.Count(r.log, rig.Toolchain(t)+" install"), 1)
 	assert.Contains(t, "the log", r.log, "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0")
 	assert.Equal(t, "the job's variables", rig.ReadFile(t, r.temp+"/env"), "")
 	assert.Equal(t, "the job summary", r.summary(t), "")

@@ -16,8 +16,7 @@ import (
 
 // standIns take the place of the programs that would need a network, or change the machine.
 var standIns = map[string]string{
-	"go": `if [[ $1 == list ]]; then echo 1.26.99; exit; fi
-		echo "$GOTOOLCHAIN $*"
+	"go": `echo "$GOTOOLCHAIN $*"
 		mkdir -p "$GOBIN"
 		cp "${0%/*}"/../bin/{fetchgate,build-backlog} "$GOBIN"`,
 	"npm": `folder=$3/node_modules/@anthropic-ai/claude-code-linux-x64

@@ -45,6 +45,19 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// Toolchain returns the Go that fetchgate ships with, such as "go1.27.3".
+func Toolchain(t testing.TB) string {
+	t.Helper()
+	path := filepath.Join(Root(t), "go.mod")
+	for line := range strings.Lines(ReadFile(t, path)) {
+		if name, ok := strings.CutPrefix(line, "toolchain "); ok {
+			return strings.TrimSpace(name)
+		}
+	}
+	t.Fatalf("%s names no toolchain", path)
+	return ""
+}
+
 // Binary returns the path of the command in cmd/name. It is built once a
 // process, with the race detector if the tests have it.
 func Binary(t testing.TB, name string) string {
