@@ -112,3 +112,19 @@ func TestLoopOfRedirectsSpendsElevenFetches(t *testing.T) {
 	}
 	assert.Contains(t, "detail", s.stopAndList("request")[11].Detail, "10 redirects in a row")
 }
+
+func TestLocationThatClientsEscapeDifferently(t *testing.T) {
+	t.Parallel()
+	s := serve(t, anyHost(0), func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			w.Header().Set("Location", "/two words?q=café au lait")
+			w.WriteHeader(http.StatusFound)
+		}
+		w.Header().Set("Accept-Ranges", "bytes")
+	})
+	s.curl(home + "/")
+	const landed = "/two%20words?q=caf%C3%A9%20au%20lait"
+	assert.Equal(t, "the last request", s.lastAtOrigin().RequestURI, landed)
+	reply := s.agent(http1, "").send(request{url: home + landed})
+	assert.Equal(t, "an offer of ranges", reply.Header.Get("Accept-Ranges"), "")
+}

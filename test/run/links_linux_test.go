@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,4 +57,36 @@ func TestUnlinkedURLIsExplainedAndALinkedOneHasATrail(t *testing.T) {
 	reported := follow("/storey")
 	assert.Equal(t, "exit status in report mode", reported.Code, 0)
 	assert.Contains(t, "summary", reported.Stderr, "would_deny not_linked", "it is nearly")
+}
+
+func TestOriginDoesNotSeeTheEndOfTheRun(t *testing.T) {
+	t.Parallel()
+	for name, interrupted := range map[string]bool{"it waits": false, "it is interrupted": true} {
+		t.Run(name, func(t *testing.T) {
+			finish := make(chan struct{})
+			s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+				_ = http.NewResponseController(w).Flush()
+				select {
+				case <-finish:
+				case <-r.Context().Done():
+				}
+			}))
+			s.write("policy.yml", fmt.Sprintf("version: 1\nstart: [%q]\nallow:\n"+
+				"  - {host: %s, ports: [%d], addresses: [127.0.0.1/32], links: 0}\n",
+				s.URL("/"), rig.Host, s.Port), 0o600)
+			run := rig.Start(t, s.cmd(s.wrap("--audit-log", "log.jsonl", "--",
+				s.need("curl"), "-sSI", s.URL("/"))...))
+			run.AwaitStderr(t, "waiting up to 30s", 1)
+			want := "close"
+			if interrupted {
+				run.Signal(t, os.Interrupt)
+				want = "close shutdown"
+			} else {
+				close(finish)
+			}
+			assert.Equal(t, "exit status", run.Wait(t).Code, 0)
+			records := rig.ParseRecords(t, rig.ReadFile(t, s.path("log.jsonl")))
+			assert.Equal(t, "the fetch's record", records[len(records)-1].Summary(), want)
+		})
+	}
 }

@@ -91,7 +91,8 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// BenchmarkFullMemory reports the heap of one role that has learnt a million links.
+// BenchmarkFullMemory reports the heap of one role that has learnt a million links, and
+// all the aliases that it keeps.
 func BenchmarkFullMemory(b *testing.B) {
 	for _, shape := range []struct{ urlBytes, perPage int }{
 		{33, 5000}, {49, 5000}, {65, 100}, {33, 4}, {33, 1}, {257, 100},
@@ -106,6 +107,10 @@ func BenchmarkFullMemory(b *testing.B) {
 						urls[i] = weburl.URL(fmt.Sprintf("%s%0*d", front, shape.urlBytes-len(front), n+i))
 					}
 					m.learn(linksTo(urls...), &trail{start: s, from: fmt.Sprintf("%020d", n)})
+				}
+				for n := range 2 * maxAliases {
+					key := weburl.URL(fmt.Sprint(front, n)).Key()
+					m.learnAliases([]alias{{key, key}})
 				}
 				b.ReportMetric((liveHeap()-before)/1e6, "heap-MB")
 				b.ReportMetric(float64(len(m.links)), "links")
