@@ -2,7 +2,9 @@ package proxy
 
 import "context"
 
-// FinishFetches refuses new requests under links, and waits for those that are open, which
-// takes at most 30 seconds. It reports false if ctx ends first. Call it before Shutdown if a
-// client can bring that about, since an origin would otherwise see the moment.
-func (s *Server) FinishFetches(ctx context.Context) bool { return s.flows.FinishFetches(ctx) }
+// PauseFetches waits for the open requests under links, which takes at most 30 seconds, and
+// holds new ones back until resume is called. If ctx ends first, nothing is paused.
+//
+// Call it before a client can stop the process or shut the Server down, since an origin
+// would otherwise see the moment. Shutdown needs no resume.
+func (s *Server) PauseFetches(ctx context.Context) (resume func()) { return s.flows.PauseFetches(ctx) }

@@ -47,7 +47,7 @@ func (t *tunnel) inspect(received []byte) {
 	if err != nil {
 		return // The tunnel's close record has the cause.
 	}
-	// Under links, even the client's version of HTTP is kept from the origin.
+	// A host with links is always reached over HTTP/1.1, as its fetches are.
 	if httpconn.IsHTTP2(conn) && !t.flow.Admitted().AnyLinks() {
 		pool.OfferHTTP2()
 	}

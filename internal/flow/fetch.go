@@ -2,7 +2,7 @@ package flow
 
 import (
 	"context"
-	"time"
+	"math"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -10,6 +10,9 @@ import (
 
 // A fetch is a request that the proxy makes on its own behalf. It goes on whatever its
 // client does, so that the origin learns nothing from how it ends.
+
+// allFetches is the weight of a pause. Each open fetch weighs 1.
+const allFetches = math.MaxInt64
 
 // stopsAFetch is true of the cuts that only the operator can bring about.
 func stopsAFetch(reason policy.Reason) bool {
@@ -19,7 +22,11 @@ func stopsAFetch(reason policy.Reason) bool {
 // BeginFetch makes a request a fetch, and counts it against its role's limits. The result
 // keeps the values of client, but ends only with EndFetch, a revocation or a shutdown.
 func (f *Flow) BeginFetch(client context.Context) (context.Context, error) {
-	if err := f.table.countFetch(f); err != nil {
+	if f.table.fetches.Acquire(client, 1) != nil {
+		return nil, ClientClosed("the response", nil)
+	}
+	if err := f.usage.OpenFetch(); err != nil {
+		f.table.fetches.Release(1)
 		return nil, err
 	}
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(client))
@@ -34,26 +41,11 @@ func (f *Flow) BeginFetch(client context.Context) (context.Context, error) {
 	return ctx, nil
 }
 
-func (t *Table) countFetch(f *Flow) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.fetchesClosed {
-		return &policy.Refusal{Reason: audit.Shutdown}
-	}
-	if err := f.usage.OpenFetch(); err != nil {
-		return err
-	}
-	t.openFetches++
-	return nil
-}
-
 // EndFetch must be called once, when a fetch has finished with its origin.
 func (f *Flow) EndFetch() {
 	f.stopFetch(nil)
 	f.usage.CloseFetch()
-	f.table.mu.Lock()
-	defer f.table.mu.Unlock()
-	f.table.openFetches--
+	f.table.fetches.Release(1)
 }
 
 // IsFetch reports whether BeginFetch has been called. It is for the goroutine that did so.
@@ -71,21 +63,11 @@ func (f *Flow) ReleaseClient() {
 	}
 }
 
-// FinishFetches refuses new fetches, and reports whether the open ones ended before ctx.
-func (t *Table) FinishFetches(ctx context.Context) bool {
-	const period = 10 * time.Millisecond
-	for {
-		t.mu.Lock()
-		t.fetchesClosed = true
-		open := t.openFetches
-		t.mu.Unlock()
-		if open == 0 {
-			return true
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(period):
-		}
+// PauseFetches waits for the open fetches, and makes new ones wait until resume is called.
+// If ctx ends first, nothing is paused.
+func (t *Table) PauseFetches(ctx context.Context) (resume func()) {
+	if t.fetches.Acquire(ctx, allFetches) != nil {
+		return func() {}
 	}
+	return func() { t.fetches.Release(allFetches) }
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/login"
 	"github.com/fetchgate/fetchgate/internal/quota"
@@ -48,12 +50,11 @@ type Table struct {
 	via     string
 	flood   *flood
 	rules   atomic.Pointer[Rules]
+	fetches *semaphore.Weighted // held in part by each open fetch, and wholly by a pause
 
 	mu            sync.Mutex
 	flows         map[*Flow]struct{}
 	ended         Totals
-	openFetches   int
-	fetchesClosed bool // No fetch may begin any more.
 	awaitingHello map[*Flow]time.Time
 	lastEviction  map[*quota.Usage]eviction // by role; nil stands for all roles
 }
@@ -70,6 +71,7 @@ func NewTable(c Config) *Table {
 		flows:         map[*Flow]struct{}{},
 		via:           c.Via,
 		flood:         newFlood(),
+		fetches:       semaphore.NewWeighted(allFetches),
 		awaitingHello: map[*Flow]time.Time{},
 		lastEviction:  map[*quota.Usage]eviction{},
 	}

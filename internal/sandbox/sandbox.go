@@ -48,6 +48,9 @@ type Spec struct {
 	Files *layout.Layout
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
 	HostPorts []uint16
+	// BeforeStop, if set, is called before this process stops along with the command, and
+	// its result once it goes on. The stage does not get it.
+	BeforeStop func() (afterwards func())
 }
 
 // Listeners are on the command's loopback.
@@ -108,7 +111,7 @@ func Run(spec Spec, env []string, serve func(Listeners)) (status int, err error)
 		command = awaitConfined(child, control)
 	}
 	defer w.forwardTo(command.handle(), signals)()
-	return w.wait(command)
+	return w.wait(command, spec.BeforeStop)
 }
 
 func cannotStart(spec Spec, err error) error {

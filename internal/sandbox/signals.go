@@ -84,7 +84,7 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 
 // wait returns the command's status. While the command is stopped the wrapper
 // is too, since that is the process that a shell watches.
-func (w *witness) wait(command process) (int, error) {
+func (w *witness) wait(command process, beforeStop func() func()) (int, error) {
 	for {
 		status, err := command.nextStatus()
 		switch {
@@ -96,10 +96,19 @@ func (w *witness) wait(command process) (int, error) {
 			interrupted.Store(status.Signal() == syscall.SIGINT)
 			return 128 + int(status.Signal()), nil
 		default:
-			w.wakeWith(command.handle().Pid)
-			w.resumed.Store(math.MaxInt64)
-			raise(status.StopSignal())
-			w.resumed.Store(time.Now().Add(together / 4).UnixNano())
+			w.stopWith(command, status.StopSignal(), beforeStop)
 		}
 	}
+}
+
+// stopWith stops the wrapper, and returns once it has been continued.
+func (w *witness) stopWith(command process, sig syscall.Signal, beforeStop func() func()) {
+	if beforeStop != nil {
+		afterwards := beforeStop()
+		defer afterwards()
+	}
+	w.wakeWith(command.handle().Pid)
+	w.resumed.Store(math.MaxInt64)
+	raise(sig)
+	w.resumed.Store(time.Now().Add(together / 4).UnixNano())
 }
