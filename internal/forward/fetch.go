@@ -80,6 +80,7 @@ func (x *exchange) startFetch(out *Request) (*upstream.Response, error) {
 	head.Trailer = nil
 	started := &fetch{done: make(chan struct{})}
 	x.fetch = started
+	out.fetch = started
 	replies := x.replies
 	go func() {
 		started.err = readAnswer(ctx, resp, spool, replies)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/budget"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/upstream"
 )
@@ -29,11 +30,12 @@ type Request struct {
 
 	// Fetch, if a filter sets it, makes the request a fetch: the origin then sees
 	// nothing of what the client does. The answer waits for the client in this memory.
-	Fetch *FetchMemory
+	Fetch *budget.Budget
 	// RedirectTo, if a filter sets it, is a URL to which the proxy sends the client.
 	// No later filter and no origin then sees the request.
 	RedirectTo string
 
+	fetch    *fetch   // set once the origin has answered a fetch
 	decoding decoding // set if a filter reads the answer's body
 }
 

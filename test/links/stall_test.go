@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/andybalholm/brotli"
+
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -75,6 +77,50 @@ func TestStalledClientLosesItsReplyAndTheOriginCannotTell(t *testing.T) {
 	size, err := io.Copy(io.Discard, stalled[2].Body)
 	assert.Must(t, err)
 	assert.Equal(t, "bytes of the newest", size, 60*mib)
+}
+
+// A brotli decoder is large, so there are few. Eviction would be a delay too, and a loss.
+func TestStalledBrotliRepliesKeepNoDecoder(t *testing.T) {
+	t.Parallel()
+	const size = 12 * mib
+	download := inBrotli(bytes.Repeat(filler, size/mib))
+	policy := startingAt("/silent", "/large")
+	a := serve(t, policy, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/pdf")
+		w.Header().Set("Content-Encoding", "br")
+		switch r.URL.Path {
+		case "/":
+			_, _ = w.Write(inBrotli([]byte("healthy")))
+		case "/large":
+			_, _ = w.Write(download)
+		case "/silent":
+			_, _ = w.Write(download[:len(download)/2])
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
+	}).agent(http1, "")
+	var paused []*http.Response
+	for range 4 {
+		defer a.open(request{url: home + "/silent"}).Body.Close()
+		resp := a.open(request{url: home + "/large"})
+		defer resp.Body.Close()
+		paused = append(paused, resp)
+	}
+	assert.Equal(t, "the healthy reply", a.send(request{url: home + "/"}).Body, "healthy")
+	assert.Lacks(t, "the log", a.Stdout(), "connect_failed")
+	for _, resp := range paused {
+		got, err := io.Copy(io.Discard, resp.Body)
+		assert.Must(t, err)
+		assert.Equal(t, "bytes of a paused reply", got, size)
+	}
+}
+
+func inBrotli(text []byte) []byte {
+	var packed bytes.Buffer
+	w := brotli.NewWriterLevel(&packed, brotli.BestSpeed)
+	_, _ = w.Write(text) // A buffer takes every write.
+	w.Close()
+	return packed.Bytes()
 }
 
 func TestSizeOfAReply(t *testing.T) {

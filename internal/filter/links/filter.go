@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/budget"
 	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/internal/weburl"
 	"github.com/fetchgate/fetchgate/policy"
@@ -17,17 +18,20 @@ import (
 const (
 	defaultUserAgent = "Mozilla/5.0 (compatible; fetchgate)"
 	accept           = "text/html, application/xhtml+xml, application/xml;q=0.9, */*;q=0.8"
+
+	// replyBudgetBytes is the memory in which the replies of all roles wait for their clients.
+	replyBudgetBytes = 128 << 20
 )
 
 // A Filter holds the memory of each role.
 type Filter struct {
 	roles   atomic.Pointer[map[string]*memory]
-	replies *forward.FetchMemory
+	replies *budget.Budget
 }
 
 // NewFilter returns a Filter that knows no URL.
 func NewFilter() *Filter {
-	f := &Filter{replies: forward.NewFetchMemory()}
+	f := &Filter{replies: budget.New(replyBudgetBytes)}
 	f.roles.Store(&map[string]*memory{})
 	return f
 }
