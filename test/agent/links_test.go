@@ -75,7 +75,7 @@ func fetches(urls ...string) (calls []mock.ToolCall) {
 	return calls
 }
 
-func newLinksScene(t *testing.T, api *mock.Anthropic, sites *web) *exampleScene {
+func newLinksScene(t *testing.T, api *mock.Anthropic, sites http.Handler) *exampleScene {
 	t.Helper()
 	model := http.NewServeMux()
 	model.Handle("/", mock.RequireLogin(realValue, api))
@@ -149,6 +149,41 @@ func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
 	assert.Equal(t, "the factory's refusals", o.refused, "not_linked")
 	for i, url := range urls {
 		assert.Contains(t, url, api.Result(i), strings.TrimSpace(rig.Greeting))
+	}
+}
+
+// WebFetch follows a redirect on the same host unseen, and shows its model no base element.
+func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
+	installClaude(t)
+	if !rig.InNamespace(t, "fetchgate", "build-backlog") {
+		return
+	}
+	api := &mock.Anthropic{}
+	s := newLinksScene(t, api, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		_, noCookie := r.Cookie("consent")
+		switch url := "https://" + r.Host + r.RequestURI; {
+		case url == listing && noCookie != nil:
+			w.Header().Set("Set-Cookie", "consent=1")
+			http.Redirect(w, r, listing, http.StatusFound)
+		case url == listing:
+			http.Redirect(w, r, "/dir/landed", http.StatusFound)
+		case r.URL.Path == "/dir/landed":
+			fmt.Fprint(w, `<a href="next">Next</a> <a href="/pricing/">Prices</a>`)
+		case url == feed:
+			fmt.Fprint(w, `<base href="/v2/"><a href="guide">Guide</a>`)
+		default:
+			fmt.Fprintf(w, "<p>This is %s here</p>", r.URL.Path)
+		}
+	}))
+	api.Restart(fetches(listing, feed,
+		listing+"next", "https://plover.test/pricing", "https://feeds.gale.test/guide"))
+
+	o := s.runAs(t, "wire-scout", `claude -p "Find stories." --allowedTools WebFetch`)
+
+	assert.Equal(t, "the refusals", o.refused, "")
+	for i, path := range []string{"/dir/next", "/pricing/", "/v2/guide"} {
+		assert.Contains(t, "the page", api.Result(2+i), "This is "+path+" here")
 	}
 }
 
