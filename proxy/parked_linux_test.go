@@ -67,7 +67,7 @@ func TestParkedTunnelResumesAndPassesOnAHalfClose(t *testing.T) {
 func TestParkedTunnelPassesOnAReset(t *testing.T) {
 	fromEachEnd(t, func(s *scene, near, far *net.TCPConn) {
 		socket.Reset(near)
-		wantEOF(t, far)
+		wantReset(t, far)
 		s.closes(t)
 	})
 }
@@ -91,8 +91,8 @@ func TestParkedTunnelEnds(t *testing.T) {
 			s := newScene(t, disguise{}, "")
 			client, origin := s.openParked(t)
 			end(t, s.server)
-			wantEOF(t, client)
-			wantEOF(t, origin)
+			wantReset(t, client)
+			wantReset(t, origin)
 			assert.Equal(t, "record", s.closes(t)[client.LocalAddr().String()].Summary(), want)
 		})
 	}
@@ -101,8 +101,8 @@ func TestParkedTunnelEnds(t *testing.T) {
 func TestParkedTunnelEndsWhenIdle(t *testing.T) {
 	s := newSceneWith(t, Config{IdleTimeout: time.Second}, disguise{}, "")
 	client, origin := s.openParked(t)
-	wantEOF(t, client)
-	wantEOF(t, origin)
+	wantReset(t, client)
+	wantReset(t, origin)
 	assert.Equal(t, "record", s.closes(t)[client.LocalAddr().String()].Summary(), "close idle")
 }
 

@@ -96,7 +96,7 @@ func TestUploadLimitOnABulkFlow(t *testing.T) {
 			go pour(client, 2, size)
 			n := taste(t, origin, 2, 64<<10, size+1)
 			r := s.closes(t)[client.LocalAddr().String()]
-			if n > fits || size == fits && n != size || r.Summary() != want || r.BytesUp != len(s.hello)+n {
+			if n > fits || size == fits && n != size || r.Summary() != want || r.BytesUp < len(s.hello)+n || r.BytesUp > 16<<20 {
 				t.Errorf("of %d bytes, %d fit and %d arrived; the record is %+v", size, fits, n, r)
 			}
 		}

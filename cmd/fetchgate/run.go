@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"os"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,8 +23,6 @@ import (
 const (
 	exitRefused  = 3
 	summaryLines = 10
-	// runDrain lets the tunnels that the command has just closed end by themselves.
-	runDrain = 200 * time.Millisecond
 )
 
 type runOptions struct {
@@ -166,13 +162,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	finishFetches(cmd, server)
-	ctx, cancel := context.WithTimeout(cmd.Context(), runDrain)
-	defer cancel()
-	// The host ports go first, since the proxy closes the log.
-	if err := ports.Shutdown(ctx); err != nil {
-		return 0, err
-	}
-	err = errors.Join(server.Shutdown(ctx), <-served)
+	err = errors.Join(drainRun(cmd.Context(), status, ports, server), <-served)
 	for _, line := range seen.lines() {
 		cli.Say(cmd, "%s", line)
 	}

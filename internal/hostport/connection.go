@@ -20,6 +20,10 @@ type connection struct {
 	id      string
 	port    uint16
 	started time.Time
+
+	// These count the command's bytes before and after they are written to the server.
+	taken     atomic.Int64
+	delivered atomic.Int64
 }
 
 func newConnection(cfg Config, client *net.TCPConn) *connection {
@@ -58,19 +62,16 @@ func (c *connection) serve(ctx context.Context) {
 
 // relay copies bytes until both ends are done, and returns the close record.
 func (c *connection) relay(ctx context.Context, origin net.Conn) *audit.Record {
-	stopWatching := context.AfterFunc(ctx, func() {
-		c.client.Close()
-		origin.Close()
-	})
-	var up, down atomic.Int64
+	var down atomic.Int64
 	finished := make(chan struct{})
-	relay.Start(relay.Tunnel{
+	cut := relay.Start(relay.Tunnel{
 		Client:   c.client,
 		Origin:   origin,
-		Up:       relay.Direction{Count: &up},
+		Up:       relay.Direction{Count: &c.delivered, Limit: c},
 		Down:     relay.Direction{Count: &down},
 		Finished: func() { close(finished) },
 	}, nil, nil)
+	stopWatching := context.AfterFunc(ctx, cut)
 	<-finished
 
 	closed := c.record(audit.Close)
@@ -78,10 +79,21 @@ func (c *connection) relay(ctx context.Context, origin net.Conn) *audit.Record {
 	if wasCut {
 		closed.Reason = audit.Shutdown
 	}
-	closed.BytesUp = up.Load()
+	closed.BytesUp = c.delivered.Load()
 	closed.BytesDown = down.Load()
 	closed.DurationMS = time.Since(c.started).Milliseconds()
 	return closed
+}
+
+// CountUpload implements [relay.Limit]. A host port has no limit.
+func (c *connection) CountUpload(n int) bool {
+	c.taken.Add(int64(n))
+	return true
+}
+
+// holdsUpload reports whether the command has sent bytes that are still to be passed on.
+func (c *connection) holdsUpload() bool {
+	return c.taken.Load() > c.delivered.Load() || relay.HasUnread(c.client)
 }
 
 // refuse resets the connection, since a plain close would look like an empty answer.

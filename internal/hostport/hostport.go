@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -18,8 +20,6 @@ import (
 const (
 	// maxConnections bounds the connections that are open at once, over all ports.
 	maxConnections = 256
-	// lastCall is the time to accept what the command sent just before it ended.
-	lastCall = 20 * time.Millisecond
 	// acceptPause is the wait for a descriptor to become free.
 	acceptPause = 50 * time.Millisecond
 	// cutGrace is how long connections that were cut get to write their records.
@@ -37,9 +37,11 @@ type Config struct {
 type Server struct {
 	cfg       Config
 	listeners []*net.TCPListener
-	places    chan struct{}
 	running   sync.WaitGroup
 	cutAll    context.CancelFunc
+
+	mu   sync.Mutex
+	open map[*connection]struct{}
 }
 
 // Start serves TCP listeners until Shutdown.
@@ -47,7 +49,7 @@ func Start(cfg Config, listeners []net.Listener) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
 		cfg:    cfg,
-		places: make(chan struct{}, maxConnections),
+		open:   map[*connection]struct{}{},
 		cutAll: cancel,
 	}
 	for _, listener := range listeners {
@@ -60,27 +62,83 @@ func Start(cfg Config, listeners []net.Listener) *Server {
 
 func (s *Server) accept(ctx context.Context, listener *net.TCPListener) {
 	defer listener.Close()
-	for {
-		client, err := listener.AcceptTCP()
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return
+	for s.acceptOne(ctx, listener) {
+	}
+	// The command may have connected, written and ended before its connection was accepted.
+	for ctx.Err() == nil && hasQueue(listener) {
+		_ = listener.SetDeadline(time.Now().Add(cutGrace)) // It fails only once closed.
+		s.acceptOne(ctx, listener)
+	}
+}
+
+// acceptOne reports false if the listener's deadline has passed.
+func (s *Server) acceptOne(ctx context.Context, listener *net.TCPListener) bool {
+	client, err := listener.AcceptTCP()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return false
+	}
+	if err != nil {
+		time.Sleep(acceptPause)
+		return true
+	}
+	c := newConnection(s.cfg, client)
+	if !s.add(c) {
+		detail := fmt.Sprintf("%d connections to host ports are open already", maxConnections)
+		c.refuse(&policy.Refusal{Reason: policy.LimitExceeded, Detail: detail})
+		return true
+	}
+	s.running.Go(func() {
+		c.serve(ctx)
+		s.remove(c)
+	})
+	return true
+}
+
+// hasQueue reports whether a connection is waiting to be accepted.
+func hasQueue(listener *net.TCPListener) bool {
+	raw, err := listener.SyscallConn()
+	if err != nil {
+		return false
+	}
+	ready := 0
+	_ = raw.Control(func(fd uintptr) { // A closed listener has no queue.
+		watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			ready, err = unix.Poll(watched, 0)
 		}
-		if err != nil {
-			time.Sleep(acceptPause)
-			continue
-		}
-		c := newConnection(s.cfg, client)
-		select {
-		case s.places <- struct{}{}:
-			s.running.Go(func() {
-				c.serve(ctx)
-				<-s.places
-			})
-		default:
-			detail := fmt.Sprintf("%d connections to host ports are open already", maxConnections)
-			c.refuse(&policy.Refusal{Reason: policy.LimitExceeded, Detail: detail})
+	})
+	return ready > 0
+}
+
+// add reports false if there is no room for another connection.
+func (s *Server) add(c *connection) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.open) == maxConnections {
+		return false
+	}
+	s.open[c] = struct{}{}
+	return true
+}
+
+func (s *Server) remove(c *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.open, c)
+}
+
+// Uploading returns the host:port of each connection on which the command has sent bytes
+// that the server has yet to take. If Shutdown cuts it, those bytes are lost.
+func (s *Server) Uploading() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var targets []string
+	for c := range s.open {
+		if c.holdsUpload() {
+			targets = append(targets, fmt.Sprintf("localhost:%d", c.port))
 		}
 	}
+	return targets
 }
 
 // Shutdown stops accepting, lets open connections finish until ctx ends, and cuts the
@@ -88,7 +146,7 @@ func (s *Server) accept(ctx context.Context, listener *net.TCPListener) {
 func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.cutAll()
 	for _, listener := range s.listeners {
-		_ = listener.SetDeadline(time.Now().Add(lastCall)) // It fails only once closed.
+		_ = listener.SetDeadline(time.Now()) // It fails only once closed.
 	}
 	done := make(chan struct{})
 	go func() {

@@ -43,7 +43,7 @@ type Tunnel struct {
 
 // Start sends checked to the origin as it is, and then relays unchecked and all
 // that follows. It keeps neither slice, and returns at once, so that the caller's
-// large stack and buffers can be freed. stop ends the relay, without blocking.
+// large stack and buffers can be freed. stop cuts the relay, without blocking.
 func Start(t Tunnel, checked, unchecked []byte) (stop func()) {
 	r := &relay{
 		up:       stream{Direction: t.Up, src: t.Client, dst: t.Origin},
@@ -60,7 +60,7 @@ func Start(t Tunnel, checked, unchecked []byte) (stop func()) {
 		go r.run(&r.up, bytes.Clone(unchecked))
 	}
 	go r.run(&r.down, nil)
-	return r.closeBoth
+	return r.cut
 }
 
 // A relay is a Tunnel that has started.
@@ -88,11 +88,20 @@ func (r *relay) run(s *stream, first []byte) {
 	r.finish(s, err)
 }
 
-// finish ends one direction. The second call ends the tunnel.
+// finish ends one direction, and passes on how it ended. The second call ends the tunnel.
 func (r *relay) finish(s *stream, err error) {
 	if s.Ended != nil {
 		s.Ended()
 	}
+	if err == nil {
+		err = r.opposite(s).receiverFailure()
+	}
+	s.isWhole.Store(err == nil)
+	if err != nil && !errors.Is(err, errWrite) {
+		flush(s.dst)
+		r.cut()
+	}
+
 	directionsEnded := r.ended.Add(1)
 	switch {
 	case directionsEnded == 2:
@@ -103,15 +112,32 @@ func (r *relay) finish(s *stream, err error) {
 		// end that may not read until its own write is done.
 		_ = s.src.SetReadDeadline(time.Time{}) // On a closed connection, the copy fails too.
 		if _, err := io.CopyN(io.Discard, s.src, maxDiscardBytes); err == nil {
-			r.closeBoth()
+			r.cut()
 		}
-	case err != nil:
-		r.closeBoth()
-	default:
-		if err := CloseWrite(s.dst); err != nil {
-			r.closeBoth()
+	case err == nil:
+		// If the peer has left, the other direction ends once it has delivered the rest.
+		if err := s.closeWrite(); err != nil && !isDisconnected(s.dst) {
+			r.cut()
 		}
 	}
+}
+
+func (r *relay) opposite(s *stream) *stream {
+	if s == &r.up {
+		return &r.down
+	}
+	return &r.up
+}
+
+// cut ends the tunnel early. An end that has not been sent all of its stream gets a
+// reset, since it would take a clean end to mean that there was no more.
+func (r *relay) cut() {
+	for _, s := range []*stream{&r.up, &r.down} {
+		if !s.isWhole.Load() {
+			resetOnClose(s.dst)
+		}
+	}
+	r.closeBoth()
 }
 
 func (r *relay) closeBoth() {
@@ -119,27 +145,4 @@ func (r *relay) closeBoth() {
 	r.up.src.Close()
 	r.poller.wake(&r.up)
 	r.poller.wake(&r.down)
-}
-
-// CloseWrite half-closes a connection that can do so.
-func CloseWrite(conn io.Writer) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
-// A layered connection is TLS over another.
-type layered interface{ NetConn() net.Conn }
-
-// KeepAlive makes TCP find a dead peer, and keeps NAT entries alive. It takes
-// four system calls, so callers spare the connections that end quickly.
-func KeepAlive(conn net.Conn) {
-	if secure, ok := conn.(layered); ok {
-		conn = secure.NetConn()
-	}
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		// This fails only once the connection is closed.
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true})
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
+	"syscall"
 )
 
 // A Buffer is what one read or write may carry.
@@ -34,6 +36,11 @@ type stream struct {
 	sender sender
 	relay  *relay // nil in tests of one direction
 	ticket int32  // under which it was last parked; the Poller's lock guards it
+
+	isWhole atomic.Bool // The source has ended cleanly, and all of it was written.
+
+	writing  sync.Mutex // held from the start of a write until writeErr has its result
+	writeErr error
 }
 
 // copyPortably forwards until the source ends, which is no error.
@@ -82,10 +89,41 @@ func (s *stream) write(p []byte) error {
 	if err := s.countAgainstLimit(len(p)); err != nil {
 		return err
 	}
-	n, err := s.send(p)
-	s.Count.Add(int64(n))
-	if err != nil {
+	return s.deliver(func() error {
+		n, err := s.send(p)
+		s.Count.Add(int64(n))
+		return err
+	})
+}
+
+func (s *stream) closeWrite() error {
+	return s.deliver(func() error { return CloseWrite(s.dst) })
+}
+
+// deliver runs a write to the receiver, and keeps its error for receiverFailure.
+func (s *stream) deliver(write func() error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.writeErr = write()
+	if s.writeErr != nil {
 		return errWrite
+	}
+	return nil
+}
+
+// receiverFailure returns the error of a receiver that was reset or timed out, if a write
+// has met it. A socket reports that only once, and a later read sees a clean end.
+func (s *stream) receiverFailure() error {
+	if !s.writing.TryLock() {
+		if !isDisconnected(s.dst) {
+			return nil
+		}
+		s.writing.Lock()
+	}
+	defer s.writing.Unlock()
+	// A receiver that had ended its own stream before it left gives EPIPE instead.
+	if errors.Is(s.writeErr, syscall.ECONNRESET) || errors.Is(s.writeErr, syscall.ETIMEDOUT) {
+		return s.writeErr
 	}
 	return nil
 }

@@ -129,18 +129,19 @@ func (s *stream) drain(p *pipe, n int) error {
 	if err != nil {
 		return errWrite
 	}
-	err = raw.Write(func(fd uintptr) bool {
-		for p.held > 0 {
-			sent, errno := p.empty(fd)
-			if errno != 0 {
-				return errno != syscall.EAGAIN
+	return s.deliver(func() error {
+		var errno syscall.Errno
+		err := raw.Write(func(fd uintptr) bool {
+			for errno = 0; p.held > 0 && errno == 0; {
+				var sent int
+				sent, errno = p.empty(fd)
+				s.Count.Add(int64(sent))
 			}
-			s.Count.Add(int64(sent))
+			return errno != syscall.EAGAIN
+		})
+		if err == nil && errno != 0 {
+			return errno
 		}
-		return true
+		return err
 	})
-	if err != nil || p.held > 0 {
-		return errWrite
-	}
-	return nil
 }

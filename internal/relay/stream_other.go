@@ -22,3 +22,8 @@ func (*Poller) wake(*stream) {}
 type sender struct{}
 
 func (s *stream) send(p []byte) (int, error) { return s.dst.Write(p) }
+
+// Only Linux is asked what a socket's queues hold.
+
+func hasUnread(int) bool { return false }
+func hasUnsent(int) bool { return false }

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/fetchgate/fetchgate/internal/hostport"
+	"github.com/fetchgate/fetchgate/proxy"
+)
+
+const (
+	// runDrain lets the connections that the command has just closed end by themselves.
+	runDrain = 200 * time.Millisecond
+	// uploadDrain is how long servers get to read what the command sent before it ended.
+	uploadDrain = 30 * time.Second
+)
+
+// drainRun ends the connections of a command that has ended with status. A program may
+// exit as soon as the kernel has taken its last write, so those bytes are delivered first.
+func drainRun(ctx context.Context, status int, ports *hostport.Server, server *proxy.Server) error {
+	uploading := func() []string { return slices.Concat(ports.Uploading(), server.Uploading()) }
+	// A command that a signal has ended was meant to stop at once, and its status says so.
+	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
+	wasStopped := slices.Contains(stopSignals, syscall.Signal(status-128))
+	limit := uploadDrain
+	if wasStopped {
+		limit = runDrain
+	}
+	waiting, stopWaiting := context.WithTimeout(ctx, limit)
+	defer stopWaiting()
+	waiting, stopListening := signal.NotifyContext(waiting, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stopListening()
+
+	draining, cutAll := context.WithCancel(ctx)
+	defer cutAll()
+	undelivered := make(chan []string, 1)
+	go func() {
+		undelivered <- awaitUploads(waiting, uploading)
+		cutAll()
+	}()
+	// The host ports go first, since the proxy closes the log.
+	err := errors.Join(ports.Shutdown(draining), server.Shutdown(draining))
+	stopWaiting()
+	if targets := <-undelivered; len(targets) > 0 && !wasStopped {
+		return errors.Join(err, undeliveredError(targets))
+	}
+	return err
+}
+
+// awaitUploads returns nil once nothing has been uploading for runDrain. If ctx ends
+// first, it returns what still is.
+func awaitUploads(ctx context.Context, uploading func() []string) []string {
+	// One look could fall between two writes of an upload.
+	const looks = 4
+	for quiet := 0; quiet < looks; {
+		select {
+		case <-ctx.Done():
+			return uploading()
+		case <-time.After(runDrain / looks):
+		}
+		quiet++
+		if len(uploading()) > 0 {
+			quiet = 0
+		}
+	}
+	return nil
+}
+
+func undeliveredError(targets []string) error {
+	slices.Sort(targets)
+	return fmt.Errorf("%s did not read all that the command sent, so the connection was reset\n"+
+		"hint: a server gets %s after the command ends; have the command wait for its answer",
+		strings.Join(slices.Compact(targets), ", "), uploadDrain)
+}
