@@ -3,8 +3,8 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"time"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/login"
 	"github.com/fetchgate/fetchgate/policy"
@@ -58,18 +58,22 @@ func (s *Server) warnOfShutOut(causes []error) {
 	}
 }
 
-// followTokenFiles cuts the connections whose token has been removed, until the Server
-// has shut down.
-func (s *Server) followTokenFiles() {
-	const period = 250 * time.Millisecond
-	s.every(period, func() {
-		s.reloading.Lock()
-		inForce := *s.flows.Rules()
-		removed, shutOut := inForce.Logins.Poll()
-		if removed {
-			s.flows.SetRules(&inForce) // Every flow is judged again under rules that are new to it.
-		}
-		s.reloading.Unlock()
-		s.warnOfShutOut(shutOut)
-	})
+// RereadCredentials reads the files of tokens and secrets at once. Without it, a Server
+// reads each when it has changed and then settled.
+func (s *Server) RereadCredentials() { s.followCredentials(file.Follower.Reread) }
+
+func (s *Server) pollCredentials() { s.followCredentials(file.Follower.Poll) }
+
+// followCredentials cuts the connections whose token has been removed.
+func (s *Server) followCredentials(step func(file.Follower)) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	inForce := *s.flows.Rules()
+	news := inForce.Logins.Follow(step)
+	if news.Removed {
+		s.flows.SetRules(&inForce) // Every flow is judged again under rules that are new to it.
+	}
+	if len(news.ShutOut) > 0 {
+		go s.warnOfShutOut(news.ShutOut) // A blocked standard error must not keep the next token alive.
+	}
 }

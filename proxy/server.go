@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/filter/api"
 	"github.com/fetchgate/fetchgate/internal/filter/links"
 	"github.com/fetchgate/fetchgate/internal/filter/secret"
@@ -151,7 +152,7 @@ func (s *Server) Serve(ln net.Listener) error {
 		return nil
 	}
 	go s.releaseIdle()
-	go s.followTokenFiles()
+	go s.every(file.PollEvery, s.pollCredentials)
 	go s.every(floodReportEvery, s.flows.ReportFloods)
 	err := s.http.Serve(listener)
 	if s.draining.Load() {

@@ -9,37 +9,55 @@ import (
 	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/reload"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
-func (o *serveOptions) reloader(cmd *cobra.Command, server *proxy.Server, addr net.Addr, stats *admin.Metrics) *reload.Watcher {
-	return &reload.Watcher{
-		Config: o.policy,
+// watchPolicy returns a watcher that keeps a server's policy in step with its files.
+func (o *serveOptions) watchPolicy(
+	cmd *cobra.Command, server *proxy.Server, loaded *policy.Policy, addr net.Addr, stats *admin.Metrics,
+) file.Follower {
+	inForce := loaded.Hash()
+	watcher := &file.Watcher[*policy.Policy]{
+		Load:  func() (*policy.Policy, error) { return policy.Load(o.policy) },
+		Paths: (*policy.Policy).Files,
 		Apply: func(p *policy.Policy) error {
 			if err := checkExposure(addr, p); err != nil {
 				return err
 			}
-			return server.SetPolicy(p)
-		},
-		Report: func(inForce *policy.Policy, err error) {
-			stats.ObserveReload(err)
-			if err != nil {
-				cli.Say(cmd, "error: reload failed, and the old policy %s stays in force: %v", inForce.Hash(), err)
-				return
+			if err := server.SetPolicy(p); err != nil {
+				return err
 			}
-			cli.Warn(cmd, inForce)
-			warnOfMode(cmd, inForce)
-			warnOfAccess(cmd, addr, inForce)
-			cli.Say(cmd, "reloaded; policy %s is in force", inForce.Hash())
+			inForce = p.Hash()
+			stats.ObserveReload(nil)
+			cli.Warn(cmd, p)
+			warnOfMode(cmd, p)
+			warnOfAccess(cmd, addr, p)
+			cli.Say(cmd, "reloaded; policy %s is in force", inForce)
+			return nil
+		},
+		Fail: func(err error) {
+			stats.ObserveReload(err)
+			cli.Say(cmd, "error: reload failed, and the old policy %s stays in force: %v", inForce, err)
 		},
 	}
+	watcher.Watch(loaded.Files()...)
+	watcher.Verify(func(p *policy.Policy) bool { return p.Hash() == inForce })
+	return watcher
 }
 
-func reopen(cmd *cobra.Command, file *audit.File, asked <-chan os.Signal) {
+// credentialFiles are the files of a server's tokens and secrets.
+type credentialFiles struct{ server *proxy.Server }
+
+// Poll does nothing, since the server polls them itself.
+func (credentialFiles) Poll() {}
+
+func (c credentialFiles) Reread() { c.server.RereadCredentials() }
+
+func reopen(cmd *cobra.Command, log *audit.File, asked <-chan os.Signal) {
 	for range asked {
-		if err := file.Reopen(); err != nil {
+		if err := log.Reopen(); err != nil {
 			cli.Say(cmd, "error: reopening failed, and the old file stays in use: %v", err)
 		}
 	}

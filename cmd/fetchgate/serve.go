@@ -17,7 +17,9 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/tune"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -32,6 +34,8 @@ type serveOptions struct {
 	tlsKey   string
 	drain    time.Duration
 	labels   labelFlag
+
+	followers []file.Follower // of the files that may change, other than the policy's
 }
 
 func serveCommand() *cobra.Command {
@@ -44,7 +48,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the proxy",
 		Long: `Run the proxy. The audit log goes to standard output, and messages to standard error.
-It reloads the policy when a file changes. SIGHUP does so at once, and reopens --audit-log.
+It rereads each of its files when that changes. SIGHUP rereads them all, and reopens --audit-log.
 Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 		Example: `  fetchgate serve --policy fetchgate.yml
   fetchgate serve --sources sources.yml --allow api.anthropic.com --audit-log audit.jsonl
@@ -98,13 +102,13 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if o.auditLog != "" {
-		file, err := audit.OpenFile(o.auditLog) // left open, since closing could wait for a stuck write
+		log, err := audit.OpenFile(o.auditLog) // left open, since closing could wait for a stuck write
 		if err != nil {
 			return cli.Fail(err)
 		}
-		cfg.Audit = file
-		go reopen(cmd, file, reopens)
-		file.Follow(sayTo(cmd)) // never stopped, for the same reason
+		cfg.Audit = log
+		go reopen(cmd, log, reopens)
+		log.Follow(sayTo(cmd)) // never stopped, for the same reason
 	}
 	if cfg.Audit, err = o.labels.output(cfg.Audit); err != nil {
 		return err
@@ -138,8 +142,13 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, sayTo(cmd))
 	}
-	go o.hosts.Follow(ctx, sayTo(cmd))
-	go o.reloader(cmd, server, ln.Addr(), stats).Watch(ctx, cfg.Policy, reloads)
+	o.followers = append(o.followers, credentialFiles{server})
+	o.followers = append(o.followers, o.hosts.Followers(sayTo(cmd))...)
+	go func(loaded *policy.Policy) {
+		// The policy comes last, so that its message says that a SIGHUP has been dealt with.
+		followers := append(o.followers, o.watchPolicy(cmd, server, loaded, ln.Addr(), stats))
+		file.Follow(ctx, reloads, followers...)
+	}(cfg.Policy)
 	go func() { failed <- server.Serve(ln) }()
 	cli.Say(cmd, "listening on %s", ln.Addr())
 	select {

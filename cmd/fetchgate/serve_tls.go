@@ -22,6 +22,7 @@ func (o *serveOptions) withTLS(cmd *cobra.Command, ln net.Listener) (net.Listene
 	if err != nil {
 		return nil, err
 	}
+	o.followers = append(o.followers, pair)
 	return tls.NewListener(ln, &tls.Config{
 		GetCertificate: pair.Certificate,
 		MinVersion:     tls.VersionTLS12,

@@ -4,75 +4,89 @@ import (
 	"bytes"
 	"crypto/tls"
 	"fmt"
-	"io/fs"
-	"os"
+	"slices"
 	"sync"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 const maxPEMMiB = 1
 
-// A KeyPair is the certificate with which the proxy listens. It follows its files.
+// A KeyPair is the certificate with which the proxy listens. It is a [file.Follower].
+// While its two files do not make a pair, the last one that did stays in use.
 type KeyPair struct {
-	certFile string
-	keyFile  string
-	say      func(string)
+	say func(string)
 
-	mu       sync.Mutex
-	current  *tls.Certificate
-	certSeen fs.FileInfo
-	keySeen  fs.FileInfo
+	mu      sync.Mutex
+	watcher file.Watcher[*tls.Certificate]
+	current *tls.Certificate
+	warned  bool // The last reading failed.
 }
 
-// LoadKeyPair reads a certificate and its key. say gets the outcome of each later reading.
+// LoadKeyPair reads a certificate and its key. say is told of each later change.
 func LoadKeyPair(certFile, keyFile string, say func(string)) (*KeyPair, error) {
-	k := &KeyPair{certFile: certFile, keyFile: keyFile, say: say}
-	k.noteVersions()
-	return k, k.read()
-}
-
-// noteVersions reports whether either file has changed since the last call.
-func (k *KeyPair) noteVersions() (changed bool) {
-	// A missing file gives nil here, and its error when it is read.
-	cert, _ := os.Stat(k.certFile)
-	key, _ := os.Stat(k.keyFile)
-	changed = !input.SameVersion(cert, k.certSeen) || !input.SameVersion(key, k.keySeen)
-	k.certSeen = cert
-	k.keySeen = key
-	return changed
-}
-
-func (k *KeyPair) read() error {
-	cert, err := input.ReadFile(k.certFile, maxPEMMiB)
-	if err != nil {
-		return err
+	k := &KeyPair{say: say}
+	k.watcher = file.Watcher[*tls.Certificate]{
+		Load:  func() (*tls.Certificate, error) { return readKeyPair(certFile, keyFile) },
+		Apply: k.use,
+		Fail:  k.keepOld,
 	}
-	key, err := input.ReadFile(k.keyFile, maxPEMMiB)
+	k.watcher.Watch(certFile, keyFile)
+	var err error
+	k.current, err = readKeyPair(certFile, keyFile)
+	return k, err
+}
+
+func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
+	cert, err := input.ReadFile(certFile, maxPEMMiB)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	key, err := input.ReadFile(keyFile, maxPEMMiB)
+	if err != nil {
+		return nil, err
 	}
 	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(input.BOM)), bytes.TrimPrefix(key, []byte(input.BOM)))
 	if err != nil {
-		return fmt.Errorf("%s and %s: %w\nhint: give a certificate and its own key, both in PEM",
-			k.certFile, k.keyFile, err)
+		return nil, fmt.Errorf("%s and %s: %w\nhint: give a certificate and its own key, both in PEM",
+			certFile, keyFile, err)
 	}
-	k.current = &pair
+	return &pair, nil
+}
+
+func (k *KeyPair) use(pair *tls.Certificate) error {
+	if k.warned || !slices.EqualFunc(pair.Certificate, k.current.Certificate, bytes.Equal) {
+		go k.say("the new TLS certificate is in use") // Standard error may be blocked.
+	}
+	k.current = pair
+	k.warned = false
 	return nil
 }
 
-// Certificate is for tls.Config's GetCertificate. While the two files do not make a
-// pair, as between their two writes, the last one that did stays in use.
+func (k *KeyPair) keepOld(err error) {
+	k.warned = true
+	go k.say("warning: the old TLS certificate stays in use: " + err.Error())
+}
+
+// Poll implements [file.Follower].
+func (k *KeyPair) Poll() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.watcher.Poll()
+}
+
+// Reread implements [file.Follower].
+func (k *KeyPair) Reread() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.watcher.Reread()
+}
+
+// Certificate is for tls.Config's GetCertificate.
 func (k *KeyPair) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !k.noteVersions() {
-		return k.current, nil
-	}
-	message := "the new TLS certificate is in use"
-	if err := k.read(); err != nil {
-		message = "warning: the old TLS certificate stays in use: " + err.Error()
-	}
-	go k.say(message) // Standard error may be blocked.
+	k.watcher.TakeReplaced()
 	return k.current, nil
 }

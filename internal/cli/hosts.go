@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/hostsfile"
 	"github.com/fetchgate/fetchgate/internal/verdict"
 )
@@ -24,14 +23,19 @@ func (h *HostsFlag) AddTo(flags *pflag.FlagSet) {
 // Before reads the file, if there is one, and returns a resolver that asks it before dns.
 func (h *HostsFlag) Before(dns verdict.Lookup) (*hostsfile.Resolver, error) {
 	if h.Path != "" {
-		file, err := hostsfile.Load(h.Path)
+		hosts, err := hostsfile.Load(h.Path)
 		if err != nil {
 			return nil, err
 		}
-		h.file = file
+		h.file = hosts
 	}
 	return &hostsfile.Resolver{File: h.file, DNS: dns}, nil
 }
 
-// Follow takes up changes to the file that Before has read, until ctx ends.
-func (h *HostsFlag) Follow(ctx context.Context, say func(string)) { h.file.Follow(ctx, say) }
+// Followers returns what takes up changes to the file, if Before has read one.
+func (h *HostsFlag) Followers(say func(string)) []file.Follower {
+	if h.file == nil {
+		return nil
+	}
+	return []file.Follower{h.file.Follower(say)}
+}

@@ -1,38 +1,29 @@
 package hostsfile
 
 import (
-	"context"
-	"io/fs"
+	"maps"
 	"net/netip"
-	"os"
+	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
-
-// settleFor is how long a file must stay the same before it is read again. Until then,
-// it may be only half written.
-const settleFor = 500 * time.Millisecond
 
 // A File holds the answers of a hosts file. A nil File has none.
 type File struct {
-	path  string
-	names atomic.Pointer[table]
-
-	// Only Load, and then poll, use these. Nil stands for a missing file.
-	lastSeen fs.FileInfo
-	lastRead fs.FileInfo
+	names   atomic.Pointer[table]
+	watcher file.Watcher[table]
 }
 
 // Load reads a hosts file. An error names the file, and the line if there is one.
 func Load(path string) (*File, error) {
-	version, _ := os.Stat(path) // Reading it reports the error.
+	f := &File{}
+	f.watcher.Load = func() (table, error) { return read(path) }
+	f.watcher.Watch(path)
 	names, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path, lastSeen: version, lastRead: version}
 	f.names.Store(&names)
 	return f, nil
 }
@@ -45,47 +36,21 @@ func (f *File) Addresses(host string) []netip.Addr {
 	return (*f.names.Load())[host]
 }
 
-// Follow takes up the file's changes until ctx ends, and tells say of each. While the
-// file is broken or missing, the old answers stay. A pipe is not read again.
-func (f *File) Follow(ctx context.Context, say func(string)) {
-	if f == nil || !isRegular(f.lastRead) {
-		return
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(settleFor):
-			f.poll(say)
+// Follower returns what takes up the file's changes, and tells say of each. While the
+// file is broken or missing, the old answers stay.
+func (f *File) Follower(say func(string)) file.Follower {
+	warned := false
+	f.watcher.Apply = func(names table) error {
+		old := f.names.Swap(&names)
+		if warned || !maps.EqualFunc(*old, names, slices.Equal) {
+			go say("the new hosts file is in use") // Standard error may be blocked.
 		}
+		warned = false
+		return nil
 	}
+	f.watcher.Fail = func(err error) {
+		warned = true
+		go say("warning: the old hosts file stays in use: " + err.Error())
+	}
+	return &f.watcher
 }
-
-func (f *File) poll(say func(string)) {
-	version, _ := os.Stat(f.path)
-	settled := input.SameVersion(version, f.lastSeen)
-	f.lastSeen = version
-	if !settled || input.SameVersion(version, f.lastRead) {
-		return
-	}
-	const kept = "warning: the old hosts file stays in use: "
-	if !isRegular(version) {
-		f.lastRead = version
-		say(kept + f.path + ": it is missing, or not a regular file")
-		return
-	}
-	names, err := read(f.path)
-	after, _ := os.Stat(f.path)
-	if !input.SameVersion(after, version) {
-		return // It has changed again while it was being read.
-	}
-	f.lastRead = version
-	if err != nil {
-		say(kept + err.Error())
-		return
-	}
-	f.names.Store(&names)
-	say("the new hosts file is in use")
-}
-
-func isRegular(info fs.FileInfo) bool { return info != nil && info.Mode().IsRegular() }

@@ -58,25 +58,23 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-func TestAChangeIsTakenOnceItHasSettled(t *testing.T) {
+func TestOnlyNewsIsSaid(t *testing.T) {
 	path := write(t, "127.0.0.1 a.test\n")
 	f, err := Load(path)
 	assert.Must(t, err)
 	var said []string
-	wantAfterPoll := func(want string) {
+	follower := f.Follower(func(message string) { said = append(said, message) })
+	wantAfterReread := func(answer string, messages int) {
 		t.Helper()
-		f.poll(func(message string) { said = append(said, message) })
-		assert.Equal(t, "answer", fmt.Sprint(f.Addresses("a.test")), want)
+		follower.Reread()
+		assert.Equal(t, "answer", fmt.Sprint(f.Addresses("a.test")), answer)
+		assert.Equal(t, "messages", len(said), messages)
 	}
-	assert.Must(t, os.WriteFile(path, nil, 0o600))
-	wantAfterPoll("[127.0.0.1]")
+	wantAfterReread("[127.0.0.1]", 0)
 	assert.Must(t, os.WriteFile(path, []byte("127.0.0.22 a.test\n"), 0o600))
-	wantAfterPoll("[127.0.0.1]")
-	wantAfterPoll("[127.0.0.22]")
-
+	wantAfterReread("[127.0.0.22]", 1)
 	assert.Must(t, os.Remove(path))
-	for range 3 {
-		wantAfterPoll("[127.0.0.22]")
-	}
-	assert.Equal(t, "messages", len(said), 2)
+	wantAfterReread("[127.0.0.22]", 2)
+	assert.Must(t, os.WriteFile(path, []byte("127.0.0.22 a.test\n"), 0o600))
+	wantAfterReread("[127.0.0.22]", 3)
 }

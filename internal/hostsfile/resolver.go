@@ -3,13 +3,11 @@ package hostsfile
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/netip"
-	"os"
 	"strings"
 	"sync"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -32,7 +30,7 @@ type Resolver struct {
 
 	mu            sync.Mutex
 	system        table // only ever used for hints
-	systemVersion fs.FileInfo
+	systemVersion file.Version
 }
 
 // Lookup returns the file's answer if it has one, and then sends no query.
@@ -53,8 +51,8 @@ func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr,
 func (r *Resolver) systemKnows(host string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	version, _ := os.Stat(systemPath)
-	if isRegular(version) && !input.SameVersion(version, r.systemVersion) {
+	version := file.Stat(systemPath)
+	if version.IsRegular() && version != r.systemVersion {
 		r.systemVersion = version
 		r.system, _ = read(systemPath) // The good lines are enough for a hint.
 	}

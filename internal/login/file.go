@@ -4,44 +4,57 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 const (
 	maxFileMiB = 1
-	// settleFor is how long a file must stay the same before a token counts as removed.
-	// Until then, it may be only half written.
-	settleFor = time.Second
-	// maxAbsence ends a token that is gone from a file which changes too often to settle.
-	maxAbsence = 5 * time.Second
 	// A last line without its end is taken early only if it is too long to be guessed.
 	minEarlyBytes = 16
 )
 
-// A tokenFile holds the tokens of a role's token_file, and follows its changes.
+// A tokenFile holds the tokens of a role's token_file, and follows its changes. A token
+// works as soon as it is in the file. It ends when the file has settled without it, or
+// has lacked it for [file.MaxWait], so that no writer can keep it alive.
 type tokenFile struct {
 	path string
 
 	mu          sync.Mutex
+	watcher     file.Watcher[[]byte]
 	tokens      map[digest]bool
-	seen        fs.FileInfo          // nil if the file was missing
-	changedAt   time.Time            // zero once it has settled
+	peeked      file.Version
 	absentSince map[digest]time.Time // of the tokens that the unsettled file lacks
-	unread      bool                 // The last try to read it failed.
+	news        News                 // since the last call of follow
+}
+
+// News is what has come of a look at token files.
+type News struct {
+	Removed bool    // A token no longer works.
+	ShutOut []error // for each role that has just lost all of its tokens
 }
 
 // newTokenFile returns an error, along with a file that is still followed, if it has no token.
 func newTokenFile(path string) (*tokenFile, error) {
 	f := &tokenFile{path: path}
-	f.seen, _ = os.Stat(path) // Reading it reports the error.
-	_, err := f.replaceTokens()
+	f.watcher = file.Watcher[[]byte]{
+		Load:  func() ([]byte, error) { return readTokenFile(path) },
+		Apply: f.replaceTokens,
+		Fail:  f.shutOut,
+	}
+	f.watcher.Watch(path)
+	text, err := readTokenFile(path)
+	if noToken := f.replaceTokens(text); err == nil {
+		err = noToken
+	}
+	if err != nil {
+		f.watcher.Retry(err)
+	}
 	return f, err
 }
 
@@ -50,22 +63,33 @@ func (f *tokenFile) accepts(token digest) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.tokens[token] {
-		f.addNewTokens()
+		f.peek()
 	}
 	return f.tokens[token]
 }
 
-func (f *tokenFile) addNewTokens() {
-	now, _ := os.Stat(f.path)
-	if input.SameVersion(now, f.seen) {
+// follow takes one step of the watcher.
+func (f *tokenFile) follow(step func(file.Follower)) News {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.news = News{}
+	f.peek()
+	step(&f.watcher)
+	f.removeLongAbsent()
+	return f.news
+}
+
+// peek adds the tokens of a file that may be only half written, and notes those it lacks.
+func (f *tokenFile) peek() {
+	now := file.Stat(f.path)
+	if now == f.peeked {
 		return
 	}
-	f.seen = now
-	f.changedAt = time.Now()
-	text, _ := f.read() // If it is still unreadable when it has settled, that is reported.
+	f.peeked = now
+	text, _ := readTokenFile(f.path) // If it is still unreadable when it has settled, that is reported.
 	for token := range f.tokens {
 		if _, absent := f.absentSince[token]; !absent {
-			f.absentSince[token] = f.changedAt
+			f.absentSince[token] = time.Now()
 		}
 	}
 	for _, token := range parseTokens(text) {
@@ -80,71 +104,54 @@ func (f *tokenFile) addNewTokens() {
 	}
 }
 
-func (f *tokenFile) removeLongAbsent() (removed bool) {
+func (f *tokenFile) removeLongAbsent() {
 	for token, since := range f.absentSince {
-		if time.Since(since) >= maxAbsence {
+		if time.Since(since) >= file.MaxWait {
 			delete(f.tokens, token)
 			delete(f.absentSince, token)
-			removed = true
+			f.news.Removed = true
 		}
 	}
-	return removed
 }
 
-// poll reports whether a token has been removed, and any reason why none is left.
-func (f *tokenFile) poll() (removed bool, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.addNewTokens()
-	if f.changedAt.IsZero() && f.unread {
-		// A new owner, or a free descriptor, makes a file readable without changing it.
-		removed, _ = f.replaceTokens() // The failure has been reported.
-		return removed, nil
-	}
-	if f.changedAt.IsZero() || time.Since(f.changedAt) < settleFor {
-		return f.removeLongAbsent(), nil
-	}
-	return f.replaceTokens()
-}
-
-func (f *tokenFile) replaceTokens() (removed bool, err error) {
-	text, err := f.read()
-	if now, _ := os.Stat(f.path); f.tokens != nil && !input.SameVersion(now, f.seen) {
-		return false, nil // It has changed again while it was being read.
-	}
-	f.unread = err != nil
+func (f *tokenFile) replaceTokens(text []byte) error {
 	earlier := f.tokens
 	f.tokens = map[digest]bool{}
 	f.absentSince = map[digest]time.Time{}
-	f.changedAt = time.Time{}
 	for _, token := range parseTokens(text) {
 		f.tokens[token] = true
 	}
 	for token := range earlier {
-		removed = removed || !f.tokens[token]
+		f.news.Removed = f.news.Removed || !f.tokens[token]
 	}
-	if err == nil && len(f.tokens) == 0 {
-		err = errors.New(f.path + ": the file has no token")
+	if len(f.tokens) == 0 {
+		return errors.New(f.path + ": the file has no token")
 	}
-	return removed, err
+	return nil
 }
 
-func (f *tokenFile) read() ([]byte, error) {
-	if f.seen != nil && !f.seen.Mode().IsRegular() {
-		return nil, errors.New(f.path + ": this is not a regular file")
+func (f *tokenFile) shutOut(err error) {
+	if errors.Is(err, file.ErrUnsettled) || f.watcher.IsCurrent() {
+		return // Peeking keeps the tokens up to date.
 	}
-	text, err := input.ReadFile(f.path, maxFileMiB)
+	_ = f.replaceTokens(nil) // The cause is err.
+	f.news.ShutOut = append(f.news.ShutOut, err)
+}
+
+func readTokenFile(path string) ([]byte, error) {
+	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
+		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
+	}
+	text, err := input.ReadFile(path, maxFileMiB)
 	if input.IsUTF16(text) {
-		return nil, errors.New(f.path + ":1: the file is UTF-16; save it as UTF-8")
+		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
 	}
 	return text, err
 }
 
 // ReadTokens returns the tokens that a token_file holds now.
 func ReadTokens(path string) ([]string, error) {
-	f := tokenFile{path: path}
-	f.seen, _ = os.Stat(path) // Reading it reports the error.
-	text, err := f.read()
+	text, err := readTokenFile(path)
 	return splitTokens(text), err
 }
 

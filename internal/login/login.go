@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -78,8 +79,8 @@ func (l Logins) addFile(role, path string, earlier *tokenFile) error {
 		l.files[role] = earlier
 		return nil
 	}
-	file, err := newTokenFile(path)
-	l.files[role] = file
+	tokens, err := newTokenFile(path)
+	l.files[role] = tokens
 	return noTokenIn(role, err)
 }
 
@@ -90,17 +91,17 @@ func noTokenIn(role string, err error) error {
 	return fmt.Errorf("role %s has no token: %w", role, err)
 }
 
-// Poll looks at the token files. It reports whether a token has been removed, and the
-// roles that have just been shut out.
-func (l Logins) Poll() (removed bool, shutOut []error) {
-	for role, file := range l.files {
-		lost, err := file.poll()
-		removed = removed || lost
-		if err != nil {
-			shutOut = append(shutOut, noTokenIn(role, err))
+// Follow takes a step, such as [file.Follower.Poll], for each token file.
+func (l Logins) Follow(step func(file.Follower)) News {
+	var all News
+	for role, tokens := range l.files {
+		news := tokens.follow(step)
+		all.Removed = all.Removed || news.Removed
+		for _, err := range news.ShutOut {
+			all.ShutOut = append(all.ShutOut, noTokenIn(role, err))
 		}
 	}
-	return removed, shutOut
+	return all
 }
 
 // Required reports whether clients must log in.
@@ -145,8 +146,8 @@ func (l Logins) Recheck(identity Identity) error {
 }
 
 func (l Logins) accepts(identity Identity) bool {
-	if file := l.files[identity.Role]; file != nil {
-		return file.accepts(identity.token)
+	if tokens := l.files[identity.Role]; tokens != nil {
+		return tokens.accepts(identity.token)
 	}
 	want, known := l.tokens[identity.Role]
 	return subtle.ConstantTimeCompare(identity.token[:], want[:]) == 1 && known

@@ -1,0 +1,47 @@
+// Package file follows the files that change under a running proxy. It has the one test
+// for whether a file has changed, and the one rule for when it has settled.
+package file
+
+import "golang.org/x/sys/unix"
+
+// A Version is what stat says of a file. The file has changed if two of them are not equal.
+// The zero Version is that of a file that is missing or out of reach.
+type Version struct {
+	id       identity
+	kind     kind
+	size     int64
+	modified unix.Timespec
+	changed  unix.Timespec // Unlike the modification time, cp -p cannot set this back.
+}
+
+type identity struct{ device, inode uint64 }
+
+type kind int
+
+const (
+	missing kind = iota
+	regular
+	other // a folder, a pipe or a device
+)
+
+// Stat returns the version of the file that path leads to.
+func Stat(path string) Version {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return Version{} // Reading the file gives the error.
+	}
+	id := identity{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // It is narrower on macOS.
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return Version{id: id, kind: other} // The times of a pipe change as it is read.
+	}
+	return Version{id: id, kind: regular, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}
+}
+
+// IsRegular reports whether the file is an ordinary one, which can be read again and again.
+func (v Version) IsRegular() bool { return v.kind == regular }
+
+func (v Version) isEmpty() bool { return v.kind == regular && v.size == 0 }
+
+// replaces reports whether v is another file than old, and not one that has only just
+// been created.
+func (v Version) replaces(old Version) bool { return v.id != old.id && v.size > 0 }
