@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	whatwg "github.com/nlnwa/whatwg-url/url"
 )
@@ -55,6 +57,7 @@ func (u URL) Resolve(link string) (URL, bool) {
 func (u URL) resolveAny(link string) (URL, bool) {
 	var parsed *whatwg.Url
 	var err error
+	link = escapeInvalidUTF8(link)
 	if u == "" {
 		parsed, err = whatwg.Parse(link)
 	} else {
@@ -75,6 +78,23 @@ func (u URL) resolveAny(link string) (URL, bool) {
 		authority += ":" + port
 	}
 	return URL(scheme + authority + parsed.Pathname() + parsed.Search()), true
+}
+
+// escapeInvalidUTF8 keeps the bytes of a Location in a legacy character set, as browsers
+// and curl do. The parser would replace them.
+func escapeInvalidUTF8(link string) string {
+	if utf8.ValidString(link) {
+		return link
+	}
+	var escaped strings.Builder
+	for _, c := range []byte(link) {
+		if c < utf8.RuneSelf {
+			escaped.WriteByte(c)
+		} else {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		}
+	}
+	return escaped.String()
 }
 
 // A class says what escaping a byte of a path or a query does to its meaning.

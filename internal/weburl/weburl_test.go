@@ -31,6 +31,7 @@ func TestSameURL(t *testing.T) {
 		{"/%7e%41?%62=%2d", "/~A?b=-"},
 		{"/a%2fb", "/a%2Fb"},
 		{"/é?é", "/%c3%a9?%C3%A9"},
+		{"/\xe9 a?\xe9\xc3\xa9", "/%E9%20a?%E9%C3%A9"},
 		{"/a|b?c[]=^", "/a%7Cb?c%5B%5D=%5E"},
 		{"//bücher.test/", "//xn--bcher-kva.test/"},
 	} {
