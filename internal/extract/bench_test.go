@@ -18,12 +18,12 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // measure reports CPU time, which includes the collector's and no other program's.
-func measure(b *testing.B, format Format, page []byte) {
+func measure(b *testing.B, contentType string, page []byte) {
 	b.ReportAllocs()
 	var links []Link
 	start := cpuTime(b)
 	for b.Loop() {
-		links = Links(format, address, page)
+		links = linksOf(contentType, page)
 	}
 	seconds := (cpuTime(b) - start).Seconds() / float64(b.N)
 	b.ReportMetric(float64(len(page))/1e6/seconds, "MB/cpu-s")
@@ -39,31 +39,31 @@ func BenchmarkLinks(b *testing.B) {
 	)
 	for _, page := range []struct {
 		name                string
-		format              Format
+		contentType         string
 		start, filler, rest string
 	}{
-		{"HTML", HTML, `<li><a class="title" href="item?id=@@&amp;p=1">The harbour</a>`, markup,
+		{"HTML", asHTML, `<li><a class="title" href="item?id=@@&amp;p=1">The harbour</a>`, markup,
 			`</li><li><a rel="nofollow" href="` + story + `">The harbour story</a></li>`},
-		{"RSS", Feed, "<item><title>The harbour</title><link>" + story + "</link><description>",
+		{"RSS", asFeed, "<item><title>The harbour</title><link>" + story + "</link><description>",
 			"&lt;p&gt;" + prose + "&lt;/p&gt;", "</description></item>\n"},
-		{"Atom", Feed, `<entry><title>The harbour</title><link href="` + story + `"/><content>`,
+		{"Atom", asFeed, `<entry><title>The harbour</title><link href="` + story + `"/><content>`,
 			"&lt;p&gt;" + prose + "&lt;/p&gt;", "</content></entry>\n"},
-		{"JSON", JSON, `{"id":@@,"title":"The harbour","url":"` + story + `","notes":[`,
+		{"JSON", asJSON, `{"id":@@,"title":"The harbour","url":"` + story + `","notes":[`,
 			`{"by":"ann","score":12,"text":"` + prose + `"},`, "null]},"},
-		{"Markdown", Text, "- [The harbour story](" + story + ") ", prose, "\n"},
-		{"Text", Text, "The harbour story is at " + story + ". ", prose, "\n"},
+		{"Markdown", asText, "- [The harbour story](" + story + ") ", prose, "\n"},
+		{"Text", asText, "The harbour story is at " + story + ". ", prose, "\n"},
 	} {
 		item := page.start + page.rest
 		fillerBytes := 1100*strings.Count(item, "@@") - len(item)
-		if page.format == JSON {
+		if page.contentType == asJSON {
 			fillerBytes -= 1100 // Its id is no link.
 		}
 		long := page.start + numbered(page.filler, fillerBytes) + page.rest
 		b.Run(page.name+"/page", func(b *testing.B) {
-			measure(b, page.format, []byte(numbered(long, 100_000)))
+			measure(b, page.contentType, []byte(numbered(long, 100_000)))
 		})
 		b.Run(page.name+"/listing", func(b *testing.B) {
-			measure(b, page.format, []byte(numbered(item, 100_000)))
+			measure(b, page.contentType, []byte(numbered(item, 100_000)))
 		})
 	}
 }
@@ -71,7 +71,7 @@ func BenchmarkLinks(b *testing.B) {
 func BenchmarkHostilePages(b *testing.B) {
 	for _, hostile := range hostilePages {
 		b.Run(hostile.name, func(b *testing.B) {
-			measure(b, hostile.format, []byte(hostile.start+numbered(hostile.pattern, hostileBytes)))
+			measure(b, hostile.contentType, []byte(hostile.start+numbered(hostile.pattern, hostileBytes)))
 		})
 	}
 }

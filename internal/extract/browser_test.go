@@ -33,16 +33,17 @@ var (
 	pagePieces = []string{
 		`<a href="@">a</a>`, `<a href="@">`, `<A HREF='@'>`, `<a href=@>`, "<a\nhref = \"@\"/>",
 		`<a title=">"href="@" href="/second">`, `<a/href="@">`, `<a = href="@">`,
-		`<a data-href="@">`, `<area href="@">`, `<link href="@">`, `</a href="@">`, `< a href="@">`,
+		`<a data-href="@">`, `<area href="@">`, `<link href="@">`, `</a href="@">`, `< a href="http://t.test/1">`,
 		`<base href="/base/">`, `<base href="//c.test/e/f?g">`, `<base target=a>`, `<base href>`,
 		`<base href="http://">`, `<base href="ftp://c.test/">`,
 		`<!-- > <a href="@"> -->`, `<!-->`, `<!--->`, `<!--!> --!>`,
 		`<!doctype html>`, `<?x <a href=/x>`,
 		`<![CDATA[ > <a href="@"> ]]>`, `<script>"<a href='@'>"</script>`,
-		`<script/><a href=/x></SCRIPT >`,
+		`<script><a href=/x>http://t.test/3</SCRIPT >`,
+		`<iframe src="@"></iframe>`, `<embed src="@">`,
 		`<script><!--<script></script><a href=/x>--></script>`, `<script><!--><script></script>`,
-		`<style></styles><a href="@"></style>`, `<textarea><a href="@"></textarea>`,
-		`<title><a href="@"></title>`, `<iframe><a href="@"></iframe>`, `<xmp><a href="@"></xmp>`,
+		`<style></styles><a href="@"></style>`, `<textarea><a href="http://t.test/2"></textarea>`,
+		`<title><a href="/x"></title>`, `<iframe><a href="/x"></iframe>`, `<xmp><a href="/x"></xmp>`,
 		`<noscript><a href="@"></a></noscript>`, `<template><base href=/t/><a href="@"></template>`,
 		`<svg><title/><style/><a href="/svg"></a><base href="/s/"/></svg>`, `<svg/>`,
 		`<svg><![CDATA[ > <a href=/x> ]]></svg>`, `<math><mi>x</mi></math>`,
@@ -63,13 +64,19 @@ func generatePage(random *rand.Rand) string {
 		for range random.IntN(5) {
 			link += pick(linkPieces)
 		}
-		page.WriteString(strings.ReplaceAll(pick(pagePieces), "@", link))
+		page.WriteString(strings.ReplaceAll(pick(pagePieces), "@", link) + " ")
 	}
 	return page.String()
 }
 
+// A parsedPage has the links in a page's tags, and the text that it shows.
+type parsedPage struct {
+	URLs  []weburl.URL
+	Texts []string
+}
+
 // browserLinks returns what parse5 and Node's URL find on each page.
-func browserLinks(t *testing.T, pages []string) (links [][]weburl.URL) {
+func browserLinks(t *testing.T, pages []string) (parsed []parsedPage) {
 	dir := t.TempDir()
 	install := exec.Command(rig.Need(t, "npm"), "install", "--prefix", dir, "--cache", t.TempDir(),
 		"--ignore-scripts", "--no-audit", "--no-fund", "parse5@8.1.1")
@@ -87,8 +94,8 @@ func browserLinks(t *testing.T, pages []string) (links [][]weburl.URL) {
 	node.Stderr = t.Output()
 	out, err := node.Output()
 	assert.Must(t, err)
-	assert.Must(t, json.Unmarshal(out, &links))
-	return links
+	assert.Must(t, json.Unmarshal(out, &parsed))
+	return parsed
 }
 
 func TestLinksAreThoseThatABrowserFinds(t *testing.T) {
@@ -100,7 +107,16 @@ func TestLinksAreThoseThatABrowserFinds(t *testing.T) {
 	}
 	compared := 0
 	differing := 0
-	for i, urls := range browserLinks(t, pages) {
+	for i, parsed := range browserLinks(t, pages) {
+		urls := parsed.URLs
+		// A browser makes no links of text, so only what counts as text is compared.
+		bare := &collector{scope: &scope{}}
+		for _, text := range parsed.Texts {
+			bare.scanBareURLs([]byte(text))
+		}
+		for _, link := range bare.resolve().Links {
+			urls = append(urls, link.URL)
+		}
 		want := map[weburl.Key]bool{}
 		for _, url := range urls {
 			if fetchable.MatchString(string(url)) {
@@ -109,7 +125,7 @@ func TestLinksAreThoseThatABrowserFinds(t *testing.T) {
 		}
 		got := map[weburl.Key]bool{}
 		var found []weburl.URL
-		for _, link := range Links(HTML, address, []byte(pages[i])) {
+		for _, link := range linksOf(asHTML, []byte(pages[i])) {
 			if fetchable.MatchString(string(link.URL)) {
 				got[link.Key] = true
 			}

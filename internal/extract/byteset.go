@@ -1,14 +1,6 @@
 package extract
 
-const (
-	letters      = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	lowerCaseBit = 'a' - 'A'
-)
-
-var (
-	isLetter       = setOf(letters)
-	isAlphanumeric = setOf(letters + "0123456789")
-)
+import "bytes"
 
 // A byteSet is built once, unlike the set of bytes.IndexAny.
 type byteSet [256]bool
@@ -46,4 +38,7 @@ func (s *byteSet) skip(text []byte, i int) int {
 	return i
 }
 
-func isQuote(c byte) bool { return c == '"' || c == '\'' }
+// isNamed compares with a name in ASCII, ignoring case.
+func isNamed(text []byte, name string) bool {
+	return len(text) == len(name) && bytes.EqualFold(text, []byte(name))
+}

@@ -3,13 +3,14 @@ package extract
 import (
 	"bytes"
 	"html"
+	"strings"
 )
 
 var punctuation = setOf("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
 
 func unescapeMarkdown(text []byte) []byte {
 	if bytes.IndexByte(text, '\\') < 0 {
-		return unescapeXML(text)
+		return unescapeEntities(text)
 	}
 	decoded := make([]byte, 0, len(text))
 	for i := 0; i < len(text); i++ {
@@ -18,13 +19,13 @@ func unescapeMarkdown(text []byte) []byte {
 		}
 		decoded = append(decoded, text[i])
 	}
-	return unescapeXML(decoded)
+	return unescapeEntities(decoded)
 }
 
-var inNumber = setOf("xX0123456789abcdefABCDEF")
+var inEntity = setOf("#0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
 
-// unescapeXML decodes only what XML has, so that a query's "&copy=1" stays as it is.
-func unescapeXML(text []byte) []byte {
+// unescapeEntities decodes only entities that end in ";", so that a query's "&copy=1" stays as it is.
+func unescapeEntities(text []byte) []byte {
 	at := bytes.IndexByte(text, '&')
 	if at < 0 {
 		return text
@@ -52,12 +53,13 @@ func entityAt(text []byte) (character string, length int) {
 		return "&", len("&amp;")
 	case bytes.HasPrefix(text, []byte("&quot;")):
 		return `"`, len("&quot;")
-	case bytes.HasPrefix(text, []byte("&apos;")):
-		return "'", len("&apos;")
-	case bytes.HasPrefix(text, []byte("&#")):
-		end := inNumber.skip(text, len("&#"))
-		if bytes.HasPrefix(text[end:], []byte(";")) {
-			return html.UnescapeString(string(text[:end+1])), end + 1
+	}
+	end := inEntity.skip(text, 1)
+	if bytes.HasPrefix(text[end:], []byte(";")) {
+		// A ";" that is left over shows that only the start of the name was an entity.
+		character = html.UnescapeString(string(text[:end+1]))
+		if character == ";" || !strings.HasSuffix(character, ";") {
+			return character, end + 1
 		}
 	}
 	return "&", 1

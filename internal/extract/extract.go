@@ -2,52 +2,31 @@
 package extract
 
 import (
-	"slices"
-	"strings"
+	"bytes"
+	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/weburl"
 )
 
-const (
-	// MaxLinks is how many different links are taken from a page, from its top.
-	MaxLinks = 5000
-	// These bound the work on a page whose links are repeated, long or invalid.
-	maxCandidates     = 4 * MaxLinks
-	maxCandidateBytes = 2 << 20
-	// maxReferences is how many ways of writing one link are kept.
-	maxReferences = 4
-)
+// A Page is an origin's reply.
+type Page struct {
+	URL    weburl.URL
+	Header http.Header
+	// Body is not changed. Without it, only the links in the header are found.
+	Body []byte
+	// IsCut says that Body is only the start of the page.
+	IsCut bool
+}
 
-// A Format is a kind of page.
-type Format uint8
-
-// The formats.
-const (
-	None Format = iota // It has no links that can be read.
-	HTML
-	Feed
-	JSON
-	Text // Markdown or plain text
-)
-
-// FormatOf returns the format for the value of a Content-Type header.
-func FormatOf(contentType string) Format {
-	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	switch mediaType = strings.TrimSpace(mediaType); mediaType {
-	case "text/html", "application/xhtml+xml":
-		return HTML
-	case "text/xml", "application/xml", "application/rss+xml", "application/atom+xml",
-		"application/rdf+xml", "application/x-rss+xml":
-		return Feed
-	case "application/json":
-		return JSON
-	case "text/plain", "text/markdown", "text/x-markdown":
-		return Text
-	}
-	if strings.HasSuffix(mediaType, "+json") {
-		return JSON
-	}
-	return None
+// Found is what a page links to.
+type Found struct {
+	// Base is what the page's relative links are resolved against. It is the zero URL if
+	// the page names a base under which nothing can be fetched.
+	Base weburl.URL
+	// Refresh is the one of Links to which a browser would go on by itself, or the zero URL.
+	Refresh weburl.URL
+	// Links are all different. Those of the header come first.
+	Links []Link
 }
 
 // A Link is a URL with its key.
@@ -59,88 +38,50 @@ type Link struct {
 	References []string
 }
 
-// Links returns the different links of the page at address. Those of HTML and
-// JSON are in the page's order.
-func Links(format Format, address weburl.URL, page []byte) []Link {
-	return collect(format, address, page).resolve()
+// BodyMayHaveLinks reports whether the body of a reply with that header is worth reading.
+func BodyMayHaveLinks(header http.Header) bool {
+	return declaredFormat(contentTypeOf(header)) != formatNone
 }
 
-func collect(format Format, address weburl.URL, page []byte) *collector {
-	c := &collector{base: address}
-	switch format {
-	case HTML:
-		c.scanHTML(page)
-	case Feed:
-		c.scanFeed(page)
-	case JSON:
-		c.scanJSON(page)
-	case Text:
-		c.scanText(page)
-	case None:
+// Read returns the links of a page. It decides the format and the character set itself.
+func Read(page Page) Found {
+	c := &collector{scope: &scope{base: page.URL}}
+	c.scanHeader(page.Header)
+
+	contentType := contentTypeOf(page.Header)
+	declared := declaredFormat(contentType)
+	if declared != formatNone {
+		page = unpack(page, declared)
 	}
-	return c
-}
-
-// A collector gathers links as they are written. They are resolved at the end, since
-// a base element also applies to the links before it.
-type collector struct {
-	base    weburl.URL
-	text    strings.Builder // It holds every candidate, to save an allocation for each.
-	ends    []int32         // These are the places in text where the candidates end.
-	decoded int
-}
-
-func (c *collector) isFull() bool {
-	return len(c.ends) >= maxCandidates || c.decoded >= maxCandidates ||
-		c.text.Len() >= maxCandidateBytes
-}
-
-func (c *collector) add(link []byte) {
-	if len(link) == 0 || len(link) > weburl.MaxBytes || link[0] == '#' {
-		return
+	if declared == formatUnknown {
+		declared = detectedFormat(page.Body)
 	}
-	c.text.Grow(len(link)) // Grow doubles the space, so it copies less than Write would.
-	c.text.Write(link)
-	c.ends = append(c.ends, int32(c.text.Len()))
+	if declared == formatNone {
+		return c.resolve()
+	}
+	for _, set := range characterSetsOf(page.Body, contentType) {
+		decoded := set.decode(page)
+		text := decoded.Body
+		if decoded.IsCut {
+			// The last word may be half of a URL.
+			text = text[:bytes.LastIndexAny(text, " \t\r\n>\"")+1]
+		}
+		c.scope = &scope{base: page.URL}
+		c.scan(actualFormat(declared, text), set, text)
+	}
+	return c.resolve()
 }
 
-// addWritten adds a link that has escapes. Decoding is work even if it adds nothing.
-func (c *collector) addWritten(link []byte, decode func([]byte) []byte) {
-	if len(link) > 2*weburl.MaxBytes {
-		return
+func (c *collector) scan(f format, set characterSet, text []byte) {
+	switch f {
+	case formatHTML, formatXHTML:
+		c.scanHTML(text, set, f == formatXHTML)
+	case formatXML:
+		c.scanXML(text)
+	case formatJSON:
+		c.scanJSON(text)
+	case formatText:
+		c.scanText(text)
+	case formatNone, formatUnknown:
 	}
-	c.decoded++
-	c.add(decode(link))
-}
-
-func (c *collector) resolve() []Link {
-	links := make([]Link, 0, min(len(c.ends), MaxLinks))
-	places := make(map[weburl.Key]int, cap(links))
-	// A short link can be as long as the base once it is resolved.
-	resolvedBytes := 0
-	var start int32
-	for _, end := range c.ends {
-		if len(links) == MaxLinks || resolvedBytes > 2*maxCandidateBytes {
-			break
-		}
-		reference := c.text.String()[start:end]
-		url, ok := c.base.Resolve(reference)
-		start = end
-		resolvedBytes += max(len(url), len(c.base))
-		if !ok {
-			continue
-		}
-		key := url.Key()
-		place, isKnown := places[key]
-		if !isKnown {
-			place = len(links)
-			places[key] = place
-			links = append(links, Link{URL: url, Key: key})
-		}
-		link := &links[place]
-		if len(link.References) < maxReferences && !slices.Contains(link.References, reference) {
-			link.References = append(link.References, strings.Clone(reference))
-		}
-	}
-	return links
 }

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // numbered repeats a pattern up to a size, with a new number for each "@@".
@@ -31,39 +33,54 @@ const hostileBytes = 10 << 20
 
 var hostilePages = []struct {
 	name           string
-	format         Format
+	contentType    string
 	start, pattern string
 	want           int
 }{
-	{"million links", HTML, "", "<a href=@@>", MaxLinks},
-	{"million JSON links", JSON, "[", `"/@@",`, MaxLinks},
-	{"million Markdown links", Text, "", "](@@)", MaxLinks},
-	{"invalid JSON links", JSON, "[", `"//[@@",`, 0},
-	{"one link with entities", HTML, "", "<a href=&lt>", 1},
-	{"fragments with entities", HTML, "", "<a href=#&lt>", 0},
-	{"long invalid links", HTML, "", "<a href=x:@@" + strings.Repeat("a", 4000) + ">", 0},
-	{"long IDN hosts", HTML, "", "<a href=//@@" + manyLetters(1300) + ">", 0},
-	{"huge base", HTML, "<base href=/" + strings.Repeat("b", 4000) + "/>", "<a href=@@>", 1044},
-	{"endless tag", HTML, "<a ", "b ", 0},
-	{"endless href", HTML, "<a href='", "&lt", 0},
-	{"endless comment", HTML, "<!--", "a>", 0},
-	{"endless script", HTML, "<script>", "<!--<script>", 0},
-	{"endless string", JSON, `"`, `\\\"`, 0},
-	{"endless nesting", JSON, "", "[", 0},
-	{"endless destination", Text, "](", `\&&lt;`, 0},
-	{"open destinations", Text, "", "](", 0},
-	{"empty destinations", Text, "", "]()", 0},
-	{"schemes", Text, "", "http://", 0},
-	{"closed schemes", Text, `"`, "http://)", 0},
-	{"entities", Feed, "", "&#38;", 0},
+	{"million links", asHTML, "", "<a href=@@>", MaxLinks},
+	{"million JSON links", asJSON, "[", `"/@@",`, MaxLinks},
+	{"million Markdown links", asText, "", "](@@)", MaxLinks},
+	{"invalid JSON links", asJSON, "[", `"//[@@",`, 0},
+	{"one link with entities", asHTML, "", "<a href=&lt>", 1},
+	{"fragments with entities", asHTML, "", "<a href=#&lt>", 0},
+	{"long invalid links", asHTML, "", "<a href=x:@@" + strings.Repeat("a", 4000) + ">", 0},
+	{"long IDN hosts", asHTML, "", "<a href=//@@" + manyLetters(1300) + ">", 0},
+	{"huge base", asHTML, "<base href=/" + strings.Repeat("b", 4000) + "/>", "<a href=@@>", 1044},
+	{"endless tag", asHTML, "<a ", "b ", 0},
+	{"endless href", asHTML, "<a href='", "&lt", 0},
+	{"endless comment", asHTML, "<!--", "a>", 0},
+	{"endless script", asHTML, "<script>", "<!--<script>", 0},
+	{"endless string", asJSON, `"`, `\\\"`, 0},
+	{"endless nesting", asJSON, "", "[", 0},
+	{"endless destination", asText, "](", `\&&lt;`, 0},
+	{"open destinations", asText, "", "](", 0},
+	{"empty destinations", asText, "", "]()", 0},
+	{"schemes", asText, "", "http://", 0},
+	{"closed schemes", asText, `"`, "http://)", 0},
+	{"entities", asFeed, ":", "&#38;", 0},
+	{"different attributes", asHTML, "<a ", "b@@ ", 0},
+	{"tags after many attributes", asHTML, "<a " + numbered("b@@ ", maxTokenBytes-20) + ">", "<b c>", 0},
+	{"refreshes", asHTML, "", "<meta http-equiv=refresh content=0>", 0},
+	{"bare URLs", asHTML, "", "http://a.test/@@。a ", MaxLinks},
+	{"legacy text", asHTML, "", "\x80", 0},
+	{"legacy queries", asHTML, "<meta charset=gbk>", "<a href=?@@" + strings.Repeat("\x80a", 500) + ">", 1047},
+	{"queries that the set lacks", asHTML, "<meta charset=latin1>",
+		"<a href=?@@" + strings.Repeat("&#20013;", 200) + ">", 1476},
+	{"nested documents", asHTML, "", "<iframe srcdoc='" + strings.Repeat("<iframe/srcdoc=", 999) + "&gt;'/>", 0},
+	{"small documents", asHTML, "", "<iframe srcdoc=a></iframe>", 0},
+	{"two readings", asHTML, "<meta charset=latin1>", "€", 0},
+	{"nested bases", asFeed, "", `<a xml:base="b/">`, 0},
+	{"unclosed items", asFeed, "<link>http://a.test/</link>", `<a href="b"/></item>`, 3},
+	{"gzip bomb", asBytes, gzipped("<urlset>"), gzipped(strings.Repeat("a", 1<<20)), 0},
 }
 
 func TestHostilePagesCostBoundedMemory(t *testing.T) {
+	rig.Slow(t)
 	for _, hostile := range hostilePages {
 		page := []byte(hostile.start + numbered(hostile.pattern, hostileBytes))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		links := Links(hostile.format, address, page)
+		links := linksOf(hostile.contentType, page)
 		runtime.ReadMemStats(&after)
 		if len(links) != hostile.want {
 			t.Errorf("%s: %d links, want %d", hostile.name, len(links), hostile.want)
@@ -81,10 +98,10 @@ func TestCollectorStopsAtItsLimits(t *testing.T) {
 		`"/@@` + strings.Repeat("a", 4000) + `"`: maxCandidateBytes/4000 + 1,
 		`"/@@` + strings.Repeat("a", 5000) + `"`: 0,
 	} {
-		c := &collector{base: address}
+		c := &collector{scope: &scope{base: address}}
 		c.scanJSON([]byte(numbered(pattern, 2*maxCandidateBytes)))
-		if len(c.ends) > want {
-			t.Errorf("%.20s: %d candidates, want at most %d", pattern, len(c.ends), want)
+		if len(c.candidates) > want {
+			t.Errorf("%.20s: %d candidates, want at most %d", pattern, len(c.candidates), want)
 		}
 	}
 }

@@ -4,107 +4,137 @@ import (
 	"bytes"
 	"regexp"
 
+	"golang.org/x/net/html"
+
 	"github.com/fetchgate/fetchgate/internal/weburl"
 )
 
 // An htmlScanner holds the little of a parser's state that decides what is a link.
 type htmlScanner struct {
 	*collector
-	hasBase bool
-	// These count the open elements. svg and math are foreign, and HTML resumes
-	// within a foreignObject.
-	foreign        int
-	foreignObjects int
-	templates      int
+	*tokens
+	markup   *scope // of the links in tags
+	isInline bool   // The document is the srcdoc of a frame.
+	hasBase  bool
+	inScript bool // or in a style sheet
+	// These count the open elements. svg and math are foreign.
+	foreign   int
+	templates int
 }
 
-// scanHTML takes the href of each a, area and link element. An agent runs no
-// scripts, so it is shown what is inside noscript.
-func (c *collector) scanHTML(text []byte) {
-	s := htmlScanner{collector: c}
-	for !c.isFull() {
-		at := bytes.IndexByte(text, '<')
-		if at < 0 || at+2 >= len(text) {
-			return
+// scanHTML takes links, frames, a refresh and the URLs in the text. It takes <script/> to
+// be closed even outside XHTML, since most XHTML is served as HTML.
+func (c *collector) scanHTML(text []byte, set characterSet, isXHTML bool) {
+	s := htmlScanner{collector: c, tokens: newTokens(text)}
+	s.markup = &scope{base: c.scope.base, queries: set}
+	s.scanTokens(isXHTML)
+	c.scope.base = s.markup.base
+}
+
+func (s *htmlScanner) scanTokens(isXHTML bool) {
+	s.allowsCDATA = isXHTML
+	for !s.isFull() && s.next() {
+		switch {
+		case s.isStartTag():
+			s.startTag()
+		case s.kind == html.EndTagToken:
+			s.inScript = false
+			s.count(-1)
+		case s.kind == html.TextToken && !s.inScript && mayHaveBareURL(s.raw):
+			s.scanBareURLs(s.text())
 		}
-		text = s.readMarkup(text[at+1:])
+		s.allowsCDATA = isXHTML || s.foreign > 0
 	}
 }
 
-func (s *htmlScanner) isForeign() bool { return s.foreign > s.foreignObjects }
-
-// readMarkup reads the two or more bytes that follow a "<", and returns the rest.
-func (s *htmlScanner) readMarkup(text []byte) (rest []byte) {
-	switch {
-	case isLetter[text[0]]:
-		t, rest, ok := readTag(text)
-		if !ok {
-			return nil
-		}
-		return s.start(t, rest)
-	case text[0] == '/' && isLetter[text[1]]:
-		t, rest, _ := readTag(text[1:])
-		s.count(t.name, -1)
-		return rest
-	case bytes.HasPrefix(text, []byte("!--")):
-		return afterComment(text[1:])
-	case s.isForeign() && bytes.HasPrefix(text, []byte("![CDATA[")):
-		_, rest, _ = bytes.Cut(text, []byte("]]>"))
-		return rest
-	case text[0] == '!' || text[0] == '?' || text[0] == '/':
-		_, rest, _ = bytes.Cut(text, []byte(">"))
-		return rest
-	}
-	return text
+// mayHaveBareURL allows for slashes that are written as entities.
+func mayHaveBareURL(raw []byte) bool {
+	return bytes.Contains(raw, []byte(":/")) || bytes.Contains(raw, []byte(":&"))
 }
 
-var rawTextElements = []string{
-	"script", "style", "title", "textarea", "iframe", "noembed", "noframes", "xmp",
+func (s *htmlScanner) startTag() {
+	switch string(s.name) {
+	case "a", "area", "link":
+		s.takeLink("href")
+	case "iframe":
+		s.takeFrame()
+	case "frame", "embed":
+		s.takeLink("src")
+	case "object":
+		s.takeLink("data")
+	case "base":
+		s.takeBase()
+	case "meta":
+		s.takeRefresh()
+	case "noscript", "noframes":
+		s.markupFollows = true // An agent is shown these, since it has no scripts or frames.
+	case "script", "style":
+		s.inScript = s.kind == html.StartTagToken
+	}
+	if s.kind == html.StartTagToken {
+		s.count(1)
+	}
 }
 
-// start acts on a start tag, and returns where markup resumes.
-func (s *htmlScanner) start(t tag, rest []byte) []byte {
-	if t.href != nil {
-		s.takeHref(t)
-	}
-	if len(t.name) < len("svg") {
-		return rest
-	}
-	if !t.isSelfClosing {
-		s.count(t.name, 1)
-	}
-	if s.isForeign() {
-		return rest
-	}
-	for _, name := range rawTextElements {
-		if isNamed(t.name, name) {
-			return skipRawText(rest, name)
-		}
-	}
-	if isNamed(t.name, "plaintext") {
-		return nil
-	}
-	return rest
-}
-
-func (s *htmlScanner) count(name []byte, change int) {
-	switch {
-	case isNamed(name, "svg") || isNamed(name, "math"):
+func (s *htmlScanner) count(change int) {
+	switch string(s.name) {
+	case "svg", "math":
 		s.foreign = max(0, s.foreign+change)
-	case isNamed(name, "foreignobject"):
-		s.foreignObjects = max(0, s.foreignObjects+change)
-	case isNamed(name, "template"):
+	case "template":
 		s.templates = max(0, s.templates+change)
 	}
 }
 
-func (s *htmlScanner) takeHref(t tag) {
-	switch {
-	case isNamed(t.name, "a") || isNamed(t.name, "area") || isNamed(t.name, "link"):
-		s.addWritten(t.href, decodeValue)
-	case isNamed(t.name, "base") && !s.hasBase && !s.isForeign() && s.templates == 0:
-		s.hasBase = true
-		s.setBase(t.href)
+// takeLink also takes the attribute with a prefix, such as SVG's xlink:href.
+func (s *htmlScanner) takeLink(wanted string) {
+	for name, value := range s.attributes() {
+		if string(name) == wanted || s.foreign > 0 && string(localName(name)) == wanted {
+			s.addIn(s.markup, value)
+			return
+		}
+	}
+}
+
+// takeFrame reads a srcdoc, but none within that, so no byte is read more than twice.
+func (s *htmlScanner) takeFrame() {
+	for name, value := range s.attributes() {
+		switch {
+		case string(name) == "src":
+			s.addIn(s.markup, value)
+		case string(name) == "srcdoc" && !s.isInline:
+			s.charge(0)
+			inline := htmlScanner{collector: s.collector, tokens: newTokens(value), isInline: true}
+			inline.markup = &scope{base: s.markup.base}
+			inline.scanTokens(false)
+		}
+	}
+}
+
+func (s *htmlScanner) takeBase() {
+	if s.hasBase || s.foreign > 0 || s.templates > 0 {
+		return
+	}
+	for name, value := range s.attributes() {
+		if string(name) == "href" {
+			s.hasBase = true
+			s.markup.base = s.markup.baseAt(value)
+		}
+	}
+}
+
+func (s *htmlScanner) takeRefresh() {
+	isRefresh := false
+	var content []byte
+	for name, value := range s.attributes() {
+		switch string(name) {
+		case "http-equiv":
+			isRefresh = isNamed(value, "refresh")
+		case "content":
+			content = value
+		}
+	}
+	if isRefresh && s.templates == 0 && !s.isInline {
+		s.addRefresh(s.markup, content)
 	}
 }
 
@@ -112,14 +142,13 @@ func (s *htmlScanner) takeHref(t tag) {
 // be fetched: one with a user, or with another scheme.
 var unusableBase = regexp.MustCompile(`(?i)^\s*((https?:)?//[^/]*@|(ftp|file|wss?)://)`)
 
-// setBase ignores an invalid base, as browsers do.
-func (c *collector) setBase(written []byte) {
-	if len(written) > weburl.MaxBytes {
-		c.base = ""
-		return
+// baseAt returns the base that href names. It ignores an invalid one, as browsers do.
+func (s *scope) baseAt(href []byte) weburl.URL {
+	if len(href) > weburl.MaxBytes {
+		return ""
 	}
-	href := decodeValue(written)
-	if base, ok := c.base.Resolve(string(href)); ok || unusableBase.Match(href) {
-		c.base = base
+	if base, ok := s.resolve(string(href)); ok || unusableBase.Match(href) {
+		return base
 	}
+	return s.base
 }

@@ -27,8 +27,7 @@ func (c *collector) scanJSON(page []byte) {
 		if bytes.IndexByte(text, '/') < 0 {
 			continue
 		}
-		isLink := text[0] == '/' || bytes.HasPrefix(text, []byte("https://")) ||
-			bytes.HasPrefix(text, []byte("http://"))
+		isLink := text[0] == '/' || startsAsWebURL(text)
 		if isLink && endsWord.find(text, 0) == len(text) {
 			c.add(text)
 		} else {

@@ -1,6 +1,13 @@
 package extract
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fetchgate/fetchgate/internal/weburl"
+)
 
 // Each scan goes on from where it stopped looking, so its work is linear in the page.
 
@@ -9,16 +16,7 @@ func (c *collector) scanText(text []byte) {
 	c.each(text, "](", c.takeDestination)
 	c.each(text, "]:", c.takeDefinition)
 	c.scanAttributes(text)
-	c.scanBareURLs(text, "](")
-}
-
-// scanFeed reads a feed as text, since items hold links in many elements, and in
-// HTML that is escaped or in CDATA.
-func (c *collector) scanFeed(page []byte) {
-	text := unescapeXML(page)
-	c.each(text, "<link>", c.takeElementText)
-	c.scanAttributes(text)
-	c.scanBareURLs(text, "<link>")
+	c.scanBareURLs(text, "](", `href="`)
 }
 
 // each calls take with what follows each marker. take returns how much it has used.
@@ -38,6 +36,7 @@ var (
 	endsBracketed    = setOf("<>\n")
 	endsBareURL      = blanksAnd("<>\"`")
 	endsDestination  = blanksAnd("")
+	spaces           = setOf(" \t\r\n\f")
 	brackets         = setOf(`()[]\`)
 )
 
@@ -65,17 +64,7 @@ func (c *collector) takeAttribute(after []byte) int {
 		stops = endsWord
 	}
 	end := stops.find(after, start)
-	c.addWritten(after[start:end], unescapeXML)
-	return end
-}
-
-func (c *collector) takeElementText(after []byte) int {
-	start := spaces.skip(after, 0)
-	if bytes.HasPrefix(after[start:], []byte("<![CDATA[")) {
-		start = spaces.skip(after, start+len("<![CDATA["))
-	}
-	end := endsBracketed.find(after, start)
-	c.add(bytes.TrimSuffix(after[start:end], []byte("]]")))
+	c.addWritten(after[start:end], unescapeEntities)
 	return end
 }
 
@@ -129,16 +118,17 @@ func balancedLength(text []byte, stops *byteSet) int {
 }
 
 // scanBareURLs leaves out the punctuation of the sentence around a URL. It skips
-// a URL that follows an href or the marker, since that has been taken.
-func (c *collector) scanBareURLs(text []byte, marker string) {
+// a URL that follows one of the markers, which the caller has dealt with.
+func (c *collector) scanBareURLs(text []byte, takenAfter ...string) {
 	for !c.isFull() {
 		at := bytes.Index(text, []byte("://"))
 		if at < 0 {
 			return
 		}
 		start, isWeb := schemeBefore(text, at)
-		isTaken := bytes.HasSuffix(text[:start], []byte(marker)) ||
-			bytes.HasSuffix(text[:start], []byte(`href="`))
+		isTaken := slices.ContainsFunc(takenAfter, func(marker string) bool {
+			return bytes.HasSuffix(text[:start], []byte(marker))
+		})
 		if !isWeb || isTaken {
 			text = text[at+len("://"):]
 			continue
@@ -148,10 +138,35 @@ func (c *collector) scanBareURLs(text []byte, marker string) {
 			c.add(text[start:end])
 		} else {
 			end = start + balancedLength(text[start:], endsBareURL)
-			c.add(bytes.TrimRight(text[start:end], ".,;:!?'*_~"))
+			c.addFromProse(text[start:end])
 		}
 		text = text[end:]
 	}
+}
+
+// addFromProse adds a URL without the punctuation after it. A mark outside ASCII may be
+// part of the URL, or end it in a script that has no spaces, so both readings are added.
+func (c *collector) addFromProse(word []byte) {
+	const closing = ".,;:!?'*_~"
+	if len(word) > 2*weburl.MaxBytes {
+		return
+	}
+	if end := bytes.IndexFunc(word, isWideBreak); end >= 0 {
+		c.add(bytes.TrimRight(word[:end], closing))
+		if end = bytes.IndexFunc(word, unicode.IsSpace); end >= 0 {
+			word = word[:end]
+		}
+		word = bytes.TrimRightFunc(bytes.TrimRight(word, closing), isWideBreak)
+	}
+	c.add(bytes.TrimRight(word, closing))
+}
+
+func isWideBreak(r rune) bool {
+	return r >= utf8.RuneSelf && (unicode.IsPunct(r) || unicode.IsSpace(r))
+}
+
+func startsAsWebURL(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("https://")) || bytes.HasPrefix(text, []byte("http://"))
 }
 
 // delimitedEnd returns the end of a URL that fills a pair of quotes or angle brackets,
