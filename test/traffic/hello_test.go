@@ -1,7 +1,9 @@
 package traffic
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -135,7 +137,7 @@ func TestHostIsCanonicalised(t *testing.T) {
 
 // retrySite asks for a second hello, by accepting only a curve for which
 // crypto/tls sends no key share at first.
-func retrySite(t *testing.T) (*rig.Site, *rig.Canary) {
+func retrySite(t *testing.T) *rig.Site {
 	t.Helper()
 	s := rig.SiteAt(t, 0)
 	config := s.CA.ServerConfig(t, rig.Host)
@@ -146,12 +148,12 @@ func retrySite(t *testing.T) (*rig.Site, *rig.Canary) {
 		func(raw net.Conn) { rig.Echo(tls.Server(raw, config), raw) },
 	)
 	s.Port = canary.Port
-	return s, canary
+	return s
 }
 
 func TestHelloRetry(t *testing.T) {
 	t.Parallel()
-	s, _ := retrySite(t)
+	s := retrySite(t)
 	p := s.Serve(t)
 	c := rig.OpenTLS(t, p, s)
 	assert.Equal(
@@ -162,6 +164,27 @@ func TestHelloRetry(t *testing.T) {
 	)
 	rig.WantEcho(t, c)
 	p.WantLog(t, "connect allow", "close")
+}
+
+// retryRandom marks a ServerHello as a HelloRetryRequest (RFC 8446, section 4.1.3).
+var retryRandom = sha256.Sum256([]byte("HelloRetryRequest"))
+
+// laxRetrySite asks for a second hello whatever it is sent. A real server may give up on
+// the odd records of a test, and then the proxy's own check would go untried.
+func laxRetrySite(t *testing.T) (*rig.Site, *rig.Canary) {
+	t.Helper()
+	const (
+		serverHelloOf46Bytes = "\x02\x00\x00\x2e\x03\x03"
+		noSessionAndACipher  = "\x00\x13\x01\x00"
+		onlyVersion13        = "\x00\x06\x00\x2b\x00\x02\x03\x04"
+	)
+	retry := serverHelloOf46Bytes + string(retryRandom[:]) + noSessionAndACipher + onlyVersion13
+	canary := rig.NewCanary(t, "127.0.0.1:0", func(conn net.Conn) {
+		if _, err := conn.Read(make([]byte, 1)); err == nil {
+			_, _ = io.WriteString(conn, rig.TLSRecord(rig.Handshake, retry))
+		}
+	})
+	return rig.SiteAt(t, canary.Port), canary
 }
 
 func TestSecondHelloMayNotNameAnotherHost(t *testing.T) {
@@ -180,17 +203,12 @@ func TestSecondHelloMayNotNameAnotherHost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, canary := retrySite(t)
+			s, canary := laxRetrySite(t)
 			p := s.Serve(t)
 			c := p.Tunnel(t, s.Authority())
 			c.Send(t, first+tt.beforeRetry)
 			if tt.afterRetry != "" {
-				assert.Contains(
-					t,
-					"the server's answer",
-					rig.ReadTLSRecord(t, c),
-					"\xcf\x21\xad\x74",
-				) // the retry's fixed random
+				assert.Contains(t, "the server's answer", rig.ReadTLSRecord(t, c), string(retryRandom[:]))
 				c.Send(t, tt.afterRetry)
 			}
 			c.Rest(t)
