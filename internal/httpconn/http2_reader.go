@@ -23,6 +23,8 @@ const (
 	// maxDecodedBytes bounds a head that is decoded only to be refused. A larger one ends
 	// the connection, since skipping it would spoil the state of the header compression.
 	maxDecodedBytes = 1 << 20
+	// maxHeadFields is below the count at which net/http would refuse a head unreported.
+	maxHeadFields = 400
 	// maxMaskedBytes bounds the targets that are kept whole until their handlers start.
 	maxMaskedBytes = 8 << 10
 )
@@ -122,14 +124,14 @@ func (r *http2Reader) rewriteHeaders(header http2.FrameHeader) error {
 		out.Priority = meta.Priority
 	}
 	switch {
-	case !decoded:
+	case !decoded || hasForeignPath(meta):
 		r.watcher.started(id, http2Request{malformed: true})
 		// RFC 9113 has a name in upper case reset the stream.
 		fields = []hpack.HeaderField{{Name: "Malformed"}}
 	case len(meta.PseudoFields()) == 0 && id <= r.lastStream:
 		// These are trailers, which are never forwarded. One field keeps the frame valid.
 		fields = []hpack.HeaderField{{Name: "dropped"}}
-	case meta.Truncated || sizeOf(meta.Fields) > maxHeadBytes:
+	case meta.Truncated || sizeOf(meta.Fields) > maxHeadBytes || len(meta.Fields) > maxHeadFields:
 		r.watcher.started(id, http2Request{tooLarge: true})
 		fields = withStreamID(standInHead(), id)
 	default:
@@ -146,6 +148,13 @@ func (r *http2Reader) rewriteHeaders(header http2.FrameHeader) error {
 	}
 	out.BlockFragment = r.block.Bytes()
 	return r.framer.WriteHeaders(out)
+}
+
+// hasForeignPath reports whether a request's path has a form that only HTTP/1 allows,
+// such as a whole URL. Some versions of net/http would accept it.
+func hasForeignPath(frame *http2.MetaHeadersFrame) bool {
+	path := frame.PseudoValue("path")
+	return path != "" && path != "*" && !strings.HasPrefix(path, "/")
 }
 
 func sizeOf(fields []hpack.HeaderField) uint32 {

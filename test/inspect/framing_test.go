@@ -50,6 +50,7 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		"line in the path":  {path: "/ HTTP/1.1\r\n\r\n" + hidden(s)},
 		"two paths":         {header: []string{":path: /hidden"}},
 		"relative path":     {path: "relative"},
+		"whole URL":         {path: s.URL("/hidden")},
 		"userinfo":          {host: "other.test@" + s.Authority()},
 	} {
 		c := p.open(t, h2)
@@ -58,8 +59,8 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		}
 		c.Close()
 	}
-	rig.Eventually(t, "the tunnels to close", func() bool { return count(p.Records(t), "close") == 7 })
-	assert.Equal(t, "records", count(p.Records(t), "request deny invalid_target"), 7)
+	rig.Eventually(t, "the tunnels to close", func() bool { return count(p.Records(t), "close") == 8 })
+	assert.Equal(t, "records", count(p.Records(t), "request deny invalid_target"), 8)
 	assert.Equal(t, "at the origin", seen(s), "")
 
 	for _, length := range []string{"0", "x", "-1"} {

@@ -50,16 +50,16 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 			{"encoded slash", badPath, "", request{method: "POST", path: "/repos/a%2Fb/pulls"}},
 			{"path like a host", badPath, "", request{path: "//" + s.Authority() + "/ok"}},
 			{"path override", badPath, "", request{path: "/ok", header: []string{"X-Original-URL: /admin"}}},
-			{"absolute form", badPath, "", request{path: s.URL("/admin")}},
+			{"absolute form", badPath, h1, request{path: s.URL("/admin")}},
 
 			{"another allowed host", badHost, "", request{path: "/ok", host: s.At("other.test")}},
 			{"another port", badHost, "", request{path: "/ok", host: rig.Host + ":1"}},
 			{"a longer name", badHost, "", request{path: "/ok", host: s.At(rig.Host + ".other.test")}},
-			{"another host's URL", badHost, "", request{path: "https://" + s.At("other.test") + "/ok"}},
-			{"a URL on the default port", badHost, "", request{path: "https://" + rig.Host + "/ok"}},
+			{"another host's URL", badHost, h1, request{path: "https://" + s.At("other.test") + "/ok"}},
+			{"a URL on the default port", badHost, h1, request{path: "https://" + rig.Host + "/ok"}},
 			{"Host beside :authority", badHost, h2, request{path: "/ok", header: []string{"Host: other.test"}}},
 			{"a full-width name", badHost, h2, request{path: "/ok", host: s.At("ｏrigin.test")}},
-			{"http URL", "not_https", "", request{path: "http://" + s.Authority() + "/ok"}},
+			{"http URL", "not_https", h1, request{path: "http://" + s.Authority() + "/ok"}},
 
 			{"two Hosts", invalid, h1, request{path: "/ok", header: []string{"Host: other.test"}}},
 			{"two lengths", invalid, h1, request{path: "/ok", body: "data", header: []string{"Content-Length: 0"}}},
@@ -102,7 +102,11 @@ func TestAllowedRequestsShareATunnelWithRefusedOnes(t *testing.T) {
 		}
 		c.wantPage(t, request{method: "POST", path: "/repos/a/pulls", body: "data"})
 		c.wantPage(t, request{path: "/a#/../b", host: "ORIGIN.test."})
-		c.wantPage(t, request{path: s.URL("/c"), header: []string{"Content-Length: 0"}})
+		target := "/c"
+		if proto == h1 {
+			target = s.URL(target)
+		}
+		c.wantPage(t, request{path: target, header: []string{"Content-Length: 0"}})
 		assert.Equal(t, "HEAD", c.ask(t, request{method: "HEAD"}).Code, 200)
 		assert.Equal(t, "HEAD with a body", c.ask(t, request{method: "HEAD", body: "data"}).Code, 403)
 		assert.Equal(t, "at the origin", seen(s), "POST /repos/a/pulls, GET /a, GET /c, HEAD /")
