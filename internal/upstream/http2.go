@@ -173,7 +173,7 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 			}
 		},
 	}
-	request := http2Request(ctx, call).WithContext(httptrace.WithClientTrace(ctx, trace))
+	request := s.newRequest(ctx, call).WithContext(httptrace.WithClientTrace(ctx, trace))
 	resp, err := s.await(request, call, interim)
 	if err != nil {
 		s.end()
@@ -220,7 +220,7 @@ func (s *http2Stream) await(
 	}
 }
 
-func http2Request(ctx context.Context, call *Call) *http.Request {
+func (s *http2Stream) newRequest(ctx context.Context, call *Call) *http.Request {
 	authority := call.Pinned.Admitted().Target().Authority()
 	request := &http.Request{
 		Method: call.Method,
@@ -235,7 +235,7 @@ func http2Request(ctx context.Context, call *Call) *http.Request {
 	}
 	if call.Body != nil {
 		if call.replay == nil {
-			call.replay = newReplayBuffer(ctx, call.Request)
+			call.replay = newReplayBuffer(ctx, s.role, call.Request)
 		}
 		request.Body = call.replay.newReader()
 		request.ContentLength = call.Length

@@ -51,7 +51,6 @@ type Pool struct {
 	tryHTTP2     bool // The client speaks HTTP/2, and the origin has not declined it.
 	idle         []*http1Conn
 	shared       []*http2Conn
-	askedForWide bool
 	dialing      *pendingDial // of a connection that others may be able to share
 }
 

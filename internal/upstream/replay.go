@@ -5,7 +5,8 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
+
+	"github.com/fetchgate/fetchgate/internal/budget"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	replayChunkBytes     = 32 << 10
 )
 
-var sharedReplayBytes atomic.Int64
+// A request that is evicted from replays goes on, but cannot be sent again.
+var replays = budget.New(maxSharedReplayBytes)
 
 // A replayBuffer keeps the start of a request's body until the origin answers, so
 // that the request can be sent again if the origin turns it away unhandled.
@@ -31,10 +33,14 @@ type replayBuffer struct {
 	size   int // of each read
 	start  sync.Once
 	chunks chan chunk
+	hold   *budget.Hold
+
+	latest  *replayReader // nil before the first attempt
+	reading sync.Mutex    // held from taking a chunk until it has been kept
 
 	mu      sync.Mutex
 	kept    []chunk
-	bytes   int64 // in kept
+	bytes   int // in kept
 	keeping bool
 }
 
@@ -44,8 +50,9 @@ type chunk struct {
 	err  error
 }
 
-func newReplayBuffer(ctx context.Context, r *Request) *replayBuffer {
+func newReplayBuffer(ctx context.Context, role string, r *Request) *replayBuffer {
 	b := &replayBuffer{ctx: ctx, source: r.Body, chunks: make(chan chunk), keeping: true}
+	b.hold = replays.Open(role, b.discard)
 	b.size = replayChunkBytes
 	if r.Length >= 0 {
 		b.size = int(min(r.Length+1, replayChunkBytes))
@@ -69,19 +76,21 @@ func (b *replayBuffer) readSource() {
 }
 
 func (b *replayBuffer) keep(c chunk) {
+	const chunkOverhead = 64 // It keeps a client from sending a million tiny chunks.
+	size := len(c.data) + chunkOverhead
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	if !b.keeping {
+		b.mu.Unlock()
 		return
 	}
-	const chunkOverhead = 64 // It keeps a client from sending a million tiny chunks.
-	before := max(b.bytes-freeReplayBytes, 0)
-	b.bytes += int64(len(c.data)) + chunkOverhead
-	added := max(b.bytes-freeReplayBytes, 0) - before
-	shared := sharedReplayBytes.Add(added)
 	b.kept = append(b.kept, c)
-	if b.bytes > maxReplayBytes || added > 0 && shared > maxSharedReplayBytes {
-		b.discard()
+	b.bytes += size
+	total := b.bytes
+	b.mu.Unlock()
+
+	b.hold.Moved(size)
+	if total > maxReplayBytes || total > freeReplayBytes && !b.hold.TryGrow(size) {
+		b.stopKeeping()
 	}
 }
 
@@ -92,23 +101,35 @@ func (b *replayBuffer) canReplay() bool {
 }
 
 func (b *replayBuffer) stopKeeping() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.discard()
+	b.hold.Release()
 }
 
 func (b *replayBuffer) discard() {
-	sharedReplayBytes.Add(-max(b.bytes-freeReplayBytes, 0))
-	b.keeping = false
-	b.kept = nil
-	b.bytes = 0
-}
-
-// newReader returns the body from its start. The reader before it must be done.
-func (b *replayBuffer) newReader() *replayReader {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return &replayReader{buffer: b, earlier: b.kept, closed: make(chan struct{})}
+	b.keeping = false
+	b.kept = nil
+}
+
+var errNotKept = errors.New("the start of the body was not kept, so it cannot be sent again")
+
+// newReader returns the body from its start. It ends the reader before it, which net/http
+// may still be using after RoundTrip has returned.
+func (b *replayBuffer) newReader() *replayReader {
+	if b.latest != nil {
+		b.latest.Close()
+	}
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.latest = &replayReader{buffer: b, earlier: b.kept, closed: make(chan struct{})}
+	if !b.keeping {
+		// An eviction can come after canReplay, and the rest must not pass for the whole.
+		b.latest.current.err = errNotKept
+	}
+	return b.latest
 }
 
 // A replayReader is the body of one attempt.
@@ -140,7 +161,15 @@ func (r *replayReader) nextChunk() chunk {
 		r.earlier = r.earlier[1:]
 		return next
 	}
+	r.earlier = nil // Even an empty slice would keep the chunks in memory.
 	b := r.buffer
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	select {
+	case <-r.closed:
+		return chunk{err: errAttemptEnded}
+	default:
+	}
 	// The source is left alone until now, since its first read sends "100 Continue".
 	b.start.Do(func() { go b.readSource() })
 	select {
