@@ -17,8 +17,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/http2"
 )
 
 // A distant origin needs a wide window for full speed. It may send a whole window of an
@@ -26,7 +24,7 @@ import (
 // net/http fixes the window for each connection, so a pool has connections of two kinds,
 // and only a few of its downloads at once may use the wide kind.
 const (
-	wideWindow       = 4 << 20
+	wideWindow       = 4<<20 - 1 // the most that HTTP2Config allows
 	narrowWindow     = 128 << 10
 	maxWideDownloads = 4
 	// maxFrameBytes bounds the buffer that each connection keeps for reading frames.
@@ -38,6 +36,7 @@ type http2Conn struct {
 	socket *pooledSocket
 	client *http.ClientConn
 	meter  *meter
+	ledger *ledger
 
 	downloads atomic.Int32 // the streams that are not known to carry only events
 }
@@ -95,7 +94,8 @@ func (p *Pool) addHTTP2(socket *pooledSocket, secure *tls.Conn) (conn, error) {
 		window = wideWindow
 	}
 	p.mu.Unlock()
-	c := &http2Conn{socket: socket, meter: &meter{Conn: secure, window: int64(window), budget: backlogs}}
+	c := &http2Conn{socket: socket, ledger: newLedger(secure)}
+	c.meter = &meter{Conn: c.ledger, window: int64(window), budget: backlogs}
 	// TLS is done below net/http, which would not accept a meter in place of a *tls.Conn.
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
@@ -157,12 +157,19 @@ func (s *http2Stream) release() {
 }
 
 func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, error) {
+	// The stream joins first, since the head before it may wait for what the meter holds back.
 	s.metered = s.conn.meter.join(s.role, call)
+	ticket, err := s.conn.ledger.takeTurn(ctx)
+	if err != nil {
+		s.conn.client.Release()
+		s.end()
+		return nil, err
+	}
+	defer ticket.close()
 	// net/http calls these hooks from its own goroutines, even after a cancel.
-	var headSent atomic.Bool
 	interim := make(chan interimHead, maxInterimHeads)
 	trace := &httptrace.ClientTrace{
-		WroteHeaders: func() { headSent.Store(true) },
+		WroteHeaders: ticket.endTurn,
 		WroteRequest: func(httptrace.WroteRequestInfo) { s.metered.sent() },
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			select {
@@ -178,7 +185,7 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 	if err != nil {
 		s.end()
 		err = fmt.Errorf("the origin gave no answer: %w", err)
-		if wasTurnedAway(err) || !headSent.Load() && s.conn.isRetired() {
+		if ticket.wasTurnedAway() || !ticket.wasSent() && s.conn.isRetired() {
 			err = unhandledError{err}
 		}
 		return nil, err
@@ -222,13 +229,8 @@ func (s *http2Stream) await(
 
 func (s *http2Stream) newRequest(ctx context.Context, call *Call) *http.Request {
 	authority := call.Pinned.Admitted().Target().Authority()
-	request := &http.Request{
-		Method: call.Method,
-		// net/http strips the scheme and authority from this form, and leaves the rest as it is.
-		URL:    &url.URL{Scheme: "https", Host: authority, Opaque: "//" + authority + call.URI},
-		Host:   authority,
-		Header: call.Header,
-	}
+	request := &http.Request{Method: call.Method, URL: urlOf(call.URI), Host: authority, Header: call.Header}
+	request.URL.Host = authority
 	if call.Header["User-Agent"] == nil {
 		request.Header = call.Header.Clone()
 		request.Header.Set("User-Agent", "") // An empty one keeps net/http from adding its own.
@@ -243,17 +245,25 @@ func (s *http2Stream) newRequest(ctx context.Context, call *Call) *http.Request 
 	return request
 }
 
-func (c *http2Conn) isRetired() bool { return c.client.Available() == 0 }
-
-// wasTurnedAway reports whether the origin has promised that it did not handle a
-// stream (RFC 9113, section 8.7). net/http has no type for a GOAWAY that says so.
-func wasTurnedAway(err error) bool {
-	var streamErr http2.StreamError
-	if errors.As(err, &streamErr) {
-		return streamErr.Code == http2.ErrCodeRefusedStream
+// urlOf returns a URL without a host, whose RequestURI is uri if [fitsHTTP2] says so.
+func urlOf(uri string) *url.URL {
+	path, query, hasQuery := strings.Cut(uri, "?")
+	u := &url.URL{Scheme: "https", RawQuery: query, ForceQuery: hasQuery}
+	if !strings.HasPrefix(path, "//") {
+		u.Opaque = path
+		return u
 	}
-	return strings.HasSuffix(err.Error(), "received Server's graceful shutdown GOAWAY")
+	// As opaque data, this path would be taken for a host.
+	u.RawPath = path
+	u.Path, _ = url.PathUnescape(path) // A path that is malformed does not fit.
+	return u
 }
+
+// fitsHTTP2 reports whether net/http can send uri as it is. It cannot if the path starts
+// with two slashes and also has a character that should have been escaped.
+func fitsHTTP2(uri string) bool { return urlOf(uri).RequestURI() == uri }
+
+func (c *http2Conn) isRetired() bool { return c.client.Available() == 0 }
 
 type http2Body struct {
 	io.ReadCloser

@@ -12,7 +12,10 @@ import (
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
-const recordBytes = 16 << 10
+const (
+	recordBytes = 16 << 10
+	testWindow  = 4 << 20
+)
 
 // A pumpedMeter is read as net/http would, from an origin that sends what it is told to.
 type pumpedMeter struct {
@@ -24,7 +27,7 @@ type pumpedMeter struct {
 func newPumpedMeter(t *testing.T, b *budget.Budget) *pumpedMeter {
 	near, far := net.Pipe()
 	t.Cleanup(func() { far.Close() })
-	m := &pumpedMeter{meter: &meter{Conn: near, window: wideWindow, budget: b}, origin: far}
+	m := &pumpedMeter{meter: &meter{Conn: near, window: testWindow, budget: b}, origin: far}
 	go func() {
 		for buf := make([]byte, recordBytes); ; {
 			n, err := m.Read(buf)
@@ -56,39 +59,39 @@ func (m *pumpedMeter) open(t *testing.T) (*meteredStream, context.Context) {
 
 func TestPausedAnswerStaysInTheSocket(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newPumpedMeter(t, budget.New(wideWindow))
+		m := newPumpedMeter(t, budget.New(testWindow))
 		s, _ := m.open(t)
 		s.setWaiting(false)
-		m.send(wideWindow)
+		m.send(testWindow)
 		assert.Equal(t, "read while it pauses", m.readByNow(), backlogStep+recordBytes)
 		s.took(recordBytes, false)
 		assert.Equal(t, "read once it has taken some", m.readByNow(), backlogStep+2*recordBytes)
 		s.leave()
-		assert.Equal(t, "read once it has left", m.readByNow(), wideWindow)
+		assert.Equal(t, "read once it has left", m.readByNow(), testWindow)
 	})
 }
 
 func TestPausedAnswerDoesNotHoldUpItsOwnUpload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newPumpedMeter(t, budget.New(wideWindow))
+		m := newPumpedMeter(t, budget.New(testWindow))
 		s, _ := m.open(t)
 		m.update(func() { s.sending = true })
 		s.setWaiting(false)
-		m.send(wideWindow)
-		assert.Equal(t, "read", m.readByNow(), wideWindow)
+		m.send(testWindow)
+		assert.Equal(t, "read", m.readByNow(), testWindow)
 	})
 }
 
 func TestAnswersThatAreReadPastCountAgainstTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := budget.New(2 * wideWindow)
+		b := budget.New(2 * testWindow)
 		readPast := func() (*meteredStream, context.Context) {
 			m := newPumpedMeter(t, b)
 			paused, ctx := m.open(t)
 			paused.setWaiting(false)
 			m.open(t)
-			m.send(3 * wideWindow)
-			assert.Equal(t, "read for the stream that waits", m.readByNow(), 3*wideWindow)
+			m.send(3 * testWindow)
+			assert.Equal(t, "read for the stream that waits", m.readByNow(), 3*testWindow)
 			time.Sleep(time.Minute)
 			return paused, ctx
 		}

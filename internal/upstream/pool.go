@@ -101,9 +101,9 @@ func (p *Pool) Closed() bool { return p.life.Err() != nil }
 
 // reserve returns a connection that can take a request now. If there is no place for
 // a new one, it waits a little for the pool's other requests to finish.
-func (p *Pool) reserve(ctx context.Context, pinned policy.Pinned, needsNew bool) (conn, error) {
+func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, error) {
 	for waited := time.Duration(0); ; waited += placePoll {
-		c, err := p.reserveNow(ctx, pinned, needsNew)
+		c, err := p.reserveNow(ctx, call, needsNew)
 		if !errors.Is(err, errNoPlace) || waited >= placeWait {
 			return c, err
 		}
@@ -116,16 +116,18 @@ func (p *Pool) reserve(ctx context.Context, pinned policy.Pinned, needsNew bool)
 }
 
 // reserveNow takes a free connection, or makes one.
-func (p *Pool) reserveNow(ctx context.Context, pinned policy.Pinned, needsNew bool) (conn, error) {
+func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn, error) {
+	pinned := call.Pinned
+	mayShare := fitsHTTP2(call.URI)
 	for {
 		p.mu.Lock()
 		if !needsNew {
-			if c := p.reserveOpen(); c != nil {
+			if c := p.reserveOpen(mayShare); c != nil {
 				p.mu.Unlock()
 				return c, nil
 			}
 		}
-		if !p.tryHTTP2 {
+		if !p.tryHTTP2 || !mayShare {
 			p.mu.Unlock()
 			return p.connect(ctx, pinned, false)
 		}
@@ -149,15 +151,17 @@ func (p *Pool) reserveNow(ctx context.Context, pinned policy.Pinned, needsNew bo
 }
 
 // reserveOpen must be called with the lock held. It returns nil if no connection is free.
-func (p *Pool) reserveOpen() conn {
+func (p *Pool) reserveOpen(mayShare bool) conn {
+	if mayShare {
+		if stream := p.reserveStream(); stream != nil {
+			return stream
+		}
+	}
 	if last := len(p.idle) - 1; last >= 0 {
 		c := p.idle[last]
 		p.idle = slices.Delete(p.idle, last, last+1)
 		c.expiry.Stop()
 		return c
-	}
-	if stream := p.reserveStream(); stream != nil {
-		return stream
 	}
 	return nil
 }
@@ -208,9 +212,11 @@ func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 boo
 	if secure.ConnectionState().NegotiatedProtocol == "h2" {
 		return p.addHTTP2(socket, secure)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tryHTTP2 = false
+	if offerHTTP2 {
+		p.mu.Lock()
+		p.tryHTTP2 = false
+		p.mu.Unlock()
+	}
 	return newHTTP1Conn(p, p.ownerOf(pinned), socket, secure), nil
 }
 

@@ -81,7 +81,7 @@ func (p *Pool) inheritFor(call *Call) {
 // be sent again. The origin may be closing it, which a client with a new tunnel never meets.
 func (p *Pool) reserveFor(ctx context.Context, call *Call, needsNew bool) (conn, error) {
 	for {
-		c, err := p.reserve(ctx, call.Pinned, needsNew)
+		c, err := p.reserve(ctx, call, needsNew)
 		old, isHTTP1 := c.(*http1Conn)
 		if !isHTTP1 || !old.inherited || call.isSafe() {
 			return c, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/textproto"
 	"strings"
 	"testing"
@@ -54,12 +55,17 @@ func okReply(lines, body string) string {
 // targetSite returns a site that answers each request with its target, as it arrived.
 func targetSite(t *testing.T, proto protocol) *rig.Site {
 	t.Helper()
-	if proto == h2 {
-		return literalSite(t, h2, echoHTTP2Targets)
-	}
-	return literalSite(t, h1, answerHeads(func(target string, _ textproto.MIMEHeader) string {
+	echoHTTP1Targets := answerHeads(func(target string, _ textproto.MIMEHeader) string {
 		return okReply("", target)
-	}))
+	})
+	return literalSite(t, proto, func(conn net.Conn) {
+		secure := conn.(*tls.Conn)
+		if secure.Handshake() == nil && secure.ConnectionState().NegotiatedProtocol == string(h2) {
+			echoHTTP2Targets(conn)
+		} else {
+			echoHTTP1Targets(conn)
+		}
+	})
 }
 
 func echoHTTP2Targets(conn net.Conn) {
@@ -88,6 +94,7 @@ func TestTargetArrivesAsSent(t *testing.T) {
 	for name, targets := range map[string][]string{
 		"stray percent": {"/sale-50%-off", "/100%", "/a%2?b=%", "//a%zz%41", "/a%25%-b"},
 		"two slashes":   {"//a|b%2Fc%41", "//a|b%2Fc%41?d|%41", `///"é"%7e`},
+		"well-formed":   {"//a%2Fc%41", "//a?", "//a/../b?c|%", "/a?", "/a|b%41"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -109,6 +116,17 @@ func TestTargetArrivesAsSent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOnlyAnOddTargetLeavesHTTP2(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) })
+	c := serve(t, s, allow(s, inspected)).open(t, h2)
+	for _, target := range []string{"/a|b", "//a%2Fb?c|d", "//a?"} {
+		assert.Equal(t, "the protocol for "+target, c.ask(t, request{path: target}).Body, "HTTP/2.0")
+	}
+	assert.Equal(t, "the protocol for //a|b", c.ask(t, request{path: "//a|b"}).Body, "HTTP/1.1")
+	assert.Equal(t, "the protocol after that", c.ask(t, request{}).Body, "HTTP/2.0")
 }
 
 func TestStrayPercentLeavesTheRunsSummaryEmpty(t *testing.T) {

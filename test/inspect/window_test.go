@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	wideWindow   = 4 << 20
+	wideWindow   = 4<<20 - 1
 	narrowWindow = 128 << 10
 )
 
