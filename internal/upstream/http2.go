@@ -38,7 +38,7 @@ type http2Conn struct {
 	meter  *meter
 	ledger *ledger
 
-	downloads atomic.Int32 // the streams that are not known to carry only events
+	streams atomic.Int32 // with those that are only reserved
 }
 
 func (c *http2Conn) isWide() bool { return c.meter.window == wideWindow }
@@ -47,28 +47,28 @@ func (c *http2Conn) isWide() bool { return c.meter.window == wideWindow }
 type http2Stream struct {
 	conn    *http2Conn
 	role    string
-	uncount func()         // takes it out of the connection's downloads; may be called again
+	uncount func()         // takes it out of the connection's streams; may be called again
 	metered *meteredStream // nil until the request is sent
 }
 
 func (p *Pool) newStream(c *http2Conn) *http2Stream {
-	c.downloads.Add(1)
-	uncount := sync.OnceFunc(func() { c.downloads.Add(-1) })
+	c.streams.Add(1)
+	uncount := sync.OnceFunc(func() { c.streams.Add(-1) })
 	return &http2Stream{conn: c, role: p.role, uncount: uncount}
 }
 
 // end must be called once the stream holds nothing of its answer.
 func (s *http2Stream) end() {
-	s.uncount()
 	s.metered.leave()
+	s.uncount()
 }
 
 // wantsWide must be called with the lock held. It reports which kind the next request gets.
 func (p *Pool) wantsWide() bool {
-	var downloads int32
+	downloads := 0
 	for _, c := range p.shared {
 		if c.isWide() {
-			downloads += c.downloads.Load()
+			downloads += int(c.streams.Load()) - c.meter.lightStreams()
 		}
 	}
 	return downloads < maxWideDownloads
@@ -192,7 +192,7 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 	}
 	s.metered.setWaiting(false)
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		s.uncount()
+		s.metered.carriesEvents()
 	}
 	resp.Body = &http2Body{ReadCloser: resp.Body, stream: s}
 	return &Response{Response: resp}, nil

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fetchgate/fetchgate/internal/budget"
 	"github.com/fetchgate/fetchgate/policy"
@@ -14,6 +15,10 @@ import (
 // backlogStep is how much of each answer may wait for its client outside the budget. It is
 // also the unit in which more is reserved.
 const backlogStep = narrowWindow
+
+// A stream that waits for its origin at this age is a long poll, a feed or a download whose
+// client keeps up.
+const settledAge = time.Second
 
 // backlogs bounds what net/http holds of all the answers that wait for their clients.
 var backlogs = budget.New(128 << 20)
@@ -41,7 +46,9 @@ type meter struct {
 type meteredStream struct {
 	meter *meter
 	hold  *budget.Hold
+	since time.Time
 
+	events  bool // Its answer is an event stream.
 	waiting bool // for the answer's head, or for more of its body
 	sending bool // The request's body needs the origin's window updates.
 	// taken is the part of the meter's received bytes that is known not to wait in this stream.
@@ -122,7 +129,7 @@ func (m *meter) update(change func()) {
 // join adds a stream that is about to send call, until it leaves.
 func (m *meter) join(role string, call *Call) *meteredStream {
 	evict := call.Evict
-	s := &meteredStream{meter: m, waiting: true, sending: call.Body != nil}
+	s := &meteredStream{meter: m, since: time.Now(), waiting: true, sending: call.Body != nil}
 	s.hold = m.budget.Open(role, func() { evict(errBacklogEvicted) })
 	m.update(func() {
 		s.taken = m.received
@@ -130,6 +137,20 @@ func (m *meter) join(role string, call *Call) *meteredStream {
 	})
 	return s
 }
+
+// lightStreams counts the streams that are unlikely to fill their windows.
+func (m *meter) lightStreams() (light int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		if s.events || s.waiting && time.Since(s.since) >= settledAge {
+			light++
+		}
+	}
+	return light
+}
+
+func (s *meteredStream) carriesEvents() { s.meter.update(func() { s.events = true }) }
 
 func (s *meteredStream) leave() {
 	m := s.meter

@@ -99,9 +99,23 @@ func TestIdleStreamsNarrowNobodysWindow(t *testing.T) {
 	for range 4 {
 		wantWindow("a download beside event streams", busy, wideWindow)
 	}
-	wantWindow("a tunnel's fifth download", busy, narrowWindow)
 	wantWindow("another client", p.as("scout").client(t, h2), wideWindow)
 	wantWindow("another role", p.as("factory").client(t, h2), wideWindow)
+}
+
+func TestIdleStreamsOfAnyTypeLeaveTheirTunnelAWideWindow(t *testing.T) {
+	t.Parallel()
+	s := windowSite(t)
+	client := serve(t, s, allow(s, inspected)).client(t, h2)
+	client.Timeout = 0 // It would end the idle streams.
+	for range 4 {
+		startGet(t, client, s.URL("/application/x-ndjson"))
+	}
+	rig.Eventually(t, "a wide window", func() bool {
+		resp := startGet(t, client, s.URL("/application/zip"))
+		defer resp.Body.Close()
+		return resp.Header.Get("Window") == strconv.Itoa(wideWindow)
+	})
 }
 
 // pausingClient takes little of an answer that is not being read.
@@ -122,6 +136,19 @@ func wantDownload(t *testing.T, what string, resp *http.Response) {
 	n, err := io.Copy(io.Discard, resp.Body)
 	assert.Must(t, err)
 	assert.Equal(t, "the size of "+what, n, downloadBytes)
+}
+
+// A client that opens many downloads and reads them in turn must not fill the budget.
+func TestTunnelHasFewWideDownloadsThatPause(t *testing.T) {
+	t.Parallel()
+	s := siteSpeaking(t, h2, sendDownload)
+	client := serve(t, s, allow(s, inspected)).pausingClient(t)
+	for range 5 {
+		startGet(t, client, s.URL("/"))
+	}
+	requests := s.Origin.Requests()
+	assert.Equal(t, "the fourth's connection", requests[3].RemoteAddr, requests[0].RemoteAddr)
+	assert.Equal(t, "the fifth shares it", requests[4].RemoteAddr == requests[0].RemoteAddr, false)
 }
 
 func TestPausedDownloadDoesNotHoldUpItsConnection(t *testing.T) {
