@@ -159,6 +159,7 @@ func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
 		return
 	}
 	api := &mock.Anthropic{}
+	stories := &web{}
 	s := newLinksScene(t, api, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		_, noCookie := r.Cookie("consent")
@@ -173,7 +174,7 @@ func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
 		case url == feed:
 			fmt.Fprint(w, `<base href="/v2/"><a href="guide">Guide</a>`)
 		default:
-			fmt.Fprintf(w, "<p>This is %s here</p>", r.URL.Path)
+			stories.ServeHTTP(w, r)
 		}
 	}))
 	api.Restart(fetches(listing, feed,
@@ -182,8 +183,12 @@ func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
 	o := s.runAs(t, "wire-scout", `claude -p "Find stories." --allowedTools WebFetch`)
 
 	assert.Equal(t, "the refusals", o.refused, "")
-	for i, path := range []string{"/dir/next", "/pricing/", "/v2/guide"} {
-		assert.Contains(t, "the page", api.Result(2+i), "This is "+path+" here")
+	meant := []string{
+		"https://plover.test/dir/next", "https://plover.test/pricing/", "https://feeds.gale.test/v2/guide",
+	}
+	assert.Equal(t, "what the origins got", stories.take(), strings.Join(meant, " "))
+	for i, url := range meant {
+		assert.Contains(t, url, api.Result(2+i), strings.TrimSpace(rig.Greeting))
 	}
 }
 
