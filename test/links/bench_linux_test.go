@@ -1,6 +1,7 @@
 package links
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -29,33 +31,63 @@ func BenchmarkHugePage(b *testing.B) {
 	}
 }
 
-// BenchmarkStalledClients reports the proxy's peak memory while clients leave pages of 8 MiB
-// unread. A healthy client of another role must still get its page.
-func BenchmarkStalledClients(b *testing.B) {
-	for _, clients := range []int{20, 200} {
-		b.Run(strconv.Itoa(clients), func(b *testing.B) {
-			wrote := make(chan error, clients)
-			s := serve(b, startingAt("/large")+manyFetches+twoRoles, func(w http.ResponseWriter, r *http.Request) {
-				w.Header().Set("Content-Type", "text/html")
-				if r.URL.Path == "/large" {
-					wrote <- writeMiB(w, 8*mib)
+// BenchmarkStalledPages stalls pages of 8 MiB: their clients never read, or their origins
+// never end them. It reports the proxy's peak memory, and the slowest of the healthy fetches
+// by another role while those pages arrive, and by either role once they stand still.
+func BenchmarkStalledPages(b *testing.B) {
+	for _, staller := range []string{"client", "origin"} {
+		for _, count := range []int{20, 200} {
+			b.Run(fmt.Sprint(staller, "/", count), func(b *testing.B) {
+				for b.Loop() {
+					stallPages(b, "/"+staller, count)
 				}
-				_, _ = io.WriteString(w, anchors("/story"))
 			})
-			for b.Loop() {
-				for range clients {
-					s.Dial(b).Send(b, s.expand("GET "+home+"/large HTTP/1.1\r\nHost: a.test:PORT\r\n"+
-						"Proxy-Authorization: "+s.agent(http1, "scout").login.Get("Proxy-Authorization")+"\r\n\r\n"))
-				}
-				s.agent(http1, "factory").wantAdmitted(home+"/", home+"/story")
-				for range clients {
-					assert.Must(b, await(b, "an origin's last write", wrote))
-				}
-				s.agent(http1, "factory").wantAdmitted(home+"/", home+"/story")
-			}
-			s.reportPeak(b)
-		})
+		}
 	}
+}
+
+func stallPages(b *testing.B, path string, count int) {
+	wrote := make(chan error, count)
+	s := serve(b, startingAt(path)+manyFetches+twoRoles, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		if r.URL.Path == "/" {
+			_, _ = w.Write(filler)
+			return
+		}
+		wrote <- writeMiB(w, 8*mib)
+		if r.URL.Path == "/origin" {
+			<-r.Context().Done()
+		}
+	})
+	scout := s.agent(http1, "scout")
+	factory := s.agent(http1, "factory")
+	timeFetch := func(a agent) time.Duration {
+		start := time.Now()
+		a.wantAdmitted(home + "/")
+		return time.Since(start)
+	}
+	var alone, arriving, standing time.Duration
+	for range 20 {
+		alone = max(alone, timeFetch(scout), timeFetch(factory))
+	}
+	for range count {
+		s.Dial(b).Send(b, s.expand("GET "+home+path+" HTTP/1.1\r\nHost: a.test:PORT\r\n"+
+			"Proxy-Authorization: "+scout.login.Get("Proxy-Authorization")+"\r\n\r\n"))
+	}
+	for len(wrote) < count {
+		arriving = max(arriving, timeFetch(factory))
+	}
+	for range count {
+		assert.Must(b, <-wrote)
+	}
+	time.Sleep(2 * time.Second) // The last of them are still being parsed.
+	for range 20 {
+		standing = max(standing, timeFetch(scout), timeFetch(factory))
+	}
+	b.ReportMetric(alone.Seconds()*1000, "alone-ms")
+	b.ReportMetric(arriving.Seconds()*1000, "arriving-ms")
+	b.ReportMetric(standing.Seconds()*1000, "standing-ms")
+	s.reportPeak(b)
 }
 
 func (s *scene) reportPeak(b *testing.B) {
