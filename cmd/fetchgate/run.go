@@ -141,6 +141,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	}
 
 	spec := sandbox.Spec{Argv: argv, Level: o.level(cmd), HostPorts: o.hostPorts}
+	spec.BeforeStop = pauseFetches(cmd, server)
 	if spec.Files, err = o.planFiles(cfg.Policy, argv[0], caDir.path); err != nil {
 		return 0, err
 	}
