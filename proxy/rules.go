@@ -68,6 +68,7 @@ func (s *Server) pollCredentials() { s.followCredentials(file.Follower.Poll) }
 func (s *Server) followCredentials(step func(file.Follower)) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	s.secrets.Follow(step)
 	inForce := *s.flows.Rules()
 	news := inForce.Logins.Follow(step)
 	if news.Removed {

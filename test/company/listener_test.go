@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -50,6 +51,23 @@ func TestListenerRereadsItsFiles(t *testing.T) {
 	g.AwaitStderr(t, "the new TLS certificate is in use", 1)
 	old.Send(t, rig.Get(s.URL("/")))
 	assert.Equal(t, "a page on the old connection", old.Reply(t).Body, rig.Greeting)
+}
+
+func TestListenerSeesACopyThatKeepsSizeAndTime(t *testing.T) {
+	s := newScene(t)
+	flags := tlsFlags(t, s.CA)
+	padded := func(text string) string { return text + strings.Repeat("\n", 8<<10-len(text)) }
+	for _, path := range []string{flags[1], flags[3]} {
+		replaceFile(t, path, padded(rig.ReadFile(t, path)))
+	}
+	g := s.serve(t, nil, flags...)
+	next := rig.NewCA(t)
+	cert, key := keyPair(t, next)
+	rig.OverwriteKeepingTime(t, flags[1], padded(cert))
+	rig.OverwriteKeepingTime(t, flags[3], padded(key))
+	g.Signal(t, syscall.SIGHUP)
+	g.AwaitStderr(t, "the new TLS certificate is in use", 1)
+	g.Dial(t).TLS(t, next.ClientConfig("localhost"))
 }
 
 func TestHalfCloseCrossesAListenerAndATLSParent(t *testing.T) {

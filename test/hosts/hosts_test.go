@@ -33,7 +33,7 @@ func TestServeJudgesAndFollowsTheFile(t *testing.T) {
 	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
 
 	s.DNS.Set(rig.Host, "127.0.0.1")
-	assert.Must(t, os.WriteFile(path, nil, 0o600))
+	rig.OverwriteKeepingTime(t, path, "#27.0.0.2 origin.test\n")
 	p.AwaitStderr(t, "the new hosts file is in use", 2)
 	rig.WantGreeting(t, s, p.Tunnel(t, s.Authority()))
 }

@@ -33,18 +33,18 @@ func TestRotationScrubsBothValues(t *testing.T) {
 		rotateKey(t, file, "\ufeff"+older+"\r\n")
 		assert.Equal(t, "before", sentCredential(a.arrives(t, withKey("/"))), older)
 		inFlight := a.start(t, withKey("/?packing=plain"), io.Discard)
-		pieces.step(t, inFlight, "<"+older[:6], "<")
+		pieces.step(t, inFlight, "<\n"+older[:6], "<\n")
 
 		rotateKey(t, file, newer)
 		assert.Equal(t, "after", sentCredential(a.arrives(t, withKey("/"))), newer)
-		pieces.step(t, inFlight, older[6:]+">", starsFor(older)+">")
+		pieces.step(t, inFlight, older[6:]+"\n", starsFor(older)+"\n")
 		// A stream, such as of the origin's own log, may show what later requests send.
-		pieces.step(t, inFlight, newer+">", starsFor(newer)+">")
+		pieces.step(t, inFlight, newer+"\n", starsFor(newer)+"\n")
 		pieces.end(t, inFlight)
 
 		p.reload(t, policy+"# "+string(a.way), reloaded)
 		later := a.start(t, withKey("/?packing=plain"), io.Discard)
-		pieces.step(t, later, older+newer+">", starsFor(older+newer)+">")
+		pieces.step(t, later, older+newer+"\n", starsFor(older+newer)+"\n")
 		pieces.end(t, later)
 	})
 	p.stopAndSearch(t, "older-value", "newer-value")
@@ -68,6 +68,7 @@ func TestSpoiltFileStopsTheSwapUntilItIsMended(t *testing.T) {
 		assert.Equal(t, "mended", sentCredential(a.arrives(t, withKey("/"))), "8-bytes!")
 	}
 	assert.Must(t, os.Remove(file))
+	p.AwaitStderr(t, "missing or empty", 2)
 	a.wantStopped(t, withKey("/"), foreignCredential)
 	p.stopAndSearch(t, "Zq8-7by", "8-bytes!")
 }

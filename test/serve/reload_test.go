@@ -115,13 +115,7 @@ func TestReloadOnChange(t *testing.T) {
 		"edit":   policyChange(func(t *testing.T, path string) { overwrite(t, path, newPolicy) }),
 		"rename": policyChange(func(t *testing.T, path string) { renameOver(t, path, newPolicy) }),
 		"edit that keeps size and time": policyChange(func(t *testing.T, path string) {
-			if runtime.GOOS != "linux" {
-				t.Skip("only Linux compares the change time")
-			}
-			info, err := os.Stat(path)
-			assert.Must(t, err)
-			overwrite(t, path, newPolicy)
-			assert.Must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+			rig.OverwriteKeepingTime(t, path, newPolicy)
 		}),
 		"sources of the policy": sourcesChange(
 			func(path string) rig.Options { return rig.Options{Policy: naming(path)} },

@@ -32,6 +32,7 @@ func NewFilter(messages *log.Logger) *Filter {
 type set struct {
 	names   []string // of every secret in the policy, the longest first
 	sources map[sourceKey]*source
+	files   map[string]*followedFile // by path
 	guards  map[guardKey]*guard
 	hosts   map[string]*host
 	all     host // for masking the text of records
@@ -119,7 +120,7 @@ func (s *set) add(role string, secret policy.Secret, earlier *set) error {
 	src := s.sources[key]
 	if src == nil {
 		var err error
-		if src, err = newSource(secret); err != nil {
+		if src, err = s.newSource(secret, earlier); err != nil {
 			return err
 		}
 		s.sources[key] = src
@@ -181,7 +182,7 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 		return forward.Reply{}, err
 	}
 
-	f.followFiles(set, g.host)
+	f.takeReplaced(set, g)
 	set.mu.RLock()
 	used, err := g.swap(r.Header)
 	reply := g.host.echoes.reply()

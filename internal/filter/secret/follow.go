@@ -1,27 +1,185 @@
 package secret
 
-import "slices"
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
 
-// followFiles reads those of a host's secrets again whose files have changed.
-func (f *Filter) followFiles(s *set, h *host) {
+	"golang.org/x/time/rate"
+
+	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// A busy proxy does not look at a file for each request.
+const looksPerSecond = 500
+
+// A followedFile holds a secret's file as it last settled. It outlasts a reload of the
+// policy, which may come while the file is half written.
+type followedFile struct {
+	latest atomic.Pointer[reading]
+	looks  *rate.Limiter
+
+	mu      sync.Mutex
+	watcher file.Watcher[string]
+}
+
+// A reading is what a file held, or why it could not be read.
+type reading struct {
+	text    string
+	err     error
+	overdue bool // The file has changed since, and has not settled for a long time.
+}
+
+func newFollowedFile(path string) *followedFile {
+	f := &followedFile{looks: rate.NewLimiter(looksPerSecond, looksPerSecond)}
+	f.watcher = file.Watcher[string]{
+		Load:  func() (string, error) { return readFile(path) },
+		Apply: f.keep,
+		Fail:  f.keepFailure,
+	}
+	f.watcher.Watch(path)
+	text, err := readFile(path)
+	if err != nil {
+		f.watcher.Retry(err)
+	}
+	f.latest.Store(&reading{text: text, err: err})
+	return f
+}
+
+func (f *followedFile) keep(text string) error {
+	if next := (reading{text: text}); next != *f.latest.Load() {
+		f.latest.Store(&next)
+	}
+	return nil
+}
+
+func (f *followedFile) keepFailure(err error) {
+	next := *f.latest.Load()
+	switch {
+	case f.watcher.IsCurrent():
+		return
+	case errors.Is(err, file.ErrUnsettled):
+		next.overdue = true
+	case errors.Is(err, file.ErrNotRegular):
+		next = reading{err: file.ErrNotRegular} // Unlike err, this lacks the file's name.
+	default:
+		next = reading{err: err}
+	}
+	f.latest.Store(&next)
+}
+
+func (f *followedFile) follow(step func(file.Follower)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	step(&f.watcher)
+}
+
+func (f *followedFile) takeReplaced() {
+	if !f.looks.Allow() {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watcher.TakeReplaced()
+}
+
+// A source holds a secret's value under one policy.
+type source struct {
+	policy.Secret
+	placeholder string
+	file        *followedFile // nil if the value is in a variable
+
+	value string
+	from  *reading // of the file
+}
+
+// newSource goes on following a file that earlier has. If it fails, the source has no value.
+func (s *set) newSource(secret policy.Secret, earlier *set) (*source, error) {
+	src := &source{Secret: secret, placeholder: Placeholder(secret.Name)}
+	if secret.File == "" {
+		var err error
+		src.value, err = Read(secret)
+		return src, err
+	}
+	if s.files == nil {
+		s.files = map[string]*followedFile{}
+	}
+	if s.files[secret.File] == nil {
+		followed := earlier.files[secret.File]
+		if followed == nil {
+			followed = newFollowedFile(secret.File)
+		}
+		followed.takeReplaced()
+		s.files[secret.File] = followed
+	}
+	src.file = s.files[secret.File]
+	return src, src.update()
+}
+
+func (s *source) isStale() bool { return s.file != nil && s.file.latest.Load() != s.from }
+
+// update takes the file's latest reading. If it fails, the secret has no value.
+func (s *source) update() error {
+	s.from = s.file.latest.Load()
+	s.value = ""
+	if s.from.err != nil {
+		return unreadable(s.Secret, s.from.err)
+	}
+	value := trim(s.from.text)
+	if err := checkValue(s.Secret, value); err != nil {
+		return err
+	}
+	s.value = value
+	return nil
+}
+
+// Follow takes a step, such as [file.Follower.Poll], for each secret's file.
+func (f *Filter) Follow(step func(file.Follower)) {
+	s := f.set.Load()
+	for _, followed := range s.files {
+		followed.follow(step)
+	}
+	f.update(s, s.all.sources)
+}
+
+// takeReplaced lets a request have a value that has just been renamed into place.
+// g is nil if the request's role has no secret on its host.
+func (f *Filter) takeReplaced(s *set, g *guard) {
+	if g == nil {
+		return
+	}
+	for _, src := range g.sources {
+		if src.file != nil {
+			src.file.takeReplaced()
+		}
+	}
+	f.update(s, g.sources)
+}
+
+// update brings sources, and the scrubbers, into step with their files.
+func (f *Filter) update(s *set, sources []*source) {
 	s.mu.RLock()
-	changed := slices.ContainsFunc(h.sources, func(src *source) bool {
-		return src.File != "" && src.looks.Allow() && src.fileHasChanged()
-	})
+	anyStale := slices.ContainsFunc(sources, (*source).isStale)
 	s.mu.RUnlock()
-	if !changed {
+	if !anyStale {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, src := range h.sources {
-		if !src.fileHasChanged() {
+	for _, src := range sources {
+		if !src.isStale() {
 			continue
 		}
 		// Standard error may be blocked, so messages must not hold up requests.
-		if err := src.read(); err != nil {
+		switch err := src.update(); {
+		case src.from.overdue:
+			go f.messages.Printf("warning: %s stays as it was, since its file has not settled: %v",
+				Describe(src.Secret), file.ErrUnsettled)
+		case err != nil:
 			go f.messages.Printf("error: %v", err)
-		} else if src.value == "" {
+		case src.value == "":
 			go f.messages.Printf("warning: %s has a file that is now missing or empty", Describe(src.Secret))
 		}
 	}

@@ -4,14 +4,14 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
 	"unicode"
 
-	"golang.org/x/time/rate"
-
 	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -41,6 +41,13 @@ func Read(s policy.Secret) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := checkValue(s, value); err != nil {
+		return "", err
+	}
+	return value, nil
+}
+
+func checkValue(s policy.Secret, value string) error {
 	fault := ""
 	switch {
 	case value == "":
@@ -52,23 +59,29 @@ func Read(s policy.Secret) (string, error) {
 		fault = "has a line break or a control character"
 	}
 	if fault != "" {
-		return "", fmt.Errorf("%s has a value that %s\n"+
+		return fmt.Errorf("%s has a value that %s\n"+
 			"hint: give the credential alone, on one line of UTF-8", Describe(s), fault)
 	}
-	return value, nil
+	return nil
 }
 
 // ReadUnchecked is like [Read], but also returns a value that could not be sent.
 func ReadUnchecked(s policy.Secret) (string, error) {
-	text := os.Getenv(s.Name)
-	if s.File != "" {
-		var err error
-		if text, err = readFile(s.File); err != nil {
-			return "", fmt.Errorf("%s has a file that cannot be read: %w\n"+
-				"hint: give a regular file that fetchgate's user may read", Describe(s), err)
-		}
+	if s.File == "" {
+		return trim(os.Getenv(s.Name)), nil
 	}
-	return strings.TrimSpace(strings.TrimPrefix(text, input.BOM)), nil
+	text, err := readFile(s.File)
+	if err != nil {
+		return "", unreadable(s, err)
+	}
+	return trim(text), nil
+}
+
+func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, input.BOM)) }
+
+func unreadable(s policy.Secret, cause error) error {
+	return fmt.Errorf("%s has a file that cannot be read: %w\n"+
+		"hint: give a regular file that fetchgate's user may read", Describe(s), cause)
 }
 
 func readFile(path string) (string, error) {
@@ -81,12 +94,22 @@ func readFile(path string) (string, error) {
 	}
 	var data []byte
 	if err == nil {
-		data, err = os.ReadFile(path)
+		data, err = readStart(path)
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	return string(data), err
+}
+
+// readStart does not use input.ReadFile, whose errors have the file's name.
+func readStart(path string) ([]byte, error) {
+	f, err := safepath.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, 2*maxValueBytes))
 }
 
 // Forms returns every form in which the proxy sends a value: plain, and in a Basic login.
@@ -99,42 +122,4 @@ func Forms(s policy.Secret, value string) []string {
 
 func encodeLogin(user, password string) string {
 	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-}
-
-const (
-	looksPerSecond = 500
-	looksInARow    = 500
-)
-
-// A source holds a secret's value, and follows its file.
-type source struct {
-	policy.Secret
-	placeholder string
-	looks       *rate.Limiter // at its file, so that a busy proxy does not look for each request
-
-	value string
-	file  fs.FileInfo // as it was before it was last read; nil if it was missing
-}
-
-func newSource(s policy.Secret) (*source, error) {
-	src := &source{Secret: s, placeholder: Placeholder(s.Name), looks: rate.NewLimiter(looksPerSecond, looksInARow)}
-	return src, src.read()
-}
-
-// read leaves the secret without a value if it fails.
-func (s *source) read() error {
-	if s.File != "" {
-		s.file, _ = os.Stat(s.File) // Read reports the error, if it matters.
-	}
-	value, err := Read(s.Secret)
-	s.value = value
-	return err
-}
-
-func (s *source) fileHasChanged() bool {
-	if s.File == "" {
-		return false
-	}
-	now, _ := os.Stat(s.File) // A missing file gives nil, as in read.
-	return !input.SameVersion(now, s.file)
 }
