@@ -36,8 +36,7 @@ func modelCall(path string) Route {
 	return Route{
 		Method:   http.MethodPost,
 		Path:     path,
-		MaxBytes: maxJSONBytes,
-		Whole:    true,
+		MaxBytes: maxBodyBytes,
 		Read:     readModelCall,
 	}
 }
@@ -60,6 +59,8 @@ var impliedBy = map[string]string{
 	// These name the files that a container made.
 	"code_execution_output":      "code_execution_20*",
 	"bash_code_execution_output": "code_execution_20*",
+	// A citation of a stored file names it.
+	"file_id": "file",
 	// This picks among the servers' tools.
 	"mcp_toolset": "mcp_servers",
 }

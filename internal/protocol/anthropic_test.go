@@ -66,6 +66,7 @@ var modelCalls = []reading{
 	{inMessage(madeFile), "bash_code_execution_output"},
 
 	// One permit is enough for what belongs together.
+	{inMessage(`{"source":{"type":"file"},"citations":[{"type":"char_location","file_id":"f"}]}`), "file"},
 	{`{"tools":[{"type":"mcp_toolset"}],"mcp_servers":` + mcpServer + `}`, "mcp_servers"},
 	{`{"tools":[{"type":"code_execution_20260120"}],"system":[` + madeFile + `]}`, "code_execution_20260120"},
 	{`{"tools":[{"type":"web_search_1"}],"system":[` + madeFile + `]}`,

@@ -40,7 +40,7 @@ func BenchmarkModelCall(b *testing.B) {
 
 // BenchmarkRefusal judges the costliest bodies of the largest size.
 func BenchmarkRefusal(b *testing.B) {
-	const size = maxJSONBytes - 100
+	const size = maxBodyBytes - 100
 	const input = `{"system":[{"input":`
 	manyKeys := "{" + numbered(`"N":1`, ",", maxObjectKeys) + "},"
 	messages.benchmark(b, "deep", `{"system":`+fill("[", size), false)

@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// maxCommandBytes bounds the commands of a push. Its pack is streamed.
+	// maxCommandBytes bounds the commands of a push. Its pack is streamed, unless it came gzipped.
 	maxCommandBytes = 1 << 20
 	maxRefBytes     = 255
 	lengthBytes     = 4 // at the start of each pkt-line
 )
 
-// git is the smart HTTP protocol, as gitprotocol-http(5) and gitprotocol-pack(5) have it.
+// git is the smart HTTP protocol, as gitprotocol-http(5) and gitprotocol-pack(5) have it,
+// and the calls that Git LFS adds to a fetch or a push.
 var git = &Protocol{
 	Name: "git",
 	Routes: []Route{
@@ -27,8 +28,16 @@ var git = &Protocol{
 			Method:    http.MethodPost,
 			Path:      "/git-receive-pack",
 			AnyPrefix: true,
-			MaxBytes:  maxCommandBytes,
+			MaxBytes:  maxBodyBytes,
 			Read:      readPush,
+		},
+		{Method: http.MethodPost, Path: "/info/lfs/locks/verify", AnyPrefix: true, Read: readLockCheck},
+		{
+			Method:    http.MethodPost,
+			Path:      "/info/lfs/objects/batch",
+			AnyPrefix: true,
+			MaxBytes:  maxBodyBytes,
+			Read:      readBatch,
 		},
 	},
 }
@@ -49,9 +58,6 @@ func readPush(r Request) ([]string, error) {
 	}
 	if err := requireType(r.Header, "application/x-git-receive-pack-request"); err != nil {
 		return nil, err
-	}
-	if r.Header["Content-Encoding"] != nil {
-		return nil, errors.New("the push is compressed")
 	}
 	var refs []string
 	lines := packetReader{body: r.Body}

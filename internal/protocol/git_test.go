@@ -82,11 +82,6 @@ func TestPushesThatNoPermitAdmits(t *testing.T) {
 	} {
 		pushes.wantRefusals(t, []reading{{push(create(ref)), "invalid"}})
 	}
-	request := pushes.request("0000")
-	request.Header.Set("Content-Encoding", "gzip")
-	if _, err := pushes.route.Read(request); err == nil {
-		t.Error("a compressed push passed")
-	}
 }
 
 func TestPacksAndFetchesStayUnread(t *testing.T) {

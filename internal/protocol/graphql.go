@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,8 +26,7 @@ var graphQL = &Protocol{
 		Method:    http.MethodPost,
 		Path:      "/graphql",
 		AnyPrefix: true,
-		MaxBytes:  maxJSONBytes,
-		Whole:     true,
+		MaxBytes:  maxBodyBytes,
 		Read:      readGraphQL,
 	}},
 	// gh shows the first message, and GraphQL clients the second.
@@ -37,62 +37,92 @@ var graphQL = &Protocol{
 }
 
 // readGraphQL returns the mutations of every operation in the document, so that it
-// does not matter which one the server picks.
+// does not matter which one the server picks, and the extensions that it does not know.
 func readGraphQL(r Request) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}
-	var query string
-	err := readJSON(r, func(j jsonReader) (err error) {
-		query, err = readQueryText(j)
-		return err
-	})
-	if err != nil {
+	var call graphQLCall
+	if err := readJSON(r, call.read); err != nil {
 		return nil, err
 	}
-	if isAmbiguous(query) {
+	// A server may run the query that it has stored under the hash, in place of this one.
+	if call.isPersisted && call.hash != fmt.Sprintf("%x", sha256.Sum256([]byte(call.query))) {
+		return nil, errStoredQuery
+	}
+	if isAmbiguous(call.query) {
 		return nil, errors.New("the query has characters or quotes that servers read in " +
 			"different ways; send such text in variables, and leave out comments")
 	}
 	// The parser bounds its own depth. Its errors would quote the query.
-	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: query}, maxQueryTokens)
+	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: call.query}, maxQueryTokens)
 	if err != nil || len(document.Operations) == 0 {
 		return nil, fmt.Errorf("the query is not valid GraphQL, is too deep, "+
 			"or has more than %d tokens", maxQueryTokens)
 	}
-	return mutationsIn(document)
+	if err := addMutations(&call.operations, document); err != nil {
+		return nil, err
+	}
+	return call.operations, nil
 }
 
-func readQueryText(j jsonReader) (query string, err error) {
-	if err := j.step(); err != nil {
-		return "", err
-	}
-	var seen []string
-	for j.next() != '}' {
-		text, err := j.text(maxKeyBytes)
-		if err != nil {
-			return "", err
-		}
-		key := string(text)
-		if slices.Contains(seen, key) {
-			return "", errRepeatedKey
-		}
-		seen = append(seen, key)
+var errStoredQuery = errors.New("the body names a query that the server has stored, " +
+	"which cannot be read; turn off persisted queries in the client")
 
+// A graphQLCall is what a body holds.
+type graphQLCall struct {
+	query       string
+	isPersisted bool
+	hash        string // of the persisted query
+	operations  operationList
+}
+
+func (c *graphQLCall) read(j jsonReader) error {
+	return j.members(func(key string) (err error) {
 		switch key {
 		case "query":
-			text, err = j.text(maxQueryBytes)
-			query = string(text)
+			c.query, err = j.readString(maxQueryBytes)
+			return err
 		case "variables", "operationName":
-			err = j.skip()
-		default:
-			err = errors.New("the body has a key other than query, variables and operationName")
+			return j.skip()
+		case "extensions":
+			return j.members(func(name string) error { return c.readExtension(j, name) })
 		}
-		if err != nil {
-			return "", err
-		}
+		return errors.New("the body has a key other than query, variables, operationName and extensions")
+	})
+}
+
+// storedQueryKeys are the extensions by which servers pick a stored query, in lower case.
+var storedQueryKeys = []string{"persistedquery", "operationid", "documentid"}
+
+// readExtension lists an unknown extension, since a server can give it any meaning.
+func (c *graphQLCall) readExtension(j jsonReader, name string) error {
+	switch {
+	case name == "clientLibrary": // Apollo's clients send their name and version.
+		return j.skip()
+	case name == "persistedQuery":
+		return c.readPersistedQuery(j)
+	case slices.Contains(storedQueryKeys, foldCase(name)):
+		return errStoredQuery
 	}
-	return query, j.step()
+	if err := c.operations.add("extensions." + name); err != nil {
+		return err
+	}
+	return j.skip()
+}
+
+func (c *graphQLCall) readPersistedQuery(j jsonReader) error {
+	c.isPersisted = true
+	return j.members(func(key string) (err error) {
+		switch key {
+		case "version":
+			return j.skip()
+		case "sha256Hash":
+			c.hash, err = j.readString(maxKeyBytes)
+			return err
+		}
+		return errStoredQuery
+	})
 }
 
 // isAmbiguous finds text in which lexers could disagree on where a comment or a
@@ -121,27 +151,26 @@ func hasLineWithOpenQuote(query string) bool {
 	return false
 }
 
-func mutationsIn(document *ast.QueryDocument) ([]string, error) {
-	var mutations operationList
+func addMutations(mutations *operationList, document *ast.QueryDocument) error {
 	for _, operation := range document.Operations {
 		if operation.Operation == ast.Query {
 			continue
 		}
 		if operation.Operation != ast.Mutation {
-			return nil, errors.New("the query has a subscription")
+			return errors.New("the query has a subscription")
 		}
 		for _, selection := range operation.SelectionSet {
 			field, isField := selection.(*ast.Field)
 			if !isField {
-				return nil, errors.New("a mutation has a fragment at its root; name its fields there")
+				return errors.New("a mutation has a fragment at its root; name its fields there")
 			}
 			if field.Name == "__typename" {
 				continue
 			}
 			if err := mutations.add(field.Name); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return mutations, nil
+	return nil
 }

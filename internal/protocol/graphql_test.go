@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,11 +34,42 @@ var documents = []reading{
 	{`{a(s:"\\")} mutation{merge} #")}`, "merge"},
 }
 
+const createQuery = "mutation{create}"
+
+var createHash = fmt.Sprintf("%x", sha256.Sum256([]byte(createQuery)))
+
+func withExtensions(extensions string) string {
+	return `{"extensions":` + extensions + `,"query":"` + createQuery + `"}`
+}
+
+func TestStoredQueriesAreRefused(t *testing.T) {
+	const stored = "turn off persisted queries"
+	own := `"sha256Hash":"` + createHash + `"`
+	other := `"sha256Hash":"` + strings.Repeat("0", 64) + `"`
+	queries.wantRefusals(t, []reading{
+		{`{"extensions":{"persistedQuery":{` + own + `}}}`, stored},
+		{withExtensions(`{"persistedQuery":{` + other + `}}`), stored},
+		{withExtensions(`{"persistedQuery":{}}`), stored},
+		{withExtensions(`{"persistedQuery":{` + own + `,"id":"PRIVATE"}}`), stored},
+		{withExtensions(`{"PersistedQuery":{` + other + `}}`), stored},
+		{withExtensions(`{"operationId":"PRIVATE"}`), stored},
+		{withExtensions(`{"documentId":"PRIVATE"}`), stored},
+		{withExtensions(`{"persistedQuery":{` + other + `,` + own + `}}`), "repeats"},
+		{withExtensions(`{"persistedQuery":"PRIVATE"}`), "where an object belongs"},
+		{withExtensions(quoteJSON(`{"persistedQuery":{` + other + `}}`)), "where an object belongs"},
+		{`{"query":"{a}","documentId":"PRIVATE"}`, "key other than"},
+	})
+}
+
 func TestGraphQLOperations(t *testing.T) {
 	queries.wantOperations(t, inQueries(documents))
 	queries.wantOperations(t, []reading{
 		{`{"operationName":"A","query":"query A{a} mutation B{merge}","variables":null}`, "merge"},
 		{`{"variables":{"query":"mutation{merge}"},"query":"{a}"}`, ""},
+		{withExtensions(`null`), "create"},
+		{withExtensions(`{"clientLibrary":{"name":"@apollo/client","version":"4"}}`), "create"},
+		{withExtensions(`{"persistedQuery":{"version":1,"sha256Hash":"` + createHash + `"}}`), "create"},
+		{withExtensions(`{"tracing":{"query":"mutation{merge}"}}`), "create extensions.tracing"},
 		{`{"qu\u0065ry":"\u006dutation{merge}"}`, "merge"},
 	})
 }
@@ -67,7 +100,8 @@ func TestGraphQLThatNoPermitAdmits(t *testing.T) {
 	queries.wantRefusals(t, []reading{
 		{`{"query":"mutation{merge}","query":"{a}"}`, "repeats"},
 		{`{"query":"{a}","Query":"mutation{merge}"}`, "key other than"},
-		{`{"query":"{a}","extensions":{"persistedQuery":{}}}`, "key other than"},
+		{withExtensions(`{"PRIVATE *":1}`), "unusual characters"},
+		{withExtensions(`{` + numbered(`"N":1`, ",", maxObjectKeys+1) + `}`), "more than 64 keys"},
 		{`{"query":["mutation{merge}"]}`, "where a string belongs"},
 		{`[{"query":"{a}"}]`, "not a JSON object"},
 		{`{"query":"{a}"}{"query":"mutation{merge}"}`, "more after"},
@@ -92,6 +126,7 @@ func FuzzGraphQL(f *testing.F) {
 		if err := json.Unmarshal([]byte(body), &request); err != nil {
 			t.Fatal(err)
 		}
+		got = slices.DeleteFunc(got, func(name string) bool { return strings.HasPrefix(name, "extensions.") })
 		if want := scanMutations(request.Query); !slices.Equal(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
 		}

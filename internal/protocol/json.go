@@ -5,30 +5,51 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// These bound data that is not judged, such as a tool's input.
 const (
-	// maxJSONBytes is the most that Anthropic's API takes.
-	maxJSONBytes = 32 << 20
-	// These bound data that is not judged, such as a tool's input.
 	maxSkippedDepth = 500
 	maxPathBytes    = 64 << 10
 )
 
-var errRepeatedKey = errors.New("the body repeats a key, which parsers read in different ways")
+var (
+	errRepeatedKey = errors.New("the body repeats a key, which parsers read in different ways")
+	errManyKeys    = fmt.Errorf("the body has an object of more than %d keys", maxObjectKeys)
+)
 
 // A jsonReader walks a body in place. Its errors quote nothing from the body.
 type jsonReader struct{ decoder *jsontext.Decoder }
 
-// readJSON calls walk for the body, which must be one object and nothing else.
+// readJSON calls walk for a body of type application/json. It also takes the types that
+// curl and fetch send when they are given none, and corrects them: a body can be valid
+// both as JSON and as a form, and the origin must read the one that was judged.
 func readJSON(r Request, walk func(jsonReader) error) error {
-	if err := requireType(r.Header, "application/json"); err != nil {
+	const jsonType = "application/json"
+	hasDefaultType := r.Header["Content-Type"] == nil ||
+		hasType(r.Header, "application/x-www-form-urlencoded") ||
+		hasType(r.Header, "text/plain")
+	if !hasDefaultType {
+		if err := requireType(r.Header, jsonType); err != nil {
+			return err
+		}
+	}
+	if err := walkBody(r.Body, walk); err != nil {
 		return err
 	}
-	body, err := r.Body.All()
+	if hasDefaultType {
+		r.Header.Set("Content-Type", jsonType)
+	}
+	return nil
+}
+
+// walkBody calls walk for a body, which must be one object and nothing else.
+func walkBody(source Body, walk func(jsonReader) error) error {
+	body, err := source.All()
 	if err != nil {
 		return err
 	}
@@ -67,6 +88,37 @@ func (j jsonReader) step() error {
 		return j.malformed()
 	}
 	return nil
+}
+
+// members reads an object or null. For each key, it calls read to pass the value.
+func (j jsonReader) members(read func(key string) error) error {
+	if j.next() == 'n' {
+		return j.skip()
+	}
+	if j.next() != '{' {
+		return errors.New("the body has another value where an object belongs")
+	}
+	if err := j.step(); err != nil {
+		return err
+	}
+	var seen []string
+	for j.next() != '}' {
+		if len(seen) == maxObjectKeys {
+			return errManyKeys
+		}
+		key, err := j.readString(maxKeyBytes)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(seen, key) {
+			return errRepeatedKey
+		}
+		seen = append(seen, key)
+		if err := read(key); err != nil {
+			return err
+		}
+	}
+	return j.step()
 }
 
 // skip passes a whole value.
@@ -126,6 +178,12 @@ func (j jsonReader) text(limit int) ([]byte, error) {
 		return nil, j.malformed()
 	}
 	return text, nil
+}
+
+// readString is like text, but its result outlives the next call.
+func (j jsonReader) readString(limit int) (string, error) {
+	text, err := j.text(limit)
+	return string(text), err
 }
 
 // quoteJSON returns text as a JSON string.

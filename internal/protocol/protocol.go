@@ -44,16 +44,18 @@ func Names() []string {
 	return names
 }
 
+// maxBodyBytes is the most that Anthropic's API takes.
+const maxBodyBytes = 32 << 20
+
 // A Route is a request that belongs to a protocol.
 type Route struct {
 	Method    string
 	Path      string // It is in lower case. A last segment of * stands for any one.
 	AnyPrefix bool   // Path may be the end of a longer one.
 
-	// MaxBytes is how much of a body Read may ask for.
+	// MaxBytes is how much of a body Read may ask for. Unless it is 0, the caller first
+	// decompresses a gzipped body, all of which must then fit.
 	MaxBytes int
-	// Whole is true if Read needs all of the body, which is then decompressed first.
-	Whole bool
 	// Read returns what a request would do beyond the harmless, in the words of
 	// permit. An error means that no permit can admit it. Nil passes any request.
 	Read func(Request) (operations []string, err error)
@@ -103,7 +105,8 @@ func (p *Protocol) DescribeRoutes() string {
 
 // A Request is what a route reads.
 type Request struct {
-	Query  string // without its question mark
+	Query string // without its question mark
+	// Header goes on to the origin. Read may correct its Content-Type to what was judged.
 	Header http.Header
 	Body   Body
 }
@@ -121,15 +124,21 @@ var errQuery = errors.New("the URL has a query, which this route does not take")
 
 // requireType keeps an origin from parsing a body in another way than it was judged.
 func requireType(header http.Header, want string) error {
-	values := header["Content-Type"]
-	if len(values) == 1 {
-		mediaType, parameter, _ := strings.Cut(strings.ToLower(values[0]), ";")
-		parameter = strings.ReplaceAll(strings.TrimSpace(parameter), `"`, "")
-		if strings.TrimSpace(mediaType) == want && (parameter == "" || parameter == "charset=utf-8") {
-			return nil
-		}
+	if !hasType(header, want) {
+		return fmt.Errorf("the Content-Type is not %s", want)
 	}
-	return fmt.Errorf("the Content-Type is not %s", want)
+	return nil
+}
+
+// hasType reports whether a request has just this Content-Type, in UTF-8.
+func hasType(header http.Header, want string) bool {
+	values := header["Content-Type"]
+	if len(values) != 1 {
+		return false
+	}
+	mediaType, parameter, _ := strings.Cut(strings.ToLower(values[0]), ";")
+	parameter = strings.ReplaceAll(strings.TrimSpace(parameter), `"`, "")
+	return strings.TrimSpace(mediaType) == want && (parameter == "" || parameter == "charset=utf-8")
 }
 
 const (

@@ -97,9 +97,11 @@ func (e endpoint) wantRefusals(t *testing.T, cases []reading) {
 func TestHeadsThatChangeHowABodyIsRead(t *testing.T) {
 	bodies := map[endpoint]string{
 		messages: `{}`, counts: `{}`, queries: `{"query":"{a}"}`, pushes: "0000", fetches: "0000",
+		lockChecks: `{}`, batches: `{"operation":"download"}`,
 	}
 	for e, body := range bodies {
 		own := e.contentType
+		isJSON := own == "application/json"
 		for _, c := range []struct {
 			query  string
 			types  []string
@@ -109,17 +111,24 @@ func TestHeadsThatChangeHowABodyIsRead(t *testing.T) {
 			{"", []string{strings.ToUpper(own) + `; charset="UTF-8"`}, true},
 			{"beta=true", []string{own}, e == messages || e == counts},
 			{"query=mutation{a}", []string{own}, false},
-			{"", nil, false},
+			{"", nil, isJSON},
 			{"", []string{own, own}, false},
 			{"", []string{own + "; charset=utf-7"}, false},
 			{"", []string{own + "; charset=utf-8; charset=utf-16"}, false},
-			{"", []string{"application/x-www-form-urlencoded"}, false},
+			{"", []string{"application/x-www-form-urlencoded"}, isJSON},
+			{"", []string{"text/plain;charset=UTF-8"}, isJSON},
+			{"", []string{"text/plain; charset=utf-7"}, false},
+			{"", []string{"application/graphql"}, false},
+			{"", []string{"multipart/form-data"}, false},
 		} {
 			request := e.request(body)
 			request.Query = c.query
 			request.Header["Content-Type"] = c.types
 			if _, err := e.route.Read(request); (err == nil) != c.passes {
 				t.Errorf("%s?%s with %q: %v", e.route.Path, c.query, c.types, err)
+			}
+			if c.passes && !hasType(request.Header, own) {
+				t.Errorf("%s with %q: the origin would get %q", e.route.Path, c.types, request.Header)
 			}
 		}
 	}

@@ -139,7 +139,7 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 	harmlessType := ""
 	for w.json.next() != '}' {
 		if len(keys) == maxObjectKeys {
-			return fmt.Errorf("the body has an object of more than %d keys", maxObjectKeys)
+			return errManyKeys
 		}
 		key, err := w.json.text(maxKeyBytes)
 		if err != nil {

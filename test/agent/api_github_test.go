@@ -14,6 +14,13 @@ import (
 
 const factory = "content-factory"
 
+const gitConfig = `[user]
+	name = test
+	email = test@origin.test
+[credential]
+	helper = "!f() { echo username=factory; echo password=$GH_TOKEN; }; f"
+`
+
 // newGitScene serves site as acme/site and theme as acme/theme, and sets up git's login.
 func newGitScene(t *testing.T, site, theme *mock.Git) *exampleScene {
 	t.Helper()
@@ -28,11 +35,7 @@ func newGitScene(t *testing.T, site, theme *mock.Git) *exampleScene {
 	})
 	mocks := map[string]http.Handler{"github.com": mock.RequireLogin(realValue, repositories)}
 	s := newExampleScene(t, mocks, "GH_TOKEN")
-	put(t, s.home+"/.gitconfig", `[user]
-		name = test
-		email = test@origin.test
-		[credential]
-		helper = "!f() { echo username=factory; echo password=$GH_TOKEN; }; f"`)
+	put(t, s.home+"/.gitconfig", gitConfig)
 	return s
 }
 

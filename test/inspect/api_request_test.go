@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -98,6 +99,51 @@ func TestBodyThatIsTooLargeIsRefused(t *testing.T) {
 		}
 	})
 	assert.Equal(t, "at the origin", seen(s), "")
+}
+
+func TestGzippedPushUnpacksOnlyUpToTheLimit(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, answerWithHash)
+	a := serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")).agent(t, h2)
+	r := pushCall("refs/heads/a")
+	r.body += strings.Repeat("a", maxCallBytes)
+
+	message := a.call(t, r.gzipped()).wantRefused(t, "git", badOperation)
+
+	assert.Contains(t, "message", message, "larger than 32 MiB")
+	assert.Equal(t, "at the origin", seen(s), "")
+}
+
+func TestPushInAnotherEncodingIsRefused(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, answerWithHash)
+	a := serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")).agent(t, h2)
+
+	reply := a.call(t, pushCall("refs/heads/a").withHeader("Content-Encoding: x-gzip"))
+
+	assert.Equal(t, "status", reply.Code, http.StatusUnsupportedMediaType)
+	assert.Equal(t, "at the origin", seen(s), "")
+}
+
+func TestOriginReadsJSONUnderADefaultTypeAsJSON(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%s %q", r.Header["Content-Type"], r.FormValue("query"))
+	})
+	// As JSON this is a query. As a form, it is a mutation.
+	const twoFaced = `{"query":"{a}","variables":{"b":"&query=mutation{merge}&"}}`
+	const formType = "Content-Type: application/x-www-form-urlencoded"
+	serve(t, s, allow(s, "api: graphql")).eachAgent(t, func(t *testing.T, a agent) {
+		for _, header := range [][]string{nil, {formType}, {"Content-Type: text/plain;charset=UTF-8"}} {
+			r := request{method: "POST", path: "/graphql", header: header}
+			r.body = twoFaced
+			assert.Equal(t, "at the origin", a.call(t, r).Body, `[application/json] ""`)
+			r.body = mutationCall("merge").body
+			assert.Contains(t, "a mutation", a.call(t, r).wantRefused(t, "graphql", badOperation), "merge")
+			r.body = "query=mutation{merge}"
+			assert.Contains(t, "a form", a.call(t, r).wantRefused(t, "graphql", badOperation), "JSON")
+		}
+	})
 }
 
 func TestDamagedGzipIsRefused(t *testing.T) {

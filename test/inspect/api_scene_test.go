@@ -80,16 +80,13 @@ func (r request) gzipped() request {
 
 // eachFraming returns the ways in which a client may send r, by name.
 func eachFraming(r request) map[string]request {
-	all := map[string]request{
-		"sized":   r,
-		"chunked": r.inChunks(),
-		"Expect":  r.withHeader(expectHeader),
+	return map[string]request{
+		"sized":        r,
+		"chunked":      r.inChunks(),
+		"Expect":       r.withHeader(expectHeader),
+		"gzip":         r.gzipped(),
+		"chunked gzip": r.gzipped().inChunks(),
 	}
-	if r.header[0] == jsonType {
-		all["gzip"] = r.gzipped()
-		all["chunked gzip"] = r.gzipped().inChunks()
-	}
-	return all
 }
 
 func bodyHash(body io.Reader) string {

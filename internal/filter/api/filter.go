@@ -41,7 +41,7 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 	route := api.Route(r.Method, path)
 	switch {
 	case route.Read == nil:
-	case route.Whole && !isReadable(r.Header):
+	case route.MaxBytes > 0 && !isReadable(r.Header):
 		content.Fault = "the body has a Content-Encoding other than gzip"
 		return forward.Reply{}, asUnsupported(r.Flow.JudgeContent(content))
 	default:
@@ -58,16 +58,25 @@ func (f *Filter) read(r *forward.Request, route *protocol.Route, content *policy
 	if r.Body == nil {
 		r.Body = http.NoBody
 	}
+	isCompressed := route.MaxBytes > 0 && isGzip(r.Header)
 	// A body that is too large even while compressed is left to be refused unread.
-	if route.Whole && isGzip(r.Header) && r.Length <= int64(route.MaxBytes) {
+	if isCompressed && r.Length <= int64(route.MaxBytes) {
 		// The origin gets the text that was judged, since decoders differ.
 		r.Header.Del("Content-Encoding")
 		r.Body = &gzipBody{source: watchedReader{reader: r.Body}}
 		r.Length = -1
 	}
 	body := newBody(r, route.MaxBytes, f.budget)
-	_, query, _ := strings.Cut(r.URI, "?")
-	operations, fault := route.Read(protocol.Request{Query: query, Header: r.Header, Body: body})
+	var operations []string
+	var fault error
+	if isCompressed {
+		// Even a push is held whole, since a small body can unpack to a huge one.
+		_, fault = body.All()
+	}
+	if fault == nil {
+		_, query, _ := strings.Cut(r.URI, "?")
+		operations, fault = route.Read(protocol.Request{Query: query, Header: r.Header, Body: body})
+	}
 	if err := body.handOver(); err != nil {
 		return err
 	}
