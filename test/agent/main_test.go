@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	defer removeClaude()
+	defer removeInstalled()
 	rig.Main(m)
 }
 
