@@ -128,3 +128,32 @@ func TestLocationThatClientsEscapeDifferently(t *testing.T) {
 	reply := s.agent(http1, "").send(request{url: home + landed})
 	assert.Equal(t, "an offer of ranges", reply.Header.Get("Accept-Ranges"), "")
 }
+
+func TestRefreshAddsNoDistance(t *testing.T) {
+	t.Parallel()
+	refresh := func(url string) string {
+		return `<!doctype html><html><meta http-equiv="refresh" content="0; url=` + url + `">`
+	}
+	site := pages{
+		"/":      refresh("/news"),
+		"/news":  anchors("/moved", "/header", "/text"),
+		"/moved": refresh("/story") + anchors("/beyond"),
+	}
+	a := serve(t, anyHost(1), func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/header":
+			w.Header().Set("Refresh", "0; url=/other-story")
+		case "/text":
+			// No browser obeys this, and an agent may have pushed it.
+			w.Header().Set("Content-Type", "text/plain")
+			_, _ = io.WriteString(w, refresh("/composed"))
+		default:
+			w.Header().Set("Set-Cookie", "page=1")
+			site.serve(w, r)
+		}
+	}).agent(http1, "")
+	a.wantAdmitted(home+"/", home+"/news", home+"/moved", home+"/story")
+	a.wantAdmitted(home+"/header", home+"/other-story", home+"/text")
+	a.wantNotLinked(home+"/beyond", home+"/composed")
+	assert.Lacks(t, "requests", a.cookiesAtOrigin(), "page=1")
+}

@@ -13,8 +13,13 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// maxPageBytes of a page are held and parsed. The rest is passed on unread.
-const maxPageBytes = 10 << 20
+const (
+	// maxPageBytes of a page are held and parsed. The rest is passed on unread.
+	maxPageBytes = 10 << 20
+	// maxLastPageBytes is enough for a page whose links are beyond every entry's reach. Only
+	// a refresh counts there, which stands near the top.
+	maxLastPageBytes = 64 << 10
+)
 
 // parsing bounds the memory of the pages that are being parsed, which no budget counts.
 // Its places are held only while the proxy works, so no peer can keep one.
@@ -51,9 +56,6 @@ func (p *page) readHead(status int, header http.Header) {
 		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		p.learnRedirect(header)
 	case http.StatusOK, http.StatusNonAuthoritativeInfo:
-		if p.trail.distance >= p.flow.Policy().MaxReach(p.flow.Role()) {
-			return // Its links are beyond every entry's reach.
-		}
 		if extract.BodyMayHaveLinks(header) && header.Get("Content-Length") != "0" {
 			p.header = header
 		} else {
@@ -114,10 +116,14 @@ func (p *page) Read(buf []byte) (int, error) {
 
 // holdAndLearn reads the top of the page, and returns the whole of it.
 func (p *page) holdAndLearn() io.Reader {
+	limit := int64(maxPageBytes)
+	if p.trail.distance >= p.flow.Policy().MaxReach(p.flow.Role()) {
+		limit = maxLastPageBytes
+	}
 	top := p.newSpool()
-	size, err := top.Fill(io.LimitReader(p.source, maxPageBytes))
+	size, err := top.Fill(io.LimitReader(p.source, limit))
 	top.End(err)
-	hasMore := size == maxPageBytes
+	hasMore := size == limit
 
 	parsing <- struct{}{}
 	defer func() { <-parsing }()
@@ -135,6 +141,10 @@ func (p *page) holdAndLearn() io.Reader {
 // learnLinks logs and remembers the links that are within reach.
 func (p *page) learnLinks(reply extract.Page) {
 	found := extract.Read(reply)
+	if found.Refresh != "" {
+		// It starts no chain, since the client could then choose the cookies by not reading.
+		p.learnOnward(found.Refresh)
+	}
 	found.Links = p.withinReach(found.Links)
 	if len(found.Links) == 0 {
 		return
