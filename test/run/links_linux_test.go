@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -64,16 +66,13 @@ func TestOriginDoesNotSeeTheEndOfTheRun(t *testing.T) {
 	for name, interrupted := range map[string]bool{"it waits": false, "it is interrupted": true} {
 		t.Run(name, func(t *testing.T) {
 			finish := make(chan struct{})
-			s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+			s := sceneWithOneLink(t, func(w http.ResponseWriter, r *http.Request) {
 				_ = http.NewResponseController(w).Flush()
 				select {
 				case <-finish:
 				case <-r.Context().Done():
 				}
-			}))
-			s.write("policy.yml", fmt.Sprintf("version: 1\nstart: [%q]\nallow:\n"+
-				"  - {host: %s, ports: [%d], addresses: [127.0.0.1/32], links: 0}\n",
-				s.URL("/"), rig.Host, s.Port), 0o600)
+			})
 			run := rig.Start(t, s.cmd(s.wrap("--audit-log", "log.jsonl", "--",
 				s.need("curl"), "-sSI", s.URL("/"))...))
 			run.AwaitStderr(t, "waiting up to 30s", 1)
@@ -89,4 +88,37 @@ func TestOriginDoesNotSeeTheEndOfTheRun(t *testing.T) {
 			assert.Equal(t, "the fetch's record", records[len(records)-1].Summary(), want)
 		})
 	}
+}
+
+// run stops whenever its command does, and a command can stop itself.
+func TestCommandCannotPauseAFetchByStopping(t *testing.T) {
+	t.Parallel()
+	stopped := make(chan struct{})
+	wrote := make(chan error, 1)
+	s := sceneWithOneLink(t, func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-stopped
+		_, err := w.Write(make([]byte, 32<<20))
+		wrote <- err
+	})
+	run := rig.Start(t, s.cmd(s.wrap("--", "sh", "-c", `"$0" -sSI "$1" >/dev/null; echo $$; kill -STOP $$`,
+		s.need("curl"), s.URL("/"))...))
+	rig.Eventually(t, "run to wait", func() bool { return strings.Contains(run.Stderr(), "before stopping") })
+	close(stopped)
+	rig.Eventually(t, "the origin's last write", func() bool { return len(wrote) > 0 })
+	assert.Must(t, <-wrote)
+
+	command, err := strconv.Atoi(strings.TrimSpace(run.Stdout()))
+	assert.Must(t, err)
+	assert.Must(t, syscall.Kill(command, syscall.SIGCONT))
+	assert.Equal(t, "exit status", run.Wait(t).Code, 0)
+}
+
+// sceneWithOneLink has a policy that admits only the front page, under links.
+func sceneWithOneLink(t *testing.T, handler http.HandlerFunc) *scene {
+	s := sceneAt(t, rig.NewSite(t, handler))
+	s.write("policy.yml", fmt.Sprintf("version: 1\nstart: [%q]\nallow:\n"+
+		"  - {host: %s, ports: [%d], addresses: [127.0.0.1/32], links: 0}\n",
+		s.URL("/"), rig.Host, s.Port), 0o600)
+	return s
 }
