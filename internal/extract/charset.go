@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -42,9 +43,9 @@ func characterSetsOf(body []byte, contentType string) []characterSet {
 	if marked := markedSet(body); marked != "" {
 		return []characterSet{marked}
 	}
-	valid, invalid := countSequences(body)
+	fitsUTF8 := isMostlyUTF8(body)
 	limit := declarationBytes
-	if invalid > valid {
+	if !fitsUTF8 {
 		limit = lateDeclarationBytes
 	}
 	own := ownSet(body[:min(len(body), limit)])
@@ -54,10 +55,10 @@ func characterSetsOf(body []byte, contentType string) []characterSet {
 	switch {
 	case declared.isUTF16():
 		likely = declared
-	case valid > 0 && valid >= invalid:
+	case declared != "" && declared != utf8Set && (!fitsUTF8 || isASCII(body)):
+		likely = declared
+	case fitsUTF8:
 		likely = utf8Set
-	case invalid == 0 || declared != "" && declared != utf8Set:
-		likely = cmp.Or(declared, utf8Set)
 	case own != "" && own != utf8Set:
 		likely = own
 	default:
@@ -84,9 +85,12 @@ func markedSet(body []byte) characterSet {
 	return ""
 }
 
-// countSequences counts the characters outside ASCII that are valid UTF-8, and the bytes
-// that are not.
-func countSequences(body []byte) (valid, invalid int) {
+// isMostlyUTF8 allows for as many stray bytes as there are characters outside ASCII.
+func isMostlyUTF8(body []byte) bool {
+	if utf8.Valid(body) {
+		return true
+	}
+	var valid, invalid int
 	for i := 0; i < len(body); {
 		if body[i] < utf8.RuneSelf {
 			i++
@@ -100,7 +104,11 @@ func countSequences(body []byte) (valid, invalid int) {
 		}
 		i += size
 	}
-	return valid, invalid
+	return valid >= invalid
+}
+
+func isASCII(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
 }
 
 var (
@@ -179,7 +187,7 @@ func (s characterSet) encodeQuery(reference string) string {
 	}
 	sent, _, _ := strings.Cut(reference, "#")
 	path, query, _ := strings.Cut(sent, "?")
-	if utf8.RuneCountInString(query) == len(query) {
+	if isASCII([]byte(query)) {
 		return reference
 	}
 	encoding, _ := charset.Lookup(string(s))

@@ -49,7 +49,8 @@ func (s *htmlScanner) scanTokens(isXHTML bool) {
 
 // mayHaveBareURL allows for slashes that are written as entities.
 func mayHaveBareURL(raw []byte) bool {
-	return bytes.Contains(raw, []byte(":/")) || bytes.Contains(raw, []byte(":&"))
+	colon := bytes.IndexByte(raw, ':')
+	return colon >= 0 && bytes.ContainsAny(raw[colon:], "/&")
 }
 
 func (s *htmlScanner) startTag() {
