@@ -3,6 +3,7 @@ package forward
 import (
 	"io"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,21 +17,22 @@ import (
 // A decoding decides what becomes of the content encoding of a reply that a filter reads.
 type decoding struct {
 	accepted  []string // the client's own Accept-Encoding
-	isArchive bool     // The URL names a gzip file.
+	isArchive bool     // The URL names a compressed file.
+	isFetch   bool     // The origin got the proxy's Accept-Encoding, and not the client's.
 	masked    bool     // A filter must see every byte that the client can decode.
 }
 
 // newDecoding keeps the origin from choosing an encoding that needs much memory, or one
 // that cannot be told from a file's own. The filters must have changed out already.
 func newDecoding(accepted []string, out *Request, masked bool) decoding {
-	path, _, _ := strings.Cut(out.URI, "?")
-	isArchive := strings.HasSuffix(path, ".gz") || strings.HasSuffix(path, ".tgz")
+	name, _, _ := strings.Cut(out.URI, "?")
+	isArchive := slices.Contains(archiveExtensions, strings.ToLower(path.Ext(name)))
 	if accepts(out.Header["Accept-Encoding"], "gzip") && !isArchive {
 		out.Header.Set("Accept-Encoding", "gzip")
 	} else {
 		out.Header.Set("Accept-Encoding", "identity")
 	}
-	return decoding{accepted: accepted, isArchive: isArchive, masked: masked}
+	return decoding{accepted: accepted, isArchive: isArchive, isFetch: out.Fetch != nil, masked: masked}
 }
 
 var (
@@ -82,31 +84,42 @@ func (d decoding) check(resp *http.Response, codings []string) error {
 	if !canDecode(codings) {
 		return errUnreadable
 	}
-	if !mayBeStoredFile(resp) {
-		return nil
-	}
-	if !d.masked {
-		// The proxy may have asked for gzip itself, so only the name or the type tells a
-		// stored archive from a reply that was compressed on the way.
-		if d.isArchive || slices.Contains(gzipTypes, mediaTypeOf(resp.Header)) {
-			return errUnasked
-		}
+	if !d.mayBeStoredFile(resp) {
 		return nil
 	}
 	// A client keeps the bytes of an encoding that it has not asked for, and may check them.
-	for _, coding := range codings {
-		if !accepts(d.accepted, coding) {
-			return errUnasked
-		}
+	isUnasked := func(coding string) bool { return !accepts(d.accepted, coding) }
+	if !d.masked || slices.ContainsFunc(codings, isUnasked) {
+		return errUnasked
 	}
 	return nil
 }
 
-var gzipTypes = []string{"application/gzip", "application/x-gzip"}
+var (
+	archiveExtensions = []string{".gz", ".tgz", ".svgz", ".zst"}
+	gzipTypes         = []string{"application/gzip", "application/x-gzip"}
+	opaqueTypes       = []string{"application/octet-stream", "binary/octet-stream", "application/x-tar"}
+)
 
-func mayBeStoredFile(resp *http.Response) bool {
-	return resp.StatusCode < http.StatusMultipleChoices &&
-		mediaTypeOf(resp.Header) != "text/event-stream"
+// mayBeStoredFile tells a file that is kept compressed from a reply that was compressed
+// for its way.
+func (d decoding) mayBeStoredFile(resp *http.Response) bool {
+	mediaType := mediaTypeOf(resp.Header)
+	switch {
+	case resp.StatusCode >= http.StatusMultipleChoices || mediaType == "text/event-stream":
+		return false
+	case d.isArchive:
+		return true
+	case !d.isFetch:
+		// Some APIs compress every reply. A store would say when its file was changed.
+		isText := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json")
+		return !isText || resp.Header.Get("Last-Modified") != ""
+	case strings.Contains(strings.ToLower(strings.Join(resp.Header["Vary"], ",")), "accept-encoding"):
+		return false // The origin compressed it because the proxy asked.
+	}
+	// An origin that compresses as it sends does not know the length.
+	return slices.Contains(gzipTypes, mediaType) ||
+		slices.Contains(opaqueTypes, mediaType) && resp.ContentLength >= 0
 }
 
 func isRedirect(resp *http.Response) bool {
