@@ -138,7 +138,7 @@ func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
 		idle := p.open(t, h2)
 		inFlight := a.start(t, withKey("/?packing=gzip"), io.Discard)
 		p.reload(t, allow(s, inspected), reloaded)
-		pieces.step(t, inFlight, keyValue+">", starsFor(keyValue)+">")
+		pieces.step(t, inFlight, keyValue+"\n", starsFor(keyValue)+"\n")
 		pieces.end(t, inFlight)
 
 		assert.Equal(t, "in an open tunnel", idle.ask(t, withKey("/")).Code, http.StatusOK)
@@ -156,10 +156,10 @@ func TestReloadThatChangesASecretScrubsItsNewAndOldForms(t *testing.T) {
 	inFlight := a.start(t, withKey("/?packing=plain"), io.Discard)
 	const moved = "value-from-a-file"
 	p.reload(t, allow(s, opaque)+keyInFile(rig.WriteFile(t, "key", moved)), reloaded)
-	pieces.step(t, inFlight, keyValue+moved+">", starsFor(keyValue+moved)+">")
+	pieces.step(t, inFlight, keyValue+moved+"\n", starsFor(keyValue+moved)+"\n")
 	pieces.end(t, inFlight)
 
 	later := a.start(t, withKey("/?packing=plain"), io.Discard)
-	pieces.step(t, later, keyValue+moved+">", starsFor(keyValue+moved)+">")
+	pieces.step(t, later, keyValue+moved+"\n", starsFor(keyValue+moved)+"\n")
 	pieces.end(t, later)
 }
