@@ -76,10 +76,20 @@ func (b *Budget) fairShare(role string) int64 {
 	return b.size / roles
 }
 
-// stillestFirst returns the holds other than h, from the one that has stood still longest.
-func (b *Budget) stillestFirst(h *Hold) []*Hold {
+// isSmall reports whether so many bytes hardly matter to the budget.
+func (b *Budget) isSmall(bytes int64) bool { return bytes <= b.size/256 }
+
+// evictionOrder returns the holds other than h, with those that stand still first. Among
+// equals the small come last, since ending one frees little, and otherwise the stillest first.
+func (b *Budget) evictionOrder(h *Hold) []*Hold {
+	now := time.Now()
 	holds := slices.SortedFunc(maps.Keys(b.holds), func(x, y *Hold) int {
-		return cmp.Or(x.movedAt.Compare(y.movedAt), cmp.Compare(x.number, y.number))
+		return cmp.Or(
+			trueFirst(x.standsStill(now), y.standsStill(now)),
+			trueFirst(!b.isSmall(x.bytes), !b.isSmall(y.bytes)),
+			x.movedAt.Compare(y.movedAt),
+			cmp.Compare(x.number, y.number),
+		)
 	})
 	return slices.DeleteFunc(holds, func(other *Hold) bool { return other == h })
 }
@@ -102,17 +112,26 @@ func (b *Budget) evict(h *Hold) {
 func (b *Budget) takeFor(h *Hold, n int64) bool {
 	share := b.fairShare(h.role)
 	left := maps.Clone(b.roles)
+	left[h.role] += n
 	missing := b.used + n - b.size
-	var victims []*Hold
-	for _, other := range b.stillestFirst(h) {
-		if missing <= 0 {
-			break
+	var victims, own []*Hold
+	take := func(victim *Hold) {
+		if missing > 0 {
+			victims = append(victims, victim)
+			left[victim.role] -= victim.bytes
+			missing -= victim.bytes
 		}
-		if other.role == h.role || left[other.role] > share {
-			victims = append(victims, other)
-			left[other.role] -= other.bytes
-			missing -= other.bytes
+	}
+	for _, other := range b.evictionOrder(h) {
+		if left[other.role] > share {
+			take(other)
+		} else if other.role == h.role {
+			own = append(own, other)
 		}
+	}
+	// A role within its share pays for itself only if those above theirs cannot.
+	for _, other := range own {
+		take(other)
 	}
 	if missing > 0 {
 		return false

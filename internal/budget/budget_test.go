@@ -196,6 +196,29 @@ func TestTryGrowTakesFromTheStillestAndSparesFairShares(t *testing.T) {
 	})
 }
 
+func TestRoleWithinItsShareLosesNothingToItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(90 * mib)
+		stillest := open(t, b, "a", 10)
+		first, second := open(t, b, "b", 40), open(t, b, "b", 40)
+		assert.Equal(t, "grown", open(t, b, "a", 0).TryGrow(mib), true)
+		assert.Equal(t, "evicted", evictions(stillest, first, second), "-x-")
+	})
+}
+
+func TestSmallHoldsAreEvictedLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(256 * mib)
+		small, large := open(t, b, "", 1), open(t, b, "", 100)
+		moving := open(t, b, "", 155).move(t, 10*mib)
+		time.Sleep(patience)
+		open(t, b, "", 100).move(t, 10*mib)
+		assert.Equal(t, "evicted for a large one", evictions(small, large, moving), "-x-")
+		assert.Equal(t, "grown", open(t, b, "", 0).TryGrow(mib), true)
+		assert.Equal(t, "evicted once all others move", evictions(small, large, moving), "xx-")
+	})
+}
+
 // The bodies need many times the budget, and all are half read at once.
 func TestMovingBodiesAllFinishWithinTheBound(t *testing.T) {
 	const size, largest = 16 * mib, 8 * mib

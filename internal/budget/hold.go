@@ -67,9 +67,9 @@ func (h *Hold) Grow(ctx context.Context, n int) error {
 	return h.err
 }
 
-// TryGrow adds n bytes without waiting. If there is no room, it evicts the holds that have
-// stood still longest, however briefly, but spares other roles that are within their fair
-// share. It reports false if that would not make room, or if the hold has ended.
+// TryGrow adds n bytes without waiting. If there is no room, it evicts holds even if they
+// move: those of roles above their fair share, and then those of its own role. It reports
+// false if that would not make room, or if the hold has ended.
 func (h *Hold) TryGrow(n int) bool {
 	b := h.budget
 	b.mu.Lock()
@@ -104,8 +104,8 @@ func (h *Hold) SetWorking(working bool) {
 	h.movedAt = time.Now()
 }
 
-func (h *Hold) standsStill() bool {
-	return h.claim == nil && !h.working && time.Since(h.movedAt) >= patience
+func (h *Hold) standsStill(now time.Time) bool {
+	return h.claim == nil && !h.working && now.Sub(h.movedAt) >= patience
 }
 
 // Shrink gives back n bytes, or all if it has fewer.

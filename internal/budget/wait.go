@@ -33,7 +33,7 @@ func (b *Budget) compareTurns(x, y *Hold) int {
 	return cmp.Or(
 		trueFirst(x == b.overdrawn, y == b.overdrawn),
 		cmp.Compare(b.roles[x.role], b.roles[y.role]),
-		trueFirst(b.isSmall(x), b.isSmall(y)),
+		trueFirst(b.isSmall(x.bytes+x.claim.bytes), b.isSmall(y.bytes+y.claim.bytes)),
 		cmp.Compare(x.number, y.number),
 	)
 }
@@ -48,16 +48,14 @@ func trueFirst(x, y bool) int {
 	return 1
 }
 
-func (b *Budget) isSmall(h *Hold) bool { return h.bytes+h.claim.bytes <= b.size/256 }
-
 // makeRoom evicts what it must for the claim of h, and reports whether that can be granted.
 func (b *Budget) makeRoom(h *Hold) bool {
 	if b.fits(h.claim.bytes) {
 		return true
 	}
-	others := b.stillestFirst(h)
+	others := b.evictionOrder(h)
 	for _, other := range others {
-		if !b.fits(h.claim.bytes) && other.standsStill() {
+		if !b.fits(h.claim.bytes) && other.standsStill(time.Now()) {
 			b.evict(other)
 		}
 	}
