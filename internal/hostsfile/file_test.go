@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -58,15 +60,20 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-func TestOnlyNewsIsSaid(t *testing.T) {
+func TestOnlyNewsIsSaid(t *testing.T) { synctest.Test(t, testOnlyNewsIsSaid) }
+
+func testOnlyNewsIsSaid(t *testing.T) {
 	path := write(t, "127.0.0.1 a.test\n")
 	f, err := Load(path)
 	assert.Must(t, err)
-	var said []string
-	follower := f.Follower(func(message string) { said = append(said, message) })
+	said := make(chan string, 8)
+	follower := f.Follower(func(message string) { said <- message })
 	wantAfterReread := func(answer string, messages int) {
 		t.Helper()
 		follower.Reread()
+		time.Sleep(time.Second)
+		follower.Poll()
+		synctest.Wait()
 		assert.Equal(t, "answer", fmt.Sprint(f.Addresses("a.test")), answer)
 		assert.Equal(t, "messages", len(said), messages)
 	}
