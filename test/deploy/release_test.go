@@ -19,6 +19,7 @@ func tagged(t *testing.T) string {
 	t.Helper()
 	downloadModules(t)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	t.Setenv("GOPROXY", "off")
 	dir := checkout(t)
 	for _, args := range []string{

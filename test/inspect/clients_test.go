@@ -68,7 +68,7 @@ func need(t *testing.T, program string) string {
 
 func (s scene) clientEnv() []string {
 	return []string{
-		"HTTPS_PROXY=" + s.proxyURL().String(), "https_proxy=" + s.proxyURL().String(), "NODE_USE_ENV_PROXY=1", "GIT_CONFIG_NOSYSTEM=1",
+		"HTTPS_PROXY=" + s.proxyURL().String(), "https_proxy=" + s.proxyURL().String(), "NODE_USE_ENV_PROXY=1",
 		"SSL_CERT_FILE=" + s.caFile, "CURL_CA_BUNDLE=" + s.caFile, "GIT_SSL_CAINFO=" + s.caFile, "NODE_EXTRA_CA_CERTS=" + s.caFile,
 		"npm_config_cafile=" + s.caFile,
 	}
@@ -116,7 +116,7 @@ func TestGitClonesButCannotPush(t *testing.T) {
 	for _, args := range []string{"init", "config http.receivepack true", "add README", "-c user.name=test -c user.email=test@origin.test commit -m First"} {
 		assert.Equal(t, args, rig.Run(t, rig.Cmd{Path: git, Args: strings.Fields(args), Dir: filepath.Join(root, "repo")}).Code, 0)
 	}
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
 	s := rig.NewSite(t, backend.ServeHTTP)
 	policy := allow(s, readOnly, "methods: [POST], paths: [/repo/.git/git-upload-pack]") + roles("", "")
 	p := serve(t, s, policy).as("factory")

@@ -107,6 +107,8 @@ func TestClientsKeepTheRootsOfTheirSettings(t *testing.T) {
 			t.Parallel()
 			inBothModes(t, nil, func(w *workplace) {
 				path := w.need(program)
+				w.write(w.project+"/empty", "") // Given /dev/null, wget reads the system's settings.
+				w.env = []string{"SYSTEM_WGETRC=" + w.project + "/empty"}
 				w.write(w.home+"/"+tt.file, fmt.Sprintf(tt.text, w.project+"/own root.pem"))
 				command := filepath.Dir(path) + "/" + tt.command
 				w.output(`for url in $INSPECTED $OPAQUE; do ` + command + ` || true; done`)
@@ -323,7 +325,7 @@ func TestMavenUsesTheProxy(t *testing.T) {
 		w.write(w.project+"/pom.xml", start+"<parent>"+id+"</parent><artifactId>app</artifactId>"+
 			"<repositories><repository><id>central</id><url>"+w.site.URL("/")+
 			"</url></repository></repositories></project>")
-		w.output(w.need("mvn") + " -B -q -s settings.xml -Dmaven.repo.local=repository validate")
+		w.output(w.need("mvn") + " -B -q -s settings.xml -gs settings.xml -Dmaven.repo.local=repository validate")
 		assert.Contains(w.t, "requests", seen(w.site), "GET /acme/parent/1/parent-1.pom")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -22,6 +23,7 @@ var builds struct {
 
 // Main runs the tests, then removes the binaries that they built.
 func Main(m *testing.M) {
+	syscall.Umask(0o022) // Some tests share their files with another user.
 	dir, err := os.MkdirTemp("", "fetchgate-test-")
 	if err != nil {
 		panic(err)

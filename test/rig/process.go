@@ -40,7 +40,7 @@ func Start(t testing.TB, c Cmd) *Process {
 	t.Helper()
 	home := t.TempDir()
 	p := &Process{cmd: exec.Command(c.Path, c.Args...), done: make(chan struct{})}
-	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0"}, c.Env...)
+	p.cmd.Env = append(baseEnv(home), c.Env...)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = home, strings.NewReader(c.Stdin), &p.stdout, &p.stderr
 	p.cmd.WaitDelay = Patience
 	if c.Dir != "" {

@@ -49,7 +49,7 @@ func TestGit(t *testing.T) {
 	git, root := rig.Need(t, "git"), t.TempDir()
 	assert.Equal(t, "exit status", rig.Run(t, rig.Cmd{Path: "/bin/sh", Dir: root, Args: []string{"-ec",
 		`git init; echo text >README; git add README; git -c user.name=test -c user.email=test@origin.test commit -m Add`}}).Code, 0)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
 	s := sceneAt(t, rig.NewSite(t, backend.ServeHTTP))
 	prints(t, s.run("--", s.need("git"), "clone", "-q", s.URL("/.git"), "copy"), "")
 	assert.Equal(t, "cloned file", rig.ReadFile(t, s.path("copy/README")), "text\n")

@@ -28,7 +28,6 @@ func clientEnv(p *rig.Proxy, ca *rig.CA) []string {
 	return []string{
 		"HTTPS_PROXY=" + p.URL(), "https_proxy=" + p.URL(),
 		"SSL_CERT_FILE=" + ca.File, "CURL_CA_BUNDLE=" + ca.File, "GIT_SSL_CAINFO=" + ca.File,
-		"GIT_CONFIG_NOSYSTEM=1",
 	}
 }
 
@@ -119,7 +118,7 @@ func TestGitClone(t *testing.T) {
 	backend := &cgi.Handler{
 		Path: git,
 		Args: []string{"http-backend"},
-		Env:  []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"},
 	}
 	s := rig.NewSite(t, backend.ServeHTTP)
 	p := s.Serve(t)
