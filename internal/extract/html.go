@@ -118,6 +118,7 @@ func (s *htmlScanner) takeBase() {
 	for name, value := range s.attributes() {
 		if string(name) == "href" {
 			s.hasBase = true
+			s.charge(min(len(value), weburl.MaxBytes) + len(s.markup.base))
 			s.markup.base = s.markup.baseAt(value)
 		}
 	}
