@@ -142,6 +142,7 @@ var examples = []struct {
 	{"RSS link in pieces", asFeed, `<link>/1<![CDATA[?a&amp;]]>b</link>`, "/1?a&amp;b"},
 	{"RSS media", asFeed, `<rss xmlns:a="http://b.test/ns"><enclosure url="/1.mp3"/>` +
 		`<a:b c="http://a.test/2"/><comments>http://a.test/3</comments><guid>4</guid>`, "/1.mp3 /2 /3"},
+	{"RSS comments", asFeed, `<comments>/1</comments><slash:comments>2</slash:comments><url>/3</url>`, "/1 /3"},
 	{"RSS with prose", asFeed, `<description>&lt;p&gt;See http://a.test/1?a&amp;amp;b.&lt;/p&gt;`,
 		"/1?a&b"},
 	{"RSS item's own page", asFeed, `<item><description><![CDATA[<a href="2">]]></description>` +

@@ -51,8 +51,10 @@ func (c *collector) scanXML(text []byte) {
 func (s *xmlScanner) startTag() {
 	s.endLink()
 	switch string(localName(s.name)) {
-	case "link", "loc", "uri":
+	case "link", "loc", "uri", "url":
 		s.inLink = true
+	case "comments":
+		s.inLink = string(s.name) == "comments" // With a prefix, it is their number.
 	case "item", "entry":
 		s.itemStart = len(s.candidates)
 		s.itemLink = nil
