@@ -32,7 +32,7 @@ func NewGit(t testing.TB) *Git {
 	g.backend = &cgi.Handler{
 		Path: rig.Need(t, "git"),
 		Args: []string{"http-backend"},
-		Env:  []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"},
 	}
 	work := filepath.Dir(rig.WriteFile(t, "README", rig.Greeting))
 	runGit(t, work, "init", "--initial-branch=main")
