@@ -63,9 +63,13 @@ func (c *pausedCall) finish() apiReply {
 	return <-c.reply
 }
 
-const stallHeader = "X-Stall: yes"
+const (
+	stallHeader     = "X-Stall: yes"
+	stallOnceHeader = "X-Stall: once"
+)
 
-// A stallingSite does not read the bodies of requests with stallHeader.
+// A stallingSite does not read the bodies of requests with stallHeader, nor that of the first
+// with stallOnceHeader.
 type stallingSite struct {
 	*rig.Site
 	stalled chan struct{}
@@ -73,13 +77,18 @@ type stallingSite struct {
 
 func newStallingSite(t *testing.T) stallingSite {
 	stalled := make(chan struct{}, 100)
+	var stalledOnce atomic.Bool
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-Stall") == "" {
+		if stall := r.Header.Get("X-Stall"); stall == "" || stall == "once" && stalledOnce.Swap(true) {
 			answerWithHash(w, r)
 			return
 		}
 		stalled <- struct{}{}
-		<-t.Context().Done()
+		// Over HTTP/2, the unread body takes up the connection's window until this returns.
+		select {
+		case <-r.Context().Done():
+		case <-t.Context().Done():
+		}
 	})
 	return stallingSite{s, stalled}
 }
@@ -150,6 +159,31 @@ func TestStalledCallsAreEvictedVisibly(t *testing.T) {
 			p.Await(t, "request deny limit_exceeded")
 			p.Await(t, "close limit_exceeded")
 			assert.Contains(t, "the log", p.Stdout(), "the memory for API calls")
+		})
+	}
+}
+
+func TestClientRetriesAnEvictedCall(t *testing.T) {
+	t.Parallel()
+	rig.Slow(t)
+	curl := rig.Need(t, "curl")
+	largest := modelCall(maxCallBytes)
+	for _, version := range []string{"--http1.1", "--http2"} {
+		t.Run(version, func(t *testing.T) {
+			s := newStallingSite(t)
+			p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
+			client := rig.Start(t, rig.Cmd{Path: curl, Env: p.clientEnv(), Args: []string{
+				"-sSf", version, "--retry", "1", "-H", jsonType, "-H", stallOnceHeader,
+				"--data-binary", "@" + rig.WriteFile(t, "call", largest.body), s.URL(largest.path),
+			}})
+			rig.Eventually(t, "the first attempt", func() bool { return len(s.stalled) == 1 })
+			<-s.stalled
+			for range 5 {
+				s.stall(t, p.agent(t, h1), largest)
+			}
+			got := client.Wait(t)
+			assert.Contains(t, "the first attempt", got.Stderr, "503")
+			assert.Equal(t, "the second", got.Stdout, bodyHash(strings.NewReader(largest.body)))
 		})
 	}
 }
