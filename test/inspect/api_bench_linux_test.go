@@ -1,10 +1,7 @@
 package inspect
 
 import (
-	"crypto/tls"
 	"net/http"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -13,21 +10,18 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// BenchmarkLargeCallsAtOnce reports the proxy's peak memory while two roles, which
-// together may fill the budget, each send 16 calls of the largest size.
+// BenchmarkLargeCallsAtOnce reports the proxy's peak memory while two roles each send 16
+// calls of the largest size.
 func BenchmarkLargeCallsAtOnce(b *testing.B) {
 	sized := modelCall(maxCallBytes)
 	for name, r := range map[string]request{"sized": sized, "chunked": sized.inChunks()} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				p, pid := serveMeasuredModel(b)
+				s := rig.NewSite(b, answerWithHash)
+				p := serve(b, s, allow(s, "api: anthropic")+roles("", ""))
 				var calls sync.WaitGroup
 				for role := range tokens {
-					a := agent{p, h2, &http.Transport{
-						Proxy:             http.ProxyURL(p.as(role).proxyURL()),
-						TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-						ForceAttemptHTTP2: true,
-					}}
+					a := agent{p, h2, p.as(role).client(b, h2).Transport}
 					for range 16 {
 						calls.Go(func() {
 							reply := a.upload(b.Context(), r, strings.NewReader(r.body))
@@ -36,29 +30,8 @@ func BenchmarkLargeCallsAtOnce(b *testing.B) {
 					}
 				}
 				calls.Wait()
-				status := rig.ReadFile(b, "/proc/"+pid+"/status")
-				kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(status)[1])
-				assert.Must(b, err)
-				b.ReportMetric(float64(kib)*1024/1e6, "peak-resident-MB")
+				p.ReportPeakMemory(b)
 			}
 		})
 	}
-}
-
-func serveMeasuredModel(b *testing.B) (p scene, pid string) {
-	b.Helper()
-	s := rig.NewSite(b, answerWithHash)
-	dir := b.TempDir()
-	assert.Equal(b, "ca init", rig.Fetchgate(b, "ca", "init", "--ca-dir", dir).Code, 0)
-	proxy := rig.StartProxy(b, rig.Cmd{
-		Path: "sh",
-		Args: []string{
-			"-c", `echo "pid $$" >&2; exec "$0" "$@"`, rig.Binary(b, "fetchgate"), "serve",
-			"--listen", "127.0.0.1:0", "--dns", s.DNS.Addr, "--ca-dir", dir,
-			"--policy", rig.WriteFile(b, "policy.yml", allow(s, "api: anthropic")+roles("", "")),
-		},
-		Env: append(tokenEnv(), "SSL_CERT_FILE="+s.CA.File),
-	})
-	pid = regexp.MustCompile(`pid (\d+)`).FindStringSubmatch(proxy.Stderr())[1]
-	return scene{Proxy: proxy, site: s}, pid
 }

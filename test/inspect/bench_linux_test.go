@@ -1,13 +1,10 @@
 package inspect
 
 import (
-	"crypto/tls"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -15,41 +12,37 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// A downloadBench is an inspected HTTP/2 origin whose replies never end.
+// A downloadBench is an inspected HTTP/2 origin whose replies never end. That to /events is silent.
 type downloadBench struct {
-	site *rig.Site
+	scene
 	sent endlessBody
-	addr string // the proxy's
-	pid  string
 }
 
 // newDownloadBench puts the origin a round trip of rtt away from the proxy.
 func newDownloadBench(b *testing.B, rtt time.Duration) *downloadBench {
 	b.Helper()
 	d := &downloadBench{}
-	d.site = rig.NewSite(b, func(w http.ResponseWriter, _ *http.Request) {
+	s := rig.NewSite(b, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/events" {
+			sendNoEvents(w, r)
+			return
+		}
 		_, _ = io.Copy(w, &d.sent)
 	})
 	if rtt > 0 {
-		origin := d.site.At("127.0.0.1")
+		origin := s.At("127.0.0.1")
 		ln := rig.Listen(b, "127.0.0.1:0")
-		d.site.Port = ln.Addr().(*net.TCPAddr).Port
+		s.Port = ln.Addr().(*net.TCPAddr).Port
 		go relayLate(ln, origin, rtt/2)
 	}
-	dir := b.TempDir()
-	assert.Equal(b, "ca init", rig.Fetchgate(b, "ca", "init", "--ca-dir", dir).Code, 0)
-	p := rig.StartProxy(b, rig.Cmd{
-		Path: "sh",
-		Args: []string{
-			"-c", `echo "pid $$" >&2; exec "$0" "$@"`, rig.Binary(b, "fetchgate"), "serve",
-			"--listen", "127.0.0.1:0", "--dns", d.site.DNS.Addr, "--ca-dir", dir,
-			"--policy", rig.WriteFile(b, "policy.yml", allow(d.site, inspected)),
-		},
-		Env: []string{"SSL_CERT_FILE=" + d.site.CA.File},
-	})
-	d.addr = p.Addr
-	d.pid = regexp.MustCompile(`pid (\d+)`).FindStringSubmatch(p.Stderr())[1]
+	d.scene = serve(b, s, allow(s, inspected)+roles("", "")).as("scout")
 	return d
+}
+
+func sendNoEvents(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	_ = http.NewResponseController(w).Flush()
+	<-r.Context().Done()
 }
 
 // relayLate joins each connection to addr, with a delay each way.
@@ -93,30 +86,15 @@ func copyLate(to, from net.Conn, delay time.Duration) {
 	}
 }
 
-// client returns an HTTP/2 client that takes window bytes of a reply before it is read.
-func (d *downloadBench) client(window int) *http.Client {
-	return &http.Client{Transport: &http.Transport{
-		Proxy:             http.ProxyURL(&url.URL{Scheme: "http", Host: d.addr}),
-		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-		ForceAttemptHTTP2: true,
-		HTTP2:             &http.HTTP2Config{MaxReceiveBufferPerStream: window},
-	}}
-}
-
 func BenchmarkPausedDownloads(b *testing.B) {
 	for b.Loop() {
 		d := newDownloadBench(b, 0)
-		client := d.client(64 << 10)
+		client := d.pausingClient(b)
 		for range 100 {
-			resp, err := client.Get(d.site.URL("/"))
-			assert.Must(b, err)
-			b.Cleanup(func() { resp.Body.Close() })
+			startGet(b, client, d.site.URL("/"))
 		}
 		awaitStall(b, &d.sent.taken)
-		status := rig.ReadFile(b, "/proc/"+d.pid+"/status")
-		kib, err := strconv.Atoi(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindStringSubmatch(status)[1])
-		assert.Must(b, err)
-		b.ReportMetric(float64(kib)*1024/1e6, "resident-MB")
+		d.ReportPeakMemory(b)
 	}
 }
 
@@ -125,13 +103,32 @@ func BenchmarkLoneDownload(b *testing.B) {
 		b.Run("rtt="+rtt.String(), func(b *testing.B) {
 			const step = 1 << 20
 			d := newDownloadBench(b, rtt)
-			resp, err := d.client(4 << 20).Get(d.site.URL("/"))
-			assert.Must(b, err)
-			defer resp.Body.Close()
+			resp := startGet(b, d.client(b, h2), d.site.URL("/"))
 			b.SetBytes(step)
 			for b.Loop() {
 				_, err := io.CopyN(io.Discard, resp.Body, step)
 				assert.Must(b, err)
+			}
+		})
+	}
+}
+
+// BenchmarkDownloadBesideIdleStreams times 30 MB over a round trip of 40 ms, while another
+// role has event streams open.
+func BenchmarkDownloadBesideIdleStreams(b *testing.B) {
+	for _, streams := range []int{0, 4, 40} {
+		b.Run(fmt.Sprint("streams=", streams), func(b *testing.B) {
+			d := newDownloadBench(b, 40*time.Millisecond)
+			idle := d.client(b, h2)
+			idle.Timeout = 0
+			for range streams {
+				startGet(b, idle, d.site.URL("/events"))
+			}
+			for b.Loop() {
+				resp := startGet(b, d.as("factory").client(b, h2), d.site.URL("/"))
+				_, err := io.CopyN(io.Discard, resp.Body, 30e6)
+				assert.Must(b, err)
+				resp.Body.Close()
 			}
 		})
 	}

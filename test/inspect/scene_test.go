@@ -54,7 +54,7 @@ func basic(role, token string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(role+":"+token))
 }
 
-func newCADir(t *testing.T) string {
+func newCADir(t testing.TB) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "ca")
 	assert.Equal(t, "exit status of ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", dir).Code, 0)
@@ -69,7 +69,7 @@ type scene struct {
 	role   string // as whom its clients log in, if anyone
 }
 
-func serve(t *testing.T, s *rig.Site, policy string, args ...string) scene {
+func serve(t testing.TB, s *rig.Site, policy string, args ...string) scene {
 	t.Helper()
 	dir := newCADir(t)
 	o := s.Options(append(args, "--ca-dir", dir)...)
@@ -83,7 +83,7 @@ func (s scene) as(role string) scene {
 }
 
 // trust returns the settings of a client that trusts only the proxy's CA.
-func (s scene) trust(t *testing.T, proto protocol) *tls.Config {
+func (s scene) trust(t testing.TB, proto protocol) *tls.Config {
 	t.Helper()
 	roots := x509.NewCertPool()
 	assert.Equal(t, "ca.pem has a certificate", roots.AppendCertsFromPEM([]byte(rig.ReadFile(t, s.caFile))), true)
@@ -124,7 +124,7 @@ func (s scene) proxyURL() *url.URL {
 }
 
 // client returns a Go client, for bodies that need flow control.
-func (s scene) client(t *testing.T, proto protocol) *http.Client {
+func (s scene) client(t testing.TB, proto protocol) *http.Client {
 	t.Helper()
 	transport := &http.Transport{
 		Proxy: http.ProxyURL(s.proxyURL()), TLSClientConfig: s.trust(t, proto),

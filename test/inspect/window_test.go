@@ -119,7 +119,7 @@ func TestIdleStreamsOfAnyTypeLeaveTheirTunnelAWideWindow(t *testing.T) {
 }
 
 // pausingClient takes little of an answer that is not being read.
-func (s scene) pausingClient(t *testing.T) *http.Client {
+func (s scene) pausingClient(t testing.TB) *http.Client {
 	client := s.client(t, h2)
 	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
 	return client
