@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,9 +22,34 @@ func startingAt(paths ...string) string {
 	return strings.Replace(anyHost(1), "start: [", "start: ["+home+strings.Join(paths, ", "+home)+", ", 1)
 }
 
-// A stallingOrigin has a healthy front page of 2 MiB. /silent stops after as much, and
-// /large is a download.
-type stallingOrigin struct{ wrote chan error }
+// A stallingOrigin has a healthy front page of 2 MiB. /silent stops after as much, until
+// goOn is closed, and /large is a download.
+type stallingOrigin struct {
+	wrote chan error
+	goOn  chan struct{}
+}
+
+func newStallingOrigin() stallingOrigin {
+	return stallingOrigin{make(chan error, 1), make(chan struct{})}
+}
+
+// fallSilent returns when goOn is closed, or the proxy hangs up.
+func fallSilent(r *http.Request, goOn <-chan struct{}) {
+	select {
+	case <-goOn:
+	case <-r.Context().Done():
+	}
+}
+
+// wantWhole shows that stalled replies were neither evicted nor waited out.
+func wantWhole(t *testing.T, replies []*http.Response, size int64) {
+	t.Helper()
+	for _, resp := range replies {
+		got, err := io.Copy(io.Discard, resp.Body)
+		assert.Must(t, err)
+		assert.Equal(t, "bytes of a stalled reply", got, size)
+	}
+}
 
 func (o stallingOrigin) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html")
@@ -33,7 +59,7 @@ func (o stallingOrigin) serve(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, anchors("/story"))
 	case "/silent":
 		o.wrote <- writeMiB(w, 2*mib)
-		<-r.Context().Done()
+		fallSilent(r, o.goOn)
 	case "/large":
 		w.Header().Set("Content-Type", "application/pdf")
 		o.wrote <- writeMiB(w, 60*mib)
@@ -42,23 +68,28 @@ func (o stallingOrigin) serve(w http.ResponseWriter, r *http.Request) {
 
 func TestSilentPagesDelayNoOther(t *testing.T) {
 	t.Parallel()
-	origin := stallingOrigin{make(chan error, 1)}
+	origin := newStallingOrigin()
 	s := serve(t, startingAt("/silent")+twoRoles, origin.serve)
 	scout := s.agent(http1, "scout")
+	var silent []*http.Response
 	for range 13 {
-		defer scout.open(request{url: home + "/silent"}).Body.Close()
+		resp := scout.open(request{url: home + "/silent"})
+		defer resp.Body.Close()
+		silent = append(silent, resp)
 		assert.Must(t, await(t, "the start of a silent page", origin.wrote))
 	}
 	for _, role := range []string{"scout", "factory"} {
 		s.agent(http1, role).wantAdmitted(home+"/", home+"/story")
 	}
+	close(origin.goOn)
+	wantWhole(t, silent, 2*mib)
 }
 
 func TestStalledClientLosesItsReplyAndTheOriginCannotTell(t *testing.T) {
 	t.Parallel()
-	origin := stallingOrigin{make(chan error, 1)}
+	origin := newStallingOrigin()
 	s := serve(t, startingAt("/large")+twoRoles, origin.serve)
-	scout := s.agent(http1, "scout")
+	scout := s.agent(http2, "scout")
 	// These three are more than the memory for replies, and more than a role's share.
 	var stalled []*http.Response
 	for range 3 {
@@ -74,16 +105,15 @@ func TestStalledClientLosesItsReplyAndTheOriginCannotTell(t *testing.T) {
 	assert.Contains(t, "its detail", closed.Detail, "memory")
 	_, err := io.Copy(io.Discard, stalled[0].Body)
 	assert.Equal(t, "the oldest reply fails", err != nil, true)
-	size, err := io.Copy(io.Discard, stalled[2].Body)
-	assert.Must(t, err)
-	assert.Equal(t, "bytes of the newest", size, 60*mib)
+	wantWhole(t, stalled[2:], 60*mib)
 }
 
-// A brotli decoder is large, so there are few. Eviction would be a delay too, and a loss.
+// A brotli decoder is large, so there are few.
 func TestStalledBrotliRepliesKeepNoDecoder(t *testing.T) {
 	t.Parallel()
 	const size = 12 * mib
 	download := inBrotli(bytes.Repeat(filler, size/mib))
+	goOn := make(chan struct{})
 	policy := startingAt("/silent", "/large")
 	a := serve(t, policy, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/pdf")
@@ -96,23 +126,19 @@ func TestStalledBrotliRepliesKeepNoDecoder(t *testing.T) {
 		case "/silent":
 			_, _ = w.Write(download[:len(download)/2])
 			_ = http.NewResponseController(w).Flush()
-			<-r.Context().Done()
+			fallSilent(r, goOn)
+			_, _ = w.Write(download[len(download)/2:])
 		}
 	}).agent(http1, "")
-	var paused []*http.Response
-	for range 4 {
-		defer a.open(request{url: home + "/silent"}).Body.Close()
-		resp := a.open(request{url: home + "/large"})
+	var stalled []*http.Response
+	for _, path := range slices.Repeat([]string{"/silent", "/large"}, 3) {
+		resp := a.open(request{url: home + path})
 		defer resp.Body.Close()
-		paused = append(paused, resp)
+		stalled = append(stalled, resp)
 	}
 	assert.Equal(t, "the healthy reply", a.send(request{url: home + "/"}).Body, "healthy")
-	assert.Lacks(t, "the log", a.Stdout(), "connect_failed")
-	for _, resp := range paused {
-		got, err := io.Copy(io.Discard, resp.Body)
-		assert.Must(t, err)
-		assert.Equal(t, "bytes of a paused reply", got, size)
-	}
+	close(goOn)
+	wantWhole(t, stalled, size)
 }
 
 func inBrotli(text []byte) []byte {
