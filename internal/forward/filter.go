@@ -77,10 +77,6 @@ func applyFilters(filters []Filter, out *Request) (replies, error) {
 		masked := slices.ContainsFunc(all, func(r Reply) bool { return r.Body != nil && !r.OnlyReads })
 		out.decoding = newDecoding(accepted, out, masked)
 	}
-	if out.Fetch != nil {
-		// The proxy asks for a fetch's encoding itself, and unpacks it for every client.
-		out.decoding.accepted = out.Header["Accept-Encoding"]
-	}
 	return all, nil
 }
 
