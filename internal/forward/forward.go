@@ -208,8 +208,9 @@ func (x *exchange) passBody(body io.Reader, sendHeadAlone bool) {
 			if _, err := x.w.Write(buf[:n]); err != nil {
 				x.abort()
 			}
-			_ = client.Flush()
 		}
+		// This also sends the head if a filter has held back the start of the body.
+		_ = client.Flush()
 		if errors.Is(readErr, io.EOF) {
 			return
 		}
