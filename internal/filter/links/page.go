@@ -19,11 +19,16 @@ const (
 	// maxLastPageBytes is enough for a page whose links are beyond every entry's reach. Only
 	// a refresh counts there, which stands near the top.
 	maxLastPageBytes = 64 << 10
+	// A page of up to maxSmallPageBytes does not wait behind larger ones to be parsed.
+	maxSmallPageBytes = 1 << 20
 )
 
-// parsing bounds the memory of the pages that are being parsed, which no budget counts.
-// Its places are held only while the proxy works, so no peer can keep one.
-var parsing = make(chan struct{}, 2)
+// These bound the memory of the pages that are being parsed, which no budget counts.
+// Their places are held only while the proxy works, so no peer can keep one.
+var (
+	parsingSmall = make(chan struct{}, 2)
+	parsingLarge = make(chan struct{}, 2)
+)
 
 // A requestFlow is what a page needs of its request's flow.
 type requestFlow interface {
@@ -125,6 +130,10 @@ func (p *page) holdAndLearn() io.Reader {
 	top.End(err)
 	hasMore := size == limit
 
+	parsing := parsingLarge
+	if size <= maxSmallPageBytes {
+		parsing = parsingSmall
+	}
 	parsing <- struct{}{}
 	defer func() { <-parsing }()
 	text, lost := top.Bytes()
