@@ -65,7 +65,7 @@ func newPipeline(t *testing.T) *pipeline {
 	for name, script := range standIns {
 		put(t, p.dir+"/stand-ins/"+name, "#!/bin/bash -e\n"+script)
 	}
-	assert.Must(t, os.Mkdir(p.dir+"/action", 0o755))
+	put(t, p.dir+"/action/go.mod", rig.ReadFile(t, rig.Root(t)+"/go.mod"))
 	assert.Must(t, os.CopyFS(p.dir+"/origin", os.DirFS(rig.Root(t)+"/"+rig.SiteFixture)))
 	// This is the change that docs/run.md asks for.
 	policy := strings.ReplaceAll(p.policy, "sources: sources.yml", "sources: wire/sources.yml")
