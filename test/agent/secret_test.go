@@ -144,7 +144,8 @@ func TestSecretOfGit(t *testing.T) {
 			assert.Equal(t, "the cloned file", r.Stdout, rig.Greeting)
 			assert.Equal(t, "refs", server.Refs(t), "refs/heads/autopilot/story refs/heads/main")
 			assert.Equal(t, "logins", s.Logins(), "github.com Authorization: "+login.scheme+" "+realLogin)
-			assert.Contains(t, "git's messages", r.Stderr, "pushed with "+login.scheme+" "+maskedValue)
+			const user = "eC1hY2Nlc3MtdG9rZW46" // x-access-token, and the colon
+			assert.Contains(t, "git's messages", r.Stderr, "pushed with "+login.scheme+" "+user+maskedValue)
 		}
 		t.Run(login.name, func(t *testing.T) { underBoth(t, test) })
 	}

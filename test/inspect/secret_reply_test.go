@@ -3,13 +3,16 @@ package inspect
 import (
 	"compress/gzip"
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -30,11 +33,18 @@ func bareLogin(user, password string) string {
 	return strings.TrimPrefix(basic(user, password), "Basic ")
 }
 
-// sentForms maps a client's login to the credential that the origin gets.
-var sentForms = map[string]string{
-	"Authorization: Bearer " + keyPlaceholder:       keyValue,
-	"Authorization: " + basic(keyPlaceholder, ""):   bareLogin(keyValue, ""),
-	"Authorization: " + basic("me", keyPlaceholder): bareLogin("x-access-token", keyValue),
+// A sentForm is a credential as the origin gets it, and as a client gets its echo.
+type sentForm struct{ sent, masked string }
+
+// sentForms are by the client's login. What is left of a Basic login is the proxy's own half.
+var sentForms = map[string]sentForm{
+	"Authorization: Bearer " + keyPlaceholder: {keyValue, starsFor(keyValue)},
+	"Authorization: " + basic(keyPlaceholder, ""): {
+		bareLogin(keyValue, ""), strings.Repeat("*", 24) + "Og==",
+	},
+	"Authorization: " + basic("me", keyPlaceholder): {
+		bareLogin("x-access-token", keyValue), "eC1hY2Nlc3MtdG9rZW46" + strings.Repeat("*", 24),
+	},
 }
 
 // eachOrigin runs test for each protocol that the origin may speak.
@@ -45,7 +55,7 @@ func eachOrigin(t *testing.T, handler http.HandlerFunc, test func(*testing.T, ag
 		p := serveKey(t, s, allow(s, opaque)+keyOnSite)
 		p.eachAgent(t, test)
 		for _, form := range sentForms {
-			assert.Lacks(t, "log", p.Stdout(), form)
+			assert.Lacks(t, "log", p.Stdout(), form.sent)
 		}
 		p.stopAndSearch(t, keyValue)
 	})
@@ -77,8 +87,8 @@ func TestEchoedCredentialIsOverwrittenEverywhere(t *testing.T) {
 	eachOrigin(t, echoCredentialEverywhere, func(t *testing.T, a agent) {
 		for login, form := range sentForms {
 			for _, path := range []string{"/", "/gzip"} {
-				got := a.fetch(t, request{path: path, header: []string{login}})
-				stars := starsFor(form)
+				got := a.fetch(t, request{path: path, header: []string{login, "Accept-Encoding: gzip"}})
+				stars := form.masked
 				body := stars + ", " + stars + starsFor(keyValue) + " and " + keyValue[:5]
 				assert.Equal(t, "body", got.body, body)
 				assert.Equal(t, "encoding", got.Header.Get("Content-Encoding"), "")
@@ -86,7 +96,7 @@ func TestEchoedCredentialIsOverwrittenEverywhere(t *testing.T) {
 				assert.Equal(t, "302", got.Header.Get("Location"), "https://other.test/?"+stars)
 				assert.Equal(t, "trailer", got.Trailer.Get("X-Last"), stars)
 				whole := strings.ToLower(got.String())
-				assert.Lacks(t, "answer", whole, strings.ToLower(form), strings.ToLower(keyValue))
+				assert.Lacks(t, "answer", whole, strings.ToLower(form.sent), strings.ToLower(keyValue))
 			}
 		}
 		// An origin may repeat what an earlier request has sent.
@@ -96,20 +106,64 @@ func TestEchoedCredentialIsOverwrittenEverywhere(t *testing.T) {
 	})
 }
 
-func TestUnreadableEncodingIsNotAskedForNorPassedOn(t *testing.T) {
+func TestSecretsHostIsAskedForNoEncodingAndAnUnreadableOneFails(t *testing.T) {
 	t.Parallel()
 	eachOrigin(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Encoding"] = r.URL.Query()["as"]
 		_, _ = io.WriteString(w, sentCredential(r))
 	}, func(t *testing.T, a agent) {
-		for _, as := range []string{"br", "zstd", "deflate", "gzip,br", "gzip&as=gzip", keyValue} {
+		for _, as := range []string{"compress", "gzip,compress", keyValue} {
 			got := a.fetch(t, withKey("/?as="+as))
 			assert.Equal(t, as, got.StatusCode, http.StatusBadGateway)
 			assert.Lacks(t, as, got.String(), keyValue)
 		}
-		for offer, want := range map[string]string{"br, gzip, zstd": "gzip", "br": "identity"} {
-			got := a.arrives(t, sending("Accept-Encoding: "+offer))
-			assert.Equal(t, offer, got.Header.Get("Accept-Encoding"), want)
+		for _, offer := range []string{"br, gzip, zstd", "br", "gzip"} {
+			got := a.arrives(t, sending("Accept-Encoding: "+offer, "Grpc-Accept-Encoding: gzip"))
+			assert.Equal(t, offer, got.Header.Get("Accept-Encoding"), "identity")
+			assert.Equal(t, "for gRPC", got.Header.Get("Grpc-Accept-Encoding"), "")
+		}
+	})
+}
+
+func TestReencodedEchoIsOverwritten(t *testing.T) {
+	t.Parallel()
+	const value = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYzq7Lw9Xc4Vb8"
+	echoesOf := func(credential string) []string {
+		return []string{
+			strings.ReplaceAll(credential, "/", `\/`),
+			strings.ReplaceAll(credential, "+", `\u002B`),
+			url.QueryEscape(credential),
+			base64.StdEncoding.EncodeToString([]byte(credential)),
+			credential[:len(credential)-1],
+		}
+	}
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		echoes := strings.Join(echoesOf(sentCredential(r)), " ")
+		w.Header().Set("X-Echo", echoes)
+		_, _ = io.WriteString(w, echoes)
+	})
+	var want []string
+	for _, echo := range echoesOf(value) {
+		want = append(want, starsFor(echo))
+	}
+	serveKey(t, s, allow(s, opaque)+keyOnSite, "KEY="+value).eachAgent(t, func(t *testing.T, a agent) {
+		got := a.fetch(t, withKey("/"))
+		assert.Equal(t, "body", got.body, strings.Join(want, " "))
+		assert.Equal(t, "header", got.Header.Get("X-Echo"), got.body)
+		assert.Equal(t, "length", got.ContentLength, int64(len(got.body)))
+	})
+}
+
+func TestSecretsHostOffersNoRanges(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(rig.Greeting))
+	})
+	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+		for _, method := range []string{"GET", "HEAD"} {
+			got := a.fetch(t, request{method: method, header: []string{"Range: bytes=3-"}})
+			assert.Equal(t, "status", got.StatusCode, http.StatusOK)
+			assert.Equal(t, "offer", got.Header.Get("Accept-Ranges"), "")
 		}
 	})
 }
@@ -180,13 +234,13 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 				resp := a.start(t, withKey("/?packing="+packing), io.Discard)
 				pieces.step(t, resp, "data: 1\n\n", "data: 1\n\n")
 				for _, form := range sentForms {
-					for i := range form {
-						pieces.step(t, resp, "data: "+form[:i], "data: ")
-						pieces.step(t, resp, form[i:]+"\n\n", starsFor(form)+"\n\n")
+					// The client's read of the first line shows that the proxy has the rest too.
+					for i := range form.sent {
+						pieces.step(t, resp, "id: 1\ndata: "+form.sent[:i], "id: 1\n")
+						pieces.step(t, resp, form.sent[i:]+"\n\n", "data: "+form.masked+"\n\n")
 					}
 				}
-				pieces.step(t, resp, "data: "+keyValue[:9], "data: ")
-				pieces.step(t, resp, "\n\n", keyValue[:9]+"\n\n")
+				pieces.step(t, resp, "data: "+keyValue[:9]+"\n\n", "data: "+keyValue[:9]+"\n\n")
 				pieces.end(t, resp)
 			}
 		})

@@ -60,13 +60,15 @@ func (h *host) add(s *source) {
 	}
 }
 
-// forms returns every form of the values that the sources have now.
-func (h *host) forms() []string {
-	var forms []string
+// values returns those that the sources have now.
+func (h *host) values() []string {
+	var values []string
 	for _, s := range h.sources {
-		forms = append(forms, Forms(s.Secret, s.value)...)
+		if s.value != "" {
+			values = append(values, s.value)
+		}
 	}
-	return forms
+	return values
 }
 
 // SetPolicy reads the secrets that roles have under p. If it fails, the old ones stay.
@@ -94,13 +96,9 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) error {
 
 func (s *set) rebuildScrubbers() {
 	for _, h := range s.hosts {
-		h.echoes.learn(h.forms())
+		h.echoes.learn(h.values())
 	}
-	forms := s.all.forms()
-	for _, form := range s.all.forms() {
-		forms = append(forms, strings.ToLower(form)) // A record has a host's name in lower case.
-	}
-	s.all.echoes.learn(forms)
+	s.all.echoes.learn(s.all.values())
 }
 
 func namesIn(p *policy.Policy) []string {
@@ -191,10 +189,8 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 		return forward.Reply{}, err
 	}
 	r.Flow.SetSecret(strings.Join(used, ","))
-	// A cookie is another credential, and a range would cut a value into pieces.
-	for _, name := range []string{"Cookie", "Range", "Request-Range"} {
-		delete(r.Header, name)
-	}
+	delete(r.Header, "Cookie")
+	askForPlainReply(r.Header)
 	return reply, nil
 }
 

@@ -2,7 +2,6 @@ package secret
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/flow"
@@ -75,8 +74,12 @@ func (s *set) nameIn(text string) string {
 	if len(text) <= len(placeholderPrefix) {
 		return ""
 	}
-	for i := 0; i < maxDecodings && strings.Contains(text, "%"); i++ {
-		text = unescapeLeniently(text)
+	for range maxDecodings {
+		plain := percents.unescape([]byte(text))
+		if plain.text == nil {
+			break
+		}
+		text = string(plain.text)
 	}
 	// Most text lacks the prefix, and is passed over without a copy in lower case.
 	if !hasPrefixSomewhere(text) {
@@ -99,20 +102,4 @@ func hasPrefixSomewhere(text string) bool {
 		}
 	}
 	return false
-}
-
-// unescapeLeniently leaves a stray percent sign alone, where net/url would give up.
-func unescapeLeniently(text string) string {
-	decoded := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		next := text[i]
-		if next == '%' && i+2 < len(text) {
-			if code, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
-				next = byte(code)
-				i += 2
-			}
-		}
-		decoded = append(decoded, next)
-	}
-	return string(decoded)
 }

@@ -1,111 +1,119 @@
 package secret
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
-	"io"
 	"math"
 	"net/http"
 	"slices"
-	"strings"
 )
 
-const (
-	gramBytes = 4
-	gramBits  = 16
-)
+// maxGrowth is how many times longer than a value its echo can be, and still be found
+// when it arrives in pieces. Base64 with every digit escaped twice is about ten times longer.
+const maxGrowth = 16
 
-// A scrubber overwrites every occurrence of some values with as many stars. It
-// does not change, and is safe for concurrent use.
+// A scrubber overwrites each echo of some values with as many stars. An echo is a whole
+// or nearly whole value: plain, in base64 or in hex, with or without escapes.
 //
-// It looks at only four bytes of the text in every stride. Each value is so long that
-// an occurrence must cover one such gram, which is then among the value's own.
+// It does not change, and is safe for concurrent use. The work that it does depends on
+// the text and on the values' lengths, and on nothing else until it finds an echo.
 type scrubber struct {
-	values     [][]byte
-	lowerNames []string // the values as they would look in a header's name
-	stride     int
-	longest    int
-	grams      [1 << gramBits / 64]uint64 // a set of the hashes of the values' first grams
+	searches []search
+	shortest int // No echo is shorter.
+	longest  int // No echo is taken to be longer.
 }
 
-// newScrubber takes values that have at least gramBytes each.
-func newScrubber(values []string) *scrubber {
-	if len(values) == 0 {
-		return &scrubber{stride: math.MaxInt32}
-	}
-	s := &scrubber{}
-	shortest := len(values[0])
-	for _, value := range slices.Compact(slices.Sorted(slices.Values(values))) {
-		s.values = append(s.values, []byte(value))
-		s.lowerNames = append(s.lowerNames, strings.ToLower(value))
-		shortest = min(shortest, len(value))
-		s.longest = max(s.longest, len(value))
-	}
-	s.stride = shortest - gramBytes + 1
-	for _, value := range s.values {
-		for i := range s.stride {
-			hash := hashGram(value[i:])
-			s.grams[hash/64] |= 1 << (hash % 64)
+// A search finds the windows that are written in one alphabet.
+type search struct {
+	alphabet *alphabet
+	passes   []pass // the shortest first
+}
+
+// A pass finds the windows of one length, however many values they come from.
+type pass struct {
+	length int
+	known  hashSet
+}
+
+func newScrubber(values []*fingerprint) *scrubber {
+	s := &scrubber{shortest: math.MaxInt32}
+	windows := map[shape][]uint64{}
+	for _, f := range values {
+		s.longest = max(s.longest, maxGrowth*len(f.value))
+		for shape, hashes := range f.windows {
+			windows[shape] = append(windows[shape], hashes...)
+			s.shortest = min(s.shortest, shape.length)
 		}
+	}
+	passes := map[*alphabet][]pass{}
+	for shape, hashes := range windows {
+		passes[shape.alphabet] = append(passes[shape.alphabet], pass{shape.length, newHashSet(hashes)})
+	}
+	for alphabet, list := range passes {
+		slices.SortFunc(list, func(a, b pass) int { return a.length - b.length })
+		s.searches = append(s.searches, search{alphabet, list})
 	}
 	return s
 }
 
-func hashGram(text []byte) uint32 {
-	const goldenRatio = 0x9e3779b1
-	return binary.LittleEndian.Uint32(text) * goldenRatio >> (32 - gramBits)
-}
-
-// A span is the place of an occurrence.
+// A span is a place in a text.
 type span struct{ start, end int }
 
-// find appends the occurrences in text to found, overlapping ones too.
+// find appends the echoes in text to found. They may overlap.
 func (s *scrubber) find(text []byte, found []span) []span {
-	for at := 0; at+gramBytes <= len(text); at += s.stride {
-		hash := hashGram(text[at:])
-		if s.grams[hash/64]&(1<<(hash%64)) != 0 {
-			found = s.findStartingIn(text, max(at-s.stride+1, 0), at, found)
+	line, more := printable.nextRun(text, 0, s.shortest)
+	for more {
+		for _, echo := range s.findInLine(text[line.start:line.end], layers) {
+			found = append(found, span{line.start + echo.start, line.start + echo.end})
 		}
+		line, more = printable.nextRun(text, line.end, s.shortest)
 	}
 	return found
 }
 
-// findStartingIn appends the occurrences that start from first to last.
-func (s *scrubber) findStartingIn(text []byte, first, last int, found []span) []span {
-	for _, value := range s.values {
-		end := min(last+len(value), len(text))
-		for from := first; from <= last; from++ {
-			offset := bytes.Index(text[from:end], value)
-			if offset < 0 {
-				break
-			}
-			from += offset
-			found = append(found, span{from, from + len(value)})
+// findInLine returns the echoes in line as it is, and under each of the layers.
+func (s *scrubber) findInLine(line []byte, layers []escaping) []span {
+	var found []span
+	for _, search := range s.searches {
+		found = search.find(line, found)
+	}
+	for i, layer := range layers {
+		plain := layer.unescape(line)
+		if plain.text == nil {
+			continue
 		}
+		for _, echo := range s.findInLine(plain.text, layers[i+1:]) {
+			found = append(found, span{plain.source(echo.start).start, plain.source(echo.end - 1).end})
+		}
+		break
 	}
 	return found
 }
 
-// unfinished returns the length of the longest end of text that begins a value.
-func (s *scrubber) unfinished(text []byte) int {
-	longest := 0
-	for _, value := range s.values {
-		tail := text[max(len(text)-len(value)+1, 0):]
-		for len(tail) > longest {
-			start := bytes.IndexByte(tail, value[0])
-			if start < 0 {
-				break
+func (s search) find(line []byte, found []span) []span {
+	if s.alphabet == printable {
+		return s.findInRun(line, span{0, len(line)}, found)
+	}
+	shortest := s.passes[0].length
+	run, more := s.alphabet.nextRun(line, 0, shortest)
+	for more {
+		found = s.findInRun(line, run, found)
+		run, more = s.alphabet.nextRun(line, run.end, shortest)
+	}
+	return found
+}
+
+func (s search) findInRun(line []byte, run span, found []span) []span {
+	text := line[run.start:run.end]
+	for _, p := range s.passes {
+		if p.length > len(text) {
+			break
+		}
+		for start, hash := range hashes(text, p.length) {
+			if p.known.has(hash) {
+				found = append(found, span{run.start + start, run.start + start + p.length})
 			}
-			tail = tail[start:]
-			if bytes.HasPrefix(value, tail) {
-				longest = max(longest, len(tail))
-				break
-			}
-			tail = tail[1:]
 		}
 	}
-	return longest
+	return found
 }
 
 func overwrite(text []byte) {
@@ -116,7 +124,7 @@ func overwrite(text []byte) {
 
 // scrubText returns text without the values.
 func (s *scrubber) scrubText(text string) string {
-	if len(text) < s.stride+gramBytes-1 {
+	if len(text) < s.shortest {
 		return text
 	}
 	scrubbed := []byte(text)
@@ -124,16 +132,20 @@ func (s *scrubber) scrubText(text string) string {
 	if len(found) == 0 {
 		return text
 	}
-	for _, occurrence := range found {
-		overwrite(scrubbed[occurrence.start:occurrence.end])
+	for _, echo := range found {
+		overwrite(scrubbed[echo.start:echo.end])
 	}
 	return string(scrubbed)
 }
 
-// scrubHeader also removes a header whose name holds a value, in whatever letter case.
-func (s *scrubber) scrubHeader(_ int, header http.Header) {
+// scrubHeader also removes a header whose name holds a value.
+func (s *scrubber) scrubHeader(header http.Header) {
+	// This header lists names, and a name with stars would not be that of any trailer.
+	if names := header.Get("Trailer"); s.scrubText(names) != names {
+		header.Del("Trailer")
+	}
 	for name, values := range header {
-		if s.isInName(name) {
+		if s.scrubText(name) != name {
 			delete(header, name)
 			continue
 		}
@@ -141,73 +153,4 @@ func (s *scrubber) scrubHeader(_ int, header http.Header) {
 			values[i] = s.scrubText(value)
 		}
 	}
-	// This header lists names, whose case net/http has changed.
-	if s.isInName(header.Get("Trailer")) {
-		header.Del("Trailer")
-	}
-}
-
-func (s *scrubber) isInName(name string) bool {
-	if len(name) < s.stride+gramBytes-1 {
-		return false
-	}
-	name = strings.ToLower(name)
-	return slices.ContainsFunc(s.lowerNames, func(value string) bool {
-		return strings.Contains(name, value)
-	})
-}
-
-// A scrubbedBody holds back only an end that could be the start of a value, so that
-// an event stream is not delayed.
-type scrubbedBody struct {
-	current  func() *scrubber
-	source   io.Reader
-	held     []byte // as it was read
-	heldDone int    // how much of held belongs to an occurrence that began before it
-	found    []span
-	spare    []byte // scrubbed bytes that did not fit the caller's buffer
-	err      error
-}
-
-func (b *scrubbedBody) Read(p []byte) (int, error) {
-	for len(p) > 0 && len(b.spare) == 0 && b.err == nil {
-		if len(p) <= len(b.held) {
-			buf := make([]byte, len(b.held)+b.current().longest)
-			b.spare = buf[:b.fill(buf)]
-		} else if n := b.fill(p); n > 0 {
-			return n, b.err
-		}
-	}
-	if len(b.spare) == 0 {
-		return 0, b.err
-	}
-	n := copy(p, b.spare)
-	b.spare = b.spare[n:]
-	return n, nil
-}
-
-// fill reads once into buf, behind the held bytes, and returns how much may be passed on.
-func (b *scrubbedBody) fill(buf []byte) int {
-	heldBefore := copy(buf, b.held)
-	n, err := b.source.Read(buf[heldBefore:])
-	b.err = err
-	text := buf[:heldBefore+n]
-	scrubber := b.current() // A secret may have changed while the read waited.
-
-	// If the body breaks off, the start of a value is never passed on.
-	ready := len(text)
-	if !errors.Is(err, io.EOF) {
-		ready -= scrubber.unfinished(text)
-	}
-	b.held = append(b.held[:0], text[ready:]...)
-
-	b.found = scrubber.find(text, append(b.found[:0], span{0, b.heldDone}))
-	b.heldDone = 0
-	for _, occurrence := range b.found {
-		overwrite(text[occurrence.start:occurrence.end])
-		if occurrence.start <= ready {
-			b.heldDone = max(b.heldDone, occurrence.end-ready)
-		}
-	}
-	return ready
 }
