@@ -61,6 +61,30 @@ func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
 	})
 }
 
+func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, sentCredential(r))
+	})
+	const public = "pk-lf-Public-4821"
+	const secrets = "  - other.test\n" +
+		"secrets: {KEY: origin.test, PUBLIC: origin.test, UNSET: origin.test, FAR: other.test}\n"
+	login := func(user string) request {
+		return sending("Authorization: " + basic("fetchgate-placeholder-"+user, keyPlaceholder))
+	}
+	p := serveKey(t, s, allow(s, opaque)+secrets, "PUBLIC="+public, "FAR=for-another-host")
+	a := p.agent(t, h1)
+	assert.Equal(t, "login", sentCredential(a.arrives(t, login("PUBLIC"))), bareLogin(public, keyValue))
+	const colon = "6" // This digit has no bit of either value.
+	assert.Equal(t, "echo", strings.Trim(a.fetch(t, login("PUBLIC")).body, "*="), colon)
+	a.wantStopped(t, login("UNSET"), foreignCredential)
+	a.wantStopped(t, login("FAR"), secretLeak)
+	a.wantStopped(t, sending("Authorization: "+basic(keyPlaceholder, "fetchgate-placeholder-FAR")), secretLeak)
+	p.stopAndSearch(t, keyValue, public)
+	assert.Equal(t, "records", p.loggedSecrets(t),
+		"allow:KEY,PUBLIC allow:KEY,PUBLIC foreign_credential: secret_leak:FAR secret_leak:FAR")
+}
+
 func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)

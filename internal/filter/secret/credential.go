@@ -55,18 +55,13 @@ func foldsTo(name, folded string) bool {
 
 // A credential is the value of a credential header that holds a placeholder in its place.
 type credential struct {
-	source *source
-	scheme string // with its space; "" if the placeholder is the whole value
-	form   form
+	scheme string  // with its space; "" if the placeholder is the whole value
+	token  *source // nil in a Basic login that the client has encoded
+
+	// At least one half of such a login is a placeholder.
+	user, password *source
+	otherHalf      string // what the client wrote in the half that is none
 }
-
-type form uint8
-
-const (
-	plain form = iota
-	basicUser
-	basicPassword
-)
 
 // authScheme is too short to be a credential of its own.
 var authScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,15}$`)
@@ -74,23 +69,25 @@ var authScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,15}$`)
 // parse reads the value of a credential header. It fails unless a placeholder is in its place.
 func (g *guard) parse(value string) (credential, bool) {
 	if s := g.sourceOf(value); s != nil {
-		return credential{source: s}, true
+		return credential{token: s}, true
 	}
 	scheme, rest, _ := strings.Cut(value, " ")
 	rest = strings.TrimLeft(rest, " ")
 	// This covers a Basic login that is stored encoded, as npm's _auth is.
 	if s := g.sourceOf(rest); s != nil {
-		return credential{source: s, scheme: scheme + " "}, authScheme.MatchString(scheme)
+		return credential{token: s, scheme: scheme + " "}, authScheme.MatchString(scheme)
 	}
 	if !strings.EqualFold(scheme, "Basic") {
 		return credential{}, false
 	}
 	user, password, _ := strings.Cut(decodeLogin(rest), ":")
-	if s := g.sourceOf(password); s != nil {
-		return credential{source: s, scheme: scheme + " ", form: basicPassword}, true
+	c := credential{scheme: scheme + " ", user: g.sourceOf(user), password: g.sourceOf(password)}
+	if c.user == nil {
+		c.otherHalf = user
+	} else if c.password == nil {
+		c.otherHalf = password
 	}
-	s := g.sourceOf(user)
-	return credential{source: s, scheme: scheme + " ", form: basicUser}, s != nil
+	return c, c.user != nil || c.password != nil
 }
 
 func (g *guard) sourceOf(placeholder string) *source {
@@ -108,16 +105,23 @@ func decodeLogin(encoded string) string {
 	return string(decoded)
 }
 
-// with returns the header's value for the origin. The client chooses no part of a
-// Basic login, so that the scrubber knows every form that is sent.
-func (c credential) with(value string) string {
-	switch c.form {
-	case basicUser:
-		return c.scheme + encodeLogin(value, "")
-	case basicPassword:
-		return c.scheme + encodeLogin(c.source.User, value)
+func (c credential) sources() []*source {
+	all := []*source{c.token, c.user, c.password}
+	return slices.DeleteFunc(all, func(s *source) bool { return s == nil })
+}
+
+// swapped returns the header's value for the origin. The client writes no part of a
+// Basic login, since its half could be a credential of another account.
+func (c credential) swapped() string {
+	switch {
+	case c.token != nil:
+		return c.scheme + c.token.value
+	case c.password == nil:
+		return c.scheme + encodeLogin(c.user.value, "")
+	case c.user == nil:
+		return c.scheme + encodeLogin(c.password.User, c.password.value)
 	}
-	return c.scheme + value
+	return c.scheme + encodeLogin(c.user.value, c.password.value)
 }
 
 // swap puts the values in place of the placeholders, and returns the secrets' names.
@@ -139,12 +143,13 @@ func (g *guard) swap(header http.Header) ([]string, error) {
 		if !ok {
 			return nil, foreign("the header " + name + " holds something other than " + g.placeholders())
 		}
-		value := c.source.value
-		if value == "" {
-			return nil, foreign("the proxy has no value for " + c.source.placeholder)
+		for _, s := range c.sources() {
+			if s.value == "" {
+				return nil, foreign("the proxy has no value for " + s.placeholder)
+			}
+			used = append(used, s.Name)
 		}
-		header[name] = []string{c.with(value)}
-		used = append(used, c.source.Name)
+		header[name] = []string{c.swapped()}
 	}
 	slices.Sort(used)
 	return slices.Compact(used), nil

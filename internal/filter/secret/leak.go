@@ -37,10 +37,10 @@ func (s *set) findLeak(g *guard, r *http.Request) (name, where string) {
 			return name, "the name of a header"
 		}
 		for _, value := range values {
-			if g != nil && g.swaps(header, value) || header == "Proxy-Authorization" {
+			if header == "Proxy-Authorization" {
 				continue
 			}
-			if name := s.nameInValue(value); name != "" {
+			if name := s.nameInValue(g.unswapped(header, value)); name != "" {
 				return name, "the header " + safetext.Cut(header, 64)
 			}
 		}
@@ -48,12 +48,16 @@ func (s *set) findLeak(g *guard, r *http.Request) (name, where string) {
 	return "", ""
 }
 
-func (g *guard) swaps(header, value string) bool {
-	if !g.isCredentialHeader(header) {
-		return false
+// unswapped returns the part of a header's value in which no placeholder is swapped.
+// g may be nil.
+func (g *guard) unswapped(header, value string) string {
+	if g == nil || !g.isCredentialHeader(header) {
+		return value
 	}
-	_, inPlace := g.parse(value)
-	return inPlace
+	if c, inPlace := g.parse(value); inPlace {
+		return c.otherHalf
+	}
+	return value
 }
 
 func (s *set) nameInValue(value string) string {
