@@ -22,11 +22,10 @@ func hasSecrets(p *policy.Policy) bool {
 // judgeCredentials judges the URL of a request that the entries allow. It also
 // returns the secret that has leaked, if any.
 func judgeCredentials(p *policy.Policy, result policy.Verdict, url string) (string, error) {
-	guarded := result.Admitted.Guarded()
-	inspected := guarded || len(result.Resolved) > 0 && result.Pinned.Inspected()
+	inspected := result.Admitted.Guarded() || len(result.Resolved) > 0 && result.Pinned.Inspected()
 	if !inspected {
 		return "", nil
 	}
 	sent, _, _ := strings.Cut(url, "#")
-	return secret.JudgeURL(p, sent, guarded)
+	return secret.JudgeURL(p, result.Admitted, sent)
 }

@@ -85,6 +85,16 @@ func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
 		"allow:KEY,PUBLIC allow:KEY,PUBLIC foreign_credential: secret_leak:FAR secret_leak:FAR")
 }
 
+func TestHarmlessKeyInTheQueryPassesBesideAPlaceholder(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+		got := a.arrives(t, withKey("/?key=SITE"))
+		assert.Equal(t, "query", got.URL.RawQuery, "key=SITE")
+		assert.Equal(t, "login", sentCredential(got), keyValue)
+	})
+}
+
 func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
@@ -96,6 +106,7 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 		sending("Authorization: Bearer " + keyValue),
 		sending("Authorization: Bearer fetchgate-placeholder-UNKNOWN"),
 		sending("X_Api_Key: " + theirs),
+		{path: "/?key=" + theirs},
 		sending("X-Api-Key: "+keyPlaceholder, "Authorization: Bearer "+theirs),
 		sending("X-Api-Key: "+keyPlaceholder, "X-Api-Key: "+theirs),
 		sending("X-Api-Key: "+keyPlaceholder, "X-Api-Key: "+keyPlaceholder),
@@ -105,8 +116,8 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 		refused = append(refused, sending(name+": "+theirs))
 	}
 	for _, key := range []string{
-		"key", "api_key", "apikey", "access_token", "client_secret", "private_token",
-		"API_Key", "%6bey", "a=1&key", "a=1;key", "key[]", "api.key",
+		"api_key", "apikey", "access_token", "client_secret", "private_token",
+		"API_Key", "%61pikey", "a=1&apikey", "a=1;apikey", "apikey[]", "api.key",
 	} {
 		refused = append(refused, withKey("/?"+key+"="+theirs))
 	}

@@ -3,7 +3,6 @@ package secret
 import (
 	"encoding/base64"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,10 +13,6 @@ import (
 // credentialHeaders are in lower case, as foldName gives them.
 var credentialHeaders = []string{
 	"authorization", "x-api-key", "api-key", "x-goog-api-key", "private-token", "x-auth-token",
-}
-
-var credentialKeys = []string{
-	"key", "api_key", "apikey", "access_token", "client_secret", "private_token",
 }
 
 // A guard holds the secrets that one role may send to one host.
@@ -167,26 +162,6 @@ func (g *guard) placeholders() string {
 	}
 	return strings.Join(all, " or ")
 }
-
-// checkQuery refuses a query key that origins take a credential from.
-func checkQuery(uri string) error {
-	_, query, _ := strings.Cut(uri, "?")
-	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-		key, _, _ := strings.Cut(pair, "=")
-		if decoded, err := url.QueryUnescape(key); err == nil {
-			key = decoded
-		}
-		// PHP and Rails read key[] as key, and PHP reads a dot or a space as _.
-		key, _, _ = strings.Cut(strings.ToLower(strings.TrimSpace(key)), "[")
-		key = phpSeparators.Replace(key)
-		if slices.Contains(credentialKeys, key) {
-			return foreign("the query has the key " + key)
-		}
-	}
-	return nil
-}
-
-var phpSeparators = strings.NewReplacer(".", "_", " ", "_")
 
 func foreign(detail string) error {
 	return &policy.Refusal{Reason: policy.ForeignCredential, Detail: detail}

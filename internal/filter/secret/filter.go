@@ -176,16 +176,15 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 	if g == nil {
 		return forward.Reply{}, nil
 	}
-	if err := checkQuery(r.URI); err != nil {
-		return forward.Reply{}, err
-	}
-
 	f.takeReplaced(set, g)
 	set.mu.RLock()
 	used, err := g.swap(r.Header)
 	reply := g.host.echoes.reply()
 	set.mu.RUnlock()
 	if err != nil {
+		return forward.Reply{}, err
+	}
+	if err := checkQuery(r.Flow.Target().Host(), r.URI, len(used) > 0); err != nil {
 		return forward.Reply{}, err
 	}
 	r.Flow.SetSecret(strings.Join(used, ","))

@@ -3,15 +3,15 @@ package secret
 import "github.com/fetchgate/fetchgate/policy"
 
 // JudgeURL gives the refusal that a URL on an inspected host earns whatever the request's
-// headers are, or nil. guarded says that the host has a secret. It reads no value.
-func JudgeURL(p *policy.Policy, url string, guarded bool) (name string, err error) {
+// headers are, or nil. It reads no value.
+func JudgeURL(p *policy.Policy, admitted policy.Admitted, url string) (name string, err error) {
 	known := set{names: namesIn(p)}
 	if name = known.nameIn(url); name != "" {
 		detail := "the placeholder of " + name + " is in the URL"
 		return name, &policy.Refusal{Reason: policy.SecretLeak, Detail: detail}
 	}
-	if !guarded {
+	if !admitted.Guarded() {
 		return "", nil
 	}
-	return "", checkQuery(url)
+	return "", checkQuery(admitted.Target().Host(), url, true)
 }
