@@ -13,6 +13,7 @@ type Policy struct {
 	roles      map[string]*role
 	limits     Limits
 	secrets    secretSet
+	masked     map[string]bool // the hosts of every role's secrets
 	links      linkScope
 	denyHosts  hostIndex[string] // to the rule
 	denyRanges rangeIndex

@@ -66,8 +66,8 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 	if len(a.entries) == 0 {
 		return Admitted{}, errNotAdmitted
 	}
-	if a.guarded {
-		if fault := guardedMethodFault(r); fault != "" {
+	if a.Masked() {
+		if fault := maskedMethodFault(r); fault != "" {
 			return Admitted{}, &Refusal{Reason: MethodNotAllowed, Detail: fault, Basis: a.Basis()}
 		}
 	}
@@ -150,7 +150,7 @@ func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault stri
 // it can be judged.
 func (p Pinned) Inspected() bool {
 	entries := p.admitted.entries
-	return p.admitted.guarded ||
+	return p.admitted.Masked() ||
 		slices.ContainsFunc(entries, func(e *entry) bool { return e.inspect }) ||
 		!slices.ContainsFunc(entries, func(e *entry) bool { return !e.readsRequests() })
 }
@@ -159,7 +159,7 @@ func (e *entry) restricts() bool     { return e.methods != nil || e.paths != nil
 func (e *entry) readsRequests() bool { return e.inspect || e.restricts() }
 
 // InspectedHosts returns the host patterns whose entries or secrets may need inspection,
-// at the top level and in the given roles.
+// at the top level and in the given roles. The secrets of other roles count too.
 func (p *Policy) InspectedHosts(roles ...string) []string {
 	hosts := p.allow.patterns((*entry).readsRequests)
 	hosts = slices.AppendSeq(hosts, maps.Keys(p.secrets.hosts))
@@ -167,6 +167,12 @@ func (p *Policy) InspectedHosts(roles ...string) []string {
 		if r := p.roles[name]; r != nil {
 			hosts = append(hosts, r.allow.patterns((*entry).readsRequests)...)
 			hosts = slices.AppendSeq(hosts, maps.Keys(r.secrets.hosts))
+		}
+	}
+	for host := range p.masked {
+		reaches := func(role string) bool { return p.mayReach(role, host) }
+		if reaches("") || slices.ContainsFunc(roles, reaches) {
+			hosts = append(hosts, host)
 		}
 	}
 	slices.Sort(hosts)

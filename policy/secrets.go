@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/textproto"
 	"path/filepath"
 	"regexp"
@@ -38,6 +39,10 @@ func (p *Policy) Secrets(role string) []Secret {
 
 // Guarded reports whether the target is a host of one of the role's secrets.
 func (a Admitted) Guarded() bool { return a.guarded }
+
+// Masked reports whether the target is a host of any role's secret. Such a host may show
+// one role what another has sent, so the proxy must read its replies to all of them.
+func (a Admitted) Masked() bool { return a.policy != nil && a.policy.masked[a.target.host] }
 
 // A secretSet is all the secrets of one role.
 type secretSet struct {
@@ -253,6 +258,7 @@ func (l *loader) settleSecrets() error {
 	}
 	shared := p.secrets.list
 	p.secrets = newSecretSet(shared, l.flagSecrets)
+	p.masked = maps.Clone(p.secrets.hosts)
 	for _, name := range p.Roles() {
 		r := p.roles[name]
 		if r.secrets.list == nil {
@@ -270,6 +276,7 @@ func (l *loader) settleSecrets() error {
 			}
 		}
 		r.secrets = newSecretSet(list, l.flagSecrets)
+		maps.Copy(p.masked, r.secrets.hosts)
 		if err := l.spend(len(list) + len(r.secrets.hosts)); err != nil {
 			return fmt.Errorf("%s: %w", list[0].Place, err)
 		}
@@ -324,9 +331,14 @@ func (p *Policy) allowsSecretHost(role, host string) bool {
 	return specificity > 0 || specificity == 0 && topLevelDomain.MatchString(host)
 }
 
-// guardedMethodFault says why a secret's host may not get r, or returns "". The answer to
+// mayReach reports whether the lists could admit a host for a role.
+func (p *Policy) mayReach(role, host string) bool {
+	return p.report || len(p.listed(p.roles[role], Target{host: host})) > 0
+}
+
+// maskedMethodFault says why a secret's host may not get r, or returns "". The answer to
 // a TRACE holds the request, and what follows an upgrade cannot be scrubbed.
-func guardedMethodFault(r Request) string {
+func maskedMethodFault(r Request) string {
 	switch {
 	case strings.EqualFold(r.Method, "TRACE"), strings.EqualFold(r.Method, "TRACK"):
 		return "a host that has a secret takes no " + r.Method

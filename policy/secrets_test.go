@@ -55,10 +55,24 @@ roles:
 		pinned, err := admitted.Pin(addrs(public))
 		assert.Must(t, err)
 		assert.Equal(t, "guarded for "+role, admitted.Guarded(), role != "replaces")
-		assert.Equal(t, "inspected for "+role, pinned.Inspected(), role != "replaces")
+		assert.Equal(t, "inspected for "+role, pinned.Inspected(), true)
 	}
 	p.Secrets("")[0].Hosts[0] = "changed.example"
 	assert.Equal(t, "after a caller's change", hostsOfSecrets(p, ""), "A@a.example")
+}
+
+func TestHostOfAnotherRolesSecretIsReadButNotGuarded(t *testing.T) {
+	p := load(t, `roles:
+  holds: {allow: [a.example], secrets: {KEY: a.example}}
+  r: {allow: ['*']}
+  apart: {allow: [b.example]}`)
+	assert.Equal(t, "hosts of a role that reaches it", fmt.Sprint(p.InspectedHosts("r")), "[a.example]")
+	assert.Equal(t, "hosts of a role that does not", fmt.Sprint(p.InspectedHosts("apart")), "[]")
+	admitted, err := admit(p, "r", "https://a.example/")
+	assert.Must(t, err)
+	assert.Equal(t, "masked", admitted.Masked(), true)
+	assert.Equal(t, "guarded", admitted.Guarded(), false)
+	assert.Equal(t, "an upgrade", permit(p, "r", "GET / Upgrade"), "method_not_allowed")
 }
 
 func TestSecretFlagsJoinThoseOfThePolicy(t *testing.T) {

@@ -22,7 +22,7 @@ func hasSecrets(p *policy.Policy) bool {
 // judgeCredentials judges the URL of a request that the entries allow. It also
 // returns the secret that has leaked, if any.
 func judgeCredentials(p *policy.Policy, result policy.Verdict, url string) (string, error) {
-	inspected := result.Admitted.Guarded() || len(result.Resolved) > 0 && result.Pinned.Inspected()
+	inspected := result.Admitted.Masked() || len(result.Resolved) > 0 && result.Pinned.Inspected()
 	if !inspected {
 		return "", nil
 	}

@@ -223,7 +223,8 @@ func (f *Flow) judgeAgain(rules *Rules) (policy.Verdict, error) {
 	// What has passed unread cannot be made to meet rules that need it read.
 	nowInspected := f.opaque && verdict.Pinned.Inspected()
 	nowGuarded := f.request != nil && verdict.Admitted.Guarded() && !f.verdict.Admitted.Guarded()
-	if nowInspected || nowGuarded {
+	nowMasked := f.request != nil && verdict.Admitted.Masked() && !f.verdict.Admitted.Masked()
+	if nowInspected || nowGuarded || nowMasked {
 		return verdict, &policy.Refusal{Reason: audit.Revoked}
 	}
 	return verdict, nil

@@ -19,7 +19,6 @@ var credentialHeaders = []string{
 type guard struct {
 	sources []*source
 	headers []string // the credential headers there, folded
-	host    *host
 }
 
 func (g *guard) add(s *source) {

@@ -71,7 +71,8 @@ func (h *host) values() []string {
 	return values
 }
 
-// SetPolicy reads the secrets that roles have under p. If it fails, the old ones stay.
+// SetPolicy reads the secrets of p, for clients that have one of roles. If it fails,
+// the old ones stay.
 func (f *Filter) SetPolicy(p *policy.Policy, roles []string) error {
 	earlier := f.set.Load()
 	next := &set{
@@ -83,9 +84,17 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) error {
 	}
 	for _, role := range roles {
 		for _, s := range p.Secrets(role) {
-			if err := next.add(role, s, earlier); err != nil {
+			src, err := next.add(s, earlier)
+			if err != nil {
 				return err
 			}
+			next.allowUse(role, src, s.Hosts)
+		}
+	}
+	// Another proxy may send the secrets of the other roles, and this one get their echoes.
+	for _, role := range append(p.Roles(), "") {
+		for _, s := range p.Secrets(role) {
+			_, _ = next.add(s, earlier) // A value that cannot be read is no fault of these roles.
 		}
 	}
 	next.rebuildScrubbers()
@@ -113,14 +122,12 @@ func namesIn(p *policy.Policy) []string {
 	return slices.Compact(names)
 }
 
-func (s *set) add(role string, secret policy.Secret, earlier *set) error {
+// add has a secret masked on its hosts. If that cannot be read, it is added without a value.
+func (s *set) add(secret policy.Secret, earlier *set) (src *source, err error) {
 	key := sourceKey{secret.Name, secret.File, secret.Header, secret.User}
-	src := s.sources[key]
+	src = s.sources[key]
 	if src == nil {
-		var err error
-		if src, err = s.newSource(secret, earlier); err != nil {
-			return err
-		}
+		src, err = s.newSource(secret, earlier)
 		s.sources[key] = src
 		s.all.add(src)
 	}
@@ -129,13 +136,18 @@ func (s *set) add(role string, secret policy.Secret, earlier *set) error {
 			s.hosts[name] = &host{echoes: earlier.echoesOf(name)}
 		}
 		s.hosts[name].add(src)
+	}
+	return src, err
+}
+
+func (s *set) allowUse(role string, src *source, hosts []string) {
+	for _, name := range hosts {
 		at := guardKey{role, name}
 		if s.guards[at] == nil {
-			s.guards[at] = &guard{host: s.hosts[name], headers: slices.Clone(credentialHeaders)}
+			s.guards[at] = &guard{headers: slices.Clone(credentialHeaders)}
 		}
 		s.guards[at].add(src)
 	}
-	return nil
 }
 
 func (s *set) echoesOf(name string) *echoes {
@@ -172,25 +184,35 @@ func (s *set) guardOf(request *flow.Flow) *guard {
 // Filter implements [forward.Filter].
 func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 	set := f.set.Load()
-	g := set.guardOf(r.Flow)
-	if g == nil {
+	h := set.hosts[r.Flow.Target().Host()]
+	if h == nil {
 		return forward.Reply{}, nil
 	}
+	g := set.guardOf(r.Flow)
 	f.takeReplaced(set, g)
 	set.mu.RLock()
+	defer set.mu.RUnlock()
+	if g != nil {
+		if err := g.logIn(r); err != nil {
+			return forward.Reply{}, err
+		}
+	}
+	askForPlainReply(r.Header)
+	return h.echoes.reply(), nil
+}
+
+// logIn leaves the request with no credentials but the role's secrets.
+func (g *guard) logIn(r *forward.Request) error {
 	used, err := g.swap(r.Header)
-	reply := g.host.echoes.reply()
-	set.mu.RUnlock()
 	if err != nil {
-		return forward.Reply{}, err
+		return err
 	}
 	if err := checkQuery(r.Flow.Target().Host(), r.URI, len(used) > 0); err != nil {
-		return forward.Reply{}, err
+		return err
 	}
-	r.Flow.SetSecret(strings.Join(used, ","))
 	delete(r.Header, "Cookie")
-	askForPlainReply(r.Header)
-	return reply, nil
+	r.Flow.SetSecret(strings.Join(used, ","))
+	return nil
 }
 
 // Mask returns text without any secret's value. It is for the text of records.
