@@ -72,7 +72,11 @@ func (d decoding) decode(resp *http.Response, hasBody bool) (io.Reader, error) {
 	if !hasBody {
 		return resp.Body, nil
 	}
-	return &decodedBody{source: resp.Body, codings: codings, isOptional: isRedirect(resp)}, nil
+	body := &decodedBody{source: resp.Body, codings: codings, isOptional: isRedirect(resp)}
+	if d.masked {
+		return hideBlocks(body, mediaTypeOf(resp.Header)), nil
+	}
+	return body, nil
 }
 
 var describeEncodedBytes = []string{

@@ -1,11 +1,14 @@
 package inspect
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -159,4 +162,38 @@ func TestGuessesInEachPartOfAReplyLookTheSameWithEitherSecret(t *testing.T) {
 		assert.Contains(t, "log", ends, `"status":200`)
 		assert.Equal(t, "log", loggedEnds(t, second), ends)
 	})
+}
+
+// compressUnasked packs a guess beside the credential. Like zlib, it ends a block when its
+// output is full, so a guess that compresses well moves that end.
+func compressUnasked(w http.ResponseWriter, r *http.Request) {
+	var packed bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	fmt.Fprintln(zipped, strings.Repeat("~", 200), sentCredential(r), r.Header.Get("X-Guess"))
+	_ = zipped.Flush()
+	const blockBytes, lines = 100, 200
+	inFirstBlock := blockBytes - packed.Len()
+	_, _ = io.WriteString(zipped, strings.Repeat("\n", inFirstBlock))
+	_ = zipped.Flush()
+	_, _ = io.WriteString(zipped, strings.Repeat("\n", lines-inFirstBlock))
+	_ = zipped.Close()
+	w.Header()["Date"] = nil
+	w.Header().Set("Content-Encoding", "gzip")
+	w.Header().Set("Content-Length", strconv.Itoa(packed.Len()))
+	_, _ = packed.WriteTo(w)
+}
+
+func TestCompressedGuessesLookTheSameWithEitherSecret(t *testing.T) {
+	t.Parallel()
+	first, second := twoProxies(t, rig.NewSite(t, compressUnasked))
+	for _, start := range []string{
+		"GET / HTTP/1.1\r\nAccept-Encoding: gzip",
+		"HEAD / HTTP/1.1\r\nAccept-Encoding: gzip",
+		"HEAD / HTTP/1.1",
+	} {
+		header := start + "\r\nX-Guess: " + keyValue[:15]
+		seen := seenOnTheWire(t, first, header, "")
+		assert.Contains(t, start, seen, "200 OK")
+		assert.Equal(t, start, seenOnTheWire(t, second, header, ""), seen)
+	}
 }
