@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"compress/gzip"
 	"crypto/tls"
 	"encoding/base64"
@@ -177,7 +178,7 @@ func (pieces relayedStream) serve(w http.ResponseWriter, r *http.Request) {
 	if packing == "" {
 		return
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Content-Type", cmp.Or(r.Header.Get("Accept"), "text/event-stream"))
 	zipped := gzip.NewWriter(w)
 	if packing != "plain" {
 		w.Header().Set("Content-Encoding", "gzip")
@@ -244,6 +245,49 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 				pieces.end(t, resp)
 			}
 		})
+	})
+}
+
+func TestEachMessageOfOtherStreamsPassesAtOnce(t *testing.T) {
+	t.Parallel()
+	const sideband = "application/x-git-upload-pack-result"
+	streams := []struct{ contentType, packing, message string }{
+		{"text/event-stream", "plain", "event: delta\r\ndata: ECHO\r\n\r\n"},
+		{"text/event-stream", "plain", "data: ECHO\r\r"},
+		{"application/x-ndjson", "plain", `{"text":"ECHO"}` + "\n"},
+		{"application/x-ndjson", "gzip", `{"text":"ECHO"}` + "\n"},
+		{"application/json", "plain", `{"status":"ECHO"}` + "\r\n"},
+		{sideband, "plain", "0018\x02ECHO\r"},
+		{sideband, "plain", "0005\x01"},
+		{"application/grpc", "plain", "\x00\x00\x00\x00\x14\x0a\x12ECHO"},
+	}
+	eachProtocol(t, func(t *testing.T, proto protocol) {
+		pieces := make(relayedStream)
+		s := siteSpeaking(t, proto, pieces.serve)
+		serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+			for _, stream := range streams {
+				r := withKey("/?packing=" + stream.packing).withHeader("Accept: " + stream.contentType)
+				resp := a.start(t, r.withHeader("Accept-Encoding: gzip"), io.Discard)
+				for echo, masked := range map[string]string{keyValue: starsFor(keyValue), otherValue: otherValue} {
+					pieces.step(t, resp,
+						strings.Replace(stream.message, "ECHO", echo, 1), strings.Replace(stream.message, "ECHO", masked, 1))
+				}
+				pieces.end(t, resp)
+			}
+		})
+	})
+}
+
+func TestHeadDoesNotWaitForTheEndOfTheFirstLine(t *testing.T) {
+	t.Parallel()
+	eachOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "Working")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}, func(t *testing.T, a agent) {
+		resp := a.start(t, withKey("/"), io.Discard)
+		assert.Equal(t, "status", resp.StatusCode, http.StatusOK)
+		assert.Must(t, resp.Body.Close())
 	})
 }
 

@@ -28,6 +28,7 @@ func BenchmarkScrub(b *testing.B) {
 			"\"delta\":{\"type\":\"text_delta\",\"text\":\"She asks for the tests' risks.\"}}\n\n"},
 		{"escaped JSON", `{"url":"https://a.example/search?q=a%20b\u0026page=2","body":"She said \"no\".\n` +
 			`The rest of the comment is ordinary text, as most of a reply is.","id":1234567},`},
+		{"text that never repeats", randomText(rand.New(rand.NewPCG(1, 2)), "abcdefghijklmnopqrstuvwxyz    ", 1<<20)},
 		{"binary", string(binary)},
 		{"keys' common start", key[:8] + " "},
 	} {
