@@ -188,6 +188,20 @@ func TestClientRetriesAnEvictedCall(t *testing.T) {
 	}
 }
 
+func TestSmallCallsDoNotWaitForLargeOnes(t *testing.T) {
+	t.Parallel()
+	rig.Slow(t)
+	s := newStallingSite(t)
+	p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
+	// The last one overdraws the budget, so that any other would need an eviction.
+	for range 5 {
+		s.stall(t, p.agent(t, h1), modelCall(32_000_000))
+	}
+	small := modelCall(1_000_000)
+	p.agent(t, h1).call(t, small).wantDelivered(t, "a small call", small.body)
+	assert.Lacks(t, "the log", p.Stdout(), "limit_exceeded")
+}
+
 func TestCallsThatOverfillTheBudgetAllFinish(t *testing.T) {
 	t.Parallel()
 	rig.Slow(t)

@@ -17,13 +17,27 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-const budgetBytes = 128 << 20
+const (
+	maxSmallCallBytes = 4 << 20
+	smallBudgetBytes  = 64 << 20
+	largeBudgetBytes  = 128 << 20
+)
 
-// A Filter holds the memory budget that all the bodies being read share.
-type Filter struct{ budget *budget.Budget }
+// A Filter holds the memory that all the bodies being read share. Calls that are known to
+// be small have a budget of their own, so that they never wait for large ones.
+type Filter struct{ small, large *budget.Budget }
 
-// NewFilter returns a Filter with its whole budget free.
-func NewFilter() *Filter { return &Filter{budget: budget.New(budgetBytes)} }
+// NewFilter returns a Filter with all of its memory free.
+func NewFilter() *Filter {
+	return &Filter{small: budget.New(smallBudgetBytes), large: budget.New(largeBudgetBytes)}
+}
+
+func (f *Filter) budgetFor(r *forward.Request) *budget.Budget {
+	if r.Length >= 0 && r.Length <= maxSmallCallBytes {
+		return f.small
+	}
+	return f.large
+}
 
 // Filter implements [forward.Filter]. The origin gets no byte until the verdict is in.
 func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
@@ -66,7 +80,7 @@ func (f *Filter) read(r *forward.Request, route *protocol.Route, content *policy
 		r.Body = &gzipBody{source: watchedReader{reader: r.Body}}
 		r.Length = -1
 	}
-	body := newBody(r, route.MaxBytes, f.budget)
+	body := newBody(r, route.MaxBytes, f.budgetFor(r))
 	var operations []string
 	var fault error
 	if isCompressed {
