@@ -98,6 +98,7 @@ var examples = []struct {
 		`<iframe src=/3></iframe><embed src=/4><object data=/5>`, "/1 /2 /3 /4 /5"},
 	{"srcdoc", asHTML, `<base href=/b/><iframe srcdoc="<a href=&quot;1?a&amp;amp;b&quot;>"></iframe>` +
 		`<iframe srcdoc="<base href=/c/><a href=2>" src=3></iframe><a href=4>`, "/b/1?a&b /b/3 /b/4 /c/2"},
+	{"srcdoc in a srcdoc", asHTML, `<iframe srcdoc="<a href=/1><iframe srcdoc='<a href=/2>'>">`, "/1"},
 	{"SVG link", asHTML, `<svg><a xlink:href=/1></a></svg>`, "/1"},
 	{"meta refresh", asHTML, `<base href=/b/><META CONTENT="0; URL='1?a&amp;b'" HTTP-EQUIV=Refresh>` +
 		`<meta name=refresh content="0;/2"><noscript><meta http-equiv=refresh content=1,/3>`,

@@ -66,7 +66,6 @@ var hostilePages = []struct {
 	{"legacy queries", asHTML, "<meta charset=gbk>", "<a href=?@@" + strings.Repeat("\x80a", 500) + ">", 1047},
 	{"queries that the set lacks", asHTML, "<meta charset=latin1>",
 		"<a href=?@@" + strings.Repeat("&#20013;", 200) + ">", 1487},
-	{"nested documents", asHTML, "", "<iframe srcdoc='" + strings.Repeat("<iframe/srcdoc=", 999) + "&gt;'/>", 0},
 	{"small documents", asHTML, "", "<iframe srcdoc=a></iframe>", 0},
 	{"bases in documents", asHTML, "<base href=/" + strings.Repeat("b", 4000) + "/>",
 		"<iframe srcdoc='<base href=é>'></iframe>", 0},

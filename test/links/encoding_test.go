@@ -3,7 +3,6 @@ package links
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -43,7 +42,7 @@ func (all shelf) serve(w http.ResponseWriter, r *http.Request) {
 
 func (all shelf) policy() string {
 	policy := "version: 1\nlimits: {fetches: 1000/m}\nallow: [{host: a.test, HERE, links: 1}]\nstart:\n"
-	for path := range maps.Keys(all) {
+	for path := range all {
 		policy += "  - " + home + path + "\n"
 	}
 	return policy
@@ -175,10 +174,15 @@ func TestStoredFileKeepsItsBytes(t *testing.T) {
 		"/bytes":        {header: typed + "application/octet-stream", body: stored},
 	}
 	a := serve(t, all.policy(), all.serve).agent(http2, "")
+	masked := serve(t, all.policy()+keyOnHome, all.serve).agent(http1, "")
 	for path := range all {
 		got := a.send(request{url: home + path})
 		assert.Equal(t, path, got.Body, stored)
 		assert.Equal(t, "encoding of "+path, got.Header.Get("Content-Encoding"), "gzip")
+
+		got = masked.send(request{url: home + path})
+		assert.Equal(t, "status beside a secret of "+path, got.Code, http.StatusBadGateway)
+		assert.Contains(t, path, got.Body, "curl --compressed")
 	}
 	assert.Equal(t, "what curl saves", a.curl(home+"/a.tar.gz?v=1").Stdout, stored)
 	assert.Equal(t, "what the origin was asked for", a.lastAtOrigin().Header.Get("Accept-Encoding"), "identity")
