@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"encoding/binary"
-
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
@@ -27,10 +25,9 @@ func (s *supervisor) setAsync(c *call) error {
 		_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, int(int32(c.args[2])))
 		return err
 	}
-	const intBytes = 4
-	value, err := readMemory(c.thread, c.args[2], intBytes)
+	value, err := readInt(c.thread, c.args[2])
 	if err != nil {
 		return err
 	}
-	return unix.IoctlSetPointerInt(fd, asyncRequest, int(int32(binary.NativeEndian.Uint32(value))))
+	return unix.IoctlSetPointerInt(fd, asyncRequest, value)
 }

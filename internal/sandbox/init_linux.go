@@ -31,7 +31,7 @@ func confine(spec Spec) (starter, error) {
 		return nil, err
 	}
 	if l.notifications >= 0 {
-		go supervise(l.notifications)
+		return l.start, supervise(l.notifications)
 	}
 	return l.start, nil
 }

@@ -2,9 +2,9 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
-	"regexp"
-	"strconv"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -33,48 +33,108 @@ type answer struct {
 // if nothing that the caller can still change has been judged.
 var errProceed = errors.New("the call may go on")
 
-// maxCallsAtOnce bounds the threads that calls which block can take.
-const maxCallsAtOnce = 1024
+const (
+	// receivers is the number of threads that wait for calls. Each call wakes them all.
+	receivers = 8
+	// maxCallsAtOnce bounds the threads and descriptors that calls take in the stage.
+	maxCallsAtOnce = 32
+)
 
 // A supervisor answers the calls of a confined command.
 type supervisor struct {
 	notifications int
 	sockets       ownSockets
+	running       chan struct{} // has an element for each call that is being worked on
 }
 
-func supervise(notifications int) {
-	s := &supervisor{notifications: notifications}
-	running := make(chan struct{}, maxCallsAtOnce)
+// supervise starts to answer calls.
+//
+// Until a call is received, a signal fails it with EINTR. Programs do not expect that of a
+// connect that cannot block, and no kernel can prevent it. So that this moment is as short
+// as can be, a thread that does nothing else waits on the caller's own processor.
+func supervise(notifications int) error {
+	sockets, err := newOwnSockets()
+	if err != nil {
+		return err
+	}
+	s := &supervisor{
+		notifications: notifications,
+		sockets:       sockets,
+		running:       make(chan struct{}, maxCallsAtOnce),
+	}
+	// Linux before 6.6 lacks this, and is only slower.
+	_ = unix.IoctlSetInt(notifications, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	for _, processors := range shareProcessors(receivers) {
+		go s.receiveOn(processors)
+	}
+	return nil
+}
+
+// shareProcessors deals this process's processors into n sets, and leaves none empty.
+func shareProcessors(n int) []unix.CPUSet {
+	var allowed unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // With over 1,024 processors, the sets stay empty.
+	var numbers []int
+	for cpu := 0; len(numbers) < allowed.Count(); cpu++ {
+		if allowed.IsSet(cpu) {
+			numbers = append(numbers, cpu)
+		}
+	}
+	sets := make([]unix.CPUSet, n)
+	for i := 0; len(numbers) > 0 && i < max(n, len(numbers)); i++ {
+		sets[i%n].Set(numbers[i%len(numbers)])
+	}
+	return sets
+}
+
+func (s *supervisor) receiveOn(processors unix.CPUSet) {
+	runtime.LockOSThread()
+	_ = unix.SchedSetaffinity(0, &processors) // A thread that runs elsewhere is only slower.
 	for {
 		c := new(call)
 		err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(c))
-		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
-			continue // ENOENT means that the caller has been killed.
+		switch {
+		case err == nil:
+			go func() { s.answer(c, s.handle(c)) }()
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.ENOENT): // The caller has been interrupted or killed.
+			if s.hasNoCallers() {
+				return
+			}
+		default:
+			// Every later call would wait for ever.
+			fmt.Fprintln(os.Stderr, "fetchgate: receiving the command's system calls:", err)
+			os.Exit(OwnFailure)
 		}
-		if err != nil {
-			unix.Close(notifications) // From now on, the calls fail.
-			return
-		}
-		running <- struct{}{}
-		go func() {
-			s.answer(c, s.handle(c))
-			<-running
-		}()
 	}
 }
 
+// hasNoCallers reports whether the command's last process has ended.
+func (s *supervisor) hasNoCallers() bool {
+	watched := []unix.PollFd{{Fd: int32(s.notifications)}}
+	_, err := unix.Poll(watched, 0)
+	return err == nil && watched[0].Revents&unix.POLLHUP != 0
+}
+
 func (s *supervisor) handle(c *call) error {
+	if c.number == unix.SYS_CONNECT {
+		return s.connect(c) // It may wait, and so takes a turn for each attempt.
+	}
+	defer s.takeTurn()()
 	switch c.number {
 	case unix.SYS_LISTEN:
 		return s.listen(c)
-	case unix.SYS_CONNECT:
-		return s.connect(c)
 	case unix.SYS_FCNTL, unix.SYS_IOCTL:
 		return s.setAsync(c)
 	case unix.SYS_KILL:
 		return killGroup(c)
 	}
 	return unix.ENOSYS
+}
+
+func (s *supervisor) takeTurn() (end func()) {
+	s.running <- struct{}{}
+	return func() { <-s.running }
 }
 
 func (s *supervisor) answer(c *call, err error) {
@@ -95,69 +155,6 @@ func (s *supervisor) ioctl(request uintptr, argument unsafe.Pointer) error {
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(s.notifications), request, uintptr(argument))
 	if errno != 0 {
 		return errno
-	}
-	return nil
-}
-
-var threadGroup = regexp.MustCompile(`(?m)^Tgid:\t(\d+)$`)
-
-// descriptor returns a copy of the caller's descriptor that is the call's first argument.
-func (s *supervisor) descriptor(c *call) (int, error) {
-	pidfd, err := unix.PidfdOpen(int(c.thread), 0)
-	if err != nil {
-		pidfd, err = openProcessOfThread(c.thread)
-	}
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(pidfd)
-	// The number could have passed to another process if the caller was killed.
-	if err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
-		return -1, err
-	}
-	return unix.PidfdGetfd(pidfd, int(int32(c.args[0])), 0)
-}
-
-func openProcessOfThread(thread uint32) (int, error) {
-	status, err := os.ReadFile(procPath(thread) + "/status")
-	match := threadGroup.FindSubmatch(status)
-	if err != nil || match == nil {
-		return -1, unix.ESRCH
-	}
-	pid, _ := strconv.Atoi(string(match[1])) // The pattern has checked it.
-	return unix.PidfdOpen(pid, 0)
-}
-
-func procPath(thread uint32) string { return "/proc/" + strconv.Itoa(int(thread)) }
-
-// killGroup carries out kill(0, signal). The command starts in the wrapper's process
-// group, as it must for terminals to work, and that has members outside the namespace.
-func killGroup(c *call) error {
-	// A group that was made outside has no number here, so nobody can move back into it.
-	const outside = 0
-	group, err := unix.Getpgid(int(c.thread))
-	if err != nil {
-		return err
-	}
-	if group != outside {
-		return errProceed
-	}
-	entries, err := os.ReadDir("/proc")
-	if err != nil {
-		return err
-	}
-	signal := unix.Signal(int32(c.args[1]))
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == os.Getpid() {
-			continue
-		}
-		if group, err := unix.Getpgid(pid); err != nil || group != outside {
-			continue
-		}
-		if err := unix.Kill(pid, signal); errors.Is(err, unix.EINVAL) {
-			return err
-		}
 	}
 	return nil
 }
