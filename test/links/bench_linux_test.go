@@ -4,16 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/fetchgate/fetchgate/test/assert"
-	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // BenchmarkHugePage reports the proxy's peak memory while a client reads all that it may.
@@ -26,7 +20,7 @@ func BenchmarkHugePage(b *testing.B) {
 				_, _ = io.Copy(io.Discard, resp.Body) // Some of these pages are cut off.
 				resp.Body.Close()
 			}
-			a.reportPeak(b)
+			a.ReportPeakMemory(b)
 		})
 	}
 }
@@ -87,28 +81,5 @@ func stallPages(b *testing.B, path string, count int) {
 	b.ReportMetric(alone.Seconds()*1000, "alone-ms")
 	b.ReportMetric(arriving.Seconds()*1000, "arriving-ms")
 	b.ReportMetric(standing.Seconds()*1000, "standing-ms")
-	s.reportPeak(b)
-}
-
-func (s *scene) reportPeak(b *testing.B) {
-	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(s.processStatus())
-	kib, err := strconv.Atoi(peak[1])
-	assert.Must(b, err)
-	b.ReportMetric(float64(kib)*1024/1e6, "peak-resident-MB")
-}
-
-// processStatus finds the proxy among the benchmark's children.
-func (s *scene) processStatus() string {
-	lists, err := filepath.Glob("/proc/self/task/*/children")
-	assert.Must(s.t, err)
-	for _, list := range lists {
-		children, _ := os.ReadFile(list) // A thread that has ended has none.
-		for pid := range strings.FieldsSeq(string(children)) {
-			if strings.Contains(rig.ReadFile(s.t, "/proc/"+pid+"/cmdline"), s.PolicyFile) {
-				return rig.ReadFile(s.t, "/proc/"+pid+"/status")
-			}
-		}
-	}
-	s.t.Skip("this kernel does not list a process's children")
-	return ""
+	s.ReportPeakMemory(b)
 }
