@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,7 +42,10 @@ func TestFetchesLimit(t *testing.T) {
 			s.reload(policy + "# changed\n")
 			queries := len(s.dns.Queries())
 			reply := s.agent(w, "scout").wantRefused(request{url: home + "/"}, 429, "limit_exceeded")
-			assert.Equal(t, "has Retry-After", reply.Header.Get("Retry-After") != "", true)
+			// No fetch is given back before the first is an hour old.
+			wait, err := strconv.Atoi(reply.Header.Get("Retry-After"))
+			assert.Must(t, err)
+			assert.Equal(t, "Retry-After is nearly an hour", wait > 3000, true)
 			assert.Equal(t, "DNS queries", len(s.dns.Queries()), queries)
 			scout.wantAdmitted(elsewhere + "/any")
 			s.agent(w, "factory").wantAdmitted(home + "/")
