@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -117,13 +118,37 @@ func restrictConfinedThread(level Level) (notifications int, err error) {
 		return -1, fmt.Errorf("dropping capabilities: %w", err)
 	}
 	rules := filterRules{allUnixSockets: level == UnixSockets, confined: true, supervised: true}
-	notifications, err = installFilter(rules)
-	if err == nil {
+	rules.signalsScoped = scopeSignals()
+	notifications, refusal := installFilter(rules)
+	if refusal == nil {
 		return notifications, nil
 	}
 	rules.supervised = false
 	if _, err := installFilter(rules); err != nil {
 		return -1, fmt.Errorf("installing the seccomp filter: %w", err)
 	}
+	warnOfNoSupervision(rules, refusal)
 	return -1, nil
+}
+
+// warnOfNoSupervision names what will fail, since programs such as timeout do not.
+func warnOfNoSupervision(rules filterRules, refusal error) {
+	var lost []string
+	if !rules.allUnixSockets {
+		lost = append(lost, "use Unix sockets")
+	}
+	if !rules.signalsScoped {
+		lost = append(lost, "signal its process group, as timeout and kill 0 do")
+	}
+	if len(lost) == 0 {
+		return
+	}
+	cause := fmt.Sprintf("this kernel has no seccomp listener for fetchgate (%v)", refusal)
+	hint := "use Linux 5.19 or later"
+	if errors.Is(refusal, unix.EBUSY) {
+		cause = "another program holds the seccomp listener, as on WSL2"
+		hint = "start fetchgate outside that program"
+	}
+	fmt.Fprintf(os.Stderr, "fetchgate: warning: %s, so the command cannot %s\n"+
+		"hint: if it needs to, %s\n", cause, strings.Join(lost, " or "), hint)
 }

@@ -32,6 +32,7 @@ type filterRules struct {
 	allUnixSockets bool
 	confined       bool // The command has a PID namespace.
 	supervised     bool // The stage answers some calls, which lets the command's own Unix sockets work.
+	signalsScoped  bool // Landlock keeps the command's signals inside.
 }
 
 // installFilter filters the calling thread. If it is supervised, the result is the
@@ -110,13 +111,15 @@ func confinedCalls(rules filterRules) program {
 		on(unix.SYS_FCNTL, load(arg1), on(unix.F_SETFL, setFlags), allow),
 		// Any other request goes on to the branches that follow, which expect the call's number.
 		on(unix.SYS_IOCTL, load(arg1), on(asyncRequest, ask), load(callNumber)),
-		on(unix.SYS_KILL, load(arg0), on(0, ask), allow),
 		on(unix.SYS_SETPRIORITY, load(arg0), on(unix.PRIO_PGRP, ownGroup), allow),
 		on(unix.SYS_IOPRIO_SET, load(arg0), on(ioprioGroup, ownGroup), allow),
 		// The user's keyrings may hold credentials, and can be opened by their numbers.
 		on(unix.SYS_KEYCTL, absent), on(unix.SYS_ADD_KEY, absent), on(unix.SYS_REQUEST_KEY, absent),
 		// A listener of its own would get the calls that are meant for the stage.
 		on(unix.SYS_SECCOMP, load(arg1), mask(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER), on(0, allow), denied))
+	if !rules.signalsScoped {
+		calls = slices.Concat(calls, on(unix.SYS_KILL, load(arg0), on(0, ask), allow))
+	}
 	if rules.supervised && !rules.allUnixSockets {
 		calls = slices.Concat(calls, on(unix.SYS_LISTEN, ask), on(unix.SYS_CONNECT, ask))
 	}
