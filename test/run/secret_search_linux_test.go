@@ -1,7 +1,6 @@
 package run
 
 import (
-	"encoding/hex"
 	"os"
 	"slices"
 	"strconv"
@@ -39,7 +38,9 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 			s := secretScene(t)
 			s.need("curl")
 			s.env = append(s.env, "COPY=Bearer "+secretValue)
-			hunt := []string{s.probe, "hunt", hex.EncodeToString([]byte(secretValue))}
+			backwards := []byte(secretValue) // run refuses an argument that holds the value.
+			slices.Reverse(backwards)
+			hunt := []string{s.probe, "hunt", string(backwards)}
 
 			// Without fetchgate the search succeeds, so its failure below means something.
 			control := s.underOwnProc(user, hunt...).Stdout

@@ -4,19 +4,19 @@ package main
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// hunt takes a value in hexadecimal, and prints each place that it searched, as "found"
+// hunt takes a value written backwards, and prints each place that it searched, as "found"
 // or "clean". It must run in a PID namespace of the test's own.
 func hunt(args []string) {
-	value, err := hex.DecodeString(args[0])
-	must(err)
+	value := []byte(args[0])
+	slices.Reverse(value)
 	report := func(place string, content []byte) {
 		switch {
 		case bytes.Contains(content, value):
