@@ -2,6 +2,7 @@ package run
 
 import (
 	"encoding/hex"
+	"os"
 	"strings"
 	"testing"
 
@@ -64,4 +65,15 @@ func TestFileSecretNeedsNoVariable(t *testing.T) {
 	script := `echo "$KEY"; curl -fsS -o /dev/null -H "X-Api-Key: $KEY" "$0"`
 	prints(t, s.run("--role", "writer", "--read", ".", "--", "sh", "-c", script, s.URL("/")), placeholder+"\n")
 	assert.Equal(t, "the key at the origin", s.Origin.Requests()[0].Header.Get("X-Api-Key"), secretValue)
+}
+
+func TestSecretsFileIsNotReadThroughAPlantedLink(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.write("policy.yml", s.Policy()+sharedName, 0o600)
+	assert.Must(t, os.Symlink(s.write("private", secretValue, 0o600), s.path("key")))
+	got := s.run("--role", "writer", "--read", ".", "--", "true")
+	assert.Equal(t, "exit status", got.Code, 125)
+	assert.Contains(t, "message", got.Stderr, "the secret KEY", "symbolic link")
+	assert.Equal(t, "hints", strings.Count(got.Stderr, "hint: "), 1)
 }

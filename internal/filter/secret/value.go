@@ -80,6 +80,9 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, input.BOM)) }
 
 func unreadable(s policy.Secret, cause error) error {
+	if _, hasHint := errors.AsType[*safepath.PlantedError](cause); hasHint {
+		return fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), cause)
+	}
 	return fmt.Errorf("%s has a file that cannot be read: %w\n"+
 		"hint: give a regular file that fetchgate's user may read", Describe(s), cause)
 }
