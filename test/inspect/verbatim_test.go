@@ -218,6 +218,18 @@ func TestRequestLosesTheHeadersThatConnectionNames(t *testing.T) {
 	}
 }
 
+func TestRequestWithoutUserAgentGetsNone(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, inspected))
+	for i, proto := range []protocol{h2, h1} {
+		p.open(t, proto).wantPage(t, request{})
+		got := s.Origin.Requests()[i]
+		assert.Equal(t, "it came over HTTP/2", got.ProtoMajor == 2, proto == h2)
+		assert.Equal(t, "User-Agent lines", len(got.Header["User-Agent"]), 0)
+	}
+}
+
 func TestEarlyHintsSkipAnHTTP10Client(t *testing.T) {
 	t.Parallel()
 	s := literalSite(t, h1, answerHeads(func(string, textproto.MIMEHeader) string {
