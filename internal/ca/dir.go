@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // The files in a CA's folder.
@@ -30,7 +31,7 @@ func Init(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := safepath.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	keyPath := filepath.Join(dir, KeyFile)
@@ -45,7 +46,7 @@ func Init(dir string) error {
 }
 
 func writeNew(path string, data []byte, mode fs.FileMode) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	f, err := safepath.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists, and clients may depend on it\nhint: for a new CA, use another folder", path)
 	}

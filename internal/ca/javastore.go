@@ -18,7 +18,7 @@ var errJKS = errors.New("the JKS store is cut short, or holds more than certific
 
 // readJavaStore returns the certificates in a JKS or PKCS#12 trust store.
 func readJavaStore(path, password string) ([][]byte, error) {
-	data, err := input.ReadFile(path, maxBundleMiB)
+	data, err := input.ReadThroughLinks(path, maxBundleMiB)
 	if err != nil {
 		return nil, err
 	}

@@ -161,7 +161,7 @@ func readIfAllowed(path string) ([]byte, error) {
 	if !exists(path) {
 		return nil, nil
 	}
-	text, err := input.ReadFile(path, maxBundleMiB)
+	text, err := input.ReadThroughLinks(path, maxBundleMiB)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}

@@ -26,7 +26,7 @@ func settings(file string, keys ...string) []string {
 	if !isRegular(file) {
 		return nil
 	}
-	text, err := input.ReadFile(file, maxSettingsMiB)
+	text, err := input.ReadThroughLinks(file, maxSettingsMiB)
 	if err != nil {
 		return nil // The client will say what is wrong with its own settings.
 	}
