@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // A machineMount is a line of the machine's mount table.
@@ -42,12 +44,12 @@ func (t mountTable) aliasesOf(path string) []string {
 	var aliases []string
 	// Any of the mounts above the path may be the one in force, so each guess is checked.
 	for _, holder := range t {
-		if !within(path, holder.point) {
+		if !safepath.Within(path, holder.point) {
 			continue
 		}
 		inner := filepath.Join(holder.root, strings.TrimPrefix(path, holder.point))
 		for _, other := range t {
-			if other.device != holder.device || !within(inner, other.root) {
+			if other.device != holder.device || !safepath.Within(inner, other.root) {
 				continue
 			}
 			alias := filepath.Join(other.point, strings.TrimPrefix(inner, other.root))
@@ -64,14 +66,14 @@ func (t mountTable) aliasesOf(path string) []string {
 
 // writableAlias finds another mount through which a file, or a step of the way to it,
 // could be changed.
-func (p *planner) writableAlias(file route) (string, bool) {
-	steps := slices.Clone(file.nodes)
-	for _, link := range file.links {
+func (p *planner) writableAlias(file safepath.Route) (string, bool) {
+	steps := slices.Clone(file.Nodes)
+	for _, link := range file.Links {
 		steps = append(steps, link.Path)
 	}
 	for _, step := range steps {
 		for _, alias := range p.machine.aliasesOf(step) {
-			if p.isReplaceable(alias) || step == file.real && p.mountOver(alias).Kind == Writable {
+			if p.isReplaceable(alias) || step == file.Real && p.mountOver(alias).Kind == Writable {
 				return alias, true
 			}
 		}
@@ -80,10 +82,10 @@ func (p *planner) writableAlias(file route) (string, bool) {
 }
 
 // visibleAlias finds another mount that shows a file, or the folder of one yet to come.
-func (p *planner) visibleAlias(file route) (string, bool) {
-	aliases := p.machine.aliasesOf(file.real)
-	for _, folder := range p.machine.aliasesOf(filepath.Dir(file.real)) {
-		aliases = append(aliases, filepath.Join(folder, filepath.Base(file.real)))
+func (p *planner) visibleAlias(file safepath.Route) (string, bool) {
+	aliases := p.machine.aliasesOf(file.Real)
+	for _, folder := range p.machine.aliasesOf(filepath.Dir(file.Real)) {
+		aliases = append(aliases, filepath.Join(folder, filepath.Base(file.Real)))
 	}
 	for _, alias := range aliases {
 		if !isCover(p.mountOver(alias).Kind) {

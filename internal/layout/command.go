@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // CheckCommand fails if the layout hides the program that name means, or its interpreter.
@@ -19,24 +22,24 @@ func (l *Layout) CheckCommand(name string) error {
 	}
 	var missing []string
 	for _, path := range append([]string{program}, interpretersOf(program)...) {
-		r, err := follow(l.Dir, path)
+		r, err := follow(path)
 		if err != nil {
 			continue
 		}
-		for _, link := range r.links {
+		for _, link := range r.Links {
 			if l.hides(link.Path) && !slices.Contains(l.Links, link) {
 				missing = append(missing, l.pathToShow(link.Path))
 			}
 		}
-		if l.hides(r.real) {
-			missing = append(missing, l.pathToShow(r.real))
+		if l.hides(r.Real) {
+			missing = append(missing, l.pathToShow(r.Real))
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
 	slices.Sort(missing)
-	missing = slices.CompactFunc(missing, func(a, b string) bool { return within(a, b) || within(b, a) })
+	missing = slices.CompactFunc(missing, func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) })
 	return fmt.Errorf("--confine hides the command %s, or a part of it\nhint: add --read %s",
 		name, strings.Join(missing, " --read "))
 }
@@ -44,7 +47,7 @@ func (l *Layout) CheckCommand(name string) error {
 // mountOver returns the most specific mount that holds path.
 func (l *Layout) mountOver(path string) Mount {
 	for _, m := range slices.Backward(l.Mounts) {
-		if within(path, m.Path) {
+		if safepath.Within(path, m.Path) {
 			return m
 		}
 	}
@@ -59,7 +62,7 @@ func (l *Layout) pathToShow(path string) string {
 	// Folders such as ~/.cargo, ~/.docker and ~/.local hold credentials beside their programs.
 	holdsMore := func(folder string) bool {
 		isDotFolder := filepath.Dir(folder) == cover && strings.HasPrefix(filepath.Base(folder), ".")
-		return isDotFolder || within(cover, folder)
+		return isDotFolder || safepath.Within(cover, folder)
 	}
 	if prefix, _, found := strings.Cut(path, "/lib/node_modules/"); found && !holdsMore(prefix) {
 		return prefix
@@ -72,7 +75,7 @@ func (l *Layout) pathToShow(path string) string {
 	switch {
 	case filepath.Base(folder) == "bin" && !holdsMore(installation):
 		return installation
-	case filepath.Base(folder) == "shims" && !within(cover, installation):
+	case filepath.Base(folder) == "shims" && !safepath.Within(cover, installation):
 		return installation
 	}
 	return path
@@ -80,7 +83,7 @@ func (l *Layout) pathToShow(path string) string {
 
 // interpretersOf returns the programs that the first line of a script starts.
 func interpretersOf(script string) []string {
-	file, err := os.Open(script)
+	file, err := os.OpenFile(script, os.O_RDONLY|syscall.O_NONBLOCK, 0) // It may be a pipe.
 	if err != nil {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // A Request says what a command's files should look like. Paths may be relative.
@@ -41,19 +43,12 @@ type Mount struct {
 	Mode fs.FileMode // of a Private folder or a Listing
 }
 
-// A Link is a symbolic link.
-type Link struct {
-	Path   string
-	Target string
-}
-
 // A Layout is a plan, in real paths.
 type Layout struct {
-	Mounts []Mount // a folder before those below it
-	Links  []Link  // to be made again, since a mount covers them
-	Dir    string  // the working folder
-	// NoUserNamespaces is set if a mount lies in a writable folder. From a user namespace
-	// of its own, the command could rename what is beneath that mount.
+	Mounts []Mount         // a folder before those below it
+	Links  []safepath.Link // to be made again, since a mount covers them
+	Dir    string          // the working folder
+	// NoUserNamespaces is set if a mount lies in a writable folder.
 	NoUserNamespaces bool
 }
 
@@ -63,10 +58,10 @@ type planner struct {
 	machine mountTable
 	mounts  map[string]Mount
 	links   map[string]string // those that should be visible
-	writes  []route
-	reads   []route
-	covers  []route
-	pinning bool
+	writes  []safepath.Route
+	reads   []safepath.Route
+	covers  []safepath.Route
+	pins    []string
 }
 
 // Plan checks a request, and creates the paths to be written that are missing.
@@ -75,11 +70,11 @@ func Plan(r Request) (*Layout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the working folder: %w", err)
 	}
-	here, err := follow("/", dir)
+	here, err := follow(dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{dir: here.real, mounts: map[string]Mount{}, links: map[string]string{}}
+	p := &planner{dir: here.Real, mounts: map[string]Mount{}, links: map[string]string{}}
 	p.machine = readMountTable()
 	p.keepLinks(here)
 	p.addPrivateFolders()
@@ -110,36 +105,30 @@ func (p *planner) addPrivateFolders() {
 
 // addHome hides a home folder wherever the machine has mounted it.
 func (p *planner) addHome(path string) {
-	home, err := follow(p.dir, path)
-	if path == "" || err != nil || home.real == "/" {
+	home, err := follow(path)
+	if path == "" || err != nil || home.Real == "/" {
 		return
 	}
 	p.addPrivate(path, 0o700)
-	for _, alias := range p.machine.aliasesOf(home.real) {
+	for _, alias := range p.machine.aliasesOf(home.Real) {
 		p.addPrivate(alias, 0o700)
 	}
 }
 
 // addPrivate passes over a path that is no folder, since nothing is there to hide.
 func (p *planner) addPrivate(path string, mode fs.FileMode) {
-	r, err := follow(p.dir, path)
-	if path == "" || err != nil || r.real == "/" {
+	r, err := follow(path)
+	if path == "" || err != nil || r.Real == "/" {
 		return
 	}
-	if info, err := os.Stat(r.real); err != nil || !info.IsDir() {
+	if info, err := os.Stat(r.Real); err != nil || !info.IsDir() {
 		return
 	}
-	if _, seen := p.mounts[r.real]; !seen {
-		p.mounts[r.real] = Mount{Path: r.real, Kind: Private, Mode: mode}
+	if _, seen := p.mounts[r.Real]; !seen {
+		p.mounts[r.Real] = Mount{Path: r.Real, Kind: Private, Mode: mode}
 	}
 	p.covers = append(p.covers, r)
 	p.keepLinks(r)
-}
-
-func (p *planner) keepLinks(r route) {
-	for _, link := range r.links {
-		p.links[link.Path] = link.Target
-	}
 }
 
 // addShown adds the paths to write and then those to read, which win a tie.
@@ -150,49 +139,36 @@ func (p *planner) addShown(r Request) (err error) {
 	if p.reads, err = p.show("--read", r.Read, ReadOnly); err != nil {
 		return err
 	}
-	// An earlier command could have planted a link there, to be given another file now.
-	for _, shown := range p.writes {
-		for _, link := range shown.links {
-			if within(link.Path, p.dir) && p.dir != "/" || p.isReplaceable(link.Path) {
-				return errLink("--write", shown, link)
-			}
-		}
+	if err := p.checkLinks("--write", p.writes); err != nil {
+		return err
 	}
-	for _, shown := range p.reads {
-		for _, link := range shown.links {
-			if p.isReplaceable(link.Path) {
-				return errLink("--read", shown, link)
-			}
-		}
+	if err := p.checkLinks("--read", p.reads); err != nil {
+		return err
 	}
+	p.keepLinksTo(slices.Concat(p.writes, p.reads))
 	return nil
 }
 
-func errLink(flag string, r route, link Link) error {
-	return fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there\n"+
-		"hint: if you mean where it leads, give %s %s", flag, r.given, link.Path, flag, r.real)
-}
-
-func (p *planner) show(flag string, paths []string, kind Kind) (routes []route, err error) {
+func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Route, err error) {
 	for _, path := range paths {
 		if path == "" {
 			return nil, fmt.Errorf("%s: the path is empty\nhint: give a file or a folder", flag)
 		}
-		r, err := follow(p.dir, path)
+		r, err := follow(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", flag, err)
 		}
-		if _, err := os.Stat(r.real); err != nil && kind == ReadOnly {
+		if _, err := os.Stat(r.Real); err != nil && kind == ReadOnly {
 			return nil, fmt.Errorf("%s %s: %w\nhint: give a path that exists", flag, path, withoutPath(err))
 		}
-		if r.real == "/" && kind == ReadOnly {
+		if r.Real == "/" && kind == ReadOnly {
 			continue
 		}
-		if r.real == "/" || belongsToTheKernel(r.real, kind) {
+		if r.Real == "/" || belongsToTheKernel(r.Real, kind) {
 			return nil, fmt.Errorf("%s %s: with that, the command would not be confined\n"+
 				"hint: name only the ordinary files and folders that it needs", flag, path)
 		}
-		p.mounts[r.real] = Mount{Path: r.real, Kind: kind}
+		p.mounts[r.Real] = Mount{Path: r.Real, Kind: kind}
 		p.keepLinks(r)
 		routes = append(routes, r)
 	}
@@ -200,9 +176,9 @@ func (p *planner) show(flag string, paths []string, kind Kind) (routes []route, 
 }
 
 func belongsToTheKernel(path string, kind Kind) bool {
-	return within(path, "/proc") ||
-		within(path, "/dev") && !within(path, "/dev/shm") ||
-		within(path, "/sys") && kind == Writable
+	return safepath.Within(path, "/proc") ||
+		safepath.Within(path, "/dev") && !safepath.Within(path, "/dev/shm") ||
+		safepath.Within(path, "/sys") && kind == Writable
 }
 
 // addWorkingFolder keeps the working folder visible, unless that would undo a private one.
@@ -238,24 +214,30 @@ func (p *planner) isReplaceable(path string) bool {
 // create makes the paths to be written that are missing.
 func (p *planner) create(Request) error {
 	for _, r := range p.writes {
-		if _, err := os.Stat(r.real); err == nil {
+		info, err := os.Stat(r.Real)
+		if err == nil && info.Mode().IsRegular() && hasOtherNames(info) {
+			return fmt.Errorf("--write %s: %w", r.Given, safepath.ErrHardLink)
+		}
+		if err == nil {
 			continue
 		}
-		var err error
-		if strings.HasSuffix(r.given, "/") {
-			err = os.MkdirAll(r.real, 0o777)
-		} else if err = os.MkdirAll(filepath.Dir(r.real), 0o777); err == nil {
-			err = createFile(r.real)
+		if strings.HasSuffix(r.Given, "/") {
+			err = safepath.MkdirAll(r.Real, 0o777)
+		} else {
+			err = createFile(r.Real)
 		}
 		if err != nil {
-			return fmt.Errorf("--write %s: cannot create it: %w", r.given, withoutPath(err))
+			return fmt.Errorf("--write %s: cannot create it: %w", r.Given, withoutPath(err))
 		}
 	}
 	return nil
 }
 
 func createFile(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err := safepath.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := safepath.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
@@ -263,13 +245,13 @@ func createFile(path string) error {
 }
 
 func (p *planner) layout() *Layout {
-	l := &Layout{Dir: p.dir, NoUserNamespaces: p.pinning}
+	l := &Layout{Dir: p.dir, NoUserNamespaces: len(p.pins) > 0}
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
 		l.Mounts = append(l.Mounts, p.mounts[path])
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.links)) {
 		if isCover(p.mountOver(path).Kind) {
-			l.Links = append(l.Links, Link{Path: path, Target: p.links[path]})
+			l.Links = append(l.Links, safepath.Link{Path: path, Target: p.links[path]})
 		}
 	}
 	return l

@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // protect keeps the command from changing or replacing the protected files, and
@@ -21,7 +23,7 @@ func (p *planner) protect(r Request) error {
 		}
 	}
 	for _, kept := range slices.Concat(p.reads, p.covers) {
-		if p.mounts[kept.real].Kind != Writable {
+		if p.mounts[kept.Real].Kind != Writable {
 			p.pin(kept)
 		}
 	}
@@ -33,14 +35,14 @@ func (p *planner) protectFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot protect %s: %w", path, withoutPath(err))
 	}
-	r, err := follow(p.dir, path)
+	r, err := follow(path)
 	if err != nil {
 		return err
 	}
 	refuse := func(cause, hint string) error {
 		return fmt.Errorf("the command could change %s: %s\nhint: %s", path, cause, hint)
 	}
-	if p.mounts[r.real].Kind == Writable {
+	if p.mounts[r.Real].Kind == Writable {
 		return refuse("it is a --write path", "remove that flag")
 	}
 	// A terminal or /dev/null keeps nothing that could be changed.
@@ -49,16 +51,16 @@ func (p *planner) protectFile(path string) error {
 		return refuse("it would inherit a descriptor that writes to it",
 			"name a file that is not the command's output, nor open in the shell")
 	}
-	if isNamedPipe(r.real) && !isCover(p.mountOver(r.real).Kind) {
+	if isNamedPipe(r.Real) && !isCover(p.mountOver(r.Real).Kind) {
 		return refuse("it is a named pipe, which a read-only mount leaves writable",
 			"name an ordinary file, or a pipe in a folder that --confine hides")
 	}
 	if len(p.writes) > 0 && hasOtherNames(info) {
 		return refuse("it has another hard link", "replace the file with a copy of itself")
 	}
-	for _, link := range r.links {
+	for _, link := range r.Links {
 		if p.isReplaceable(link.Path) {
-			return refuse(link.Path+" is a symbolic link in a writable folder", "name the file as "+r.real)
+			return refuse(link.Path+" is a symbolic link in a writable folder", "name the file as "+r.Real)
 		}
 	}
 	if alias, found := p.writableAlias(r); found {
@@ -66,8 +68,8 @@ func (p *planner) protectFile(path string) error {
 			"move it out of that folder")
 	}
 
-	if p.mountOver(r.real).Kind == Writable {
-		p.mounts[r.real] = Mount{Path: r.real, Kind: ReadOnly}
+	if p.mountOver(r.Real).Kind == Writable {
+		p.mounts[r.Real] = Mount{Path: r.Real, Kind: ReadOnly}
 	}
 	p.pin(r)
 	return nil
@@ -79,12 +81,12 @@ func isNamedPipe(path string) bool {
 }
 
 // pin makes a mount point of each folder on a route that could be renamed otherwise.
-func (p *planner) pin(r route) {
-	for _, node := range r.nodes {
+func (p *planner) pin(r safepath.Route) {
+	for _, node := range r.Nodes {
 		if !p.isReplaceable(node) {
 			continue
 		}
-		p.pinning = true
+		p.pins = append(p.pins, node)
 		if _, mounted := p.mounts[node]; !mounted {
 			p.mounts[node] = Mount{Path: node, Kind: Writable}
 		}
@@ -97,20 +99,20 @@ func (p *planner) hide(r Request) error {
 	hidden := map[string]bool{}
 	var folders []string
 	for _, path := range r.Hidden {
-		file, err := follow(p.dir, path)
+		file, err := follow(path)
 		if err != nil {
 			return errors.New("the path of a secret's file cannot be followed\nhint: check the policy's file key")
 		}
-		parent, err := follow(p.dir, filepath.Dir(path))
+		parent, err := follow(filepath.Dir(path))
 		if err != nil {
 			return err
 		}
 		if err := p.checkHideable(file); err != nil {
 			return err
 		}
-		hidden[file.real] = true
-		hidden[filepath.Join(parent.real, filepath.Base(path))] = true
-		folders = append(folders, parent.real, filepath.Dir(file.real))
+		hidden[file.Real] = true
+		hidden[filepath.Join(parent.Real, filepath.Base(path))] = true
+		folders = append(folders, parent.Real, filepath.Dir(file.Real))
 		folders = append(folders, p.foldersOfSuccessors(file)...)
 	}
 	// A folder must come before those below it.
@@ -125,12 +127,12 @@ func (p *planner) hide(r Request) error {
 
 // foldersOfSuccessors returns where a later version of a file may appear, which is
 // wherever a folder or a link on the way to it can be replaced from outside.
-func (p *planner) foldersOfSuccessors(file route) []string {
+func (p *planner) foldersOfSuccessors(file safepath.Route) []string {
 	var folders []string
-	for _, link := range file.links {
+	for _, link := range file.Links {
 		folders = append(folders, filepath.Dir(link.Path))
 	}
-	for _, node := range file.nodes {
+	for _, node := range file.Nodes {
 		folders = append(folders, filepath.Dir(node))
 	}
 	return slices.DeleteFunc(folders, func(folder string) bool {
@@ -140,24 +142,24 @@ func (p *planner) foldersOfSuccessors(file route) []string {
 	})
 }
 
-func (p *planner) checkHideable(file route) error {
+func (p *planner) checkHideable(file safepath.Route) error {
 	refuse := func(cause, hint string) error {
 		return fmt.Errorf("the command could read a secret's file: %s\nhint: %s", cause, hint)
 	}
 	const move = "move the file out of that path"
 	for _, w := range p.writes {
-		inside := func(link Link) bool { return within(link.Path, w.real) }
-		if within(file.real, w.real) || slices.ContainsFunc(file.links, inside) {
-			return refuse("it lies in --write "+w.given, move)
+		inside := func(link safepath.Link) bool { return safepath.Within(link.Path, w.Real) }
+		if safepath.Within(file.Real, w.Real) || slices.ContainsFunc(file.Links, inside) {
+			return refuse("it lies in --write "+w.Given, move)
 		}
 	}
-	if _, shown := p.mounts[file.real]; shown {
+	if _, shown := p.mounts[file.Real]; shown {
 		return refuse("it is a --read path", "remove that flag")
 	}
 	if alias, found := p.visibleAlias(file); found {
 		return refuse("another mount shows it as "+alias, move)
 	}
-	info, err := os.Stat(file.real)
+	info, err := os.Stat(file.Real)
 	switch {
 	case err != nil:
 		return nil

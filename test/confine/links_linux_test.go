@@ -1,0 +1,67 @@
+package confine
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+)
+
+func TestALinkThatOneRunPlantsMisleadsNoOther(t *testing.T) {
+	uses := []string{
+		`run --audit-log soft -- true`,
+		`run --audit-log folder/.profile -- true`,
+		`run --audit-log folder/new -- true`,
+		`run --read soft -- cat soft`,
+		`run --write soft -- tee soft`,
+		`run --hosts-file soft -- true`,
+		`POLICY=soft run -- true`,
+		`echo 'version: 1
+allow: [{sources: soft}]' >p.yml; POLICY=p.yml run -- true`,
+		`"$FETCHGATE" check --policy soft`,
+		`"$FETCHGATE" audit soft`,
+		`"$FETCHGATE" ca init --ca-dir folder/ca`,
+	}
+	asEachUser(t, func(s scene) {
+		result := s.script(`
+			echo private >~/.profile
+			run --write . -- sh -c 'ln -s ~/.profile soft; ln -s ~ folder'
+			` + strings.Join(uses, " && echo passed\n") + ` && echo passed
+			ls -A ~; cat ~/.profile`)
+		assert.Equal(s.t, "output", result.Stdout, ".profile\nprivate\n")
+		assert.Equal(s.t, "refusals in\n"+result.Stderr,
+			strings.Count(result.Stderr, "a symbolic link that a command could have put there"), len(uses))
+	})
+}
+
+func TestALogWithAnotherHardLinkIsRefused(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.wantRefusal("touch .envrc; ln .envrc log; run --audit-log log", "hard link", "a copy of itself")
+	})
+}
+
+func TestWritesThroughADotfileLinkAreSaved(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			mkdir -p ~/dotfiles/agent ~/.local/share
+			ln -s dotfiles/agent ~/.agent; ln -s ~/dotfiles/agent ~/.local/share/agent
+			save='mkdir -p ~/$0; touch ~/$0/$1'
+			run --write ~/.agent -- sh -c "$save" .agent by-link
+			run --write ~/dotfiles/agent -- sh -c "$save" .agent by-target
+			hinted=$(run --write ~/.local/share/agent -- true 2>&1 | sed -n 's/.*also give //p')
+			run --write ~/.local/share/agent $hinted -- sh -c "$save" .local/share/agent by-hint
+			ls ~/dotfiles/agent`,
+			"by-hint\nby-link\nby-target\n")
+	})
+}
+
+// Version managers and conda reach a client's roots through links.
+func TestAClientsRootsMayLieBehindALink(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.policy = "version: 1\nallow: [{host: site.test, methods: [GET]}]\n"
+		s.want(`
+			"$FETCHGATE" ca init --ca-dir ../outside >/dev/null; ln -s ../outside/ca.pem roots
+			SSL_CERT_FILE=roots run --confine -- sh -c 'grep -c BEGIN $SSL_CERT_FILE'`,
+			"2\n")
+	})
+}
