@@ -48,8 +48,11 @@ type Layout struct {
 	Mounts []Mount         // a folder before those below it
 	Links  []safepath.Link // to be made again, since a mount covers them
 	Dir    string          // the working folder
-	// NoUserNamespaces is set if a mount lies in a writable folder.
-	NoUserNamespaces bool
+	// Pins are the mounts that keep something in a writable folder from being changed or
+	// replaced. They hold only against the command: anyone outside can still replace them.
+	Pins []string
+	// CgroupNamespaces says that the command may make them, since it could change no cgroup.
+	CgroupNamespaces bool
 }
 
 // A planner builds a Layout.
@@ -245,7 +248,8 @@ func createFile(path string) error {
 }
 
 func (p *planner) layout() *Layout {
-	l := &Layout{Dir: p.dir, NoUserNamespaces: len(p.pins) > 0}
+	slices.Sort(p.pins)
+	l := &Layout{Dir: p.dir, Pins: slices.Compact(p.pins)}
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
 		l.Mounts = append(l.Mounts, p.mounts[path])
 	}
@@ -254,6 +258,7 @@ func (p *planner) layout() *Layout {
 			l.Links = append(l.Links, safepath.Link{Path: path, Target: p.links[path]})
 		}
 	}
+	l.CgroupNamespaces = cgroupsAreClosed()
 	return l
 }
 

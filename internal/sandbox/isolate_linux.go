@@ -28,7 +28,7 @@ func namespaces(spec Spec) (*syscall.SysProcAttr, error) {
 	if spec.Files != nil {
 		attr.Cloneflags |= unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 		attr.AmbientCaps = append(attr.AmbientCaps,
-			unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RESOURCE)
+			unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_CHROOT, unix.CAP_DAC_OVERRIDE)
 	}
 	return attr, nil
 }

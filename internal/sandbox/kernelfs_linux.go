@@ -72,19 +72,19 @@ func mountDev(devices map[string]int) error {
 }
 
 // mountProc shows only the namespace's own processes.
-func mountProc(noUserNamespaces bool) error {
-	err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+func mountProc(cgroupNamespaces bool) error {
+	var outer unix.Statfs_t
+	if err := unix.Statfs("/proc", &outer); err != nil {
+		return err
+	}
+	flags := unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | accessTimeFlags(&outer)
+	err := unix.Mount("proc", "/proc", "proc", flags, "")
 	if err != nil {
 		return fmt.Errorf("%w\nhint: a container that masks parts of /proc forbids this; "+
 			"start it with --security-opt systempaths=unconfined", err)
 	}
-	// In a cgroup namespace the command could mount its cgroup, writable, and kill or
-	// freeze the other processes in it.
-	if err := os.WriteFile("/proc/sys/user/max_cgroup_namespaces", []byte("0"), 0); err != nil {
-		return err
-	}
-	if noUserNamespaces {
-		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+	if !cgroupNamespaces {
+		if err := os.WriteFile(maxCgroupNamespaces, []byte("0"), 0); err != nil {
 			return err
 		}
 	}
@@ -94,6 +94,22 @@ func mountProc(noUserNamespaces bool) error {
 		return sealKernelSettings()
 	}
 	return nil
+}
+
+// accessTimeFlags returns the flags with which a new mount records access times as another
+// does. The kernel refuses a new /proc that differs in this from the machine's.
+func accessTimeFlags(other *unix.Statfs_t) uintptr {
+	var flags uintptr
+	switch {
+	case other.Flags&unix.ST_NOATIME != 0:
+		flags = unix.MS_NOATIME
+	case other.Flags&unix.ST_RELATIME == 0:
+		flags = unix.MS_STRICTATIME
+	}
+	if other.Flags&unix.ST_NODIRATIME != 0 {
+		flags |= unix.MS_NODIRATIME
+	}
+	return flags
 }
 
 // sealKernelSettings makes all of /proc read-only but the processes. The mounts that

@@ -41,8 +41,10 @@ func mountAll(l *layout.Layout) error {
 		{"checking inherited descriptors", reopenInherited},
 		{"closing devices", func() error { return restrict(unix.AT_FDCWD, "/", harmless) }},
 		{"mounting /dev", func() error { return mountDev(devices) }},
-		{"mounting /proc", func() error { return mountProc(l.NoUserNamespaces) }},
+		{"mounting /proc", func() error { return mountProc(l.CgroupNamespaces) }},
 		{"mounting", func() error { return attachAll(l, trees) }},
+		{"sealing /dev", func() error { return seal("/dev") }},
+		{"pinning protected paths", func() error { return holdPins(l.Pins) }},
 		{"entering the working folder", func() error { return os.Chdir(l.Dir) }},
 	}
 	for _, step := range steps {
@@ -63,11 +65,16 @@ func restrict(dir int, path string, attributes uint64) error {
 	return err
 }
 
-// cloneTree returns a copy of the mounts at path, attached nowhere. It follows no
-// symbolic link, so one that has appeared since the layout was planned is an error.
-func cloneTree(path string, attributes uint64) (int, error) {
+// openPlace follows no symbolic link, so one that has appeared since the layout was planned
+// is an error.
+func openPlace(path string) (int, error) {
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	place, err := unix.Openat2(unix.AT_FDCWD, path, how)
+	return unix.Openat2(unix.AT_FDCWD, path, how)
+}
+
+// cloneTree returns a copy of the mounts at path, attached nowhere.
+func cloneTree(path string, attributes uint64) (int, error) {
+	place, err := openPlace(path)
 	if err != nil {
 		return -1, fmt.Errorf("opening %s: %w", path, err)
 	}
@@ -129,7 +136,7 @@ func attachAll(l *layout.Layout, trees map[string]int) error {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
-	return seal("/dev")
+	return nil
 }
 
 // seal makes one mount read-only, and leaves those below it alone.

@@ -21,16 +21,6 @@ func TestProtectedFilesCannotBeChangedOrReplaced(t *testing.T) {
 	})
 }
 
-// From a user namespace of its own, a command can rename what lies beneath a mount.
-func TestUserNamespacesAreOffOnlyWhereAMountNeedsIt(t *testing.T) {
-	asEachUser(t, func(s scene) {
-		s.want(`
-			run --write . -- unshare --user echo beside the policy
-			run --write out/ -- unshare --user echo away from the policy`,
-			"away from the policy\n")
-	})
-}
-
 func TestInheritedDescriptorsGiveNoMoreThanTheyShow(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.want(`
@@ -129,8 +119,8 @@ func TestASecretsFileStaysHidden(t *testing.T) {
 			replace() (cd ../outside; mv keys ../old; mkdir keys; echo next-value >keys/key)`+search,
 			onlyTheNote)
 		s.want(makeSecret+`
-			mv ../outside/keys ../outside/1; ln -s 1 ../outside/keys
-			replace() (cd ../outside; mkdir 2; echo next-value >2/key; ln -sfn 2 keys)`+search,
+			(cd ../outside; mkdir ..1; mv keys ..1; ln -s ..1 ..data; ln -s ..data/keys keys)
+			replace() (cd ../outside; mkdir -p ..2/keys; echo next-value >..2/keys/key; ln -sfn ..2 ..data)`+search,
 			onlyTheNote)
 
 		s.policy = plainPolicy +

@@ -62,8 +62,6 @@ def system():
         print("open: capabilities")
     get_keyring_id, session_keyring = 0, -3
     must_fail(lambda: checked(libc.syscall(KEYCTL, get_keyring_id, session_keyring, 0)))
-    new_user, new_cgroup = 0x10000000, 0x02000000
-    must_fail(lambda: checked(libc.unshare(new_user | new_cgroup)))
     print("tried")
 
 

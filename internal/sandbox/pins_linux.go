@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The kernel refuses to rename or remove a mount point only if the mount is in the caller's
+// own mount namespace. A command could make a namespace, leave the pins behind with
+// pivot_root as bubblewrap does, and replace a protected file through an open folder.
+// This file keeps the pins in every namespace that the command can enter.
+
+// holdPins must follow every other mount.
+func holdPins(pins []string) error {
+	if len(pins) == 0 {
+		return nil
+	}
+	if err := buryMounts(); err != nil {
+		return err
+	}
+	return allowOnlyCopiedNamespaces()
+}
+
+// buryMounts covers the root with a copy of all its mounts, and moves into the copy. Each new
+// namespace inherits the mounts beneath, where no path leads to them and none can be removed.
+func buryMounts() error {
+	tree, err := cloneTree("/", 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	if err := unix.MoveMount(tree, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
+	}
+	if err := unix.Fchdir(tree); err != nil {
+		return err
+	}
+	return unix.Chroot(".")
+}
+
+// copyingFlags are those with which unshare has always copied what it is asked for.
+const copyingFlags = unix.CLONE_FILES | unix.CLONE_FS | unix.CLONE_SYSVSEM |
+	unix.CLONE_THREAD | unix.CLONE_SIGHAND | unix.CLONE_VM |
+	unix.CLONE_NEWCGROUP | unix.CLONE_NEWIPC | unix.CLONE_NEWNET | unix.CLONE_NEWNS |
+	unix.CLONE_NEWPID | unix.CLONE_NEWTIME | unix.CLONE_NEWUSER | unix.CLONE_NEWUTS
+
+// allowOnlyCopiedNamespaces closes the ways into a mount namespace that is no copy of this
+// one, which Linux 7 added. Programs fall back from clone3 to clone, which has no such flag.
+// The command's own filter refuses the calls of other architectures.
+func allowOnlyCopiedNamespaces() error {
+	allow := end(unix.SECCOMP_RET_ALLOW)
+	onlyThese := func(flags uint32, errno unix.Errno) program {
+		return slices.Concat(mask(^flags), on(0, allow), fail(errno))
+	}
+	code := slices.Concat(load(callNumber),
+		on(unix.SYS_CLONE3, fail(unix.ENOSYS)),
+		on(unix.SYS_UNSHARE, load(arg0), onlyThese(copyingFlags, unix.EINVAL)),
+		// A type of 0 stands for any.
+		on(unix.SYS_SETNS, load(arg1), on(0, fail(unix.EPERM)), onlyThese(copyingFlags&^unix.CLONE_NEWNS, unix.EPERM)),
+		allow)
+	prog := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
+	const everyThread = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	_, _, errno := unix.Syscall(
+		unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, everyThread, uintptr(unsafe.Pointer(&prog)))
+	if errno != 0 {
+		return fmt.Errorf("installing a seccomp filter: %w", errno)
+	}
+	return nil
+}

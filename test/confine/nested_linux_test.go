@@ -1,0 +1,74 @@
+package confine
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+// asOrdinaryUser is for bubblewrap, which fails for a root that has no capabilities.
+func asOrdinaryUser(t *testing.T) scene {
+	rig.Need(t, "bwrap")
+	s := scene{t: t, uid: os.Geteuid(), policy: plainPolicy}
+	if s.uid == 0 {
+		s.uid = otherUser
+	}
+	return s
+}
+
+func TestBubblewrapWorksInEveryLayout(t *testing.T) {
+	asOrdinaryUser(t).want(`
+		mkfifo pipe
+		for flags in --confine '--write out/' '--write .'; do
+			run $flags -- bwrap --unshare-user --unshare-pid --unshare-net --bind / / --dev /dev --proc /proc \
+				bwrap --ro-bind / / sh -c 'echo >policy.yml || echo works'
+		done`,
+		"works\nworks\nworks\n")
+}
+
+func TestProtectedFilesHoldInNestedNamespaces(t *testing.T) {
+	probe := "cat >nested.py <<'END'\n" + rig.ReadFile(t, "testdata/nested.py") + "END\n"
+	asEachUser(t, func(s scene) {
+		s.want(probe+`run --write . -- python3 nested.py; echo $?; cat policy.yml`, "tried\n0\n"+plainPolicy)
+	})
+}
+
+// Whether the user owns a cgroup is the machine's choice, and each answer has its right result.
+func TestUnshareAllWorksUnlessItCouldChangeACgroup(t *testing.T) {
+	const script = `
+		look='mount -t cgroup2 none /var/tmp && find /var/tmp -writable | head -n 1 && echo mounted'
+		unshare --map-root-user --cgroup --mount sh -c "$look"; echo --
+		run --write . -- unshare --map-root-user --cgroup --mount sh -c "$look"
+		run --write . -- bwrap --unshare-all --ro-bind / / --proc /proc echo works`
+	result := asOrdinaryUser(t).script(script)
+	outside, inside, _ := strings.Cut(result.Stdout, "--\n")
+	if _, err := os.Stat("/sys/fs/cgroup"); err == nil && outside == "mounted\n" {
+		assert.Equal(t, "output", inside, "mounted\nworks\n")
+		return
+	}
+	assert.Equal(t, "output", inside, "")
+}
+
+func TestCgroupNamespacesAreOffWhereACgroupMayBeOpen(t *testing.T) {
+	const try = `run --confine -- unshare --user --cgroup echo made; echo $?`
+	asEachUser(t, func(s scene) {
+		s.ownMounts = true
+		// The script's stand-ins for its cgroups list every process.
+		s.want(`
+			mount -t tmpfs none /sys/fs/cgroup
+			`+try+`
+			cat >fake <<'END'
+while IFS=: read id names path; do
+	folder=/sys/fs/cgroup/${names#name=}$path
+	mkdir -p $folder; echo $$ >$folder/cgroup.procs
+done </proc/self/cgroup
+exec "$@"
+END
+			sh fake "$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine -- unshare --user --cgroup echo made
+			echo $?`,
+			"1\n1\n")
+	})
+}
