@@ -129,6 +129,9 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	}
 	warnOfAncestors(cmd, secrets)
 	o.warnOfVisibleLogin(cmd)
+	if err := o.files.repairTempDir(); err != nil {
+		return 0, err
+	}
 	var caDir caFolder
 	defer caDir.remove()
 	env, err := o.environment(cmd, &cfg, secrets, &caDir)

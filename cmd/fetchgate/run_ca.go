@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // A caFolder holds the files with which a command trusts its run's CA.
@@ -19,12 +22,7 @@ type caFolder struct {
 	mu sync.Mutex
 }
 
-func (f *caFolder) create() error {
-	// TMPDIR may be relative, and the command may change its working folder.
-	parent, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return err
-	}
+func (f *caFolder) create() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.signals = make(chan os.Signal, 1)
@@ -37,12 +35,23 @@ func (f *caFolder) create() error {
 		}
 	}
 	go f.removeOnSignal()
-	f.path, err = os.MkdirTemp(parent, "fetchgate-ca-")
+	f.path, err = os.MkdirTemp(tempFolder(), "fetchgate-ca-")
 	if err != nil {
 		return fmt.Errorf("cannot make a folder for this run's CA: %w\n"+
 			"hint: set TMPDIR to a folder that you can write to", err)
 	}
 	return nil
+}
+
+const defaultTempFolder = "/tmp"
+
+// tempFolder returns the real path of TMPDIR, unless that cannot be used or trusted.
+func tempFolder() string {
+	r, err := safepath.Follow(os.TempDir())
+	if err != nil || r.Planted() != nil || !isFolder(r.Real) || unix.Access(r.Real, unix.W_OK) != nil {
+		return defaultTempFolder
+	}
+	return r.Real
 }
 
 // removeOnSignal lets a signal end the program, but only once the folder is gone.

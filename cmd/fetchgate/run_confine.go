@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -27,6 +28,14 @@ func (c *confineOptions) addTo(flags *pflag.FlagSet) {
 }
 
 func (c *confineOptions) isOn() bool { return c.confine || len(c.write) > 0 || len(c.read) > 0 }
+
+// repairTempDir gives a confined command a TMPDIR that works, since it could not make one.
+func (c *confineOptions) repairTempDir() error {
+	if !c.isOn() || isFolder(os.TempDir()) {
+		return nil
+	}
+	return os.Setenv("TMPDIR", defaultTempFolder)
+}
 
 var errConfineUnisolated = errors.New("--no-isolate cannot be used with --confine, --write or --read\n" +
 	"hint: leave out --no-isolate")
