@@ -14,6 +14,7 @@ type machineMount struct {
 	device string
 	root   string // the path that it shows, within its file system
 	point  string
+	fsType string
 }
 
 type mountTable []machineMount
@@ -24,11 +25,14 @@ func readMountTable() mountTable {
 	text, _ := os.ReadFile("/proc/self/mountinfo") // Without /proc, the sandbox fails too.
 	var table mountTable
 	for line := range strings.Lines(string(text)) {
+		_, source, _ := strings.Cut(line, " - ")
+		fsType, _, _ := strings.Cut(source, " ")
 		if fields := strings.Split(line, " "); len(fields) > 4 {
 			table = append(table, machineMount{
 				device: fields[2],
 				root:   mountEscapes.Replace(fields[3]),
 				point:  mountEscapes.Replace(fields[4]),
+				fsType: fsType,
 			})
 		}
 	}

@@ -51,6 +51,8 @@ type Layout struct {
 	// Pins are the mounts that keep something in a writable folder from being changed or
 	// replaced. They hold only against the command: anyone outside can still replace them.
 	Pins []string
+	// Pipes are the named pipes that were found in read-only mounts, which leave them writable.
+	Pipes []string
 	// CgroupNamespaces says that the command may make them, since it could change no cgroup.
 	CgroupNamespaces bool
 }
@@ -258,6 +260,7 @@ func (p *planner) layout() *Layout {
 			l.Links = append(l.Links, safepath.Link{Path: path, Target: p.links[path]})
 		}
 	}
+	l.Pipes = p.findPipes()
 	l.CgroupNamespaces = cgroupsAreClosed()
 	return l
 }

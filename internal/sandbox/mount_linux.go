@@ -43,6 +43,7 @@ func mountAll(l *layout.Layout) error {
 		{"mounting /dev", func() error { return mountDev(devices) }},
 		{"mounting /proc", func() error { return mountProc(l.CgroupNamespaces) }},
 		{"mounting", func() error { return attachAll(l, trees) }},
+		{"closing named pipes", func() error { return coverPipes(l.Pipes) }},
 		{"sealing /dev", func() error { return seal("/dev") }},
 		{"pinning protected paths", func() error { return holdPins(l.Pins) }},
 		{"entering the working folder", func() error { return os.Chdir(l.Dir) }},

@@ -1,0 +1,110 @@
+package layout
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/safepath"
+)
+
+// A read-only mount leaves a named pipe writable, so each pipe has to be found and covered.
+// Landlock would close them all, but it forbids the mounts that a program's own sandbox
+// needs. So would an overlay, but it goes on showing a file that has been replaced outside.
+
+// These bound the time that the search adds to each start. They count names.
+const (
+	searchedPerShownPath = 50_000
+	searchedElsewhere    = 10_000
+)
+
+// localFileSystems are searched. Listing any other could mount a disk or wait for a server.
+var localFileSystems = []string{
+	"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "ramfs", "rootfs", "tmpfs", "xfs", "zfs",
+}
+
+// unsearched folders hold only devices or installed programs, and would use up the search.
+var unsearched = []string{"/dev", "/nix/store", "/usr"}
+
+// A pipeSearch looks through what the command sees but may not change.
+type pipeSearch struct {
+	skipped map[string]bool // folders that no search enters from above
+	found   map[string]bool
+}
+
+// findPipes searches the working folder, each --read path, and the rest of the machine.
+func (p *planner) findPipes() []string {
+	s := pipeSearch{skipped: map[string]bool{}, found: map[string]bool{}}
+	for _, m := range p.machine {
+		s.skipped[m.point] = !slices.Contains(localFileSystems, m.fsType)
+	}
+	for _, path := range unsearched {
+		s.skipped[path] = true
+	}
+	for path, m := range p.mounts {
+		if m.Kind == Writable || m.Kind == Private {
+			s.skipped[path] = true
+		}
+	}
+	limits := map[string]int{"/": searchedElsewhere, p.dir: searchedPerShownPath}
+	for _, r := range p.reads {
+		limits[r.Real] = searchedPerShownPath
+	}
+	for top := range limits {
+		s.skipped[top] = true
+	}
+	for top, limit := range limits {
+		if p.mountOver(top).Kind != Writable && p.machine.isLocal(top) {
+			s.search(top, limit)
+		}
+	}
+	return slices.Sorted(maps.Keys(s.found))
+}
+
+// search looks at about limit names below top, the nearest first.
+func (s pipeSearch) search(top string, limit int) {
+	if isNamedPipe(top) {
+		s.found[top] = true
+	}
+	for queue := []string{top}; len(queue) > 0 && limit > 0; queue = queue[1:] {
+		entries := listSome(queue[0], limit)
+		limit -= len(entries)
+		for _, entry := range entries {
+			if !entry.IsDir() && entry.Type() != fs.ModeNamedPipe {
+				continue
+			}
+			switch path := filepath.Join(queue[0], entry.Name()); {
+			case s.skipped[path]:
+			case entry.IsDir():
+				queue = append(queue, path)
+			default:
+				s.found[path] = true
+			}
+		}
+	}
+}
+
+// listSome returns up to limit entries, and none of a folder that cannot be listed.
+func listSome(path string, limit int) []fs.DirEntry {
+	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(limit)
+	return entries
+}
+
+// isLocal reports whether a real path lies on one of localFileSystems.
+func (t mountTable) isLocal(path string) bool {
+	var holder machineMount
+	for _, m := range t {
+		if safepath.Within(path, m.point) && len(m.point) >= len(holder.point) {
+			holder = m
+		}
+	}
+	return slices.Contains(localFileSystems, holder.fsType)
+}
