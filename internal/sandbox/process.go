@@ -53,7 +53,7 @@ func awaitConfined(stage *os.Process, control *os.File) process {
 func (c confinedCommand) handle() *os.Process { return c.command }
 
 // nextStatus reports an end only once the stage has gone. By then the kernel has
-// killed every other process in its namespace.
+// killed every other process in its namespace. The stage's own failure outranks that end.
 func (c confinedCommand) nextStatus() (syscall.WaitStatus, error) {
 	var status syscall.WaitStatus
 	err := binary.Read(c.control, binary.NativeEndian, &status)
@@ -61,7 +61,7 @@ func (c confinedCommand) nextStatus() (syscall.WaitStatus, error) {
 		return status, nil
 	}
 	state, waitErr := c.stage.Wait()
-	if err == nil || waitErr != nil {
+	if waitErr != nil || err == nil && state.ExitCode() != OwnFailure {
 		return status, waitErr
 	}
 	return state.Sys().(syscall.WaitStatus), nil

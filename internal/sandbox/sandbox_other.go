@@ -24,7 +24,7 @@ func isolateNetwork() error { return errNoNamespaces }
 
 func restrictThread(Level) error { return errNoNamespaces }
 
-func confine(Spec) (starter, error) { return nil, errNoNamespaces }
+func confineAndGuard(Spec) (starter, error) { return nil, errNoNamespaces }
 
 func processOf(*os.File) *os.Process { return nil }
 

@@ -65,7 +65,7 @@ func prepare(control int, spec Spec) (start starter, port int, err error) {
 
 	start = func(_ *os.File, env []string) int { return run(spec.Argv, env, syscall.Exec) }
 	if spec.Files != nil {
-		start, err = confine(spec)
+		start, err = confineAndGuard(spec)
 	} else if spec.Level != Unconfined {
 		err = restrictThread(spec.Level)
 	}

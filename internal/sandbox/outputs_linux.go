@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// An output is a file that the command may only add to. Given the file itself, it could
+// open /dev/stdout and so erase or read what the file held. It gets a pipe instead.
+type output struct {
+	file        *os.File
+	stat        unix.Stat_t
+	descriptors []int // They share one pipe, which keeps their writes in order.
+	copied      chan error
+}
+
+// pipeOutputs replaces each inherited descriptor that goes on from a file's past.
+func pipeOutputs() ([]*output, error) {
+	var outputs []*output
+	err := eachInherited(func(fd int, stat *unix.Stat_t) error {
+		if stat.Mode&unix.S_IFMT != unix.S_IFREG || !addsToFile(fd) {
+			return nil
+		}
+		i := slices.IndexFunc(outputs, func(o *output) bool { return o.stat.Dev == stat.Dev && o.stat.Ino == stat.Ino })
+		if i >= 0 {
+			outputs[i].descriptors = append(outputs[i].descriptors, fd)
+			return unix.Dup3(outputs[i].descriptors[0], fd, 0)
+		}
+		o, err := pipeOutput(fd, stat)
+		outputs = append(outputs, o)
+		return err
+	})
+	return outputs, err
+}
+
+// addsToFile reports whether a descriptor appends, or writes after what was written before.
+func addsToFile(fd int) bool {
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // Neither call fails for an open file.
+	offset, _ := unix.Seek(fd, 0, io.SeekCurrent)
+	return flags&unix.O_ACCMODE != unix.O_RDONLY && (flags&unix.O_APPEND != 0 || offset > 0)
+}
+
+func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {
+	kept, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	// os.Pipe would give the command a descriptor that does not block.
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, err
+	}
+	defer unix.Close(ends[1])
+	o := &output{
+		file:        os.NewFile(uintptr(kept), fmt.Sprint("descriptor ", fd)),
+		stat:        *stat,
+		descriptors: []int{fd},
+		copied:      make(chan error, 1),
+	}
+	go o.copyFrom(os.NewFile(uintptr(ends[0]), "pipe"))
+	return o, unix.Dup3(ends[1], fd, 0)
+}
+
+// copyFrom closes the pipe at a failure, so that the command's next write fails too.
+func (o *output) copyFrom(pipe *os.File) {
+	defer pipe.Close()
+	_, err := io.Copy(o.file, pipe)
+	o.copied <- err
+}
+
+// finish gives the stage its descriptors back, and waits until the other writers have gone
+// and the file has all that they wrote.
+func (o *output) finish() error {
+	var restoring error
+	for _, fd := range o.descriptors {
+		restoring = errors.Join(restoring, unix.Dup3(int(o.file.Fd()), fd, 0))
+	}
+	if restoring != nil {
+		return restoring
+	}
+	if err := <-o.copied; err != nil {
+		return fmt.Errorf("some of the command's output is lost: %w\nhint: make room for that file", err)
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package confine
+
+import (
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+)
+
+func TestAnOutputKeepsItsPast(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			echo past >out; echo past >extra
+			run --confine -- sh -c '
+				echo 1 >/dev/stdout; echo 2 >&2; echo 3 >/dev/stderr; echo 4
+				echo 5 >/dev/fd/7; truncate -s 0 /dev/fd/7 2>/dev/null; exit 9' >>out 2>>out 7>>extra
+			echo $?; cat out extra
+			{ echo past; run --confine -- sh -c 'echo now >/dev/stdout'; echo later; } >out
+			cat out`,
+			"9\npast\n1\n2\n3\n4\npast\n5\npast\nnow\nlater\n")
+	})
+}
+
+func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			run --confine -- sh -c 'sleep 100 & seq 500000' >>out; seq 500000 | cmp - out && echo whole
+			run --confine -- no-such-command 2>>errors; echo $?; cat errors
+			run --confine -- test -f /dev/stdout >new && echo a new file stays a file`,
+			"whole\n127\nfetchgate: no-such-command: command not found\na new file stays a file\n")
+	})
+}
+
+func TestLostOutputFailsTheRun(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.ownMounts = true
+		result := s.script(`
+			mount -t tmpfs -o size=4k none ../outside
+			run --confine -- head -c 10000 /dev/zero >>../outside/out`)
+		assert.Equal(s.t, "status", result.Code, 125)
+		assert.Contains(s.t, "error", result.Stderr, "output is lost", "no space left", "hint: ")
+	})
+}

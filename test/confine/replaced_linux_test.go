@@ -1,0 +1,48 @@
+package confine
+
+import (
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
+)
+
+func TestTheRunEndsIfAProtectedPathIsReplacedFromOutside(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		for _, c := range []struct{ change, lost string }{
+			{"cp a/policy.yml new; mv new a/policy.yml", "a/policy.yml"},
+			{"mv a/policy.yml a/old", "a/policy.yml"},
+			{"mv a old; cp -r old a", "a"},
+			{"rm log", "log"},
+			{"rmdir shown", "shown"},
+		} {
+			result := s.script(`
+				mkdir a shown; mv policy.yml a
+				{ POLICY=a/policy.yml run --write . --read shown --audit-log log -- \
+					sh -c 'echo started; sleep 20; echo went on'; echo $?; } |
+					{ read line; ` + c.change + `; cat; }`)
+			assert.Equal(s.t, "output after "+c.change, result.Stdout, "125\n")
+			assert.Contains(s.t, "error", result.Stderr, "/work/"+c.lost+" was replaced or moved", "hint: ")
+		}
+	})
+}
+
+func TestACommandThatEndsAtOnceCannotHideAReplacement(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			mkfifo go
+			{ run --write . -- sh -c 'echo started; read line <go'; echo $?; } |
+				{ read line; exec 3>go; mv policy.yml old; exec 3>&-; cat; }`,
+			"125\n")
+	})
+}
+
+func TestHonestChangesDoNotEndTheRun(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			mkdir a; mv policy.yml a; mkfifo go
+			{ POLICY=a/policy.yml run --write . -- sh -c 'echo started; read line <go; chmod 0 a'; echo $?; } |
+				{ read line; echo '# edited' >>a/policy.yml; touch a/x; mv a/x a/y; echo >go; cat; }
+			chmod 700 a`,
+			"0\n")
+	})
+}
