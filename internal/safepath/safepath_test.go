@@ -150,7 +150,9 @@ func TestWhereRootsLinksAreTheSystems(t *testing.T) {
 	} {
 		assert.Equal(t, folder, isSystemFolder(folder), want)
 	}
-	assert.Equal(t, "/usr/bin is root's alone", isRootsAlone("/usr/bin", 0), true)
+	top, err := os.Lstat("/")
+	assert.Must(t, err)
+	assert.Equal(t, "/usr/bin is root's alone", isRootsAlone("/usr/bin", owner(top)), true)
 	open := t.TempDir()
 	assert.Must(t, errors.Join(os.Chmod(open, 0o777), os.Symlink("/", open+"/link")))
 	assert.Equal(t, "a folder that anyone can write is root's alone", isRootsAlone(open+"/link", 0), false)
