@@ -111,6 +111,7 @@ linters:
             - github.com/fetchgate/fetchgate/internal/weburl
             - github.com/fetchgate/fetchgate/internal/notice
             - github.com/fetchgate/fetchgate/internal/protocol
+            - github.com/fetchgate/fetchgate/internal/safepath
             - github.com/fetchgate/fetchgate/internal/safetext
           deny: *ours
         below-proxy:
