@@ -26,13 +26,19 @@ func confine(spec Spec) (starter, error) {
 	}
 	surviveSignals()
 
-	l := &launcher{spec: spec, ready: make(chan error), env: make(chan []string), done: make(chan int)}
+	l := &launcher{
+		spec:    spec,
+		ready:   make(chan error),
+		env:     make(chan []string),
+		done:    make(chan int),
+		wrapper: make(chan *os.File, 1),
+	}
 	go l.run()
 	if err := <-l.ready; err != nil {
 		return nil, err
 	}
 	if l.notifications >= 0 {
-		return l.start, supervise(l.notifications)
+		return l.start, supervise(l.notifications, l.wrapper)
 	}
 	return l.start, nil
 }
@@ -55,6 +61,8 @@ type launcher struct {
 	ready chan error
 	env   chan []string
 	done  chan int // gets 0, or the status for a command that cannot be run
+
+	wrapper chan *os.File // gets the control socket, once the wrapper reads reports from it
 
 	notifications int // the descriptor of the filter's notifications, or -1
 	pid           int
@@ -90,6 +98,7 @@ func (l *launcher) start(control *os.File, env []string) int {
 	if err := unix.Sendmsg(int(control.Fd()), []byte{0}, unix.UnixRights(l.pidfd), nil, 0); err != nil {
 		return OwnFailure
 	}
+	l.wrapper <- control
 	for {
 		// As the first process, the stage also reaps whatever the command leaves behind.
 		var status syscall.WaitStatus

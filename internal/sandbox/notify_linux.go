@@ -45,6 +45,7 @@ type supervisor struct {
 	notifications int
 	sockets       ownSockets
 	running       chan struct{} // has an element for each call that is being worked on
+	wrapper       chan *os.File // holds the control socket, while no call is using it
 }
 
 // supervise starts to answer calls.
@@ -52,7 +53,7 @@ type supervisor struct {
 // Until a call is received, a signal fails it with EINTR. Programs do not expect that of a
 // connect that cannot block, and no kernel can prevent it. So that this moment is as short
 // as can be, a thread that does nothing else waits on the caller's own processor.
-func supervise(notifications int) error {
+func supervise(notifications int, wrapper chan *os.File) error {
 	sockets, err := newOwnSockets()
 	if err != nil {
 		return err
@@ -61,19 +62,20 @@ func supervise(notifications int) error {
 		notifications: notifications,
 		sockets:       sockets,
 		running:       make(chan struct{}, maxCallsAtOnce),
+		wrapper:       wrapper,
 	}
 	// Linux before 6.6 lacks this, and is only slower.
 	_ = unix.IoctlSetInt(notifications, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	for _, processors := range shareProcessors(receivers) {
+	var allowed unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // With over 1,024 processors, no thread is tied to any.
+	for _, processors := range shareProcessors(allowed, receivers) {
 		go s.receiveOn(processors)
 	}
 	return nil
 }
 
-// shareProcessors deals this process's processors into n sets, and leaves none empty.
-func shareProcessors(n int) []unix.CPUSet {
-	var allowed unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &allowed) // With over 1,024 processors, the sets stay empty.
+// shareProcessors deals the processors into n sets, and starts again if they are too few.
+func shareProcessors(allowed unix.CPUSet, n int) []unix.CPUSet {
 	var numbers []int
 	for cpu := 0; len(numbers) < allowed.Count(); cpu++ {
 		if allowed.IsSet(cpu) {
@@ -124,7 +126,12 @@ func (s *supervisor) handle(c *call) error {
 	switch c.number {
 	case unix.SYS_LISTEN:
 		return s.listen(c)
-	case unix.SYS_FCNTL, unix.SYS_IOCTL:
+	case unix.SYS_FCNTL:
+		return s.setAsync(c)
+	case unix.SYS_IOCTL:
+		if uint32(c.args[1]) == unix.TIOCSPGRP {
+			return s.setForeground(c)
+		}
 		return s.setAsync(c)
 	case unix.SYS_KILL:
 		return killGroup(c)

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/binary"
 	"errors"
 	"os"
 	"syscall"
@@ -55,8 +54,7 @@ func (c confinedCommand) handle() *os.Process { return c.command }
 // nextStatus reports an end only once the stage has gone. By then the kernel has
 // killed every other process in its namespace. The stage's own failure outranks that end.
 func (c confinedCommand) nextStatus() (syscall.WaitStatus, error) {
-	var status syscall.WaitStatus
-	err := binary.Read(c.control, binary.NativeEndian, &status)
+	status, err := readStatus(c.control)
 	if err == nil && status.Stopped() {
 		return status, nil
 	}

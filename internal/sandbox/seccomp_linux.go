@@ -107,10 +107,14 @@ func confinedCalls(rules filterRules) program {
 	const ioprioGroup = 2
 	ownGroup := slices.Concat(load(arg1), on(0, denied), allow)
 	setFlags := slices.Concat(load(arg2), mask(unix.O_ASYNC), on(0, allow), ask)
+	requests := on(asyncRequest, ask)
+	if rules.supervised {
+		requests = slices.Concat(requests, on(unix.TIOCSPGRP, ask))
+	}
 	calls := slices.Concat(
 		on(unix.SYS_FCNTL, load(arg1), on(unix.F_SETFL, setFlags), allow),
 		// Any other request goes on to the branches that follow, which expect the call's number.
-		on(unix.SYS_IOCTL, load(arg1), on(asyncRequest, ask), load(callNumber)),
+		on(unix.SYS_IOCTL, load(arg1), requests, load(callNumber)),
 		on(unix.SYS_SETPRIORITY, load(arg0), on(unix.PRIO_PGRP, ownGroup), allow),
 		on(unix.SYS_IOPRIO_SET, load(arg0), on(ioprioGroup, ownGroup), allow),
 		// The user's keyrings may hold credentials, and can be opened by their numbers.
