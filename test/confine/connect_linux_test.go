@@ -35,6 +35,9 @@ func TestConnectThatBlocksEndsAsOutside(t *testing.T) {
 		"crowd":          "all connected\n",
 	} {
 		t.Run(check, func(t *testing.T) {
+			if check == "restart tcp" || check == "kill tcp" {
+				rig.Slow(t) // TCP takes a second to try again.
+			}
 			t.Parallel()
 			asEachUser(t, func(s scene) {
 				s.want(s.withFile("calls.py")+`run --confine -- timeout -s KILL 20 python3 calls.py `+check+" 2>&1", output)
