@@ -76,6 +76,19 @@ runs:
           exit 0
         fi
 
+        # The runner acts on these files after this step, so no write path may hold one.
+        for file in "$RUNNER_TEMP" "$GITHUB_ENV" "$GITHUB_OUTPUT" "$GITHUB_PATH" \
+          "$GITHUB_STATE" "$GITHUB_STEP_SUMMARY"; do
+          [[ -n $file ]] || continue
+          while read -r line; do
+            if [[ -n $line && $(realpath -m -- "$file")/ == "$(realpath -m -- "$line")"/* ]]; then
+              echo "::error::write includes $file, through which the command could change later steps." \
+                "Name a folder of its own, such as $RUNNER_TEMP/out/."
+              exit 1
+            fi
+          done <<< "${INPUT_WRITE//$'\r'/}"
+        done
+
         log=$(mktemp -d "$RUNNER_TEMP/fetchgate-log-XXXXXX")/audit.jsonl
         touch "$log"
         echo "audit-log=$log" >> "$GITHUB_OUTPUT"

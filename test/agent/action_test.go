@@ -4,6 +4,7 @@ package agent
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -98,10 +99,34 @@ func TestActionProtectsItsProgramsAndLog(t *testing.T) {
 	s := guarded(`for file in "$RUNNER_TEMP"/fetchgate-*/{bin/build-backlog,audit.jsonl}; do
 		if [[ -w $file ]]; then echo "writable $file"; elif [[ -e $file ]]; then echo read-only; fi
 	done`)
-	s.With["write"] = r.temp
+	assert.Equal(t, "failed steps", r.run(t, step{Name: "install", Uses: thisAction}), "")
+	programs, _, _ := strings.Cut(r.path, ":")
+	s.With["write"] = filepath.Dir(programs)
 
 	assert.Equal(t, "failed steps", r.run(t, s), "")
-	assert.Equal(t, "read-only files", strings.Count(r.log, "read-only\n"), 2)
+	// The log is out of sight.
+	assert.Equal(t, "read-only files", strings.Count(r.log, "read-only\n"), 1)
+	assert.Lacks(t, "the log", r.log, "writable /")
+}
+
+func TestActionRefusesToOpenTheRunnersFiles(t *testing.T) {
+	p := newPipeline(t)
+	if p == nil {
+		return
+	}
+	r := p.newRunner(t, "job")
+	s := guarded(`echo BASH_ENV=planted >> "$GITHUB_ENV"`)
+	for _, path := range []string{r.temp, r.home + "/", r.temp + "/missing/..", r.temp + "/env", r.temp + "/path"} {
+		r.log = ""
+		s.With["write"] = "ideas.jsonl\r\n  " + path + "\r\n"
+		assert.Equal(t, "failed steps with write: "+path, r.run(t, s), "agent")
+		assert.Contains(t, "the error", r.obeyed(), "could change later steps", "a folder of its own")
+		assert.Equal(t, "the job's variables", rig.ReadFile(t, r.temp+"/env"), "")
+	}
+
+	s = guarded(`touch "$RUNNER_TEMP/out/file"`)
+	s.With["write"] = r.temp + "/out/"
+	assert.Equal(t, "failed steps with a folder of its own", r.run(t, s), "")
 }
 
 func TestActionKeepsInputsAsText(t *testing.T) {
