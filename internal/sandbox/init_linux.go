@@ -73,7 +73,7 @@ func (l *launcher) run() {
 	// The thread is never unlocked, so it ends with this goroutine.
 	runtime.LockOSThread()
 	var err error
-	l.notifications, err = restrictConfinedThread(l.spec.Level)
+	l.notifications, err = restrictConfinedThread(l.spec)
 	l.ready <- err
 	if err == nil {
 		l.done <- run(l.spec.Argv, <-l.env, l.forkExec)
@@ -120,14 +120,19 @@ func (l *launcher) start(control *os.File, env []string) int {
 
 // restrictConfinedThread is restrictThread with a filter that asks the stage about
 // some calls. It returns the descriptor for that, or -1 on a kernel that lacks the means.
-func restrictConfinedThread(level Level) (notifications int, err error) {
+func restrictConfinedThread(spec Spec) (notifications int, err error) {
 	// The session's keyring may hold credentials. A kernel without keyrings has none.
 	_, _, _ = unix.Syscall(unix.SYS_KEYCTL, unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0)
 	if err := dropCapabilities(); err != nil {
 		return -1, fmt.Errorf("dropping capabilities: %w", err)
 	}
-	rules := filterRules{allUnixSockets: level == UnixSockets, confined: true, supervised: true}
-	rules.signalsScoped = scopeSignals()
+	rules := filterRules{
+		allUnixSockets: spec.Level == UnixSockets,
+		confined:       true,
+		supervised:     true,
+		signalsScoped:  scopeSignals(),
+		noCgroups:      !spec.Files.CgroupNamespaces,
+	}
 	notifications, refusal := installFilter(rules)
 	if refusal == nil {
 		return notifications, nil

@@ -135,6 +135,9 @@ func (s *supervisor) handle(c *call) error {
 		return s.setAsync(c)
 	case unix.SYS_KILL:
 		return killGroup(c)
+	case unix.SYS_CLONE, unix.SYS_UNSHARE:
+		explainCgroupNamespaces()
+		return errProceed
 	}
 	return unix.ENOSYS
 }

@@ -33,6 +33,7 @@ type filterRules struct {
 	confined       bool // The command has a PID namespace.
 	supervised     bool // The stage answers some calls, which lets the command's own Unix sockets work.
 	signalsScoped  bool // Landlock keeps the command's signals inside.
+	noCgroups      bool // The kernel refuses the command a cgroup namespace, which the stage explains.
 }
 
 // installFilter filters the calling thread. If it is supervised, the result is the
@@ -123,6 +124,10 @@ func confinedCalls(rules filterRules) program {
 		on(unix.SYS_SECCOMP, load(arg1), mask(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER), on(0, allow), denied))
 	if !rules.signalsScoped {
 		calls = slices.Concat(calls, on(unix.SYS_KILL, load(arg0), on(0, ask), allow))
+	}
+	if rules.supervised && rules.noCgroups {
+		newCgroup := slices.Concat(load(arg0), mask(unix.CLONE_NEWCGROUP), on(0, allow), ask)
+		calls = slices.Concat(calls, on(unix.SYS_CLONE, newCgroup), on(unix.SYS_UNSHARE, newCgroup))
 	}
 	if rules.supervised && !rules.allUnixSockets {
 		calls = slices.Concat(calls, on(unix.SYS_LISTEN, ask), on(unix.SYS_CONNECT, ask))

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"math"
 	"testing"
 
 	"golang.org/x/net/bpf"
@@ -28,5 +29,13 @@ func TestFilterRefusesX32Calls(t *testing.T) {
 		if got, err := vm.Run(data); got != want || err != nil {
 			t.Errorf("call %#x: got %#x, %v, want %#x", call, got, err, want)
 		}
+	}
+}
+
+// A longer jump would wrap round, and land in the middle of another branch.
+func TestLongestFilterFitsItsJumps(t *testing.T) {
+	longest := filter(unix.AUDIT_ARCH_X86_64, filterRules{confined: true, supervised: true, noCgroups: true})
+	if len(longest) > math.MaxUint8 {
+		t.Errorf("the filter has %d instructions", len(longest))
 	}
 }
