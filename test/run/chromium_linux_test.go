@@ -3,7 +3,6 @@ package run
 import (
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -39,11 +38,8 @@ func TestConfinedChromium(t *testing.T) {
 		got := s.run("--", "sh", "-ec", dumpPage, "sh", s.URL("/"))
 		assert.Contains(t, "output", got.Stdout+got.Stderr, "ERR_CERT_AUTHORITY_INVALID")
 	})
-	// A policy in a writable folder rules out the user namespace of Chromium's own sandbox.
-	t.Run("needs --no-sandbox beside a protected file", func(t *testing.T) {
-		args := []string{"--write", ".", "--", "sh", "-ec", trustInChromium + dumpPage, "sh"}
-		got := s.run(append(args, s.URL("/"))...)
-		assert.Contains(t, "message", strings.ToLower(got.Stderr), "no usable sandbox")
-		wantToolOutput(t, s.run(append(args, "--no-sandbox", s.URL("/"))...), "answer 42")
+	t.Run("keeps its own sandbox beside a protected file", func(t *testing.T) {
+		got := s.run("--write", ".", "--", "sh", "-ec", trustInChromium+dumpPage, "sh", s.URL("/"))
+		wantToolOutput(t, got, "answer 42")
 	})
 }
