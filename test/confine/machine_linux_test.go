@@ -15,7 +15,7 @@ func TestAnyTMPDIRWorks(t *testing.T) {
 			mkdir closed; chmod 555 closed; ln -s ../outside planted
 			for TMPDIR in /no/such policy.yml closed planted; do
 				export TMPDIR
-				run --confine -- sh -c 'test -s $SSL_CERT_FILE && test -f $(mktemp) && echo confined'
+				run --confine -- sh -c 'test -s $SSL_CERT_FILE && test -f "$(mktemp)" && echo confined'
 				run -- sh -c 'test -s $SSL_CERT_FILE && echo plain; ls ../outside'
 			done`,
 			"confined\nplain\nconfined\nplain\nconfined\nplain\nconfined\nplain\n")
