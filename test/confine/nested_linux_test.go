@@ -53,22 +53,20 @@ func TestUnshareAllWorksUnlessItCouldChangeACgroup(t *testing.T) {
 }
 
 func TestCgroupNamespacesAreOffWhereACgroupMayBeOpen(t *testing.T) {
-	const try = `run --confine -- unshare --user --cgroup echo made; echo $?`
+	// This gives fetchgate a writable stand-in for each of its cgroups.
+	const standIns = `while IFS=: read id names path; do
+			folder=/sys/fs/cgroup/${names#name=}$path
+			mkdir -p $folder; echo $$ >$folder/cgroup.procs
+		done </proc/self/cgroup`
 	asEachUser(t, func(s scene) {
 		s.ownMounts = true
-		// The script's stand-ins for its cgroups list every process.
-		s.want(`
-			mount -t tmpfs none /sys/fs/cgroup
-			`+try+`
-			cat >fake <<'END'
-while IFS=: read id names path; do
-	folder=/sys/fs/cgroup/${names#name=}$path
-	mkdir -p $folder; echo $$ >$folder/cgroup.procs
-done </proc/self/cgroup
-exec "$@"
-END
-			sh fake "$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine -- unshare --user --cgroup echo made
-			echo $?`,
-			"1\n1\n")
+		for _, cgroups := range []string{": none can be found", standIns} {
+			result := s.script(`
+				mount -t tmpfs none /sys/fs/cgroup
+				` + cgroups + `
+				exec "$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine -- unshare --user --cgroup echo made`)
+			assert.Equal(s.t, "output", result.Stdout, "")
+			assert.Contains(s.t, "error", result.Stderr, "cgroup namespaces are off", "in place of --unshare-all")
+		}
 	})
 }
