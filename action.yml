@@ -89,12 +89,13 @@ runs:
           done <<< "${INPUT_WRITE//$'\r'/}"
         done
 
-        log=$(mktemp -d "$RUNNER_TEMP/fetchgate-log-XXXXXX")/audit.jsonl
+        # A self-hosted runner's folders may lie behind a link, which fetchgate would not trust.
+        log=$(mktemp -d "$(realpath "$RUNNER_TEMP")/fetchgate-log-XXXXXX")/audit.jsonl
         touch "$log"
         echo "audit-log=$log" >> "$GITHUB_OUTPUT"
 
         # Later steps run these programs, so they stay read-only even inside a write path.
-        flags=(--confine "--audit-log=$log" "--read=$INPUT_BIN")
+        flags=(--confine "--audit-log=$log" "--read=$INPUT_BIN" "--read=$(realpath "$INPUT_BIN")")
         # add_flags adds the flag $1 for each line of $2 that is not blank.
         add_flags() {
           local line

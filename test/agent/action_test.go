@@ -129,6 +129,18 @@ func TestActionRefusesToOpenTheRunnersFiles(t *testing.T) {
 	assert.Equal(t, "failed steps with a folder of its own", r.run(t, s), "")
 }
 
+func TestActionWorksWithItsFolderBehindALink(t *testing.T) {
+	p := newPipeline(t)
+	if p == nil {
+		return
+	}
+	r := p.newRunner(t, "job")
+	assert.Must(t, os.Rename(r.temp, r.temp+"-disk"))
+	assert.Must(t, os.Symlink(r.temp+"-disk", r.temp))
+
+	assert.Equal(t, "failed steps", r.run(t, guarded("build-backlog --version")), "")
+}
+
 func TestActionKeepsInputsAsText(t *testing.T) {
 	p := newPipeline(t)
 	if p == nil {
