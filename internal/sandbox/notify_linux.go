@@ -34,8 +34,9 @@ type answer struct {
 var errProceed = errors.New("the call may go on")
 
 const (
-	// receivers is the number of threads that wait for calls. Each call wakes them all.
-	receivers = 8
+	// receivers is the number of threads that wait for calls. More would let more signals
+	// in, since each call wakes them all.
+	receivers = 4
 	// maxCallsAtOnce bounds the threads and descriptors that calls take in the stage.
 	maxCallsAtOnce = 32
 )
