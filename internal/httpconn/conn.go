@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -11,8 +12,12 @@ import (
 	"time"
 )
 
-// lingerSilence is how long a client may pause before it counts as having stopped.
-const lingerSilence = 500 * time.Millisecond
+const (
+	// lingerSilence is how long a client may pause before it counts as having stopped.
+	lingerSilence = 500 * time.Millisecond
+	// maxUnreadBytes bounds what is taken from a client after a head that cannot be read.
+	maxUnreadBytes = 1 << 20
+)
 
 var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
@@ -80,7 +85,7 @@ func (c *Conn) respondTo(r *http.Request) *response {
 	}
 	w.finish(returned)
 	if !w.body.ended.Load() {
-		c.linger()
+		c.linger(math.MaxInt64)
 	}
 	return w
 }
@@ -156,7 +161,7 @@ func (c *Conn) refuse(unread *Unread) {
 	c.setWaiting(time.Time{}, false)
 	if answer := c.handler.ServeUnread(*unread); answer != nil {
 		c.WriteLast(answer)
-		c.linger()
+		c.linger(maxUnreadBytes)
 	}
 }
 
@@ -166,16 +171,22 @@ func (c *Conn) WriteLast(answer []byte) {
 	_, _ = c.Write(answer)
 }
 
-// linger discards what the client is still sending, until it closes or pauses, and at the
-// latest until the timeout. A close with bytes unread sends a reset, which can cost the
-// client the response (RFC 9112, section 9.6).
-func (c *Conn) linger() {
+// linger discards up to limit bytes that the client is still sending, until it closes or
+// pauses, and at the latest until the timeout. A close with bytes unread sends a reset,
+// which can cost the client the response (RFC 9112, section 9.6).
+func (c *Conn) linger(limit int64) {
 	_ = c.CloseWrite() // If the client has left, the read fails too.
 	buf := make([]byte, 16<<10)
 	end := time.Now().Add(c.server.timeout)
 	for time.Now().Before(end) {
 		_ = c.SetReadDeadline(time.Now().Add(lingerSilence))
-		if _, err := c.Read(buf); err != nil {
+		n, err := c.Read(buf)
+		if err != nil {
+			return
+		}
+		limit -= int64(n)
+		if limit <= 0 {
+			time.Sleep(lingerSilence) // The client gets this long to read the response.
 			return
 		}
 	}

@@ -52,10 +52,11 @@ func newHTTP2Server(timeout time.Duration) *http.Server {
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Protocols: protocols,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:          maxStreams,
-			MaxDecoderHeaderTableSize:     hpackTableBytes,
-			MaxReadFrameSize:              maxFrameBytes,
-			MaxReceiveBufferPerStream:     StreamWindow,
+			MaxConcurrentStreams:      maxStreams,
+			MaxDecoderHeaderTableSize: hpackTableBytes,
+			MaxReadFrameSize:          maxFrameBytes,
+			MaxReceiveBufferPerStream: StreamWindow,
+			// net/http documents only values below 4 MiB, so a test holds it to this one.
 			MaxReceiveBufferPerConnection: (maxStreams + 1) * StreamWindow,
 		},
 	}

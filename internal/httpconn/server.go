@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const maxHeadBytes = 64 << 10
@@ -44,6 +46,7 @@ func NewServer(timeout time.Duration, errorLog *log.Logger) *Server {
 // Serve serves the clients of l until it is closed.
 func (s *Server) Serve(l *Listener) error {
 	defer l.Close()
+	complaints := rate.Sometimes{Interval: time.Second}
 	for {
 		c, err := l.accept()
 		if err == nil {
@@ -53,6 +56,7 @@ func (s *Server) Serve(l *Listener) error {
 		if !isShortage(err) {
 			return err
 		}
+		complaints.Do(func() { s.errorLog.Printf("warning: new clients must wait: %v", err) })
 		time.Sleep(acceptPause)
 	}
 }
