@@ -19,7 +19,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md, CONTRIBUTING.md, configs, docs]
+    files: [LICENSE, README.md, CHANGELOG.md, CONTRIBUTING.md, configs, docs]
 
 nfpms:
   - formats: [deb, rpm]

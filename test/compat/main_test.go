@@ -107,6 +107,7 @@ func writeFile(t *testing.T, dir, name, text string) {
 }
 
 func TestStoredFilesOpen(t *testing.T) {
+	rig.Slow(t)
 	forEachRelease(t, func(t *testing.T, source string) {
 		released := buildRelease(t, source)
 		today := buildToday(t)

@@ -38,7 +38,7 @@ func Unavailable(t testing.TB, why string) {
 	t.Skip(why)
 }
 
-// Slow skips a test that takes minutes or downloads something, unless
+// Slow skips a test that takes long or downloads something, unless
 // FETCHGATE_SLOW_TESTS is set or CI=true.
 func Slow(t testing.TB) {
 	t.Helper()

@@ -5,12 +5,11 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func TestCrossCompiles(t *testing.T) {
-	if testing.Short() {
-		t.Skip("a first build for another system is slow")
-	}
+	rig.Slow(t)
 	for _, system := range []string{"darwin", "linux"} {
 		assert.Must(t, build(os.DevNull, "../../cmd/fetchgate", "GOOS="+system, "GOARCH=arm64"))
 	}

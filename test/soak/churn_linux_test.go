@@ -56,6 +56,7 @@ func (s *scene) mix() (mix []kind) {
 }
 
 func TestChurnLeavesNothingBehind(t *testing.T) {
+	rig.Slow(t)
 	s := newScene(t).serve(t, nil)
 	before, mix, records := s.atRest(t), s.mix(), map[string]int{}
 	churn := func(n int) (heap int) {
