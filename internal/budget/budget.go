@@ -27,8 +27,10 @@ type Budget struct {
 	// overdrawn is the one hold that may grow while used is above size. Without it,
 	// half-read bodies could fill the budget and wait for each other.
 	overdrawn *Hold
-	recheck   *time.Timer // runs while holds wait, since others come to stand still silently
-	evicted   []*Hold     // those that unlock has yet to tell
+	// lastTurn is when a claim was last granted in its turn, and so not to the overdrawn hold.
+	lastTurn time.Time
+	recheck  *time.Timer // runs while holds wait, since others come to stand still silently
+	evicted  []*Hold     // those that unlock has yet to tell
 }
 
 // New returns a Budget that is wholly free.

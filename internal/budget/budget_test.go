@@ -143,6 +143,23 @@ func TestRoleWithinItsShareDoesNotWaitLongForAnother(t *testing.T) {
 	})
 }
 
+// A queue that moves is long, and not stuck, so it is no reason to end a healthy body.
+func TestWaitInAQueueThatMovesEvictsNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(100 * mib)
+		healthy := open(t, b, "b", 60).move(t, mib)
+		first := open(t, b, "a", 41).move(t, mib)
+		open(t, b, "a", 0).move(t, mib).startGrow(t.Context(), 45*mib)
+		third := open(t, b, "a", 0).startGrow(t.Context(), 2*mib)
+		time.Sleep(patience * 3 / 4)
+		first.Release()
+		time.Sleep(patience * 3 / 4)
+		assert.Equal(t, "evicted while the queue moves", evictions(healthy), "-")
+		time.Sleep(patience / 2)
+		assert.Equal(t, "it waits once the queue is stuck", waits(third), false)
+	})
+}
+
 func TestOtherRolesAndSmallBodiesGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(100 * mib)

@@ -17,9 +17,13 @@ type claim struct {
 func (b *Budget) serveWaiting() {
 	for len(b.waiting) > 0 {
 		h := slices.MinFunc(b.waiting, b.compareTurns)
+		goesAhead := h == b.overdrawn
 		if !b.makeRoom(h) {
 			b.recheckSoon()
 			return
+		}
+		if !goesAhead {
+			b.lastTurn = time.Now()
 		}
 		b.add(h, h.claim.bytes)
 		b.stopWaiting(h)
@@ -61,7 +65,8 @@ func (b *Budget) makeRoom(h *Hold) bool {
 	}
 	// A role could otherwise keep all others waiting, with bodies that only just move.
 	share := b.fairShare(h.role)
-	if time.Since(h.claim.since) >= patience && b.roles[h.role]+h.claim.bytes <= share {
+	isStuck := time.Since(h.claim.since) >= patience && time.Since(b.lastTurn) >= patience
+	if isStuck && b.roles[h.role]+h.claim.bytes <= share {
 		for _, other := range others {
 			if !b.fits(0) && other.bytes > 0 && b.roles[other.role] > share {
 				b.evict(other)
