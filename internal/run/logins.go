@@ -17,7 +17,8 @@ func (spec EnvSpec) tokens() []credential {
 	for _, role := range spec.Policy.Roles() {
 		tokens := []string{strings.TrimSpace(spec.Inherited[spec.Policy.TokenEnv(role)])}
 		if path := spec.Policy.TokenFile(role); path != "" {
-			tokens, _ = login.ReadTokens(path) // A run logs nobody in, so it does not need the file.
+			// A run logs nobody in, so it does not need the file.
+			tokens, _ = login.ReadTokens(throughLinks(path))
 		}
 		for _, token := range tokens {
 			if len(token) >= minTokenBytes {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -81,9 +82,19 @@ func allSecrets(p *policy.Policy) []policy.Secret {
 // reject it. The variable counts beside a file, since its name says that it is a credential.
 func valuesOf(s policy.Secret) []string {
 	inVariable, _ := secret.ReadUnchecked(policy.Secret{Name: s.Name})
+	s.File = throughLinks(s.File)
 	inSource, _ := secret.ReadUnchecked(s) // Another role's file may be closed to this user.
 	tooShort := func(value string) bool { return len(value) < minSecretBytes }
 	return slices.DeleteFunc([]string{inVariable, inSource}, tooShort)
+}
+
+// throughLinks returns a path to the same file that has no untrusted link. Such a link must
+// not hide a value from the search for copies, which passes nothing on.
+func throughLinks(path string) string {
+	if route, err := safepath.Follow(path); err == nil && route.Planted() != nil {
+		return route.Real
+	}
+	return path
 }
 
 func errSecretFile(s policy.Secret) error {

@@ -34,6 +34,21 @@ allow: [{sources: soft}]' >p.yml; POLICY=p.yml run -- true`,
 	})
 }
 
+func TestACopyOfACredentialBehindALinkIsWithheld(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.policy = plainPolicy + `roles:
+  mine: {token_file: ../outside/token}
+  other: {secrets: {KEY: {hosts: site.test, file: ../outside/key}}}
+`
+		s.want(`
+			export KEY_COPY=the-other-roles-key TOKEN_COPY=the-token-of-a-role
+			echo $KEY_COPY >../outside/key.1; ln -s key.1 ../outside/key
+			echo $TOKEN_COPY >../outside/token.1; ln -s token.1 ../outside/token
+			run --role mine --confine -- sh -c 'echo "[$KEY_COPY] [$TOKEN_COPY]"'`,
+			"[] []\n")
+	})
+}
+
 func TestALogWithAnotherHardLinkIsRefused(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.wantRefusal("touch .envrc; ln .envrc log; run --audit-log log", "hard link", "a copy of itself")
