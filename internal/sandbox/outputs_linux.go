@@ -21,9 +21,16 @@ type output struct {
 
 // pipeOutputs replaces each inherited descriptor that goes on from a file's past.
 func pipeOutputs() ([]*output, error) {
+	// The standard outputs are only written to, however they were opened.
+	stdout, _ := idOf(unix.Stdout) // Go opens those that are closed.
+	stderr, _ := idOf(unix.Stderr)
 	var outputs []*output
 	err := eachInherited(func(fd int, stat *unix.Stat_t) error {
 		if stat.Mode&unix.S_IFMT != unix.S_IFREG || !addsToFile(fd) {
+			return nil
+		}
+		// The command may need to read from any other, which a pipe would not allow.
+		if id := (fileID{stat.Dev, stat.Ino}); id != stdout && id != stderr && isReadable(fd) {
 			return nil
 		}
 		i := slices.IndexFunc(outputs, func(o *output) bool { return o.stat.Dev == stat.Dev && o.stat.Ino == stat.Ino })
@@ -43,6 +50,11 @@ func addsToFile(fd int) bool {
 	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // Neither call fails for an open file.
 	offset, _ := unix.Seek(fd, 0, io.SeekCurrent)
 	return flags&unix.O_ACCMODE != unix.O_RDONLY && (flags&unix.O_APPEND != 0 || offset > 0)
+}
+
+func isReadable(fd int) bool {
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // It does not fail for an open file.
+	return flags&unix.O_ACCMODE != unix.O_WRONLY
 }
 
 func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {

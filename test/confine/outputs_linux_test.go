@@ -30,6 +30,18 @@ func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
 	})
 }
 
+func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			printf 'first\nsecond\n' >in
+			{ read line; run --confine -- cat; } <>in
+			{ read line <&3; run --confine -- sh -c 'cat <&3'; } 3<>in
+			{ echo past; run --confine -- sh -c 'echo 1 >/dev/stdout; echo 3 >/dev/fd/3' 3>&1; } 1<>out
+			cat out`,
+			"second\nsecond\npast\n1\n3\n")
+	})
+}
+
 func TestLostOutputFailsTheRun(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.ownMounts = true
