@@ -96,6 +96,19 @@ func TestTheHomeFolderIsNotTrustedAsTheWorkingFolder(t *testing.T) {
 	assert.Contains(t, "error", fmt.Sprint(err), "symbolic link", "hint: ", "/home/file")
 }
 
+func TestAHomeLinkInTheWorkingFolderIsNotTrusted(t *testing.T) {
+	enterTree(t, "ln -s ../home home")
+	t.Setenv("HOME", os.Getenv("PWD")+"/home")
+	_, err := Open(os.Getenv("HOME") + "/file")
+	assert.Contains(t, "error", fmt.Sprint(err), "work/home is a symbolic link")
+}
+
+// Home Manager reaches each file through a link in the store, which a single user may own.
+func TestLinksInTheNixStoreAreTrustedWhoeverOwnsIt(t *testing.T) {
+	const link = "/nix/store/0-home-manager-files/.config/fetchgate/policy.yml"
+	assert.Equal(t, link, isTrusted(link), true)
+}
+
 func TestADescriptorCanBeNamed(t *testing.T) {
 	out, in, err := os.Pipe()
 	assert.Must(t, err)

@@ -30,7 +30,7 @@ func (e *PlantedError) Error() string {
 // Planted returns the first link on the route that a command could have made, or nil.
 func (r Route) Planted() *PlantedError {
 	for _, link := range r.Links {
-		if !isVolumeLink(link) && !isTrusted(link.Path) {
+		if !isVolumeLink(link) && !isTrusted(link.Path) && !isUsersWayIn(link) {
 			return &PlantedError{Link: link.Path, Real: r.Real}
 		}
 	}
@@ -50,10 +50,28 @@ func isVolumeLink(link Link) bool {
 	return link.Target == "..data/"+name
 }
 
+// isUsersWayIn reports whether a link lies on the user's own way to the working folder or the
+// home folder. Relative paths and start-up files depend on it already.
+func isUsersWayIn(link Link) bool {
+	dir, _ := os.Getwd() // This is PWD, if that leads to the working folder.
+	for _, path := range []string{dir, os.Getenv("HOME")} {
+		if way, err := Follow(path); err == nil && slices.Contains(way.Links, link) {
+			return !isInWorkingFolder(link.Path)
+		}
+	}
+	return false
+}
+
+// isInWorkingFolder reports whether "--write ." would let a command change a real path.
+func isInWorkingFolder(path string) bool {
+	dir, err := syscall.Getwd()
+	return err == nil && dir != "/" && Within(path, dir)
+}
+
 // isTrusted reports whether what lies at a real path is the system's, or the user's own doing.
 func isTrusted(path string) bool {
 	folder := filepath.Dir(path)
-	if Within(folder, "/proc") || folder == "/dev" || isDotfileFolder(folder) {
+	if Within(folder, "/proc") || Within(folder, "/nix/store") || folder == "/dev" || isDotfileFolder(folder) {
 		return true
 	}
 	// In a user namespace, the machine's root may appear as another user.
@@ -61,9 +79,10 @@ func isTrusted(path string) bool {
 	if err != nil || !isRootsAlone(path, owner(top)) {
 		return false
 	}
-	// Root's commands run as root, so there the owner proves nothing by itself.
+	// Root's commands run as root, so there the owner proves nothing by itself. Root may work in
+	// a folder such as /mnt or /usr/app, but whoever can write to /etc needs no link.
 	isRoot := os.Geteuid() == 0 || os.Geteuid() == owner(top)
-	return !isRoot || isSystemFolder(folder)
+	return !isRoot || Within(folder, "/etc") || isSystemFolder(folder) && !isInWorkingFolder(path)
 }
 
 // DotfileFolders returns the real paths of the folders in which the user's own links are

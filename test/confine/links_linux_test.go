@@ -49,6 +49,32 @@ func TestACopyOfACredentialBehindALinkIsWithheld(t *testing.T) {
 	})
 }
 
+// The shell writes such links into every path that starts with $PWD or ~.
+func TestTheWorkingFolderAndHomeMayLieBehindLinks(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			top=${PWD%/*}; ln -s home $top/my-home; ln -s work $top/my-work
+			export HOME=$top/my-home; cp policy.yml ~; cd $top/my-work
+			POLICY=$PWD/policy.yml run --audit-log "$PWD/log" --write "$PWD" -- touch "$PWD/saved"
+			POLICY=~/policy.yml run --write ~/.agent/ -- touch ~/.agent/saved
+			ls saved; ls ~/.agent
+			ln -s ~/policy.yml planted; run --audit-log "$PWD/planted" -- true; echo $?`,
+			"saved\nsaved\n125\n")
+	})
+}
+
+// Containers often have root work in /mnt, /opt or /usr/app.
+func TestRootsWorkingFolderIsNoSystemFolder(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.ownMounts = true
+		s.wantRefusal(`
+			mount -t tmpfs -o mode=755 none /run; mkdir /run/app; cp policy.yml /run/app; cd /run/app
+			run --write . -- sh -c 'mkdir logs; ln -s ~/.profile logs/log'
+			run --audit-log logs/log`,
+			"a symbolic link that a command could have put there", ".profile")
+	})
+}
+
 func TestALogWithAnotherHardLinkIsRefused(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.wantRefusal("touch .envrc; ln .envrc log; run --audit-log log", "hard link", "a copy of itself")
