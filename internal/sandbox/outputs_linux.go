@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// outputPipeBytes is the largest pipe that Linux gives a user by default.
+const outputPipeBytes = 1 << 20
+
 // An output is a file that the command may only add to. Given the file itself, it could
 // open /dev/stdout and so erase or read what the file held. It gets a pipe instead.
 type output struct {
@@ -68,6 +71,8 @@ func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {
 		return nil, err
 	}
 	defer unix.Close(ends[1])
+	// A full pipe splits a long write. If this fails, the pipe is only full sooner.
+	_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, outputPipeBytes)
 	o := &output{
 		file:        os.NewFile(uintptr(kept), fmt.Sprint("descriptor ", fd)),
 		stat:        *stat,
@@ -81,7 +86,9 @@ func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {
 // copyFrom closes the pipe at a failure, so that the command's next write fails too.
 func (o *output) copyFrom(pipe *os.File) {
 	defer pipe.Close()
-	_, err := io.Copy(o.file, pipe)
+	// Each read empties the pipe, and so ends where a write did. Another program's output could
+	// otherwise land inside a line. The wrappers keep CopyBuffer from choosing its own buffer.
+	_, err := io.CopyBuffer(struct{ io.Writer }{o.file}, struct{ io.Reader }{pipe}, make([]byte, outputPipeBytes))
 	o.copied <- err
 }
 

@@ -30,6 +30,22 @@ func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
 	})
 }
 
+// Each command writes less in all than its pipe holds, so no write has to wait for room.
+func TestRunsThatAppendToOneFileKeepTheirLinesWhole(t *testing.T) {
+	asEachUser(t, func(s scene) {
+		s.want(`
+			mkdir ready
+			for letter in a b c; do
+				run --write ready -- python3 -c 'import os, sys
+open("ready/" + sys.argv[1], "w")
+while len(os.listdir("ready")) < 3: os.sched_yield()
+for _ in range(9): os.write(1, sys.argv[1].encode() * 100000 + b"\n")' $letter >>out &
+			done
+			wait; tr -s abc <out | sort | uniq -c | xargs`,
+			"9 a 9 b 9 c\n")
+	})
+}
+
 func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.want(`
