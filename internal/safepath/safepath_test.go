@@ -122,6 +122,18 @@ func TestADescriptorCanBeNamed(t *testing.T) {
 	assert.Equal(t, "text", string(text), "through")
 }
 
+// Images often link a log to /dev/stdout, whose real path means nothing to the next process.
+func TestALinkToADescriptorIsNamedByItsNumber(t *testing.T) {
+	out, in, err := os.Pipe()
+	assert.Must(t, err)
+	defer out.Close()
+	defer in.Close()
+	descriptor := fmt.Sprint("/dev/fd/", in.Fd())
+	enterTree(t, "ln -s "+descriptor+" log")
+	_, err = OpenFile("log", os.O_WRONLY, 0)
+	assert.Contains(t, "error", fmt.Sprint(err), "name the file as "+descriptor)
+}
+
 func TestAHardLinkIsNotWritten(t *testing.T) {
 	enterTree(t, "ln ~/file log")
 	_, err := OpenFile("log", os.O_WRONLY|os.O_TRUNC, 0)

@@ -31,10 +31,18 @@ func (e *PlantedError) Error() string {
 func (r Route) Planted() *PlantedError {
 	for _, link := range r.Links {
 		if !isVolumeLink(link) && !isTrusted(link.Path) && !isUsersWayIn(link) {
-			return &PlantedError{Link: link.Path, Real: r.Real}
+			return &PlantedError{Link: link.Path, Real: r.lastingName()}
 		}
 	}
 	return nil
+}
+
+// lastingName returns a path to the route's end that another process can be given.
+func (r Route) lastingName() string {
+	if r.rest == "." && filepath.Dir(r.start) == fmt.Sprintf("/proc/%d/fd", os.Getpid()) {
+		return "/dev/fd/" + filepath.Base(r.start)
+	}
+	return r.Real
 }
 
 var volumeVersion = regexp.MustCompile(`^\.\.[^./][^/]*$`)
