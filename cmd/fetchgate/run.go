@@ -166,7 +166,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	finishFetches(cmd, server)
-	err = errors.Join(drainRun(cmd.Context(), status, ports, server), <-served)
+	err = errors.Join(drainRun(cmd, status, ports, server), <-served)
 	for _, line := range seen.lines() {
 		cli.Say(cmd, "%s", line)
 	}

@@ -10,6 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/hostport"
 	"github.com/fetchgate/fetchgate/proxy"
 )
@@ -23,7 +26,8 @@ const (
 
 // drainRun ends the connections of a command that has ended with status. A program may
 // exit as soon as the kernel has taken its last write, so those bytes are delivered first.
-func drainRun(ctx context.Context, status int, ports *hostport.Server, server *proxy.Server) error {
+func drainRun(cmd *cobra.Command, status int, ports *hostport.Server, server *proxy.Server) error {
+	ctx := cmd.Context()
 	uploading := func() []string { return slices.Concat(ports.Uploading(), server.Uploading()) }
 	// A command that a signal has ended was meant to stop at once, and its status says so.
 	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
@@ -47,9 +51,15 @@ func drainRun(ctx context.Context, status int, ports *hostport.Server, server *p
 	// The host ports go first, since the proxy closes the log.
 	err := errors.Join(ports.Shutdown(draining), server.Shutdown(draining))
 	stopWaiting()
-	if targets := <-undelivered; len(targets) > 0 && !wasStopped {
+	targets := <-undelivered
+	if len(targets) == 0 || wasStopped {
+		return err
+	}
+	if status == 0 {
 		return errors.Join(err, undeliveredError(targets))
 	}
+	// A command that has failed may have given up on that upload, and its status says why.
+	cli.Say(cmd, "warning: %v", undeliveredError(targets))
 	return err
 }
 

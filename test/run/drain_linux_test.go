@@ -141,6 +141,22 @@ func TestSignalEndsTheWaitForAnUpload(t *testing.T) {
 	})
 }
 
+func TestCommandThatGivesUpOnAnUploadKeepsItsStatus(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	listener := rig.Listen(t, "127.0.0.1:0")
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	argv := s.wrap("--host-port", port, "--", s.need("python3"), "-c", fillAndLeave+"sys.exit(28)", "port", port)
+	run := rig.Start(t, s.cmd(argv...))
+	socket.Accept(t, listener)
+	rig.Eventually(t, "the command to end", func() bool { return run.Stdout() != "" })
+	time.Sleep(lateRead)
+	run.Signal(t, syscall.SIGTERM)
+	result := run.Wait(t)
+	assert.Equal(t, "the status", result.Code, 28)
+	assert.Contains(t, "the message", result.Stderr, "did not read all")
+}
+
 func TestUploadThatIsNeverReadIsResetAndNamed(t *testing.T) {
 	rig.Slow(t)
 	withAbandonedUpload(t, func(t *testing.T, run *rig.Process, server net.Conn, _ int64) {
