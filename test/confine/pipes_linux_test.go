@@ -39,11 +39,12 @@ func TestACoveredPipeCanStillBeRead(t *testing.T) {
 	})
 }
 
+// The machine's own pipes share the limit, so the covers of all of them are counted.
 func TestManyPipesDoNotStopARun(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.want(`
 			seq 300 | xargs mkfifo
-			run --confine -- sh -c 'find . -type p -writable; find . -type p -readable | wc -l'`,
+			run --confine -- sh -c 'find . -type p -writable; find /dev/pipes -type p -readable | wc -l'`,
 			"256\n")
 	})
 }
