@@ -88,8 +88,9 @@ func TestHostilePagesCostBoundedMemory(t *testing.T) {
 		if len(links) != hostile.want {
 			t.Errorf("%s: %d links, want %d", hostile.name, len(links), hostile.want)
 		}
-		// This counts garbage too, so it also stands for the work.
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 128<<20 {
+		// This counts garbage too, so it also stands for the work. The race detector makes
+		// pools drop their buffers at random, and then the count means nothing.
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 128<<20 && !rig.UnderRace() {
 			t.Errorf("%s: allocated %d MiB", hostile.name, allocated>>20)
 		}
 	}

@@ -76,7 +76,7 @@ func Binary(t testing.TB, name string) string {
 
 func build(root, name string) (string, error) {
 	path, pkg := filepath.Join(builds.dir, name), "./cmd/"+name
-	if _, err := goTool(root, "build", fmt.Sprintf("-race=%t", underRace()), "-buildvcs=false", "-o", path, pkg); err != nil {
+	if _, err := goTool(root, "build", fmt.Sprintf("-race=%t", UnderRace()), "-buildvcs=false", "-o", path, pkg); err != nil {
 		return "", err
 	}
 	dirs, err := goTool(root, "list", "-buildvcs=false", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}\n{{end}}", pkg)
@@ -103,7 +103,8 @@ func goTool(dir string, args ...string) (string, error) {
 	return string(out), nil
 }
 
-func underRace() bool {
+// UnderRace reports whether the tests were built with the race detector.
+func UnderRace() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
