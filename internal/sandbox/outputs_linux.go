@@ -32,8 +32,9 @@ func pipeOutputs() ([]*output, error) {
 		if stat.Mode&unix.S_IFMT != unix.S_IFREG || !addsToFile(fd) {
 			return nil
 		}
-		// The command may need to read from any other, which a pipe would not allow.
-		if id := (fileID{stat.Dev, stat.Ino}); id != stdout && id != stderr && isReadable(fd) {
+		// The command may need to read any other, or to lock an empty one. A pipe allows neither.
+		id := fileID{stat.Dev, stat.Ino}
+		if id != stdout && id != stderr && (isReadable(fd) || stat.Size == 0) {
 			return nil
 		}
 		i := slices.IndexFunc(outputs, func(o *output) bool { return o.stat.Dev == stat.Dev && o.stat.Ino == stat.Ino })

@@ -46,6 +46,15 @@ for _ in range(9): os.write(1, sys.argv[1].encode() * 100000 + b"\n")' $letter >
 	})
 }
 
+func TestAnEmptyFileThatIsAppendedToCanBeLocked(t *testing.T) {
+	rig.Need(t, "flock")
+	asEachUser(t, func(s scene) {
+		s.want(`
+			{ run --confine -- flock 9; flock -n lock true || echo locked; } 9>>lock`,
+			"locked\n")
+	})
+}
+
 func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
 	asEachUser(t, func(s scene) {
 		s.want(`
