@@ -65,7 +65,8 @@ func (c *Conn) serve() {
 // respondTo has the Handler answer r, and returns the response once it has ended.
 func (c *Conn) respondTo(r *http.Request) *response {
 	c.setWaiting(time.Time{}, false)
-	_ = c.SetReadDeadline(time.Time{}) // If the connection is closed, the next read fails too.
+	// The last answer's write deadline goes too, since this one or its tunnel may last for hours.
+	_ = c.SetDeadline(time.Time{}) // If the connection is closed, the next read fails too.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	r = r.WithContext(ctx)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -45,6 +46,16 @@ func (byPath) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		header.Set("Content-Length", "2")
 		w.WriteHeader(http.StatusNoContent)
 		_, _ = io.WriteString(w, "ab")
+	case "/late":
+		time.Sleep(2 * patience)
+		header.Set("Content-Length", "2")
+		_, _ = io.WriteString(w, "ab")
+		_ = http.NewResponseController(w).Flush()
+	case "/late-tunnel":
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		time.Sleep(2 * patience)
+		_, _ = io.WriteString(conn, "ab")
 	case "/echo":
 		body, _ := io.ReadAll(r.Body)
 		header.Set("Content-Length", "2")
@@ -115,6 +126,28 @@ func TestFramingAndWhenAConnectionStaysOpen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			assert.Equal(t, "the answers", converse(t, tt.request+next), tt.want)
+		})
+	}
+}
+
+// git opens each tunnel like this: on the connection that got the 407.
+func TestLaterRequestMayOutlastTheTimeoutForHeads(t *testing.T) {
+	const challenge = "HTTP/1.1 407 Log in\r\nContent-Length: 0\r\n\r\n"
+	for path, want := range map[string]string{
+		"/late":        "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nab",
+		"/late-tunnel": "ab",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client, socket := net.Pipe()
+			defer client.Close()
+			server := NewServer(patience, log.New(io.Discard, "", 0))
+			c := &Conn{Conn: socket, server: server, handler: byPath{}, listener: &Listener{}}
+			go c.serve()
+			_, err := io.WriteString(client, "CONNECT a:443 HTTP/1.1\r\n\r\nGET "+path+" HTTP/1.1\r\nHost: a\r\n\r\n")
+			assert.Must(t, err)
+			output, err := io.ReadAll(client)
+			assert.Must(t, err)
+			assert.Equal(t, "the answers for "+path, string(output), challenge+want)
 		})
 	}
 }
