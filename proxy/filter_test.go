@@ -2,17 +2,21 @@ package proxy
 
 import (
 	"compress/gzip"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 type filterFunc func(*forward.Request) (forward.Reply, error)
@@ -149,4 +153,26 @@ func TestReplyIsUntouchedUnlessAFilterAsksForIt(t *testing.T) {
 		assert.Equal(t, "encoding", resp.Header.Get("Content-Encoding"), "br")
 		assert.Equal(t, "length", resp.ContentLength, int64(len(body)))
 	})
+}
+
+// What a client sent before it cancelled can still be read, and its memory is free by then.
+func TestCancelledUploadIsNoEviction(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	readLate := filterFunc(func(r *forward.Request) (forward.Reply, error) {
+		oneByte := make([]byte, 1)
+		_, err := r.Body.Read(oneByte)
+		cancel()
+		<-r.Context.Done()
+		for err == nil {
+			runtime.Gosched()
+			_, err = r.Body.Read(oneByte)
+		}
+		return forward.Reply{}, err
+	})
+	s := newInspected(t, overHTTP2, nil, readLate)
+	_, err := s.client.Do(s.request(t, "POST", "/", strings.Repeat("a", 200<<10)).WithContext(ctx))
+	assert.Equal(t, "the call was cancelled", errors.Is(err, context.Canceled), true)
+	rig.Eventually(t, "the decision", func() bool { return s.decisions(t) != "" })
+	assert.Equal(t, "decisions", s.decisions(t), "request error client_closed")
 }

@@ -22,6 +22,7 @@ var errNoUploadWindow = OutOfMemory("the memory for HTTP/2 uploads, which was fu
 // A windowedUpload is an upload over HTTP/2. Between two reads the client may fill its
 // window, so for that time it holds as much of the budget.
 type windowedUpload struct {
+	ctx    context.Context // Its end releases the hold.
 	source io.Reader
 	left   int64 // negative if it is not known
 	hold   *budget.Hold
@@ -34,7 +35,7 @@ func (x *exchange) countUploadWindow(out *Request, evict func(refusal error)) {
 	if x.r.ProtoMajor != 2 || isSmall {
 		return
 	}
-	u := &windowedUpload{source: out.Body, left: out.Length}
+	u := &windowedUpload{ctx: out.Context, source: out.Body, left: out.Length}
 	u.evict = func() { evict(errNoUploadWindow) }
 	u.hold = uploadWindows.Open(x.flow.Role(), u.evict)
 	context.AfterFunc(out.Context, u.hold.Release)
@@ -48,7 +49,8 @@ func (u *windowedUpload) holdWindow() {
 	if u.left >= 0 {
 		window = min(window, u.left)
 	}
-	if !u.hold.TryGrow(int(window)) {
+	// A hold that was released cannot grow either, and a client that left is over no limit.
+	if !u.hold.TryGrow(int(window)) && u.ctx.Err() == nil {
 		u.evict()
 	}
 }
