@@ -37,7 +37,7 @@ func (d Decrypter) Decrypt(
 	}
 	conn := tls.Server(under, &tls.Config{
 		Certificates:           []tls.Certificate{*leaf},
-		NextProtos:             []string{"h2", "http/1.1"},
+		NextProtos:             []string{"h2", "http/1.1", "http/1.0"},
 		MinVersion:             tls.VersionTLS12,
 		SessionTicketsDisabled: true,
 		// Small records at the start would each take a system call.
