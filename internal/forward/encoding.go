@@ -36,19 +36,21 @@ func newDecoding(accepted []string, out *Request, masked bool) decoding {
 }
 
 var (
-	errUnreadable = encodingRefusal("its answer is in an encoding that the proxy cannot read")
-	errUnasked    = encodingRefusal("it sent a compressed body that was not asked for, and the " +
-		"proxy must unpack that to mask secrets. Send Accept-Encoding to get it unpacked " +
-		"(curl --compressed), or store the file without Content-Encoding")
+	errUnreadable = encodingRefusal("its answer is in an encoding that the proxy cannot read",
+		"A retry will not help")
+	errUnasked = encodingRefusal("it sent a compressed body that was not asked for",
+		"The proxy must unpack that to mask secrets. To keep the file's bytes and checksum, store it "+
+			"without Content-Encoding. To get it unpacked, send Accept-Encoding (curl --compressed)")
 )
 
-func encodingRefusal(cause string) error {
+// encodingRefusal says that the host has had the request, since that may have been a write.
+func encodingRefusal(cause, advice string) error {
 	return &notice.StatusError{
-		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: "the origin failed, as " + cause},
+		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: "the origin answered, but " + cause},
 		Status:  http.StatusBadGateway,
 		Kind:    notice.Unavailable,
 		Note:    cause,
-		Final:   true,
+		Advice:  "The host answered, but " + cause + ". " + advice,
 	}
 }
 

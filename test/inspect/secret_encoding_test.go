@@ -55,7 +55,8 @@ func TestStoredFileIsNotUnpackedUnasked(t *testing.T) {
 		for _, offer := range []string{"X-None: 1", "Accept-Encoding: identity", "Accept-Encoding: gzip;q=0, *"} {
 			got := a.fetch(t, request{path: path, header: []string{offer}})
 			assert.Equal(t, path+" with "+offer, got.StatusCode, http.StatusBadGateway)
-			assert.Contains(t, path, got.body, "curl --compressed")
+			assert.Contains(t, path, got.body, "The host answered", "curl --compressed", "unpacked")
+			assert.Lacks(t, path, got.body, "not reached")
 		}
 		head := a.fetch(t, request{method: "HEAD", path: path})
 		assert.Equal(t, "a HEAD describes the stored file", head.Header.Get("Content-Encoding") != "", true)
