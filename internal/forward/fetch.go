@@ -40,6 +40,8 @@ var errFetchTooLarge = &notice.StatusError{
 	},
 	Status: http.StatusForbidden,
 	Kind:   notice.RequestDenied,
+	Advice: fmt.Sprintf("A reply under links may have %d MiB, so a retry will not help. "+
+		"The policy must give this host an entry without links", maxFetchBytes>>20),
 }
 
 // A fetch is an answer's body on its way from the origin into a spool. That side never

@@ -11,6 +11,10 @@ const linkHint = "An entry with `links` passes only start URLs and the links on 
 	"were read. Tell the agent to fetch links exactly as shown, list the URL under `start`, " +
 	"or raise `links`. If the URL is invented, the command may have been hijacked."
 
+// unfinishedPageHint names the bounds, since a client whose reply breaks off is not told them.
+const unfinishedPageHint = "A page did not arrive whole, and `audit --id` says why. A reply under " +
+	"`links` ends at 64 MiB or 30 s. Give a host of larger or slower ones an entry without `links`."
+
 const maxPageURLBytes = 512
 
 // isDecision is false for the events that only add to an earlier decision.

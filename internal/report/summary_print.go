@@ -46,6 +46,9 @@ func (s *Summary) hints() (hints []string) {
 			hints = append(hints, "hint for "+string(reason)+": "+hintFor(reason))
 		}
 	}
+	if s.visits.anyUnfinished {
+		hints = append(hints, "hint for links: "+unfinishedPageHint)
+	}
 	return hints
 }
 

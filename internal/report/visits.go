@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 const (
@@ -31,6 +32,8 @@ type visit struct {
 type visits struct {
 	pages tally[visitKey, visit]
 	total int64
+	// anyUnfinished says that the origin or a limit ended a page's reply.
+	anyUnfinished bool
 }
 
 func visitKeyOf(rec *audit.Record) visitKey {
@@ -61,6 +64,9 @@ func (v *visits) addAnswer(rec *audit.Record) {
 		found.value.Links = len(rec.Links)
 	} else {
 		found.value.Status = rec.Status
+	}
+	if rec.Reason == policy.LimitExceeded || rec.Reason == policy.ConnectFailed {
+		v.anyUnfinished = true
 	}
 }
 

@@ -168,7 +168,7 @@ func TestSizeOfAReply(t *testing.T) {
 
 	refused := a.send(request{url: home + "/announced"})
 	assert.Equal(t, "status", refused.Code, http.StatusForbidden)
-	assert.Contains(t, "the refusal", refused.Body, "64 MiB", "a retry will not help")
+	assert.Contains(t, "the refusal", refused.Body, "64 MiB", "a retry will not help", "an entry without links")
 	assert.Equal(t, "its HEAD", a.send(request{method: "HEAD", url: home + "/announced"}).Code, 200)
 	for _, path := range []string{"/endless", "/bomb"} {
 		resp := a.open(request{url: home + path})
@@ -184,6 +184,9 @@ func TestSizeOfAReply(t *testing.T) {
 		assert.Equal(t, "the record of "+path, closed.Summary(), "close limit_exceeded")
 		assert.Contains(t, "its detail", closed.Detail, "64 MiB")
 	}
+	a.Stop(t)
+	summary := rig.Fetchgate(t, "audit", rig.WriteFile(t, "audit.jsonl", a.Stdout()))
+	assert.Contains(t, "the summary", summary.Stdout, "64 MiB or 30 s", "an entry without `links`")
 }
 
 func TestPageThatBreaksOffIsNoCleanAnswer(t *testing.T) {
