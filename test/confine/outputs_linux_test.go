@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func TestAnOutputKeepsItsPast(t *testing.T) {
