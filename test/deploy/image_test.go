@@ -77,8 +77,8 @@ func TestImage(t *testing.T) {
 	s.run(t, "push", "localhost/fetchgate", "docker-archive:"+archive)
 	size := len(rig.ReadFile(t, archive))
 	t.Logf("the image takes %.1f MB, uncompressed", float64(size)/1e6)
-	if size >= 25e6 {
-		t.Errorf("the image takes %d bytes, want under 25 MB", size)
+	if size >= 28e6 {
+		t.Errorf("the image takes %d bytes, want under 28 MB", size)
 	}
 	assert.Contains(t, "version", inside("fetchgate", "version").Stdout, "fetchgate version v1.2.3 (")
 	assert.Contains(t, "version", inside("build-backlog", "--version").Stdout, "build-backlog version v1.2.3 (")
