@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -24,6 +25,7 @@ var builds struct {
 // Main runs the tests, then removes the binaries that they built.
 func Main(m *testing.M) {
 	syscall.Umask(0o022) // Some tests share their files with another user.
+	catchIgnoredSignals()
 	dir, err := os.MkdirTemp("", "fetchgate-test-")
 	if err != nil {
 		panic(err)
@@ -31,6 +33,16 @@ func Main(m *testing.M) {
 	defer os.RemoveAll(dir)
 	builds.dir = dir
 	m.Run()
+}
+
+// catchIgnoredSignals keeps what nohup or a background job has ignored from the tests'
+// programs. They would inherit an ignored signal, but not a caught one.
+func catchIgnoredSignals() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }
 
 // Root returns the folder that holds go.mod.
