@@ -63,7 +63,9 @@ func TestConcurrentRequestsKeepTheirOwnVerdicts(t *testing.T) {
 		client.CloseIdleConnections()
 		log := p.Stop(t)
 		assert.Equal(t, "allowed and refused", [2]int{count(log, "request allow"), count(log, "request deny "+badMethod)}, [2]int{each, each + 1})
-		assert.Equal(t, "closes", count(log, "close"), each+count(log, "connect allow"))
+		// The client breaks off the handshakes of the spare connections that it was still opening.
+		closes := count(log, "close") + count(log, "close client_tls_failed")
+		assert.Equal(t, "closes", closes, each+count(log, "connect allow"))
 		assert.Equal(t, "requests at the origin", len(p.site.Origin.Requests()), each)
 	})
 }
