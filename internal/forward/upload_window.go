@@ -5,14 +5,11 @@ import (
 	"io"
 
 	"github.com/fetchgate/fetchgate/internal/budget"
+	"github.com/fetchgate/fetchgate/internal/httpconn"
 )
 
-const (
-	// uploadWindow is how much of one HTTP/2 upload httpconn lets a client send unread.
-	uploadWindow = 1 << 20
-	// Uploads up to maxSmallUpload are outside the budget, so that they are never evicted.
-	maxSmallUpload = 128 << 10
-)
+// Uploads up to maxSmallUpload are outside the budget, so that they are never evicted.
+const maxSmallUpload = 128 << 10
 
 // uploadWindows bounds what net/http holds of all the HTTP/2 uploads that nobody is reading.
 var uploadWindows = budget.New(256 << 20)
@@ -45,7 +42,7 @@ func (x *exchange) countUploadWindow(out *Request, evict func(refusal error)) {
 
 // holdWindow cannot wait for room, since the client does not wait to send.
 func (u *windowedUpload) holdWindow() {
-	window := int64(uploadWindow)
+	window := int64(httpconn.StreamWindow)
 	if u.left >= 0 {
 		window = min(window, u.left)
 	}
@@ -57,7 +54,7 @@ func (u *windowedUpload) holdWindow() {
 
 func (u *windowedUpload) Read(p []byte) (int, error) {
 	// A read waits only while the window is empty.
-	u.hold.Shrink(uploadWindow)
+	u.hold.Shrink(httpconn.StreamWindow)
 	n, err := u.source.Read(p)
 	u.left -= int64(n)
 	u.hold.Moved(n)

@@ -72,6 +72,7 @@ func NewEnv(spec EnvSpec) (Env, error) {
 func (spec EnvSpec) cleanInherited() Env {
 	credentials := slices.Concat(spec.Secrets.foreign(), spec.tokens(), spec.Parent.credentials())
 	ownValues := spec.Secrets.ownValues()
+	all := slices.Concat(credentials, ownValues)
 	withheld := spec.withheldNames()
 
 	env := Env{}
@@ -79,7 +80,7 @@ func (spec EnvSpec) cleanInherited() Env {
 		if withheld[name] || isProxySetting(name) {
 			continue
 		}
-		if _, found := findCopy(name, slices.Concat(credentials, ownValues)); found {
+		if _, found := findCopy(name, all); found {
 			continue // A warning would show the name.
 		}
 		// The search comes before the swap, which could cut a longer credential in two.

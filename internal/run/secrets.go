@@ -13,8 +13,8 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// minSecretBytes is the length of the shortest value that the proxy accepts.
-const minSecretBytes = 8
+// minSecretBytes is the length of the shortest value that is searched for.
+const minSecretBytes = secret.MinValueBytes
 
 // Secrets are the values that a run keeps from its command.
 type Secrets struct {

@@ -17,7 +17,7 @@ const outputPipeBytes = 1 << 20
 // open /dev/stdout and so erase or read what the file held. It gets a pipe instead.
 type output struct {
 	file        *os.File
-	stat        unix.Stat_t
+	id          fileID
 	descriptors []int // They share one pipe, which keeps their writes in order.
 	copied      chan error
 }
@@ -37,12 +37,12 @@ func pipeOutputs() ([]*output, error) {
 		if id != stdout && id != stderr && (isReadable(fd) || stat.Size == 0) {
 			return nil
 		}
-		i := slices.IndexFunc(outputs, func(o *output) bool { return o.stat.Dev == stat.Dev && o.stat.Ino == stat.Ino })
+		i := slices.IndexFunc(outputs, func(o *output) bool { return o.id == id })
 		if i >= 0 {
 			outputs[i].descriptors = append(outputs[i].descriptors, fd)
 			return unix.Dup3(outputs[i].descriptors[0], fd, 0)
 		}
-		o, err := pipeOutput(fd, stat)
+		o, err := pipeOutput(fd, id)
 		outputs = append(outputs, o)
 		return err
 	})
@@ -61,7 +61,7 @@ func isReadable(fd int) bool {
 	return flags&unix.O_ACCMODE != unix.O_WRONLY
 }
 
-func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {
+func pipeOutput(fd int, id fileID) (*output, error) {
 	kept, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func pipeOutput(fd int, stat *unix.Stat_t) (*output, error) {
 	_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, outputPipeBytes)
 	o := &output{
 		file:        os.NewFile(uintptr(kept), fmt.Sprint("descriptor ", fd)),
-		stat:        *stat,
+		id:          id,
 		descriptors: []int{fd},
 		copied:      make(chan error, 1),
 	}

@@ -60,7 +60,7 @@ func (a *alphabet) startOfLastRun(text []byte) int {
 // that anyone can predict. If that alone were masked, a client could lengthen it by guesses.
 func nearlyWhole(valueBytes int) int {
 	const maxMissing = 8
-	return max(valueBytes-min(valueBytes/8, maxMissing), minValueBytes)
+	return max(valueBytes-min(valueBytes/8, maxMissing), MinValueBytes)
 }
 
 // A shape is what the windows that one pass over a text can find have in common.

@@ -17,8 +17,8 @@ import (
 
 const (
 	placeholderPrefix = "fetchgate-placeholder-"
-	// A shorter value would be found in replies by chance.
-	minValueBytes = 8
+	// MinValueBytes is the least length of a value. A shorter one would be found in replies by chance.
+	MinValueBytes = 8
 	maxValueBytes = 16 << 10
 )
 
@@ -51,7 +51,7 @@ func checkValue(s policy.Secret, value string) error {
 	fault := ""
 	switch {
 	case value == "":
-	case len(value) < minValueBytes:
+	case len(value) < MinValueBytes:
 		fault = "is shorter than 8 bytes"
 	case len(value) > maxValueBytes:
 		fault = "is longer than 16 KiB"
