@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
 	"github.com/fetchgate/fetchgate/policy"
@@ -38,6 +38,6 @@ func warnOfAncestors(cmd *cobra.Command, secrets run.Secrets) {
 	for _, s := range secrets.FindIn(strings.Join(sandbox.AncestorArguments(), "\x00")) {
 		cli.Say(cmd, "warning: %s has its value in the arguments of a process that started "+
 			"fetchgate, where the command can read it; export the variable instead",
-			secret.Describe(s))
+			credential.Describe(s))
 	}
 }

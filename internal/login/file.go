@@ -4,17 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 const (
-	maxFileMiB = 1
 	// A last line without its end is taken early only if it is too long to be guessed.
 	minEarlyBytes = 16
 )
@@ -43,12 +40,12 @@ type News struct {
 func newTokenFile(path string) (*tokenFile, error) {
 	f := &tokenFile{path: path}
 	f.watcher = file.Watcher[[]byte]{
-		Load:  func() ([]byte, error) { return readTokenFile(path) },
+		Load:  func() ([]byte, error) { return credential.ReadTokenFile(path) },
 		Apply: f.replaceTokens,
 		Fail:  f.shutOut,
 	}
 	f.watcher.Watch(path)
-	text, err := readTokenFile(path)
+	text, err := credential.ReadTokenFile(path)
 	if noToken := f.replaceTokens(text); err == nil {
 		err = noToken
 	}
@@ -86,7 +83,7 @@ func (f *tokenFile) peek() {
 		return
 	}
 	f.peeked = now
-	text, _ := readTokenFile(f.path) // If it is still unreadable when it has settled, that is reported.
+	text, _ := credential.ReadTokenFile(f.path) // If it is still unreadable when it has settled, that is reported.
 	for token := range f.tokens {
 		if _, absent := f.absentSince[token]; !absent {
 			f.absentSince[token] = time.Now()
@@ -138,43 +135,10 @@ func (f *tokenFile) shutOut(err error) {
 	f.news.ShutOut = append(f.news.ShutOut, err)
 }
 
-func readTokenFile(path string) ([]byte, error) {
-	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
-		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
-	}
-	text, err := input.ReadFile(path, maxFileMiB)
-	if input.IsUTF16(text) {
-		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
-	}
-	return text, err
-}
-
-// ReadTokens returns the tokens that a token_file holds now.
-func ReadTokens(path string) ([]string, error) {
-	text, err := readTokenFile(path)
-	return splitTokens(text), err
-}
-
 func parseTokens(text []byte) []digest {
 	var tokens []digest
-	for _, token := range splitTokens(text) {
+	for _, token := range credential.SplitTokens(text) {
 		tokens = append(tokens, sha256.Sum256([]byte(token)))
-	}
-	return tokens
-}
-
-// splitTokens takes one token from each line. A # at the start, or after a space, begins a comment.
-func splitTokens(text []byte) []string {
-	var tokens []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), input.BOM)) {
-		words := strings.Fields(line)
-		isComment := func(word string) bool { return strings.HasPrefix(word, "#") }
-		if comment := slices.IndexFunc(words, isComment); comment >= 0 {
-			words = words[:comment]
-		}
-		if len(words) > 0 {
-			tokens = append(tokens, strings.Join(words, " "))
-		}
 	}
 	return tokens
 }

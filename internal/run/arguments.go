@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -17,7 +17,7 @@ func (h Secrets) CheckArguments(args []string) error {
 		if found := h.FindIn(arg); len(found) > 0 {
 			return fmt.Errorf("%s has its value in argument %d, which /proc shows to the command\n"+
 				"hint: write the placeholder there, or let the command expand the variable, "+
-				"as in: sh -c 'tool --token \"$NAME\"'", secret.Describe(found[0]), i+1)
+				"as in: sh -c 'tool --token \"$NAME\"'", credential.Describe(found[0]), i+1)
 		}
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 )
 
-// A credential is a value that a command must not be given.
-type credential struct {
+// A privateValue is a value that a command must not be given.
+type privateValue struct {
 	value string
 	what  string // names it in a message, as in "the token of scout"
 }
@@ -21,9 +21,9 @@ type credential struct {
 const maxEncodings = 4
 
 // findCopy returns the first of credentials that text holds, plain or encoded.
-func findCopy(text string, credentials []credential) (credential, bool) {
+func findCopy(text string, credentials []privateValue) (privateValue, bool) {
 	if len(credentials) == 0 {
-		return credential{}, false
+		return privateValue{}, false
 	}
 	all := readings(text)
 	for _, c := range credentials {
@@ -31,7 +31,7 @@ func findCopy(text string, credentials []credential) (credential, bool) {
 			return c, true
 		}
 	}
-	return credential{}, false
+	return privateValue{}, false
 }
 
 // readings returns text, followed by whatever its parts decode to. Most of that is noise.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -129,7 +129,7 @@ func (e Env) addPlaceholders(secrets Secrets) {
 		// A file may get its value later. An empty variable stays so, since a client that
 		// takes either a key or a token must not pick the one that is missing.
 		if s.value != "" || s.File != "" {
-			e[s.Name] = secret.Placeholder(s.Name)
+			e[s.Name] = credential.Placeholder(s.Name)
 		}
 	}
 }

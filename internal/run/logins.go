@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/login"
+	"github.com/fetchgate/fetchgate/internal/credential"
 )
 
 // minTokenBytes keeps a short token from matching other variables by chance.
@@ -12,17 +12,17 @@ const minTokenBytes = 12
 
 // tokens returns every role's tokens, with which the command could take another role
 // at a shared proxy.
-func (spec EnvSpec) tokens() []credential {
-	var all []credential
+func (spec EnvSpec) tokens() []privateValue {
+	var all []privateValue
 	for _, role := range spec.Policy.Roles() {
 		tokens := []string{strings.TrimSpace(spec.Inherited[spec.Policy.TokenEnv(role)])}
 		if path := spec.Policy.TokenFile(role); path != "" {
 			// A run logs nobody in, so it does not need the file.
-			tokens, _ = login.ReadTokens(throughLinks(path))
+			tokens, _ = credential.ReadTokens(throughLinks(path))
 		}
 		for _, token := range tokens {
 			if len(token) >= minTokenBytes {
-				all = append(all, credential{value: token, what: "the token of " + role})
+				all = append(all, privateValue{value: token, what: "the token of " + role})
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (l ParentLogin) IsIn(text string) bool {
 
 // credentials has a short password only with its user's name, since alone it could
 // match by chance.
-func (l ParentLogin) credentials() []credential {
+func (l ParentLogin) credentials() []privateValue {
 	if l.User == nil {
 		return nil
 	}
@@ -50,10 +50,10 @@ func (l ParentLogin) credentials() []credential {
 	if hasPassword {
 		whole += ":" + password
 	}
-	all := []credential{{value: "//" + whole + "@", what: what}}
+	all := []privateValue{{value: "//" + whole + "@", what: what}}
 	for _, part := range []string{password, l.User.Username() + ":" + password} {
 		if len(part) >= minSecretBytes {
-			all = append(all, credential{value: part, what: what})
+			all = append(all, privateValue{value: part, what: what})
 		}
 	}
 	return all

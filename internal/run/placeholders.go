@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/credential"
 )
 
 // withPlaceholders returns text with placeholders for the role's own secrets.
@@ -26,7 +26,7 @@ func (s heldSecret) replaceIn(text string) string {
 	if s.value == "" {
 		return text
 	}
-	placeholder := secret.Placeholder(s.Name)
+	placeholder := credential.Placeholder(s.Name)
 	text = base64Word.ReplaceAllStringFunc(text, func(word string) string {
 		login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(word, "="))
 		if err != nil || !strings.Contains(string(login), s.value) {
@@ -42,8 +42,8 @@ func (s heldSecret) replaceIn(text string) string {
 		url.User(s.value).String(), placeholder,
 	}
 	// These also find a login that has other letters directly before it.
-	replacements := secret.Forms(s.Secret, placeholder)
-	for i, form := range secret.Forms(s.Secret, s.value) {
+	replacements := credential.Forms(s.Secret, placeholder)
+	for i, form := range credential.Forms(s.Secret, s.value) {
 		pairs = append(pairs, form, replacements[i])
 	}
 	return strings.NewReplacer(pairs...).Replace(text)

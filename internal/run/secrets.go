@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
 // minSecretBytes is the length of the shortest value that is searched for.
-const minSecretBytes = secret.MinValueBytes
+const minSecretBytes = credential.MinValueBytes
 
 // Secrets are the values that a run keeps from its command.
 type Secrets struct {
@@ -34,7 +34,7 @@ func ReadSecrets(p *policy.Policy, role string, canHideFiles bool) (Secrets, err
 		if s.File != "" && !canHideFiles {
 			return Secrets{}, errSecretFile(s)
 		}
-		value, err := secret.Read(s)
+		value, err := credential.Read(s)
 		if err != nil {
 			return Secrets{}, err
 		}
@@ -81,9 +81,9 @@ func allSecrets(p *policy.Policy) []policy.Secret {
 // valuesOf returns what a secret's variable and its file hold, even if the proxy would
 // reject it. The variable counts beside a file, since its name says that it is a credential.
 func valuesOf(s policy.Secret) []string {
-	inVariable, _ := secret.ReadUnchecked(policy.Secret{Name: s.Name})
+	inVariable, _ := credential.ReadUnchecked(policy.Secret{Name: s.Name})
 	s.File = throughLinks(s.File)
-	inSource, _ := secret.ReadUnchecked(s) // Another role's file may be closed to this user.
+	inSource, _ := credential.ReadUnchecked(s) // Another role's file may be closed to this user.
 	tooShort := func(value string) bool { return len(value) < minSecretBytes }
 	return slices.DeleteFunc([]string{inVariable, inSource}, tooShort)
 }
@@ -100,7 +100,7 @@ func throughLinks(path string) string {
 func errSecretFile(s policy.Secret) error {
 	return fmt.Errorf("%s has a file, which the command could read\n"+
 		"hint: add --confine, which hides it",
-		secret.Describe(s))
+		credential.Describe(s))
 }
 
 func mayExist(path string) bool {
@@ -126,17 +126,17 @@ func (h Secrets) FindIn(text string) []policy.Secret {
 	return found
 }
 
-func (h Secrets) ownValues() []credential {
+func (h Secrets) ownValues() []privateValue {
 	return asCredentials(h.own, "a secret in a form that cannot take a placeholder")
 }
 
-func (h Secrets) foreign() []credential { return asCredentials(h.others, "another role's secret") }
+func (h Secrets) foreign() []privateValue { return asCredentials(h.others, "another role's secret") }
 
-func asCredentials(secrets []heldSecret, what string) []credential {
-	var all []credential
+func asCredentials(secrets []heldSecret, what string) []privateValue {
+	var all []privateValue
 	for _, s := range secrets {
 		if s.value != "" {
-			all = append(all, credential{value: s.value, what: what})
+			all = append(all, privateValue{value: s.value, what: what})
 		}
 	}
 	return all

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -47,8 +48,8 @@ func foldsTo(name, folded string) bool {
 	return strings.EqualFold(name, folded) || strings.ContainsAny(name, "_.") && foldName(name) == folded
 }
 
-// A credential is the value of a credential header that holds a placeholder in its place.
-type credential struct {
+// A login is the value of a credential header that holds a placeholder in its place.
+type login struct {
 	scheme string  // with its space; "" if the placeholder is the whole value
 	token  *source // nil in a Basic login that the client has encoded
 
@@ -61,21 +62,21 @@ type credential struct {
 var authScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,15}$`)
 
 // parse reads the value of a credential header. It fails unless a placeholder is in its place.
-func (g *guard) parse(value string) (credential, bool) {
+func (g *guard) parse(value string) (login, bool) {
 	if s := g.sourceOf(value); s != nil {
-		return credential{token: s}, true
+		return login{token: s}, true
 	}
 	scheme, rest, _ := strings.Cut(value, " ")
 	rest = strings.TrimLeft(rest, " ")
 	// This covers a Basic login that is stored encoded, as npm's _auth is.
 	if s := g.sourceOf(rest); s != nil {
-		return credential{token: s, scheme: scheme + " "}, authScheme.MatchString(scheme)
+		return login{token: s, scheme: scheme + " "}, authScheme.MatchString(scheme)
 	}
 	if !strings.EqualFold(scheme, "Basic") {
-		return credential{}, false
+		return login{}, false
 	}
 	user, password, _ := strings.Cut(decodeLogin(rest), ":")
-	c := credential{scheme: scheme + " ", user: g.sourceOf(user), password: g.sourceOf(password)}
+	c := login{scheme: scheme + " ", user: g.sourceOf(user), password: g.sourceOf(password)}
 	if c.user == nil {
 		c.otherHalf = user
 	} else if c.password == nil {
@@ -99,23 +100,23 @@ func decodeLogin(encoded string) string {
 	return string(decoded)
 }
 
-func (c credential) sources() []*source {
+func (c login) sources() []*source {
 	all := []*source{c.token, c.user, c.password}
 	return slices.DeleteFunc(all, func(s *source) bool { return s == nil })
 }
 
 // swapped returns the header's value for the origin. The client writes no part of a
 // Basic login, since its half could be a credential of another account.
-func (c credential) swapped() string {
+func (c login) swapped() string {
 	switch {
 	case c.token != nil:
 		return c.scheme + c.token.value
 	case c.password == nil:
-		return c.scheme + encodeLogin(c.user.value, "")
+		return c.scheme + credential.EncodeLogin(c.user.value, "")
 	case c.user == nil:
-		return c.scheme + encodeLogin(c.password.User, c.password.value)
+		return c.scheme + credential.EncodeLogin(c.password.User, c.password.value)
 	}
-	return c.scheme + encodeLogin(c.user.value, c.password.value)
+	return c.scheme + credential.EncodeLogin(c.user.value, c.password.value)
 }
 
 // swap puts the values in place of the placeholders, and returns the secrets' names.

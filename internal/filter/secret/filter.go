@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/policy"
@@ -167,7 +168,7 @@ func (f *Filter) warnOfMissingValues(s *set) {
 			continue
 		}
 		for _, src := range g.sources {
-			missing = append(missing, Describe(src.Secret))
+			missing = append(missing, credential.Describe(src.Secret))
 		}
 	}
 	slices.Sort(missing)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -35,12 +36,12 @@ type reading struct {
 func newFollowedFile(path string) *followedFile {
 	f := &followedFile{looks: rate.NewLimiter(looksPerSecond, looksPerSecond)}
 	f.watcher = file.Watcher[string]{
-		Load:  func() (string, error) { return readFile(path) },
+		Load:  func() (string, error) { return credential.ReadFile(path) },
 		Apply: f.keep,
 		Fail:  f.keepFailure,
 	}
 	f.watcher.Watch(path)
-	text, err := readFile(path)
+	text, err := credential.ReadFile(path)
 	if err != nil {
 		f.watcher.Retry(err)
 	}
@@ -97,10 +98,10 @@ type source struct {
 
 // newSource goes on following a file that earlier has. If it fails, the source has no value.
 func (s *set) newSource(secret policy.Secret, earlier *set) (*source, error) {
-	src := &source{Secret: secret, placeholder: Placeholder(secret.Name)}
+	src := &source{Secret: secret, placeholder: credential.Placeholder(secret.Name)}
 	if secret.File == "" {
 		var err error
-		src.value, err = Read(secret)
+		src.value, err = credential.Read(secret)
 		return src, err
 	}
 	if s.files == nil {
@@ -123,16 +124,9 @@ func (s *source) isStale() bool { return s.file != nil && s.file.latest.Load() !
 // update takes the file's latest reading. If it fails, the secret has no value.
 func (s *source) update() error {
 	s.from = s.file.latest.Load()
-	s.value = ""
-	if s.from.err != nil {
-		return unreadable(s.Secret, s.from.err)
-	}
-	value := trim(s.from.text)
-	if err := checkValue(s.Secret, value); err != nil {
-		return err
-	}
-	s.value = value
-	return nil
+	var err error
+	s.value, err = credential.FromFile(s.Secret, s.from.text, s.from.err)
+	return err
 }
 
 // Follow takes a step, such as [file.Follower.Poll], for each secret's file.
@@ -176,11 +170,11 @@ func (f *Filter) update(s *set, sources []*source) {
 		switch err := src.update(); {
 		case src.from.overdue:
 			go f.messages.Printf("warning: %s stays as it was, since its file has not settled: %v",
-				Describe(src.Secret), file.ErrUnsettled)
+				credential.Describe(src.Secret), file.ErrUnsettled)
 		case err != nil:
 			go f.messages.Printf("error: %v", err)
 		case src.value == "":
-			go f.messages.Printf("warning: %s has a file that is now missing or empty", Describe(src.Secret))
+			go f.messages.Printf("warning: %s has a file that is now missing or empty", credential.Describe(src.Secret))
 		}
 	}
 	s.rebuildScrubbers()

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/credential"
 )
 
 // An alphabet has the bytes in which any value at all can be written in some form. It never
@@ -12,7 +14,7 @@ import (
 type alphabet [256]bool
 
 var (
-	// printable relies on [Read], which refuses a value with a control character.
+	// printable relies on [credential.Read], which refuses a value with a control character.
 	printable    = newAlphabet(func(b byte) bool { return b >= ' ' && b != 0x7f })
 	hexDigits    = alphabetOf("0123456789abcdefABCDEF")
 	base64Digits = alphabetOf("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_")
@@ -60,7 +62,7 @@ func (a *alphabet) startOfLastRun(text []byte) int {
 // that anyone can predict. If that alone were masked, a client could lengthen it by guesses.
 func nearlyWhole(valueBytes int) int {
 	const maxMissing = 8
-	return max(valueBytes-min(valueBytes/8, maxMissing), MinValueBytes)
+	return max(valueBytes-min(valueBytes/8, maxMissing), credential.MinValueBytes)
 }
 
 // A shape is what the windows that one pass over a text can find have in common.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/safetext"
 	"github.com/fetchgate/fetchgate/policy"
@@ -75,7 +76,7 @@ const maxDecodings = 3
 
 // nameIn returns the secret whose placeholder text holds, in any letter case, or "".
 func (s *set) nameIn(text string) string {
-	if len(text) <= len(placeholderPrefix) {
+	if len(text) <= len(credential.PlaceholderPrefix) {
 		return ""
 	}
 	for range maxDecodings {
@@ -91,7 +92,7 @@ func (s *set) nameIn(text string) string {
 	}
 	text = strings.ToLower(text)
 	for _, name := range s.names {
-		if strings.Contains(text, strings.ToLower(Placeholder(name))) {
+		if strings.Contains(text, strings.ToLower(credential.Placeholder(name))) {
 			return name
 		}
 	}
@@ -99,9 +100,9 @@ func (s *set) nameIn(text string) string {
 }
 
 func hasPrefixSomewhere(text string) bool {
-	for i := 0; i+len(placeholderPrefix) <= len(text); i++ {
+	for i := 0; i+len(credential.PlaceholderPrefix) <= len(text); i++ {
 		startsAlike := text[i] == 'f' || text[i] == 'F'
-		if startsAlike && strings.EqualFold(text[i:i+len(placeholderPrefix)], placeholderPrefix) {
+		if startsAlike && strings.EqualFold(text[i:i+len(credential.PlaceholderPrefix)], credential.PlaceholderPrefix) {
 			return true
 		}
 	}

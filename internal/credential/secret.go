@@ -1,4 +1,6 @@
-package secret
+// Package credential reads the values of secrets and the tokens of roles. The proxy uses
+// them, and run keeps them from its command.
+package credential
 
 import (
 	"encoding/base64"
@@ -16,14 +18,15 @@ import (
 )
 
 const (
-	placeholderPrefix = "fetchgate-placeholder-"
+	// PlaceholderPrefix starts every placeholder.
+	PlaceholderPrefix = "fetchgate-placeholder-"
 	// MinValueBytes is the least length of a value. A shorter one would be found in replies by chance.
 	MinValueBytes = 8
 	maxValueBytes = 16 << 10
 )
 
 // Placeholder returns what a client sends in place of the secret with this name.
-func Placeholder(name string) string { return placeholderPrefix + name }
+func Placeholder(name string) string { return PlaceholderPrefix + name }
 
 // Describe names a secret in a message. A name with lower-case letters is left out,
 // since it may be a value that a shell has expanded by mistake.
@@ -41,6 +44,18 @@ func Read(s policy.Secret) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := checkValue(s, value); err != nil {
+		return "", err
+	}
+	return value, nil
+}
+
+// FromFile returns the value of a secret for which [ReadFile] gave text and readErr.
+func FromFile(s policy.Secret, text string, readErr error) (string, error) {
+	if readErr != nil {
+		return "", unreadable(s, readErr)
+	}
+	value := trim(text)
 	if err := checkValue(s, value); err != nil {
 		return "", err
 	}
@@ -70,7 +85,7 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 	if s.File == "" {
 		return trim(os.Getenv(s.Name)), nil
 	}
-	text, err := readFile(s.File)
+	text, err := ReadFile(s.File)
 	if err != nil {
 		return "", unreadable(s, err)
 	}
@@ -87,7 +102,8 @@ func unreadable(s policy.Secret, cause error) error {
 		"hint: give a regular file that fetchgate's user may read", Describe(s), cause)
 }
 
-func readFile(path string) (string, error) {
+// ReadFile returns the text of a secret's file, or "" if it is missing. An error lacks its name.
+func ReadFile(path string) (string, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -120,9 +136,10 @@ func Forms(s policy.Secret, value string) []string {
 	if value == "" {
 		return nil
 	}
-	return []string{value, encodeLogin(value, ""), encodeLogin(s.User, value)}
+	return []string{value, EncodeLogin(value, ""), EncodeLogin(s.User, value)}
 }
 
-func encodeLogin(user, password string) string {
+// EncodeLogin returns a user and password as a Basic login has them.
+func EncodeLogin(user, password string) string {
 	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 }

@@ -1,0 +1,46 @@
+package credential
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/input"
+)
+
+const maxTokenFileMiB = 1
+
+// ReadTokenFile returns the text of a role's token_file.
+func ReadTokenFile(path string) ([]byte, error) {
+	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
+		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
+	}
+	text, err := input.ReadFile(path, maxTokenFileMiB)
+	if input.IsUTF16(text) {
+		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
+	}
+	return text, err
+}
+
+// ReadTokens returns the tokens that a token_file holds now.
+func ReadTokens(path string) ([]string, error) {
+	text, err := ReadTokenFile(path)
+	return SplitTokens(text), err
+}
+
+// SplitTokens takes one token from each line. A # at the start, or after a space, begins a comment.
+func SplitTokens(text []byte) []string {
+	var tokens []string
+	for line := range strings.Lines(strings.TrimPrefix(string(text), input.BOM)) {
+		words := strings.Fields(line)
+		isComment := func(word string) bool { return strings.HasPrefix(word, "#") }
+		if comment := slices.IndexFunc(words, isComment); comment >= 0 {
+			words = words[:comment]
+		}
+		if len(words) > 0 {
+			tokens = append(tokens, strings.Join(words, " "))
+		}
+	}
+	return tokens
+}
