@@ -13,7 +13,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/quota"
+	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -29,12 +31,20 @@ type Resolver interface {
 	Lookup(context.Context, policy.Admitted) ([]netip.Addr, error)
 }
 
+// A Record is one line of the audit log.
+type Record = audit.Record
+
 // Config describes a Server. Policy, Resolver and Audit are required.
 type Config struct {
 	Policy   *policy.Policy // The values of its secrets come from the environment, or their files.
 	Resolver Resolver
 	Audit    io.Writer   // gets one JSON line per Write, never concurrently
 	ErrorLog *log.Logger // for the server's own troubles; nil is the standard logger
+
+	// Labels are put on every audit record.
+	Labels map[string]string
+	// OnRecord, if set, sees each audit record, one at a time. It must not block.
+	OnRecord func(*Record)
 
 	HeaderTimeout time.Duration // for a request's head, and again for the ClientHello
 	DialTimeout   time.Duration
@@ -58,6 +68,12 @@ type Config struct {
 
 	// Dial connects to one vetted address, or to Upstream. Nil means TCP.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
+}
+
+// CheckUpstream returns the error that New would give for u as [Config.Upstream].
+func CheckUpstream(u *url.URL) error {
+	_, err := upstream.NewParent(u, nil)
+	return err
 }
 
 // withDefaults fills in the fields that are zero.

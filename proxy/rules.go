@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/filter/secret"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/login"
 	"github.com/fetchgate/fetchgate/policy"
@@ -77,4 +78,10 @@ func (s *Server) followCredentials(step func(file.Follower)) {
 	if len(news.ShutOut) > 0 {
 		go s.warnOfShutOut(news.ShutOut) // A blocked standard error must not keep the next token alive.
 	}
+}
+
+// ScreenURL returns the refusal that a URL on an inspected host earns for the credentials
+// and placeholders in it, or nil. It also names the secret that has leaked, if any.
+func ScreenURL(p *policy.Policy, admitted policy.Admitted, url string) (leaked string, err error) {
+	return secret.JudgeURL(p, admitted, url)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/filter/secret"
 	"github.com/fetchgate/fetchgate/internal/flow"
 	"github.com/fetchgate/fetchgate/internal/forward"
+	"github.com/fetchgate/fetchgate/internal/hostport"
 	"github.com/fetchgate/fetchgate/internal/httpconn"
 	"github.com/fetchgate/fetchgate/internal/inspect"
 	"github.com/fetchgate/fetchgate/internal/metrics"
@@ -26,9 +27,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/tlsconn"
 	"github.com/fetchgate/fetchgate/internal/upstream"
 )
-
-// cutGrace is how long connections that were cut get to write their records.
-const cutGrace = 3 * time.Second
 
 const floodReportEvery = 10 * time.Second
 
@@ -49,6 +47,7 @@ type Server struct {
 	filters    []forward.Filter
 	http       *httpconn.Server
 	dispatcher dispatcher
+	hostPorts  *hostport.Server                  // nil unless ServeHostPorts was called
 	poller     *relay.Poller                     // nil until Serve
 	listener   atomic.Pointer[httpconn.Listener] // nil until Serve
 
@@ -101,7 +100,11 @@ func assemble(cfg Config, parent *upstream.Parent) *Server {
 	cfg.Policy = nil // Keeping the first policy here would keep it from being freed.
 	s := &Server{cfg: cfg, descriptors: descriptors}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.log = audit.NewLog(cfg.Audit, s.reportLogFailure)
+	s.log = audit.NewLog(cfg.Audit, audit.LogOptions{
+		Labels:    cfg.Labels,
+		OnRecord:  cfg.OnRecord,
+		OnFailure: s.reportLogFailure,
+	})
 	s.metrics = metrics.New(cfg.MaxConnections, func() flow.Totals { return s.flows.Totals() })
 	s.quotas = quota.NewTable(cfg.MaxConnections)
 	s.secrets = secret.NewFilter(cfg.ErrorLog)
@@ -161,6 +164,14 @@ func (s *Server) Serve(ln net.Listener) error {
 	return err
 }
 
+// ServeHostPorts relays each connection to one of listeners to the same port of this
+// machine's loopback, and records it. It needs [Config.Role], and returns at once.
+// Call it at most once, before Shutdown.
+func (s *Server) ServeHostPorts(listeners []net.Listener) {
+	records := hostport.Config{Log: s.log, Role: *s.cfg.Role, PolicyHash: s.flows.Rules().Policy.Hash()}
+	s.hostPorts = hostport.Start(records, listeners)
+}
+
 // releaseIdle frees what has not been used for a while, until the Server has shut down.
 func (s *Server) releaseIdle() {
 	period := min(max(s.cfg.IdleTimeout/4, time.Millisecond), 5*time.Second)
@@ -205,51 +216,4 @@ func (s *Server) reportLogFailure(err error) {
 	s.warnedAt.Store(now)
 	// Standard error may be the same stuck pipe, so the caller must not wait for it.
 	go s.cfg.ErrorLog.Printf("cannot write the audit log, so nothing new is let through: %v", err)
-}
-
-// Shutdown stops accepting, lets open tunnels and requests finish until ctx
-// ends, and cuts the rest. It fails only if audit records were lost.
-func (s *Server) Shutdown(ctx context.Context) error {
-	s.draining.Store(true)
-	if listener := s.listener.Load(); listener != nil {
-		listener.Close()
-	}
-	s.http.Drain(s.ctx)
-	defer s.cancel()
-	defer relay.CloseIdlePipes()
-
-	drained := s.drain(ctx, func(l *httpconn.Listener) { l.HangUpWaiting(0) })
-	if !drained {
-		s.flows.CutAll(audit.Shutdown)
-		s.cancel()
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutGrace)
-		defer cancel()
-		drained = s.drain(grace, (*httpconn.Listener).HangUpAll)
-	}
-	if !drained {
-		return errors.New("the audit log is blocked, and its last records were not written")
-	}
-	s.flows.ReportFloods()
-	return s.log.Close()
-}
-
-// drain calls hangUp again and again, and reports whether every client and flow
-// was gone before ctx ended.
-func (s *Server) drain(ctx context.Context, hangUp func(*httpconn.Listener)) bool {
-	listener := s.listener.Load()
-	if listener == nil {
-		return true
-	}
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		// Only a client starts a flow, so the clients must be counted first.
-		if listener.Len() == 0 && s.flows.Len() == 0 {
-			return true
-		}
-		hangUp(listener)
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
-		}
-	}
 }

@@ -168,7 +168,7 @@ func (o *options) log(proposals ...*backlog.Proposal) error {
 	if err != nil {
 		return err
 	}
-	log := audit.NewLog(file, func(error) {})
+	log := audit.NewLog(file, audit.LogOptions{})
 	for _, p := range proposals {
 		if p.Refusal == nil {
 			p.Record.Detail = safetext.Cut(p.Fate(), 256)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
 )
 
 const (
@@ -27,5 +27,5 @@ func judgeCredentials(p *policy.Policy, result policy.Verdict, url string) (stri
 		return "", nil
 	}
 	sent, _, _ := strings.Cut(url, "#")
-	return secret.JudgeURL(p, result.Admitted, sent)
+	return proxy.ScreenURL(p, result.Admitted, sent)
 }

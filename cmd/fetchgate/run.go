@@ -12,7 +12,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/hostport"
 	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/sandbox"
@@ -89,8 +88,8 @@ func ownFailure(err error) error {
 
 func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
 	notify(syscall.SIGPIPE) // a closed standard error must not cost the command its status
-	seen := &summarizer{log: io.Discard, summary: report.NewSummary()}
-	cfg := proxy.Config{Role: &o.role}
+	seen := &summarizer{summary: report.NewSummary()}
+	cfg := proxy.Config{Role: &o.role, Audit: io.Discard, OnRecord: seen.add}
 	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
@@ -107,11 +106,9 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if err != nil {
 		return 0, err
 	}
-	output, err := o.labels.output(seen)
-	if err != nil {
+	if cfg.Labels, err = audit.ParseLabels(o.labels); err != nil {
 		return 0, err
 	}
-	cfg.Audit = output
 	if err := cli.CheckRole(cfg.Policy, o.role); err != nil {
 		return 0, err
 	}
@@ -123,7 +120,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		if err != nil {
 			return 0, err
 		}
-		seen.log = file
+		cfg.Audit = file
 		stopFollowing := file.Follow(sayTo(cmd))
 		defer stopFollowing()
 	}
@@ -149,8 +146,6 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 
-	var ports *hostport.Server
-	records := hostport.Config{Log: output.Log(), Role: o.role, PolicyHash: cfg.Policy.Hash()}
 	served := make(chan error, 1)
 	status, err = sandbox.Run(spec, env, func(listeners sandbox.Listeners) {
 		caDir.releaseSignals()
@@ -159,14 +154,14 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 			sandbox.ForbidCoreDump()
 		}
 		go tune.Cores(cmd.Context())
-		ports = hostport.Start(records, listeners.HostPorts)
+		server.ServeHostPorts(listeners.HostPorts)
 		go func() { served <- server.Serve(listeners.Proxy) }()
 	})
 	if err != nil {
 		return 0, err
 	}
 	finishFetches(cmd, server)
-	err = errors.Join(drainRun(cmd, status, ports, server), <-served)
+	err = errors.Join(drainRun(cmd, status, server), <-served)
 	for _, line := range seen.lines() {
 		cli.Say(cmd, "%s", line)
 	}

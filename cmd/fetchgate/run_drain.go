@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/hostport"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -26,9 +25,8 @@ const (
 
 // drainRun ends the connections of a command that has ended with status. A program may
 // exit as soon as the kernel has taken its last write, so those bytes are delivered first.
-func drainRun(cmd *cobra.Command, status int, ports *hostport.Server, server *proxy.Server) error {
+func drainRun(cmd *cobra.Command, status int, server *proxy.Server) error {
 	ctx := cmd.Context()
-	uploading := func() []string { return slices.Concat(ports.Uploading(), server.Uploading()) }
 	// A command that a signal has ended was meant to stop at once, and its status says so.
 	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
 	wasStopped := slices.Contains(stopSignals, syscall.Signal(status-128))
@@ -45,11 +43,10 @@ func drainRun(cmd *cobra.Command, status int, ports *hostport.Server, server *pr
 	defer cutAll()
 	undelivered := make(chan []string, 1)
 	go func() {
-		undelivered <- awaitUploads(waiting, uploading)
+		undelivered <- awaitUploads(waiting, server.Uploading)
 		cutAll()
 	}()
-	// The host ports go first, since the proxy closes the log.
-	err := errors.Join(ports.Shutdown(draining), server.Shutdown(draining))
+	err := server.Shutdown(draining)
 	stopWaiting()
 	targets := <-undelivered
 	if len(targets) == 0 || wasStopped {

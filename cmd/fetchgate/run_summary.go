@@ -1,8 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"io"
 	"slices"
 	"sync/atomic"
 
@@ -15,7 +13,6 @@ import (
 // A summarizer counts records on their way to the log, since the command could
 // rewrite the file.
 type summarizer struct {
-	log     io.Writer
 	summary *report.Summary
 	denied  atomic.Bool
 	parent  parentCauses
@@ -23,12 +20,7 @@ type summarizer struct {
 	needsHostsFile atomic.Bool
 }
 
-func (r *summarizer) Write(line []byte) (int, error) {
-	n, err := r.log.Write(line)
-	var rec audit.Record
-	if err != nil || json.Unmarshal(line, &rec) != nil {
-		return n, err
-	}
+func (r *summarizer) add(rec *audit.Record) {
 	cutByRule := slices.Contains([]policy.Reason{policy.LimitExceeded, policy.SNIMismatch}, rec.Reason)
 	if rec.Decision == audit.Deny || cutByRule {
 		r.denied.Store(true)
@@ -36,11 +28,10 @@ func (r *summarizer) Write(line []byte) (int, error) {
 	if rec.Reason == policy.Unresolvable && hostsfile.NeedsHint(rec.Detail) {
 		r.needsHostsFile.Store(true)
 	}
-	if worthListing(&rec) {
-		r.summary.Add(&rec)
-		r.parent.add(&rec)
+	if worthListing(rec) {
+		r.summary.Add(rec)
+		r.parent.add(rec)
 	}
-	return n, nil
 }
 
 // lines returns what run prints when its command has ended.

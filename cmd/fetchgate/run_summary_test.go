@@ -1,12 +1,12 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
@@ -27,10 +27,8 @@ func TestSummaryListsWhatStoppedARequest(t *testing.T) {
 		{reason: "shutdown", method: "GET"},
 		{method: "GET"},
 	} {
-		seen := &summarizer{log: io.Discard, summary: report.NewSummary()}
-		const record = `{"v":1,"event":"close","host":"a.test","reason":%q,"method":%q}`
-		_, err := fmt.Fprintf(seen, record, c.reason, c.method)
-		assert.Must(t, err)
+		seen := &summarizer{summary: report.NewSummary()}
+		seen.add(&audit.Record{Event: audit.Close, Host: "a.test", Reason: policy.Reason(c.reason), Method: c.method})
 		got := strings.Join(seen.summary.Lines(summaryLines), "\n")
 		assert.Contains(t, c.reason, got, c.want)
 		assert.Equal(t, c.reason+" is listed", got != "", c.want != "")

@@ -110,7 +110,7 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 		go reopen(cmd, log, reopens)
 		log.Follow(sayTo(cmd)) // never stopped, for the same reason
 	}
-	if cfg.Audit, err = o.labels.output(cfg.Audit); err != nil {
+	if cfg.Labels, err = audit.ParseLabels(o.labels); err != nil {
 		return err
 	}
 	server, err := proxy.New(cfg)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/upstream"
+	"github.com/fetchgate/fetchgate/proxy"
 )
 
 func (s *sharedFlags) addUpstream(flags *pflag.FlagSet) {
@@ -36,10 +37,10 @@ func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
 	text := strings.Clone(s.upstream)
 	parent, err := url.Parse(text)
 	if err != nil {
-		parent = &url.URL{} // NewParent's error says what is wanted, and quotes nothing.
+		parent = &url.URL{} // CheckUpstream's error says what is wanted, and quotes nothing.
 	}
-	if _, err := upstream.NewParent(parent, nil); err != nil {
-		return errors.New("--upstream-proxy: " + err.Error())
+	if err := proxy.CheckUpstream(parent); err != nil {
+		return fmt.Errorf("--upstream-proxy: %w", err)
 	}
 	s.parent = parent
 	s.parentLogin = loginIn(text)

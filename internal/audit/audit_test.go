@@ -78,7 +78,7 @@ func (d *disk) Write(p []byte) (int, error) {
 func TestLogOutlastsAFullDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, failures := &disk{room: 10}, 0
-		log := NewLog(d, func(error) { failures++ })
+		log := NewLog(d, LogOptions{OnFailure: func(error) { failures++ }})
 		if err := log.Commit(&Record{ID: "not-let-through"}); err == nil {
 			t.Error("Commit hid the error")
 		}
@@ -100,7 +100,7 @@ func TestLogOutlastsAFullDisk(t *testing.T) {
 }
 
 func TestLogHoldsABoundedAmountAndReportsLoss(t *testing.T) {
-	log := NewLog(&disk{}, func(error) {})
+	log := NewLog(&disk{}, LogOptions{})
 	for range 20 {
 		log.Note(&Record{Path: strings.Repeat("a", 1<<20)})
 	}

@@ -18,9 +18,8 @@ const (
 // A Log writes each record in one Write, with no buffer that a crash could
 // lose. A writer that blocks holds up its callers; that is how it fails closed.
 type Log struct {
-	w      io.Writer
-	failed func(error)
-	labels Labels
+	w       io.Writer
+	options LogOptions
 
 	failing      atomic.Bool
 	writingSince atomic.Int64 // since epoch; 0 between writes
@@ -34,15 +33,15 @@ type Log struct {
 	retry     *time.Timer
 }
 
-// NewLog returns a log on w. It calls failed for each write that fails.
-func NewLog(w io.Writer, failed func(error)) *Log {
-	l := &Log{w: w, failed: failed}
-	if output, ok := w.(*Output); ok {
-		l.labels = output.Labels
-		output.log = l
-	}
-	return l
+// LogOptions may all be zero. The functions are called with the log's lock held.
+type LogOptions struct {
+	Labels    Labels        // These are put on every record.
+	OnRecord  func(*Record) // It sees each record that is written, or held to be written later.
+	OnFailure func(error)   // It is told of each write that fails.
 }
+
+// NewLog returns a log on w.
+func NewLog(w io.Writer, options LogOptions) *Log { return &Log{w: w, options: options} }
 
 // Commit stamps and writes r. If that fails, r is not in the log, and what it
 // describes must not happen.
@@ -69,7 +68,7 @@ var epoch = time.Now() // for the monotonic clock
 
 func (l *Log) write(r *Record, hold bool) error {
 	r.Time = time.Now()
-	r.Labels = l.labels
+	r.Labels = l.options.Labels
 	buf := r.encode()
 	defer buf.Free()
 
@@ -81,6 +80,9 @@ func (l *Log) write(r *Record, hold bool) error {
 	}
 	if err != nil && hold {
 		l.hold(buf.Bytes())
+	}
+	if l.options.OnRecord != nil && (err == nil || hold) {
+		l.options.OnRecord(r)
 	}
 	return err
 }
@@ -132,8 +134,9 @@ func (l *Log) writeLine(line []byte) error {
 		err = nil
 	}
 	l.failing.Store(err != nil)
-	if l.err = err; err != nil {
-		l.failed(err)
+	l.err = err
+	if err != nil && l.options.OnFailure != nil {
+		l.options.OnFailure(err)
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func TestQueuedConnectionIsServedAtShutdown(t *testing.T) {
 	command.Close()
 	assert.Must(t, listener.SetDeadline(time.Now()))
 
-	ports := Start(Config{Log: audit.NewLog(io.Discard, func(error) {})}, []net.Listener{listener})
+	ports := Start(Config{Log: audit.NewLog(io.Discard, audit.LogOptions{})}, []net.Listener{listener})
 	assert.Must(t, ports.Shutdown(t.Context()))
 	_, received := server.Take(t)
 	assert.Equal(t, "what arrived", received, "bye")

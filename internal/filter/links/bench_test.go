@@ -58,7 +58,7 @@ func BenchmarkLearn(b *testing.B) {
 	assert.Must(b, os.WriteFile(file, []byte("version: 1\nallow: [{host: '*', links: 1}]"), 0o600))
 	rules, err := policy.Load(policy.Config{File: file})
 	assert.Must(b, err)
-	flow := loggedFlow{rules, audit.NewLog(io.Discard, func(err error) { b.Error(err) })}
+	flow := loggedFlow{rules, audit.NewLog(io.Discard, audit.LogOptions{})}
 	for _, stories := range []int{100, 4000} {
 		b.Run(fmt.Sprint("links=", stories), func(b *testing.B) {
 			text := listing(stories)
