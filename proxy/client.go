@@ -4,9 +4,9 @@ import (
 	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
 // A client serves one connection to the proxy. It sends each request down the

@@ -14,9 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/quota"
-	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
 // The timeouts that a zero in Config stands for.
@@ -72,7 +72,7 @@ type Config struct {
 
 // CheckUpstream returns the error that New would give for u as [Config.Upstream].
 func CheckUpstream(u *url.URL) error {
-	_, err := upstream.NewParent(u, nil)
+	_, err := origin.NewParent(u, nil)
 	return err
 }
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )

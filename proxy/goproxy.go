@@ -10,7 +10,7 @@ import (
 
 	"github.com/elazarl/goproxy"
 
-	"github.com/fetchgate/fetchgate/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
 // A dispatcher has goproxy take a CONNECT's connection over.

@@ -6,14 +6,14 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 )
 
 type lookupFunc = func(context.Context, policy.Admitted) ([]netip.Addr, error)
 
 // dialHint returns what to add to the cause of a direct dial that fails, or "".
-func dialHint(parent *upstream.Parent) string {
+func dialHint(parent *origin.Parent) string {
 	if parent != nil || os.Getenv("HTTPS_PROXY") == "" && os.Getenv("https_proxy") == "" {
 		return ""
 	}
@@ -22,7 +22,7 @@ func dialHint(parent *upstream.Parent) string {
 
 // withLookupHint makes a failed lookup name the flag that is missing, since a network
 // that needs a proxy often has no outside DNS.
-func withLookupHint(lookup lookupFunc, parent *upstream.Parent) lookupFunc {
+func withLookupHint(lookup lookupFunc, parent *origin.Parent) lookupFunc {
 	hint := dialHint(parent)
 	if parent != nil {
 		hint = "if this network has no outside DNS, give --upstream-names"

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/forward"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
-	"github.com/fetchgate/fetchgate/internal/quota"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
 // An inspection serves the requests inside one tunnel.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/forward"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 )
 
 // servePlain is the whole path of a request that came without CONNECT.

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
-	"github.com/fetchgate/fetchgate/internal/upstream"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 	"github.com/fetchgate/fetchgate/test/socket"
@@ -28,7 +27,7 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (user, origin net.Conn) {
 		t.Cleanup(func() { conn.Close() })
 	}
 	c := &client{Client: flow.Client{Socket: front}, server: s.server, conn: &httpconn.Conn{Conn: front}}
-	tun := &tunnel{client: c, origin: upstream.Socket{Conn: back}}
+	tun := &tunnel{client: c, origin: origin.Socket{Conn: back}}
 	tun.flow = s.server.flows.Begin(audit.Connect, &c.Client)
 	assert.Must(t, tun.flow.ReadConnect(&http.Request{RequestURI: s.site.Authority()}))
 	assert.Must(t, tun.flow.JudgeTunnel(t.Context()))

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -211,7 +211,7 @@ func TestReuseHoldsNoPlace(t *testing.T) {
 
 func TestReuseIsBoundedAndEndsWithShutdown(t *testing.T) {
 	s := newReuseScene(t, Config{}, "")
-	kept := min(s.server.descriptors.Sockets()/20, upstream.MaxLeftOver)
+	kept := min(s.server.descriptors.Sockets()/20, origin.MaxLeftOver)
 	for range 2 {
 		var clients []*http.Client
 		var wg sync.WaitGroup

@@ -13,19 +13,19 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/filter/api"
-	"github.com/fetchgate/fetchgate/internal/filter/links"
-	"github.com/fetchgate/fetchgate/internal/filter/secret"
-	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/forward"
-	"github.com/fetchgate/fetchgate/internal/hostport"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
-	"github.com/fetchgate/fetchgate/internal/inspect"
-	"github.com/fetchgate/fetchgate/internal/metrics"
-	"github.com/fetchgate/fetchgate/internal/quota"
-	"github.com/fetchgate/fetchgate/internal/relay"
-	"github.com/fetchgate/fetchgate/internal/tlsconn"
-	"github.com/fetchgate/fetchgate/internal/upstream"
+	"github.com/fetchgate/fetchgate/proxy/internal/filter/api"
+	"github.com/fetchgate/fetchgate/proxy/internal/filter/links"
+	"github.com/fetchgate/fetchgate/proxy/internal/filter/secret"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
+	"github.com/fetchgate/fetchgate/proxy/internal/hostport"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/inspect"
+	"github.com/fetchgate/fetchgate/proxy/internal/metrics"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
+	"github.com/fetchgate/fetchgate/proxy/internal/tlsconn"
 )
 
 const floodReportEvery = 10 * time.Second
@@ -40,7 +40,7 @@ type Server struct {
 	metrics    *metrics.Collector
 	quotas     *quota.Table
 	flows      *flow.Table
-	dialer     *upstream.Dialer
+	dialer     *origin.Dialer
 	decrypter  inspect.Decrypter
 	secrets    *secret.Filter
 	links      *links.Filter
@@ -63,10 +63,10 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Policy == nil || cfg.Resolver == nil || cfg.Audit == nil {
 		return nil, errors.New("proxy: Policy, Resolver and Audit are required")
 	}
-	var parent *upstream.Parent
+	var parent *origin.Parent
 	if cfg.Upstream != nil {
 		var err error
-		if parent, err = upstream.NewParent(cfg.Upstream, cfg.Resolver.Lookup); err != nil {
+		if parent, err = origin.NewParent(cfg.Upstream, cfg.Resolver.Lookup); err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +94,7 @@ func New(cfg Config) (*Server, error) {
 }
 
 // assemble makes the parts of a Server, and connects them. parent may be nil.
-func assemble(cfg Config, parent *upstream.Parent) *Server {
+func assemble(cfg Config, parent *origin.Parent) *Server {
 	descriptors := quota.ReadDescriptors()
 	cfg = cfg.withDefaults(descriptors)
 	cfg.Policy = nil // Keeping the first policy here would keep it from being freed.
@@ -125,7 +125,7 @@ func assemble(cfg Config, parent *upstream.Parent) *Server {
 		Mask:    s.secrets.Mask,
 		Via:     via,
 	})
-	s.dialer = &upstream.Dialer{
+	s.dialer = &origin.Dialer{
 		Timeout: cfg.DialTimeout,
 		Connect: cfg.Dial,
 		Observe: s.metrics.ObserveDial,
@@ -133,7 +133,7 @@ func assemble(cfg Config, parent *upstream.Parent) *Server {
 		Hint:    dialHint(parent),
 	}
 	// Idle connections to origins may take half of the sockets that tunnels leave free.
-	s.dialer.KeepLeftOver(s.ctx, min(descriptors.Sockets()/20, upstream.MaxLeftOver))
+	s.dialer.KeepLeftOver(s.ctx, min(descriptors.Sockets()/20, origin.MaxLeftOver))
 	s.http = httpconn.NewServer(cfg.HeaderTimeout, cfg.ErrorLog)
 	s.dispatcher = newDispatcher(cfg.ErrorLog)
 	return s

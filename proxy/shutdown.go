@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
-	"github.com/fetchgate/fetchgate/internal/relay"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 // cutGrace is how long connections that were cut get to write their records.

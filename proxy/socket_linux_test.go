@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/relay"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 	"github.com/fetchgate/fetchgate/test/socket"

@@ -8,20 +8,20 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/flow"
-	"github.com/fetchgate/fetchgate/internal/hello"
-	"github.com/fetchgate/fetchgate/internal/httpconn"
-	"github.com/fetchgate/fetchgate/internal/relay"
-	"github.com/fetchgate/fetchgate/internal/upstream"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/hello"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 // A tunnel is a CONNECT, with the two connections that it owns.
 type tunnel struct {
 	client *client
 	flow   *flow.Flow
-	origin upstream.Socket // if it is relayed
-	pool   *upstream.Pool  // if it is inspected
+	origin origin.Socket // if it is relayed
+	pool   *origin.Pool  // if it is inspected
 }
 
 // serveConnect checks a CONNECT's login and form, before its connection becomes a tunnel.

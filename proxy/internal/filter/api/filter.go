@@ -1,0 +1,164 @@
+// Package api reads the requests that an entry with api admits, and has the policy
+// judge what they would do.
+package api
+
+import (
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/protocol"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/budget"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
+	"github.com/fetchgate/fetchgate/proxy/internal/notice"
+)
+
+const (
+	maxSmallCallBytes = 4 << 20
+	smallBudgetBytes  = 64 << 20
+	largeBudgetBytes  = 128 << 20
+)
+
+// A Filter holds the memory that all the bodies being read share. Calls that are known to
+// be small have a budget of their own, so that they never wait for large ones.
+type Filter struct{ small, large *budget.Budget }
+
+// NewFilter returns a Filter with all of its memory free.
+func NewFilter() *Filter {
+	return &Filter{small: budget.New(smallBudgetBytes), large: budget.New(largeBudgetBytes)}
+}
+
+func (f *Filter) budgetFor(r *forward.Request) *budget.Budget {
+	if r.Length >= 0 && r.Length <= maxSmallCallBytes {
+		return f.small
+	}
+	return f.large
+}
+
+// Filter implements [forward.Filter]. The origin gets no byte until the verdict is in.
+func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
+	admitted := r.Flow.Admitted()
+	api := protocol.Named(admitted.API())
+	if api == nil {
+		return forward.Reply{}, nil
+	}
+	content := policy.Content{API: api.Name}
+	// The policy has admitted the request for its route, so the path is well-formed.
+	path, err := url.PathUnescape(admitted.Target().Path())
+	if err != nil {
+		return forward.Reply{}, err
+	}
+	route := api.Route(r.Method, path)
+	switch {
+	case route.Read == nil:
+	case route.MaxBytes > 0 && !isReadable(r.Header):
+		content.Fault = "the body has a Content-Encoding other than gzip"
+		return forward.Reply{}, asUnsupported(r.Flow.JudgeContent(content))
+	default:
+		err = f.read(r, route, &content)
+	}
+	if err != nil {
+		return forward.Reply{}, err
+	}
+	return forward.Reply{}, r.Flow.JudgeContent(content)
+}
+
+// read fills in content. It fails only if the client does not deliver the body.
+func (f *Filter) read(r *forward.Request, route *protocol.Route, content *policy.Content) error {
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	isCompressed := route.MaxBytes > 0 && isGzip(r.Header)
+	// A body that is too large even while compressed is left to be refused unread.
+	if isCompressed && r.Length <= int64(route.MaxBytes) {
+		// The origin gets the text that was judged, since decoders differ.
+		r.Header.Del("Content-Encoding")
+		r.Body = &gzipBody{source: watchedReader{reader: r.Body}}
+		r.Length = -1
+	}
+	body := newBody(r, route.MaxBytes, f.budgetFor(r))
+	var operations []string
+	var fault error
+	if isCompressed {
+		// Even a push is held whole, since a small body can unpack to a huge one.
+		_, fault = body.All()
+	}
+	if fault == nil {
+		_, query, _ := strings.Cut(r.URI, "?")
+		operations, fault = route.Read(protocol.Request{Query: query, Header: r.Header, Body: body})
+	}
+	if err := body.handOver(); err != nil {
+		return err
+	}
+	if fault != nil {
+		content.Fault = fault.Error()
+	} else {
+		content.Operations = operations
+	}
+	return nil
+}
+
+func isGzip(header http.Header) bool {
+	encodings := header["Content-Encoding"]
+	return len(encodings) == 1 && strings.EqualFold(encodings[0], "gzip")
+}
+
+func isReadable(header http.Header) bool {
+	return header["Content-Encoding"] == nil || isGzip(header)
+}
+
+// asUnsupported gives a refusal the status on which clients send the body again, plain.
+func asUnsupported(err error) error {
+	refusal, refused := errors.AsType[*policy.Refusal](err)
+	if !refused {
+		return err
+	}
+	return &notice.StatusError{
+		Refusal: *refusal,
+		Status:  http.StatusUnsupportedMediaType,
+		Kind:    notice.RequestDenied,
+	}
+}
+
+var errBadGzip = &policy.Refusal{
+	Reason: policy.OperationNotAllowed,
+	Detail: "the body is not valid gzip",
+}
+
+// A gzipBody decompresses a request's body.
+type gzipBody struct {
+	source  watchedReader
+	decoder *gzip.Reader
+}
+
+func (b *gzipBody) Read(p []byte) (n int, err error) {
+	if b.decoder == nil {
+		b.decoder, err = gzip.NewReader(&b.source)
+	}
+	if err == nil {
+		n, err = b.decoder.Read(p)
+	}
+	if err != nil && !errors.Is(err, io.EOF) && !b.source.failed {
+		return n, errBadGzip
+	}
+	return n, err
+}
+
+// A watchedReader tells a client that broke off from one that sent half a gzip stream.
+// The decoder's error is the same for both.
+type watchedReader struct {
+	reader io.Reader
+	failed bool
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.failed = true
+	}
+	return n, err
+}

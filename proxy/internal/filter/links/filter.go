@@ -1,0 +1,144 @@
+// Package links admits only the URLs that a role has been shown. It learns them from
+// the pages that it admits, and sends origins nothing that the client chose.
+package links
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/budget"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
+)
+
+const (
+	defaultUserAgent = "Mozilla/5.0 (compatible; fetchgate)"
+	accept           = "text/html, application/xhtml+xml, application/xml;q=0.9, */*;q=0.8"
+
+	// replyBudgetBytes is the memory in which the replies of all roles wait for their clients.
+	replyBudgetBytes = 128 << 20
+)
+
+// A Filter holds the memory of each role.
+type Filter struct {
+	roles   atomic.Pointer[map[string]*memory]
+	replies *budget.Budget
+}
+
+// NewFilter returns a Filter that knows no URL.
+func NewFilter() *Filter {
+	f := &Filter{replies: budget.New(replyBudgetBytes)}
+	f.roles.Store(&map[string]*memory{})
+	return f
+}
+
+// SetPolicy gives roles their start URLs under p. A role keeps what it has learnt from
+// those that remain. It must not be called concurrently.
+func (f *Filter) SetPolicy(p *policy.Policy, roles []string) {
+	earlier := *f.roles.Load()
+	next := map[string]*memory{}
+	for _, role := range roles {
+		starts := map[weburl.Key]*start{}
+		for _, s := range p.Starts(role) {
+			url := weburl.URL(s.URL)
+			listed := &start{url: url, key: url.Key(), source: s.Source, fromBacklog: s.FromBacklog}
+			if s.FromBacklog {
+				listed.distance = p.BacklogDistance(role, s.URL)
+			}
+			// The operator's own listing of a URL goes before a backlog's.
+			if first := starts[listed.key]; first == nil || first.fromBacklog && !s.FromBacklog {
+				starts[listed.key] = listed
+			}
+		}
+		next[role] = earlier[role]
+		if next[role] == nil {
+			next[role] = newMemory()
+		}
+		next[role].setStarts(starts)
+	}
+	f.roles.Store(&next)
+}
+
+// Filter implements [forward.Filter].
+func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
+	if !r.Flow.Admitted().NeedsLink() {
+		return forward.Reply{}, nil
+	}
+	known := (*f.roles.Load())[r.Flow.Role()]
+	if known == nil {
+		known = newMemory() // A reload has just removed the role.
+	}
+	found := recall(known, r)
+	if err := r.Flow.JudgeContent(found.content); err != nil {
+		if found.isUnknown && audit.RefusalIn(err).Reason == policy.NotLinked {
+			r.RedirectTo = string(known.meantBy(found.url))
+		}
+		if r.RedirectTo != "" {
+			return forward.Reply{}, nil
+		}
+		return forward.Reply{}, err
+	}
+	admitted := r.Flow.Admitted()
+	if !admitted.NeedsLink() {
+		// Report mode lets the request pass as it is, and its answer teaches nothing.
+		return forward.Reply{}, nil
+	}
+
+	r.Fetch = f.replies
+	r.Method = admitted.FetchMethod()
+	r.URI = found.url.RequestURI()
+	r.Header = http.Header{
+		"Accept":          {accept},
+		"Accept-Encoding": {"gzip"},
+		"User-Agent":      {cmp.Or(admitted.UserAgent(), defaultUserAgent)},
+	}
+	found.chain.addCookies(found.url, r.Header)
+	p := &page{
+		flow:     r.Flow,
+		url:      found.url,
+		trail:    found.trail,
+		chain:    found.chain,
+		memory:   known,
+		newSpool: r.NewSpool,
+	}
+	return forward.Reply{Header: p.readHead, Body: p.readBody, OnlyReads: true}, nil
+}
+
+// A recollection is what a role's memory says of a request's URL.
+type recollection struct {
+	url       weburl.URL // as it is remembered, or else as it was asked for
+	isUnknown bool       // It is a well-formed URL, and no page has linked to it.
+	trail     *trail
+	chain     chain
+	content   policy.Content
+}
+
+// recall looks a request's URL up.
+func recall(known *memory, r *forward.Request) recollection {
+	authority := r.Flow.Target().Authority()
+	asked, ok := weburl.Parse("https://" + authority + r.URI)
+	// The host that was judged must be the one whose URL is known.
+	if !ok || asked.Authority() != authority {
+		const fault = "the URL is too long, or no browser would ask for it"
+		return recollection{content: policy.Content{Fault: fault}}
+	}
+	key := asked.Key()
+	redirects := known.chainTo(key)
+	if redirects.redirects > maxRedirects {
+		// The URLs of a loop are all known, so only this stops it from spending every fetch.
+		known.endChainTo(key)
+		fault := fmt.Sprintf("more than %d redirects in a row led to this URL", maxRedirects)
+		return recollection{content: policy.Content{Fault: fault}}
+	}
+	url, way := known.find(key)
+	if way == nil {
+		content := policy.Content{Fault: describeMiss(asked, known.nearest(asked))}
+		return recollection{url: asked, isUnknown: true, content: content}
+	}
+	content := policy.Content{Linked: true, Distance: way.distance, LinkedFrom: way.from}
+	return recollection{url: url, trail: way, chain: redirects, content: content}
+}

@@ -1,0 +1,198 @@
+package flow
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/login"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
+)
+
+// This file keeps clients that never get as far as a request from filling the log, or
+// the proxy's places.
+
+const (
+	// Failed logins and handshakes are logged one by one up to this rate.
+	floodBurst     = 100
+	floodPerSecond = 1
+	maxFloodKinds  = 1024
+
+	// slowHello is how long a tunnel may go without a ClientHello while places are short.
+	slowHello = 500 * time.Millisecond
+	evictWait = 20 * time.Millisecond
+	// maxEvictWaits gives a busy machine time to free an evicted client's place.
+	maxEvictWaits = 10
+)
+
+// A floodKind is what the records that are counted together have in common.
+type floodKind struct {
+	decision audit.Decision
+	reason   policy.Reason
+	role     string
+	host     string // empty unless the policy admitted it
+	port     uint16
+}
+
+// A flood counts the records that are left out of the log.
+type flood struct {
+	limiter *rate.Limiter
+
+	mu     sync.Mutex
+	counts map[floodKind]int64 // has a key for each kind seen since the last report
+}
+
+func newFlood() *flood {
+	return &flood{limiter: rate.NewLimiter(floodPerSecond, floodBurst), counts: map[floodKind]int64{}}
+}
+
+// absorbs reports whether a record has been counted, and need not be written. The first
+// of each kind is always written, so that a flood cannot hide a name that went to DNS.
+func (fl *flood) absorbs(kind floodKind) bool {
+	withinRate := fl.limiter.Allow()
+	fl.mu.Lock()
+	defer fl.mu.Unlock()
+	if _, seen := fl.counts[kind]; !seen {
+		// The kinds without a host are few, and a role's many hosts must not crowd them out.
+		if kind.host == "" || len(fl.counts) < maxFloodKinds {
+			fl.counts[kind] = 0
+		}
+		return false
+	}
+	if !withinRate {
+		fl.counts[kind]++
+	}
+	return !withinRate
+}
+
+// logOrCount writes a flow's last record, unless that is part of a flood.
+func (f *Flow) logOrCount(last *audit.Record) {
+	kind, couldFlood := f.floodKind(last)
+	if !couldFlood || !f.table.flood.absorbs(kind) {
+		f.table.log.Note(last)
+		return
+	}
+	if last.Reason == policy.AuthRequired && last.Detail == login.Missing {
+		f.client.challengeCounted.Store(true)
+	}
+}
+
+// uncountChallenge takes back a 407 that the client has now answered with a good login.
+// git always asks without one first, and audit cannot tell that from a count.
+func (f *Flow) uncountChallenge() {
+	if !f.client.challengeCounted.Swap(false) {
+		return
+	}
+	kind := floodKind{decision: audit.Deny, reason: policy.AuthRequired}
+	fl := f.table.flood
+	fl.mu.Lock()
+	defer fl.mu.Unlock()
+	if fl.counts[kind] > 0 {
+		fl.counts[kind]--
+	}
+}
+
+// floodKind returns the kind of a refusal that anyone can cause at no cost.
+func (f *Flow) floodKind(r *audit.Record) (floodKind, bool) {
+	if f.tunnel != nil || r.Event == audit.Close {
+		return floodKind{}, false
+	}
+	beforeLogin := f.unread && (r.Reason == policy.ClientClosed || f.rules.Logins.Required())
+	kind := floodKind{decision: r.Decision, reason: r.Reason, role: r.Role}
+	switch {
+	case r.Reason == policy.AuthRequired && r.Role == "", beforeLogin:
+		return kind, true
+	case r.Reason == policy.ClientClosed && r.Event == audit.Connect:
+		kind.host = r.Host
+		kind.port = r.Port
+		return kind, true
+	}
+	return floodKind{}, false
+}
+
+// ReportFloods writes one record for each kind of which some were left out since the last call.
+func (t *Table) ReportFloods() {
+	t.flood.mu.Lock()
+	counts := t.flood.counts
+	t.flood.counts = map[floodKind]int64{}
+	t.flood.mu.Unlock()
+
+	for kind, count := range counts {
+		if count == 0 {
+			continue
+		}
+		r := audit.New(audit.Counted, t.rules.Load().Policy)
+		r.Decision = kind.decision
+		r.Reason = kind.reason
+		r.Role = kind.role
+		r.Host = kind.host
+		r.Port = kind.port
+		r.Count = count
+		t.log.Note(&r)
+	}
+}
+
+// AwaitHello marks a tunnel as one that may be evicted, or as one that no longer may.
+func (f *Flow) AwaitHello(waiting bool) {
+	t := f.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if waiting {
+		t.awaitingHello[f] = time.Now()
+	} else {
+		delete(t.awaitingHello, f)
+	}
+}
+
+// countOrEvict calls count, and again if it found no place for usage and some could be freed.
+func (t *Table) countOrEvict(usage *quota.Usage, count func() error) error {
+	err := count()
+	if !quota.IsFull(err) {
+		return err
+	}
+	var only *quota.Usage
+	if quota.IsRoleFull(err) {
+		only = usage // No other role's place would help.
+	}
+	if !t.evictSlowHellos(only) {
+		return err
+	}
+	for range maxEvictWaits {
+		time.Sleep(evictWait)
+		err = count()
+		if !quota.IsFull(err) {
+			break
+		}
+	}
+	return err
+}
+
+// An eviction is one look for clients that are slow to start TLS.
+type eviction struct {
+	at       time.Time
+	foundAny bool
+}
+
+// evictSlowHellos hangs up on the clients that are slow to start TLS: those of one role, or
+// all if only is nil. It reports whether any was hung up on so lately that its place is about
+// to be free.
+func (t *Table) evictSlowHellos(only *quota.Usage) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if last := t.lastEviction[only]; now.Sub(last.at) < evictWait {
+		return last.foundAny
+	}
+	foundAny := false
+	for f, since := range t.awaitingHello {
+		if now.Sub(since) >= slowHello && (only == nil || f.usage == only) {
+			f.client.Socket.Close()
+			foundAny = true
+		}
+	}
+	t.lastEviction[only] = eviction{at: now, foundAny: foundAny}
+	return foundAny
+}

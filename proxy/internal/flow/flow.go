@@ -1,0 +1,312 @@
+// Package flow holds the state of each tunnel and request, from its first byte
+// to its last audit record. Decisions are made from that state, and records are
+// derived from it.
+package flow
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/login"
+	"github.com/fetchgate/fetchgate/proxy/internal/notice"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
+)
+
+// A Client is one TCP connection to the proxy, which may carry several flows.
+type Client struct {
+	Socket           net.Conn
+	Addr             string
+	challengeCounted atomic.Bool  // A 407 for a missing login was counted, and not logged.
+	uploaded         atomic.Int64 // counted against the upload limit
+}
+
+// A Flow is one tunnel or request. It ends in Refuse, or in Allow and then Close.
+//
+// One goroutine sets a flow up. After Allow, others may read it. Cut and the byte
+// counts are safe for concurrent use at all times.
+type Flow struct {
+	// Up and Down count the bytes from and to the client.
+	Up, Down atomic.Int64
+
+	table   *Table
+	id      string
+	event   audit.Event
+	client  *Client
+	tunnel  *Flow // the one that this request is in, if any
+	started time.Time
+
+	// These fields hold what the client asked for.
+	identity login.Identity
+	target   policy.Target
+	unparsed string          // the target's text, if that named no host
+	request  *policy.Request // nil for a tunnel, and for a request that was not read
+	unread   bool            // Not even the head could be read.
+	ech      bool            // The ClientHello has an encrypted part.
+	wrongSNI string
+	secret   string // the name of the one that it uses or leaks
+
+	// These fields hold what was decided.
+	usage  *quota.Usage // nil until the flow is counted against its role's limits
+	putOff bool         // The name is not looked up until a request for it is known to pass.
+	opaque bool         // It is a tunnel that is not inspected.
+	addr   netip.AddrPort
+	origin net.Conn // of a tunnel
+
+	mu        sync.Mutex
+	state     state
+	rules     *Rules // A reload replaces them and the verdict, so that old policies are freed.
+	verdict   policy.Verdict
+	resolved  []netip.Addr        // nil until the name has been looked up
+	watched   bool                // It can be cut for being idle, though it is undecided.
+	interrupt func(policy.Reason) // If it is nil, a cut closes the flow's sockets.
+	cutFor    policy.Reason
+
+	stopFetch      context.CancelCauseFunc // nil unless the request has become a fetch
+	clientReleased bool                    // Nothing that befalls the client concerns it any more.
+
+	activity activity // Only Table.CutIdle uses it.
+}
+
+type state uint8
+
+const (
+	undecided state = iota
+	open
+	ended
+)
+
+// Target returns the destination, which is zero until it has been parsed.
+func (f *Flow) Target() policy.Target { return f.target }
+
+// Role returns the client's role.
+func (f *Flow) Role() string { return f.identity.Role }
+
+// SetSecret notes the name of the secret that a request uses or leaks.
+func (f *Flow) SetSecret(name string) { f.secret = name }
+
+// Pinned returns the proof that the flow's addresses have passed. It is zero while
+// the lookup is put off.
+func (f *Flow) Pinned() policy.Pinned {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.verdict.Pinned
+}
+
+// Admitted returns the entries that admit the flow so far.
+func (f *Flow) Admitted() policy.Admitted {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.verdict.Admitted
+}
+
+// Policy returns the policy under which the flow was last judged.
+func (f *Flow) Policy() *policy.Policy {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.rules.Policy
+}
+
+// ID returns the id of the flow's records.
+func (f *Flow) ID() string { return f.id }
+
+// Inspected reports whether a tunnel that has been judged must be decrypted.
+func (f *Flow) Inspected() bool { return !f.opaque }
+
+// WatchForIdle applies the idle timeout from now on, and not only from Allow.
+func (f *Flow) WatchForIdle() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watched = true
+}
+
+// Ended reports whether the flow has its last record.
+func (f *Flow) Ended() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.state == ended
+}
+
+// Usage returns the usage of the flow's role, once the flow has passed Judge.
+func (f *Flow) Usage() *quota.Usage { return f.usage }
+
+// SetAddr notes the address to which the flow is connected.
+func (f *Flow) SetAddr(addr netip.AddrPort) { f.addr = addr }
+
+// SetOrigin gives a tunnel its connection to the origin, which a cut then closes.
+func (f *Flow) SetOrigin(conn net.Conn) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.origin = conn
+	if f.cutFor != "" {
+		conn.Close()
+	}
+}
+
+// Allow writes the allow record. Nothing may be forwarded unless it succeeds.
+func (f *Flow) Allow() error {
+	// A client can bring a cut about, and the origin of a fetch must not see that.
+	if err := f.cutOr(nil); err != nil && !f.IsFetch() {
+		return err
+	}
+	if err := f.adoptCurrentRules(); err != nil {
+		return err
+	}
+	record := f.decisionRecord(nil)
+	if err := f.table.log.Commit(record); err != nil {
+		return auditFailure(err)
+	}
+	f.table.observe(record)
+	f.setState(open)
+	// A reload during the write passed this flow over, as it was not open yet.
+	f.cutIfRevoked()
+	return nil
+}
+
+// Refuse ends the flow with its decision record, and returns what to tell the client.
+func (f *Flow) Refuse(err error) notice.Notice {
+	return f.RefuseLate(f.cutOr(err))
+}
+
+// Redirect ends a request that the proxy answers itself, by sending the client to url.
+func (f *Flow) Redirect(url string) {
+	record := f.decisionRecord(nil)
+	record.Decision = audit.Redirect
+	withoutQuery, _, _ := strings.Cut(url, "?")
+	record.Detail = "the client was sent to the known URL " + withoutQuery
+	f.end(f.masked(record))
+}
+
+// cutOr returns the refusal for a cut, of which err would be only an effect, or else err.
+// A request is cut along with its tunnel.
+func (f *Flow) cutOr(err error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.cutFor != "" {
+		return &policy.Refusal{Reason: f.cutFor}
+	}
+	if f.tunnel != nil && !f.clientReleased {
+		return f.tunnel.cutOr(err)
+	}
+	return err
+}
+
+// RefuseLate is Refuse for a request that is only found once its tunnel has
+// ended, so that whatever cut the tunnel is not its cause.
+func (f *Flow) RefuseLate(err error) notice.Notice {
+	f.end(f.decisionRecord(err))
+	return f.Notice(err)
+}
+
+// Notice returns what to tell the client of err. It writes no record.
+func (f *Flow) Notice(err error) notice.Notice {
+	return notice.New(f.id, f.target, f.withClientAPI(err))
+}
+
+// withClientAPI names the host's protocol in a request's refusal, since clients such as
+// gh show only errors in their protocol's format.
+func (f *Flow) withClientAPI(err error) error {
+	refusal, refused := errors.AsType[*policy.Refusal](err)
+	_, hasOwnStatus := errors.AsType[*notice.StatusError](err)
+	if f.request == nil || !refused || hasOwnStatus || refusal.API != "" {
+		return err
+	}
+	// The verdict would not do, as a leak is refused before there is one.
+	admitted, hostErr := f.table.rules.Load().Policy.Admit(f.identity.Role, f.target)
+	if hostErr != nil {
+		return err
+	}
+	named := *refusal
+	named.API = admitted.ClientAPI()
+	return &named
+}
+
+// An Outcome is how an allowed flow ended.
+type Outcome struct {
+	Status  int   // the origin's, for a request
+	Failure error // what stopped it, if anything did; a cut takes precedence
+}
+
+// Close ends an allowed flow with its close record.
+func (f *Flow) Close(outcome Outcome) { f.end(f.closeRecord(outcome)) }
+
+func (f *Flow) end(last *audit.Record) {
+	f.setState(ended)
+	f.table.observe(last)
+	f.logOrCount(last)
+	if f.usage != nil && f.tunnel == nil {
+		f.usage.CloseConnection()
+	}
+	f.table.remove(f)
+}
+
+// OnCut replaces the way to interrupt the flow. interrupt must not block.
+func (f *Flow) OnCut(interrupt func(policy.Reason)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.interrupt = interrupt
+	if f.cutFor != "" {
+		interrupt(f.cutFor)
+	}
+}
+
+// Cut interrupts the flow. If it is called again, the first reason stands.
+func (f *Flow) Cut(reason policy.Reason) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.stopFetch != nil && stopsAFetch(reason) {
+		f.stopFetch(&policy.Refusal{Reason: reason})
+	}
+	if f.state == ended || f.cutFor != "" || f.clientReleased {
+		return
+	}
+	f.cutFor = reason
+	if f.interrupt != nil {
+		f.interrupt(reason)
+		return
+	}
+	f.client.Socket.Close()
+	if f.origin != nil {
+		f.origin.Close()
+	}
+}
+
+func (f *Flow) setState(s state) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.state = s
+}
+
+func (f *Flow) isOpen() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.state == open
+}
+
+func (f *Flow) canIdle() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.state == open || f.watched
+}
+
+// CountUpload counts bytes that are about to be sent to the origin. Past the
+// role's limit, it cuts the client's connection and reports false.
+func (f *Flow) CountUpload(n int) bool {
+	uploaded := f.client.uploaded.Add(int64(n))
+	limit := f.usage.UploadLimit()
+	if limit == 0 || uploaded <= limit {
+		return true
+	}
+	f.Cut(policy.LimitExceeded)
+	if f.tunnel != nil {
+		f.tunnel.Cut(policy.LimitExceeded)
+	}
+	return false
+}

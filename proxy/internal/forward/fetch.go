@@ -1,0 +1,150 @@
+package forward
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/notice"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
+)
+
+const (
+	// maxFetchTime runs from before the lookup to the answer's last byte.
+	maxFetchTime = 30 * time.Second
+	// maxFetchBytes bounds the answer's body as the origin sends it, and again once it is decoded.
+	maxFetchBytes = 64 << 20
+)
+
+var errFetchTooSlow = &notice.StatusError{
+	Refusal: policy.Refusal{
+		Reason: policy.ConnectFailed,
+		Detail: fmt.Sprintf("the origin took more than the %s that a fetch under links has", maxFetchTime),
+	},
+	Status: http.StatusGatewayTimeout,
+	Kind:   notice.ConnectionTimeout,
+	Advice: fmt.Sprintf("The host did not answer within %s; a later retry may help", maxFetchTime),
+}
+
+var errFetchTooLarge = &notice.StatusError{
+	Refusal: policy.Refusal{
+		Reason: policy.LimitExceeded,
+		Detail: fmt.Sprintf("the %d MiB of a reply under links", maxFetchBytes>>20),
+	},
+	Status: http.StatusForbidden,
+	Kind:   notice.RequestDenied,
+	Advice: fmt.Sprintf("A reply under links may have %d MiB, so a retry will not help. "+
+		"The policy must give this host an entry without links", maxFetchBytes>>20),
+}
+
+// A fetch is an answer's body on its way from the origin into a spool. That side never
+// waits for the client or for memory, and decodes nothing, so its work is the same
+// whether the client reads, stalls or leaves.
+type fetch struct {
+	done chan struct{}
+	err  error // why the body is incomplete; it is set before done is closed
+}
+
+// startFetch asks the origin on a connection of the fetch's own. It returns the answer
+// with a body that comes out of a spool.
+func (x *exchange) startFetch(out *Request) (*origin.Response, error) {
+	detached, err := x.flow.BeginFetch(out.Context)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(detached, maxFetchTime, errFetchTooSlow)
+	end := func() {
+		cancel()
+		x.flow.EndFetch()
+	}
+	// Passing a 1xx head on would wait for the client.
+	resp, err := x.send(ctx, out, x.route.Dialer.RoundTripAlone, func(int, http.Header) {})
+	if err == nil && resp.StatusCode == http.StatusSwitchingProtocols {
+		err = origin.ConnectFailed(errors.New("the origin switched protocols unasked"))
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		end()
+		return nil, err
+	}
+
+	spool := out.NewSpool()
+	// Reading the body writes the trailers into resp, so the client's side has a copy without them.
+	head := *resp.Response
+	head.Body = spool
+	head.Trailer = nil
+	started := &fetch{done: make(chan struct{})}
+	x.fetch = started
+	out.fetch = started
+	replies := x.replies
+	go func() {
+		started.err = readAnswer(ctx, resp, spool, replies)
+		end()
+		close(started.done)
+		spool.End(started.err)
+	}()
+	return &origin.Response{Response: &head, Spelling: resp.Spelling}, nil
+}
+
+// readAnswer writes the body of resp to spool, and returns why it is incomplete, or nil.
+func readAnswer(ctx context.Context, resp *origin.Response, spool io.Writer, rs replies) error {
+	defer resp.Body.Close()
+	if resp.Body == http.NoBody {
+		return nil
+	}
+	if err := checkFetchLength(resp); err != nil {
+		return err
+	}
+	n, err := io.Copy(spool, io.LimitReader(resp.Body, maxFetchBytes+1))
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), rs.brokeOff(err))
+	}
+	if n > maxFetchBytes {
+		return errFetchTooLarge
+	}
+	return nil
+}
+
+// checkFetchLength refuses an answer that announces more than a fetch may read.
+func checkFetchLength(resp *origin.Response) error {
+	if resp.ContentLength > maxFetchBytes {
+		return errFetchTooLarge
+	}
+	return nil
+}
+
+// closeAfterFetch writes the close record once both the client's side and the origin's
+// have ended. It does not wait, since the client may have its next request ready.
+func (x *exchange) closeAfterFetch() {
+	f := x.flow
+	f.ReleaseClient()
+	outcome := x.outcome
+	// A client may hang up on the last byte of a known length, before the spool has ended.
+	hasAll := x.w.Header().Get("Content-Length") == strconv.FormatInt(f.Down.Load(), 10)
+	owesBody := x.owesBody && !hasAll
+	fetched := x.fetch
+	closeFlow := func() {
+		<-fetched.done
+		// The size of a body that nobody was to get, as after a HEAD, is no failure.
+		if owesBody || !errors.Is(fetched.err, errFetchTooLarge) {
+			outcome.Failure = cmp.Or(fetched.err, outcome.Failure)
+		}
+		if owesBody {
+			outcome.Failure = cmp.Or(outcome.Failure, flow.ClientClosed("the response", nil))
+		}
+		f.Close(outcome)
+	}
+	select {
+	case <-fetched.done:
+		closeFlow()
+	default:
+		go closeFlow()
+	}
+}

@@ -1,0 +1,202 @@
+// Package origin makes every connection to an origin, and sends requests over
+// them. It connects only to the addresses in a [policy.Pinned], or to a parent proxy.
+package origin
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/notice"
+)
+
+// fallbackDelay is the head start that each address gets (RFC 8305).
+const fallbackDelay = 250 * time.Millisecond
+
+// A Dialer connects to origins.
+type Dialer struct {
+	Timeout time.Duration
+	// Connect makes one connection. Nil means TCP.
+	Connect func(context.Context, netip.AddrPort) (net.Conn, error)
+	// Observe is told how long each Dial took.
+	Observe func(time.Duration)
+	// Roots vouch for origins' certificates. Nil means the system's.
+	Roots *x509.CertPool
+	// Parent, if set, carries every connection that the policy does not route directly.
+	Parent *Parent
+	// Hint, if set, is added to the cause of a direct dial that fails.
+	Hint string
+
+	leftOver    *Pool // holds idle connections whose pools have ended; may be nil
+	maxLeftOver int
+}
+
+// A Socket is a connection to one of a target's vetted addresses.
+type Socket struct {
+	Conn net.Conn
+	Addr netip.AddrPort // zero if the parent was given the name
+}
+
+// Dial connects to whichever pinned address answers first.
+func (d *Dialer) Dial(ctx context.Context, pinned policy.Pinned) (Socket, error) {
+	start := time.Now()
+	socket, err := d.dial(ctx, pinned, netip.AddrPort{})
+	d.Observe(time.Since(start))
+	return socket, err
+}
+
+// dial is the only way to a destination. If only is valid, the other pinned
+// addresses are left out.
+func (d *Dialer) dial(
+	ctx context.Context, pinned policy.Pinned, only netip.AddrPort,
+) (Socket, error) {
+	addrs := pinned.Addrs()
+	if only.IsValid() {
+		addrs = slices.DeleteFunc(addrs, func(addr netip.AddrPort) bool { return addr != only })
+		addrs = slices.Compact(addrs)
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+
+	if d.Parent != nil && pinned.Admitted().Route() != policy.Direct {
+		return d.dialThroughParent(ctx, pinned.Admitted(), alternate(addrs))
+	}
+	result := d.connectAny(ctx, addrs)
+	if result.err == nil {
+		return result.socket, nil
+	}
+	failed := connectFailed(result.err)
+	if d.Hint != "" {
+		failed.Refusal.Detail += "; " + d.Hint
+	}
+	return Socket{}, failed
+}
+
+var errNothingVetted = errors.New("no address was vetted")
+
+func (d *Dialer) connectAny(ctx context.Context, addrs []netip.AddrPort) attempt {
+	switch len(addrs) {
+	case 0:
+		return attempt{err: errNothingVetted}
+	case 1:
+		return d.try(ctx, addrs[0])
+	}
+	return d.race(ctx, alternate(addrs))
+}
+
+// lookUpParent is the only use of the system's resolver, for a name that the operator gave.
+func lookUpParent(ctx context.Context, host string) ([]netip.Addr, error) {
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+}
+
+type attempt struct {
+	socket Socket
+	err    error
+}
+
+func (d *Dialer) try(ctx context.Context, addr netip.AddrPort) attempt {
+	connect := d.Connect
+	if connect == nil {
+		connect = connectTCP
+	}
+	conn, err := connect(ctx, addr)
+	return attempt{Socket{conn, addr}, err}
+}
+
+func connectTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
+	// Keep-alive is turned on later, for the connections that last.
+	dialer := net.Dialer{KeepAlive: -1}
+	// A literal causes no lookup. DialTCP would bind first, and so need a local port of its own.
+	return dialer.DialContext(ctx, "tcp", addr.String())
+}
+
+// race starts the next address whenever one fails or is slow. The caller
+// cancels ctx, which ends the attempts that lost.
+func (d *Dialer) race(ctx context.Context, addrs []netip.AddrPort) attempt {
+	results := make(chan attempt)
+	var firstFailure attempt
+	running := 0
+	for running > 0 || len(addrs) > 0 {
+		var slow <-chan time.Time
+		if len(addrs) > 0 {
+			go d.report(ctx, addrs[0], results)
+			addrs = addrs[1:]
+			running++
+			slow = time.After(fallbackDelay)
+		}
+		select {
+		case result := <-results:
+			running--
+			if result.err == nil {
+				return result
+			}
+			if firstFailure.err == nil {
+				firstFailure = result
+			}
+		case <-slow:
+		case <-ctx.Done():
+			return attempt{err: ctx.Err()}
+		}
+	}
+	return firstFailure
+}
+
+// report tries one address of a race. It closes a connection that comes too late.
+func (d *Dialer) report(ctx context.Context, addr netip.AddrPort, results chan<- attempt) {
+	result := d.try(ctx, addr)
+	select {
+	case results <- result:
+	case <-ctx.Done():
+		if result.err == nil {
+			result.socket.Conn.Close()
+		}
+	}
+}
+
+// alternate interleaves the address families in place, so that a dead route
+// costs one fallbackDelay and not one for each of its addresses.
+func alternate(addrs []netip.AddrPort) []netip.AddrPort {
+	for i := 1; i < len(addrs); i++ {
+		wasV4 := addrs[i-1].Addr().Is4()
+		otherFamily := func(a netip.AddrPort) bool { return a.Addr().Is4() != wasV4 }
+		j := slices.IndexFunc(addrs[i:], otherFamily)
+		if j < 0 {
+			break
+		}
+		other := addrs[i+j]
+		copy(addrs[i+1:], addrs[i:i+j])
+		addrs[i] = other
+	}
+	return addrs
+}
+
+// ConnectFailed returns the refusal for an origin that could not be reached.
+func ConnectFailed(err error) error { return connectFailed(err) }
+
+func connectFailed(err error) *notice.StatusError {
+	failed := &notice.StatusError{
+		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: err.Error()},
+		Status:  http.StatusBadGateway,
+		Kind:    notice.Unavailable,
+	}
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), os.IsTimeout(err):
+		failed.Status = http.StatusGatewayTimeout
+		failed.Kind = notice.ConnectionTimeout
+	case errors.Is(err, syscall.ECONNREFUSED):
+		failed.Kind = notice.ConnectionRefused
+	case badCertificate:
+		failed.Kind = notice.CertificateError
+	}
+	return failed
+}

@@ -1,0 +1,313 @@
+package origin
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
+)
+
+const (
+	// An origin soon drops a connection on which nothing was said.
+	spareConnLife = 2 * time.Second
+	idleConnLife  = 90 * time.Second
+	// A connection beyond a tunnel's first holds a place, so it is not kept idle for long.
+	extraIdleConnLife = 2 * time.Second
+
+	placeWait = 2 * time.Second
+	placePoll = 10 * time.Millisecond
+)
+
+// Places bounds the connections that a tunnel has beyond its first, so that one
+// role cannot use up the descriptors of all.
+type Places interface {
+	TakePlace() error
+	FreePlace()
+}
+
+// A Pool holds the connections to the origin of one inspected tunnel, or of one
+// request that came without a tunnel.
+type Pool struct {
+	dialer *Dialer
+	role   string
+	places Places // nil for a single request
+	life   context.Context
+	cancel context.CancelFunc
+
+	mu           sync.Mutex
+	only         netip.AddrPort // A tunnel keeps to the address that its record names.
+	spare        *pooledSocket  // made before the tunnel's 200, and not used yet
+	spareExpires time.Time
+	open         int
+	tryHTTP2     bool // The client speaks HTTP/2, and the origin has not declined it.
+	idle         []*http1Conn
+	shared       []*http2Conn
+	dialing      *pendingDial // of a connection that others may be able to share
+}
+
+type pendingDial struct {
+	done chan struct{}
+	err  error // nil if those who waited should look again
+}
+
+// NewPool returns an empty pool for a role. places is nil for a single request.
+func (d *Dialer) NewPool(role string, places Places) *Pool {
+	p := &Pool{dialer: d, role: role, places: places}
+	p.life, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+// Open gives a new pool its first connection, and returns the address that it then keeps to.
+func (p *Pool) Open(ctx context.Context, pinned policy.Pinned) (netip.AddrPort, error) {
+	if c := p.inherit(pinned); c != nil {
+		p.only = c.address()
+		return p.only, nil
+	}
+	first, err := p.dialer.Dial(ctx, pinned)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	p.only = first.Addr
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open++
+	p.spareExpires = time.Now().Add(spareConnLife)
+	p.spare = p.adopt(first)
+	return p.only, nil
+}
+
+// OfferHTTP2 lets origins choose HTTP/2. It must be called before the first request.
+func (p *Pool) OfferHTTP2() {
+	p.dropInherited()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tryHTTP2 = true
+}
+
+// Close closes every connection, without blocking.
+func (p *Pool) Close() { p.cancel() }
+
+// Closed reports whether Close has been called.
+func (p *Pool) Closed() bool { return p.life.Err() != nil }
+
+// reserve returns a connection that can take a request now. If there is no place for
+// a new one, it waits a little for the pool's other requests to finish.
+func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, error) {
+	for waited := time.Duration(0); ; waited += placePoll {
+		c, err := p.reserveNow(ctx, call, needsNew)
+		if !errors.Is(err, errNoPlace) || waited >= placeWait {
+			return c, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(placePoll):
+		}
+	}
+}
+
+// reserveNow takes a free connection, or makes one.
+func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn, error) {
+	pinned := call.Pinned
+	mayShare := fitsHTTP2(call.URI)
+	for {
+		p.mu.Lock()
+		if !needsNew {
+			if c := p.reserveOpen(mayShare); c != nil {
+				p.mu.Unlock()
+				return c, nil
+			}
+		}
+		if !p.tryHTTP2 || !mayShare {
+			p.mu.Unlock()
+			return p.connect(ctx, pinned, false)
+		}
+		pending := p.dialing
+		if pending == nil {
+			p.dialing = &pendingDial{done: make(chan struct{})}
+			p.mu.Unlock()
+			return p.connectForAll(ctx, pinned)
+		}
+		p.mu.Unlock()
+
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-pending.done:
+		}
+		if pending.err != nil {
+			return nil, pending.err
+		}
+	}
+}
+
+// reserveOpen must be called with the lock held. It returns nil if no connection is free.
+func (p *Pool) reserveOpen(mayShare bool) conn {
+	if mayShare {
+		if stream := p.reserveStream(); stream != nil {
+			return stream
+		}
+	}
+	if last := len(p.idle) - 1; last >= 0 {
+		c := p.idle[last]
+		p.idle = slices.Delete(p.idle, last, last+1)
+		c.expiry.Stop()
+		return c
+	}
+	return nil
+}
+
+// connectForAll makes a connection that the requests waiting on p.dialing may share.
+func (p *Pool) connectForAll(ctx context.Context, pinned policy.Pinned) (conn, error) {
+	c, err := p.connect(ctx, pinned, true)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ctx.Err() == nil {
+		// One request's leaving is no reason for the others to fail.
+		p.dialing.err = err
+	}
+	close(p.dialing.done)
+	p.dialing = nil
+	return c, err
+}
+
+// connect makes a connection with verified TLS, and reserves it.
+func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 bool) (conn, error) {
+	socket, wasSpare, err := p.getSocket(ctx, pinned)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{
+		ServerName:    pinned.Admitted().Target().Host(),
+		RootCAs:       p.dialer.Roots,
+		MinVersion:    tls.VersionTLS12,
+		Renegotiation: tls.RenegotiateFreelyAsClient,
+		// Small records at the start would each take a system call.
+		DynamicRecordSizingDisabled: true,
+	}
+	if offerHTTP2 {
+		config.NextProtos = []string{"h2", "http/1.1"}
+	}
+	secure := tls.Client(socket, config)
+	handshake, cancel := context.WithTimeout(ctx, p.dialer.Timeout)
+	defer cancel()
+	if err := secure.HandshakeContext(handshake); err != nil {
+		socket.Close()
+		if wasSpare && wasDropped(err) {
+			return p.connect(ctx, pinned, offerHTTP2)
+		}
+		return nil, ConnectFailed(err)
+	}
+
+	if secure.ConnectionState().NegotiatedProtocol == "h2" {
+		return p.addHTTP2(socket, secure)
+	}
+	if offerHTTP2 {
+		p.mu.Lock()
+		p.tryHTTP2 = false
+		p.mu.Unlock()
+	}
+	return newHTTP1Conn(p, p.ownerOf(pinned), socket, secure), nil
+}
+
+func wasDropped(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// getSocket returns the spare socket, or else a new one.
+func (p *Pool) getSocket(
+	ctx context.Context, pinned policy.Pinned,
+) (socket *pooledSocket, wasSpare bool, err error) {
+	p.mu.Lock()
+	spare := p.spare
+	p.spare = nil
+	only := p.only
+	p.mu.Unlock()
+	if spare != nil && time.Now().Before(p.spareExpires) {
+		return spare, true, nil
+	}
+	if spare != nil {
+		spare.Close()
+	}
+
+	if err := p.countOpen(); err != nil {
+		return nil, false, err
+	}
+	var dialled Socket
+	if only.IsValid() {
+		dialled, err = p.dialer.dial(ctx, pinned, only)
+	} else {
+		dialled, err = p.dialer.Dial(ctx, pinned)
+	}
+	if err != nil {
+		p.countClosed(nil)
+		return nil, false, err
+	}
+	return p.adopt(dialled), false, nil
+}
+
+var errNoPlace = errors.New("there is no place for another connection")
+
+// countOpen takes a place for each connection beyond the first.
+func (p *Pool) countOpen() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open > 0 && p.places != nil {
+		if err := p.places.TakePlace(); err != nil {
+			return errors.Join(err, errNoPlace)
+		}
+	}
+	p.open++
+	return nil
+}
+
+// countClosed undoes countOpen, and forgets the connection over socket, if there is one.
+func (p *Pool) countClosed(socket *pooledSocket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open--
+	if p.open > 0 && p.places != nil {
+		p.places.FreePlace()
+	}
+	p.shared = slices.DeleteFunc(p.shared, func(c *http2Conn) bool { return c.socket == socket })
+}
+
+// A pooledSocket is counted by its pool while it is open, and ends no later than the pool.
+type pooledSocket struct {
+	net.Conn
+	addr   netip.AddrPort
+	pool   *Pool
+	closed sync.Once
+	untie  func() bool // stops the pool from closing the socket
+}
+
+func (p *Pool) adopt(socket Socket) *pooledSocket {
+	relay.KeepAlive(socket.Conn)
+	s := &pooledSocket{Conn: socket.Conn, addr: socket.Addr, pool: p}
+	s.untie = context.AfterFunc(p.life, s.close)
+	return s
+}
+
+// Close does not block, and must not be called with the pool's lock held.
+func (s *pooledSocket) Close() error {
+	s.untie()
+	s.close()
+	return nil
+}
+
+func (s *pooledSocket) close() {
+	s.closed.Do(func() {
+		s.Conn.Close()
+		s.pool.countClosed(s)
+	})
+}

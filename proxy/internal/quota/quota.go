@@ -1,0 +1,231 @@
+// Package quota counts what each role uses against its limits, and against the
+// proxy's bound on connections. A place is one connection within that bound.
+package quota
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/notice"
+)
+
+// ErrUploadLimit refuses bytes past a role's upload limit.
+var ErrUploadLimit = overLimit("the role's upload per connection", time.Second)
+
+// ErrUploadTooLarge refuses a request that would not fit the limit on any connection.
+var ErrUploadTooLarge = overLimit("the role's upload per connection, by itself", 0)
+
+var errNoPlace = &notice.StatusError{
+	Refusal:    policy.Refusal{Reason: policy.LimitExceeded, Detail: "the proxy's open connections"},
+	Status:     http.StatusServiceUnavailable,
+	Kind:       notice.ConnectionLimit,
+	RetryAfter: time.Second,
+}
+
+var errNoConnection = overLimit("the role's open connections", time.Second)
+
+// maxOpenFetches bounds a role's fetches, which go on after their clients have left.
+const maxOpenFetches = 256
+
+var errTooManyFetches = overLimit("the role's open fetches", time.Second)
+
+// IsFull reports whether err refuses a connection because too many others are open.
+func IsFull(err error) bool { return errors.Is(err, errNoPlace) || errors.Is(err, errNoConnection) }
+
+// IsRoleFull reports whether err refuses a connection for the role's own limit on them.
+func IsRoleFull(err error) bool { return errors.Is(err, errNoConnection) }
+
+func overLimit(which string, retryAfter time.Duration) error {
+	return &notice.StatusError{
+		Refusal:    policy.Refusal{Reason: policy.LimitExceeded, Detail: which},
+		Status:     http.StatusTooManyRequests,
+		Kind:       notice.RequestDenied,
+		RetryAfter: retryAfter,
+	}
+}
+
+// A Table holds the usage of every role. It outlives reloads, so that a reload grants nothing.
+type Table struct {
+	maxPlaces int
+
+	mu     sync.Mutex // It also guards every Usage.
+	roles  map[string]*Usage
+	places int // in use
+}
+
+// NewTable returns a Table with as many places as maxConnections.
+func NewTable(maxConnections int) *Table {
+	return &Table{maxPlaces: maxConnections, roles: map[string]*Usage{}}
+}
+
+// SetLimits gives roles their limits from p. It reserves half of the places for
+// them, in equal shares, and leaves the rest to whoever comes first.
+func (t *Table) SetLimits(p *policy.Policy, roles []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, usage := range t.roles {
+		usage.reserved = 0
+	}
+	for _, role := range roles {
+		usage := t.usage(role)
+		usage.setLimits(p.Limits(role))
+		if t.maxPlaces >= len(roles) {
+			usage.reserved = max(t.maxPlaces/(2*len(roles)), 1)
+		}
+	}
+}
+
+// Usage returns what a role is using.
+func (t *Table) Usage(role string) *Usage {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.usage(role)
+}
+
+func (t *Table) usage(role string) *Usage {
+	if t.roles[role] == nil {
+		t.roles[role] = &Usage{table: t}
+	}
+	return t.roles[role]
+}
+
+// PlacesInUse returns how many connections are counted against the bound.
+func (t *Table) PlacesInUse() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.places
+}
+
+// A Usage is what one role has used of its limits.
+type Usage struct {
+	table       *Table
+	uploadLimit atomic.Int64 // It is read for each write, so it needs no lock.
+
+	rate           window
+	fetches        window
+	openFetches    int
+	maxConnections int // zero without a limit
+	connections    int
+	places         int
+	reserved       int // places that other roles must leave to this one
+}
+
+var defaultFetches = policy.Rate{Count: 200, Per: time.Hour}
+
+// setLimits leaves counted what has been counted.
+func (u *Usage) setLimits(l policy.Limits) {
+	u.rate.rate = l.Rate
+	u.fetches.rate = cmp.Or(l.Fetches, defaultFetches)
+	u.maxConnections = l.Connections
+	u.uploadLimit.Store(l.Upload)
+}
+
+// UploadLimit returns how many bytes one connection may send, or 0 if there is no limit.
+func (u *Usage) UploadLimit() int64 { return u.uploadLimit.Load() }
+
+// CountRequest counts a request inside a tunnel, which needs no connection of its own.
+func (u *Usage) CountRequest() error {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	if err := u.checkRate(); err != nil {
+		return err
+	}
+	u.rate.count()
+	return nil
+}
+
+// OpenConnection counts a tunnel, or a request outside one, until CloseConnection.
+// If it fails, nothing was counted.
+func (u *Usage) OpenConnection() error {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	if u.maxConnections > 0 && u.connections >= u.maxConnections {
+		return errNoConnection
+	}
+	if err := u.checkRate(); err != nil {
+		return err
+	}
+	if err := u.takePlace(); err != nil {
+		return err
+	}
+	u.rate.count()
+	u.connections++
+	return nil
+}
+
+// CloseConnection undoes OpenConnection, except for the rate.
+func (u *Usage) CloseConnection() {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	u.connections--
+	u.freePlace()
+}
+
+// TakePlace counts a further connection to an origin, until FreePlace.
+func (u *Usage) TakePlace() error {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	return u.takePlace()
+}
+
+// FreePlace undoes TakePlace.
+func (u *Usage) FreePlace() {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	u.freePlace()
+}
+
+// OpenFetch counts a request that links has admitted, and its connection to the origin,
+// until CloseFetch. If it fails, nothing was counted.
+func (u *Usage) OpenFetch() error {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	if err := u.fetches.check("the role's fetches"); err != nil {
+		return err
+	}
+	if u.openFetches >= maxOpenFetches {
+		return errTooManyFetches
+	}
+	if err := u.takePlace(); err != nil {
+		return err
+	}
+	u.fetches.count()
+	u.openFetches++
+	return nil
+}
+
+// CloseFetch undoes OpenFetch, except for the rate of fetches.
+func (u *Usage) CloseFetch() {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	u.openFetches--
+	u.freePlace()
+}
+
+func (u *Usage) checkRate() error { return u.rate.check("the role's rate") }
+
+// takePlace fails if the only places left are reserved for other roles.
+func (u *Usage) takePlace() error {
+	free := u.table.maxPlaces - u.table.places
+	if u.places >= u.reserved {
+		for _, other := range u.table.roles {
+			free -= max(other.reserved-other.places, 0)
+		}
+	}
+	if free <= 0 {
+		return errNoPlace
+	}
+	u.table.places++
+	u.places++
+	return nil
+}
+
+func (u *Usage) freePlace() {
+	u.table.places--
+	u.places--
+}
