@@ -9,8 +9,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 const maxLinks = 5

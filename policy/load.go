@@ -11,7 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/input"
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 type role struct {

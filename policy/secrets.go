@@ -13,7 +13,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 // A Secret says where a proxy finds a credential, and to which hosts it may send it.

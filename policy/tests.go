@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 // A test is one item of a policy's tests list.

@@ -7,7 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/yamlnode"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 // A file walks one YAML file strictly. yaml.v3's own decoding drops null items

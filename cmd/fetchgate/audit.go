@@ -15,9 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/report"
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

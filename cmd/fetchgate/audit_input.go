@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // logsAt returns the *.jsonl files of a folder, or else name itself.

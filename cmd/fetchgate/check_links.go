@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/safetext"
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

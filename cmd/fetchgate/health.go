@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/serve"
 )
 
 func healthCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func healthCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--admin-listen: %w\nhint: give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has", err)
 			}
-			if err := admin.Probe(host, port); err != nil {
+			if err := serve.Probe(host, port); err != nil {
 				return cli.Fail(err)
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "ready")

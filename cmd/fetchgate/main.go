@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 )
 
 func main() {

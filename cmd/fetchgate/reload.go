@@ -6,17 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
 // watchPolicy returns a watcher that keeps a server's policy in step with its files.
 func (o *serveOptions) watchPolicy(
-	cmd *cobra.Command, server *proxy.Server, loaded *policy.Policy, addr net.Addr, stats *admin.Metrics,
+	cmd *cobra.Command, server *proxy.Server, loaded *policy.Policy, addr net.Addr, stats *serve.Metrics,
 ) file.Follower {
 	inForce := loaded.Hash()
 	watcher := &file.Watcher[*policy.Policy]{

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/internal/run"
-	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/proxy"
 )

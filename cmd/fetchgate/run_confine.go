@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fetchgate/fetchgate/internal/layout"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -42,11 +42,11 @@ var errConfineUnisolated = errors.New("--no-isolate cannot be used with --confin
 
 // planFiles returns the layout of the command's files, or nil if they are not confined.
 // caDir, if set, holds the certificates that the command must trust.
-func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*layout.Layout, error) {
+func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*mounts.Layout, error) {
 	if !o.files.isOn() {
 		return nil, nil
 	}
-	request := layout.Request{
+	request := mounts.Request{
 		Write:     o.files.write,
 		Read:      slices.Clone(o.files.read),
 		Protected: p.RuleFiles(),
@@ -61,7 +61,7 @@ func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*layout
 	if caDir != "" {
 		request.Read = append(request.Read, caDir)
 	}
-	planned, err := layout.Plan(request)
+	planned, err := mounts.Plan(request)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
-	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/run"
-	"github.com/fetchgate/fetchgate/internal/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/hostsfile"
-	"github.com/fetchgate/fetchgate/internal/report"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )

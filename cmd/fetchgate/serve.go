@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fetchgate/fetchgate/internal/admin"
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
@@ -79,7 +79,7 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	notify(syscall.SIGPIPE)
 	stop, reloads, reopens := notify(syscall.SIGINT, syscall.SIGTERM), notify(syscall.SIGHUP), notify(syscall.SIGHUP)
 
-	stats := admin.NewMetrics()
+	stats := serve.NewMetrics()
 	cfg := o.proxy
 	cfg.Audit, cfg.Metrics = cmd.OutOrStdout(), stats
 	if err := o.configure(cmd, &cfg, stats.ObserveLookup); err != nil {
@@ -131,7 +131,7 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 			return err
 		}
 		defer adminLn.Close()
-		go func() { failed <- admin.Serve(adminLn, ready, stats, cfg.ErrorLog) }()
+		go func() { failed <- serve.Serve(adminLn, ready, stats, cfg.ErrorLog) }()
 		cli.Say(cmd, "admin endpoints at %s", adminLn.Addr())
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 const appendFlags = os.O_WRONLY | os.O_APPEND | os.O_CREATE

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/report"
-	"github.com/fetchgate/fetchgate/internal/safepath"
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
 // Seen knows which of the proposed URLs a source led to. It keeps no other link, so

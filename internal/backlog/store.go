@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 const lockTimeout = time.Minute

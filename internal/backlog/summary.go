@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const reviewNotice = `> **Review before you merge. Do not auto-merge.** An agent wrote these titles and briefs after

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

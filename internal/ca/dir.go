@@ -11,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/input"
-	"github.com/fetchgate/fetchgate/internal/safepath"
 )
 
 // The files in a CA's folder.

@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // BOM is the byte order mark that some editors put before UTF-8.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/report"
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/protocol"
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )

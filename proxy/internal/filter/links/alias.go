@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links/extract"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/test/assert"

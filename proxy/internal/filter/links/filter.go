@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"

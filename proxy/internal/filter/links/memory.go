@@ -3,7 +3,7 @@ package links
 import (
 	"sync"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links/extract"
 )
 

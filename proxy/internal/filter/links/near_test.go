@@ -3,7 +3,7 @@ package links
 import (
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 )

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/net/html/charset"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
 const (

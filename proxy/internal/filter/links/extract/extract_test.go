@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/fetchgate/fetchgate/internal/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
 // An htmlScanner holds the little of a parser's state that decides what is a link.

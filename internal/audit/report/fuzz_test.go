@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // Whatever comes before a record cannot hide it, or control a terminal.

@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // keepLinks lets the command take a route, even where a mount covers its links.

@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 func follow(path string) (safepath.Route, error) {

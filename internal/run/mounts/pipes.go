@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"io/fs"
@@ -8,7 +8,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // A read-only mount leaves a named pipe writable, so each pipe has to be found and covered.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // Exit statuses, as shells and container tools use them.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A Format is a way to print a view.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A tally adds up weights for at most limit keys. When it is full it folds

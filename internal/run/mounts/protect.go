@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // protect keeps the command from changing or replacing the protected files, and

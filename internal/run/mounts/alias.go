@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"os"
@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // A machineMount is a line of the machine's mount table.

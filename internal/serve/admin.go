@@ -1,5 +1,5 @@
-// Package admin serves the endpoints for probes and for Prometheus.
-package admin
+// Package serve serves the endpoints for probes and for Prometheus.
+package serve
 
 import (
 	"io"

@@ -1,6 +1,6 @@
-// Package layout plans which files a confined command sees and may change. It refuses
+// Package mounts plans which files a confined command sees and may change. It refuses
 // a plan that would be less safe than was asked. The sandbox package carries it out.
-package layout
+package mounts
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // A Request says what a command's files should look like. Paths may be relative.

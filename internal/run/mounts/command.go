@@ -1,4 +1,4 @@
-package layout
+package mounts
 
 import (
 	"bufio"
@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/fetchgate/fetchgate/internal/safepath"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 // CheckCommand fails if the layout hides the program that name means, or its interpreter.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/layout"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 // mountAll gives the stage's mount namespace the files that l describes.
-func mountAll(l *layout.Layout) error {
+func mountAll(l *mounts.Layout) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
@@ -91,16 +91,16 @@ func cloneTree(path string, attributes uint64) (int, error) {
 	return tree, nil
 }
 
-func cloneShown(mounts []layout.Mount) (map[string]int, error) {
+func cloneShown(planned []mounts.Mount) (map[string]int, error) {
 	trees := map[string]int{}
-	for _, m := range mounts {
+	for _, m := range planned {
 		var err error
 		switch m.Kind {
-		case layout.ReadOnly:
+		case mounts.ReadOnly:
 			trees[m.Path], err = cloneTree(m.Path, harmless|readOnly)
-		case layout.Writable:
+		case mounts.Writable:
 			trees[m.Path], err = cloneTree(m.Path, harmless)
-		case layout.Private, layout.Listing:
+		case mounts.Private, mounts.Listing:
 		}
 		if err != nil {
 			return nil, err
@@ -109,7 +109,7 @@ func cloneShown(mounts []layout.Mount) (map[string]int, error) {
 	return trees, nil
 }
 
-func attachAll(l *layout.Layout, trees map[string]int) error {
+func attachAll(l *mounts.Layout, trees map[string]int) error {
 	for _, m := range l.Mounts {
 		var err error
 		if tree, shown := trees[m.Path]; shown {
@@ -130,7 +130,7 @@ func attachAll(l *layout.Layout, trees map[string]int) error {
 		}
 	}
 	for _, m := range l.Mounts {
-		if m.Kind != layout.Listing {
+		if m.Kind != mounts.Listing {
 			continue
 		}
 		if err := seal(m.Path); err != nil {

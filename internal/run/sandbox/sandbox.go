@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/layout"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 )
 
 // A Level is how far a command is confined.
@@ -45,7 +45,7 @@ type Spec struct {
 	Argv  []string
 	Level Level
 	// Files confines the command's files and processes. Nil leaves them alone.
-	Files *layout.Layout
+	Files *mounts.Layout
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
 	HostPorts []uint16
 	// BeforeStop, if set, is called before this process stops along with the command, and
