@@ -12,7 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
-func (f file) allowList(list *hostIndex[*entry], n *yaml.Node) error {
+func (f yamlFile) allowList(list *hostIndex[*entry], n *yaml.Node) error {
 	return f.items(n, "allow", func(item *yaml.Node) (err error) {
 		keys := map[string]*yaml.Node{"host": item}
 		if yamlnode.Resolve(item).Kind == yaml.MappingNode {
@@ -40,7 +40,7 @@ func (f file) allowList(list *hostIndex[*entry], n *yaml.Node) error {
 	})
 }
 
-func (f file) options(keys map[string]*yaml.Node) (e entry, err error) {
+func (f yamlFile) options(keys map[string]*yaml.Node) (e entry, err error) {
 	if e.ports, err = scalars(f, keys["ports"], "ports", parseAllowedPort); err != nil {
 		return e, err
 	}

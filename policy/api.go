@@ -77,7 +77,7 @@ func (p permit) admits(operation string) bool {
 }
 
 // apiOptions reads the keys api and permit into e.
-func (f file) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
+func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
 	if keys["api"] == nil {
 		if keys["permit"] != nil {
 			return f.errorf(keys["permit"], "permit needs api\nhint: add one of %s", apiChoices())
@@ -117,7 +117,7 @@ func parsePermit(text string) (*regexp.Regexp, error) {
 }
 
 // checkRefPattern rejects a branch's short name, which no push would match.
-func (f file) checkRefPattern(item *yaml.Node) error {
+func (f yamlFile) checkRefPattern(item *yaml.Node) error {
 	_, err := scalar(f, item, "an item of permit", func(text string) (string, error) {
 		if start, _, isPattern := strings.Cut(text, "*"); isPattern && strings.HasPrefix("refs/", start) {
 			return text, nil

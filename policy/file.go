@@ -65,7 +65,7 @@ func parseMode(s string) (report bool, err error) {
 	return report, nil
 }
 
-func (f file) denyItem(n *yaml.Node) error {
+func (f yamlFile) denyItem(n *yaml.Node) error {
 	_, err := scalar(f, n, "a deny entry", func(s string) (string, error) { return s, f.addDeny(s, f.place(n)) })
 	return err
 }

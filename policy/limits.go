@@ -33,7 +33,7 @@ func (p *Policy) Limits(role string) Limits {
 }
 
 // limits returns l with the values that n replaces.
-func (f file) limits(n *yaml.Node, l Limits) (Limits, error) {
+func (f yamlFile) limits(n *yaml.Node, l Limits) (Limits, error) {
 	if n == nil {
 		return l, nil
 	}

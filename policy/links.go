@@ -136,7 +136,7 @@ func (e *entry) linkRefusal(t Target, c Content) *Refusal {
 }
 
 // linksOptions reads the keys links and user_agent into e, whose other keys have been read.
-func (f file) linksOptions(e *entry, keys map[string]*yaml.Node) (err error) {
+func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error) {
 	n := keys["links"]
 	if n == nil {
 		if keys["user_agent"] != nil {
@@ -188,7 +188,7 @@ func parseUserAgent(text string) (string, error) {
 }
 
 // startItem reads a URL, or {backlog: FILE}.
-func (f file) startItem(n *yaml.Node) error {
+func (f yamlFile) startItem(n *yaml.Node) error {
 	if yamlnode.Resolve(n).Kind != yaml.MappingNode {
 		url, err := scalar(f, n, "a start URL", parseStartURL)
 		f.scope.starts = append(f.scope.starts, Start{URL: url})

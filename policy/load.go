@@ -10,7 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -123,15 +123,15 @@ type loader struct {
 	judgesContent    bool // Some entry needs more than a request's head.
 }
 
-func (l *loader) open(name string, limitMiB int) (f file, root *yaml.Node, secondDocument int, err error) {
-	data, err := input.ReadFile(name, limitMiB)
+func (l *loader) open(name string, limitMiB int) (f yamlFile, root *yaml.Node, secondDocument int, err error) {
+	data, err := file.ReadFile(name, limitMiB)
 	if err != nil {
-		return file{}, nil, 0, err
+		return yamlFile{}, nil, 0, err
 	}
 	l.policy.files = append(l.policy.files, name)
 	fmt.Fprintf(l.digest, "%d\n%s", len(data), data)
 	root, secondDocument, err = yamlnode.Parse(name, data)
-	return file{l, name, yamlnode.FindBangs(data)}, root, secondDocument, err
+	return yamlFile{l, name, yamlnode.FindBangs(data)}, root, secondDocument, err
 }
 
 func (l *loader) warn(format string, args ...any) {

@@ -60,7 +60,7 @@ var (
 	envName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
-func (f file) roleMap(n *yaml.Node) error {
+func (f yamlFile) roleMap(n *yaml.Node) error {
 	if yamlnode.IsNull(n) || yamlnode.Resolve(n).Kind != yaml.ScalarNode && len(yamlnode.Resolve(n).Content) == 0 {
 		return f.errorf(n, "roles is empty\nhint: define a role, or remove the key to let clients in without a login")
 	}
@@ -85,7 +85,7 @@ func (f file) roleMap(n *yaml.Node) error {
 	})
 }
 
-func (f file) role(n *yaml.Node) (r *role, err error) {
+func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
 	var keys map[string]*yaml.Node
 	if !yamlnode.IsNull(n) {
 		if keys, err = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start"); err != nil {

@@ -64,7 +64,7 @@ const (
 
 // No message in this file quotes what was typed, since that may be the value itself.
 
-func (f file) secretMap(n *yaml.Node) ([]Secret, error) {
+func (f yamlFile) secretMap(n *yaml.Node) ([]Secret, error) {
 	if n == nil {
 		return nil, nil
 	}
@@ -95,7 +95,7 @@ func indexOfSecret(secrets []Secret, name string) int {
 	return slices.IndexFunc(secrets, func(s Secret) bool { return s.Name == name })
 }
 
-func (f file) secret(key, value *yaml.Node) (Secret, error) {
+func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
 	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Place: f.place(key)}
 	if !envName.MatchString(s.Name) {
 		return Secret{}, f.errorf(key, "%w", errSecretName)
@@ -132,7 +132,7 @@ func (f file) secret(key, value *yaml.Node) (Secret, error) {
 }
 
 // secretOptions reads a secret's mapping into s, and returns the node of its hosts.
-func (f file) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node, err error) {
+func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node, err error) {
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key := strings.ToLower(yamlnode.Text(pair[0]))
@@ -177,7 +177,7 @@ func parseSecretHost(text string) (string, error) {
 	return p.name, nil
 }
 
-func (f file) secretFile(name string) (string, error) {
+func (f yamlFile) secretFile(name string) (string, error) {
 	if name == "" {
 		return "", errors.New("a secret's file must be a path\nhint: remove the key to use the variable")
 	}
@@ -185,7 +185,7 @@ func (f file) secretFile(name string) (string, error) {
 }
 
 // beside returns the path of a file that this one names.
-func (f file) beside(name string) string {
+func (f yamlFile) beside(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}

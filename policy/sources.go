@@ -76,7 +76,7 @@ func (l *loader) readSources(name string) ([][]sourceRow, error) {
 	return hosts, nil
 }
 
-func (f file) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust) (sourceRow, bool) {
+func (f yamlFile) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust) (sourceRow, bool) {
 	id := yamlnode.Text(find.Get(n, "id"))
 	if flag := find.Get(n, "enabled"); flag != nil {
 		enabled, ok := yamlnode.Bool(flag)
@@ -107,7 +107,7 @@ func (f file) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust) (so
 	}, true
 }
 
-func (f file) trust(n *yaml.Node, fallback Trust) Trust {
+func (f yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 	if yamlnode.IsNull(n) {
 		return fallback
 	}

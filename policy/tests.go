@@ -56,7 +56,7 @@ func (p *Policy) runTest(t test) error {
 	return err
 }
 
-func (f file) testItem(n *yaml.Node) error {
+func (f yamlFile) testItem(n *yaml.Node) error {
 	keys, err := f.fields(n, "a test", "url", "want", "resolves", "role", "method")
 	if err != nil {
 		return err

@@ -10,31 +10,31 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
-// A file walks one YAML file strictly. yaml.v3's own decoding drops null items
+// A yamlFile walks one YAML file strictly. yaml.v3's own decoding drops null items
 // and, in custom types, unknown keys: either would widen a policy.
-type file struct {
+type yamlFile struct {
 	*loader
 	name  string
 	bangs yamlnode.Bangs
 }
 
-func (f file) place(n *yaml.Node) string {
+func (f yamlFile) place(n *yaml.Node) string {
 	if n == nil {
 		return f.name + ":1"
 	}
 	return fmt.Sprintf("%s:%d", f.name, n.Line)
 }
 
-func (f file) errorf(n *yaml.Node, format string, args ...any) error {
+func (f yamlFile) errorf(n *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", f.place(n), fmt.Errorf(format, args...))
 }
 
-func (f file) warnf(n *yaml.Node, format string, args ...any) {
+func (f yamlFile) warnf(n *yaml.Node, format string, args ...any) {
 	f.warn("%s: %s", f.place(n), fmt.Sprintf(format, args...))
 }
 
 // pairs calls each for every key of a mapping, and rejects a repeated key.
-func (f file) pairs(n *yaml.Node, what string, each func(key, value *yaml.Node) error) error {
+func (f yamlFile) pairs(n *yaml.Node, what string, each func(key, value *yaml.Node) error) error {
 	m := yamlnode.Resolve(n)
 	if m.Kind != yaml.MappingNode {
 		return f.errorf(n, "%s must be a mapping of keys to values", what)
@@ -57,7 +57,7 @@ func (f file) pairs(n *yaml.Node, what string, each func(key, value *yaml.Node) 
 }
 
 // fields returns the values of a mapping that may have only the known keys.
-func (f file) fields(n *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
+func (f yamlFile) fields(n *yaml.Node, what string, known ...string) (map[string]*yaml.Node, error) {
 	values := map[string]*yaml.Node{}
 	return values, f.pairs(n, what, func(key, value *yaml.Node) error {
 		name := strings.ToLower(yamlnode.Text(key))
@@ -73,7 +73,7 @@ func (f file) fields(n *yaml.Node, what string, known ...string) (map[string]*ya
 }
 
 // items calls each for every item of a list. A missing or null list is empty.
-func (f file) items(n *yaml.Node, what string, each func(*yaml.Node) error) error {
+func (f yamlFile) items(n *yaml.Node, what string, each func(*yaml.Node) error) error {
 	if yamlnode.IsNull(n) {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (f file) items(n *yaml.Node, what string, each func(*yaml.Node) error) erro
 }
 
 // scalar parses a single value from the text that was typed.
-func scalar[T any](f file, n *yaml.Node, what string, parse func(string) (T, error)) (value T, err error) {
+func scalar[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T, error)) (value T, err error) {
 	text := yamlnode.Text(n)
 	if text == "" {
 		return value, f.errorf(n, "%s must be a single value that is not empty\nhint: quote a value that has [, { or \": \" in it", what)
@@ -129,7 +129,7 @@ const longValueBytes = 64
 
 // scalars parses a list that may be missing but not empty, since a reader
 // could take an empty one for "any" or for "none".
-func scalars[T any](f file, n *yaml.Node, what string, parse func(string) (T, error)) ([]T, error) {
+func scalars[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T, error)) ([]T, error) {
 	var values []T
 	err := f.items(n, what, func(item *yaml.Node) error {
 		key := longValue{what, yamlnode.Resolve(item)}

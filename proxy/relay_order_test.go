@@ -11,6 +11,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 	"github.com/fetchgate/fetchgate/test/socket"
@@ -18,11 +19,11 @@ import (
 
 // lockstep relays between pipes that hold nothing, so that a test sets the
 // order of events. It returns once relay has.
-func (s *scene) lockstep(t *testing.T, rest []byte) (user, origin net.Conn) {
+func (s *scene) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
 	t.Helper()
 	user, front := net.Pipe()
-	origin, back := net.Pipe()
-	for _, conn := range []net.Conn{user, origin} {
+	server, back := net.Pipe()
+	for _, conn := range []net.Conn{user, server} {
 		assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
 		t.Cleanup(func() { conn.Close() })
 	}
@@ -31,9 +32,9 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (user, origin net.Conn) {
 	tun.flow = s.server.flows.Begin(audit.Connect, &c.Client)
 	assert.Must(t, tun.flow.ReadConnect(&http.Request{RequestURI: s.site.Authority()}))
 	assert.Must(t, tun.flow.JudgeTunnel(t.Context()))
-	go func() { _, _ = io.CopyN(io.Discard, origin, int64(len(s.hello))) }()
+	go func() { _, _ = io.CopyN(io.Discard, server, int64(len(s.hello))) }()
 	tun.relay([]byte(s.hello), rest)
-	return user, origin
+	return user, server
 }
 
 func TestBytesBehindTheHelloOutliveTheirBuffer(t *testing.T) {

@@ -20,12 +20,10 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 	"github.com/fetchgate/fetchgate/proxy/internal/hostport"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
-	"github.com/fetchgate/fetchgate/proxy/internal/inspect"
 	"github.com/fetchgate/fetchgate/proxy/internal/metrics"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
-	"github.com/fetchgate/fetchgate/proxy/internal/tlsconn"
 )
 
 const floodReportEvery = 10 * time.Second
@@ -41,7 +39,7 @@ type Server struct {
 	quotas     *quota.Table
 	flows      *flow.Table
 	dialer     *origin.Dialer
-	decrypter  inspect.Decrypter
+	decrypter  decrypter
 	secrets    *secret.Filter
 	links      *links.Filter
 	filters    []forward.Filter
@@ -80,7 +78,7 @@ func New(cfg Config) (*Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.decrypter = inspect.Decrypter{Minter: minter, Timeout: s.cfg.HeaderTimeout}
+		s.decrypter = decrypter{Minter: minter, Timeout: s.cfg.HeaderTimeout}
 	}
 	if err := s.SetPolicy(cfg.Policy); err != nil {
 		return nil, err
@@ -144,7 +142,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 func (s *Server) Serve(ln net.Listener) error {
 	s.poller = relay.NewPoller()
 	context.AfterFunc(s.ctx, s.poller.Close)
-	listener := s.http.Listen(tlsconn.Listener{Listener: ln}, httpconn.ListenerConfig{
+	listener := s.http.Listen(httpconn.TLSListener{Listener: ln}, httpconn.ListenerConfig{
 		NewHandler: s.newClient,
 		MaxSockets: s.descriptors.Sockets(),
 		Origins:    s.quotas.PlacesInUse,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 const (
@@ -34,13 +34,13 @@ func ParseServer(s string) (netip.AddrPort, error) {
 // the C library it skips entries that are not addresses, but it is an error if
 // none is left. All other settings, such as search and ndots, are ignored.
 func SystemServers(path string) ([]netip.AddrPort, error) {
-	data, err := input.ReadFile(path, maxResolvConfMiB)
+	data, err := file.ReadFile(path, maxResolvConfMiB)
 	if err != nil {
 		return nil, fmt.Errorf("reading DNS servers: %w", err)
 	}
 	var servers []netip.AddrPort
 	var firstFault error
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), input.BOM), "\n") {
+	for i, line := range strings.Split(strings.TrimPrefix(string(data), file.BOM), "\n") {
 		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
 			line = line[:comment]
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/policy"
@@ -92,7 +92,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 		if arg != "-" {
 			err = o.check(cmd, arg, parseInput)
 		} else {
-			err = input.Lines(cmd.InOrStdin(), maxURLBytes, func(l input.Line) error {
+			err = file.Lines(cmd.InOrStdin(), maxURLBytes, func(l file.Line) error {
 				if l.TooLong {
 					return o.check(cmd, fmt.Sprintf("(line %d)", l.Number), refuseLongLine)
 				}

@@ -15,7 +15,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
-	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -153,7 +152,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		if secrets.InUse() || o.parentLogin != "" {
 			sandbox.ForbidCoreDump()
 		}
-		go tune.Cores(cmd.Context())
+		go cli.TuneCores(cmd.Context())
 		server.ServeHostPorts(listeners.HostPorts)
 		go func() { served <- server.Serve(listeners.Proxy) }()
 	})

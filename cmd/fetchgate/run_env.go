@@ -9,6 +9,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -35,8 +36,8 @@ func (o *runOptions) environment(
 			return nil, err
 		}
 		spec.Trust = func(env run.Env) (run.Env, error) {
-			options := ca.TrustOptions{Dir: caDir.path, Env: env, Confined: o.files.isOn(), Warn: warn}
-			return ca.Trust(cfg.CA, options)
+			options := trust.Options{Dir: caDir.path, Env: env, Confined: o.files.isOn(), Warn: warn}
+			return trust.Install(cfg.CA, options)
 		}
 	}
 	env, err := run.NewEnv(spec)

@@ -6,8 +6,8 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/audit/report"
-	"github.com/fetchgate/fetchgate/internal/hostsfile"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 // A summarizer counts records on their way to the log, since the command could
@@ -25,7 +25,7 @@ func (r *summarizer) add(rec *audit.Record) {
 	if rec.Decision == audit.Deny || cutByRule {
 		r.denied.Store(true)
 	}
-	if rec.Reason == policy.Unresolvable && hostsfile.NeedsHint(rec.Detail) {
+	if rec.Reason == policy.Unresolvable && resolver.NeedsHint(rec.Detail) {
 		r.needsHostsFile.Store(true)
 	}
 	if worthListing(rec) {
@@ -38,7 +38,7 @@ func (r *summarizer) add(rec *audit.Record) {
 func (r *summarizer) lines() []string {
 	lines := r.summary.Lines(summaryLines)
 	if r.needsHostsFile.Load() {
-		lines = append(lines, "hint for unresolvable: "+hostsfile.Hint)
+		lines = append(lines, "hint for unresolvable: "+resolver.HostsHint)
 	}
 	return append(lines, r.parent.lines()...)
 }

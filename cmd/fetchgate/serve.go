@@ -18,7 +18,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/serve"
-	"github.com/fetchgate/fetchgate/internal/tune"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
@@ -136,8 +135,8 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	tune.Heap()
-	go tune.Cores(ctx)
+	cli.TuneHeap()
+	go cli.TuneCores(ctx)
 	warnOfAccess(cmd, ln.Addr(), cfg.Policy)
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, sayTo(cmd))

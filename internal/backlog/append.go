@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 // Append returns the file's text with entries for added at the end of its
@@ -92,7 +92,7 @@ func (f *File) openList(lines []string) (indent string, err error) {
 	}
 	if f.list.Kind == yaml.SequenceNode {
 		line, column := []rune(lines[f.list.Line-1]), f.list.Column-1
-		if f.list.Line == 1 && bytes.HasPrefix(f.data, []byte(input.BOM)) {
+		if f.list.Line == 1 && bytes.HasPrefix(f.data, []byte(file.BOM)) {
 			column++
 		}
 		column = min(column, len(line))

@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -28,7 +28,7 @@ type File struct {
 
 // Read reads a backlog as Ruby would: the last of two equal keys wins.
 func Read(path string) (*File, error) {
-	data, err := input.ReadFile(path, maxBacklogMiB)
+	data, err := file.ReadFile(path, maxBacklogMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func Read(path string) (*File, error) {
 }
 
 func parse(name string, data []byte) (*File, error) {
-	if input.IsUTF16(data) {
+	if file.IsUTF16(data) {
 		return nil, fmt.Errorf("%s:1: the file is UTF-16\nhint: save it as UTF-8", name)
 	}
 	root, _, err := yamlnode.Parse(name, data)

@@ -8,7 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 // An append fails with the file's name, or keeps every old line and adds an
@@ -59,7 +59,7 @@ func FuzzIdea(f *testing.F) {
 	f.Add([]byte(`{"title":"A sample title","brief":"A brief that is long enough","source_url":"https://a.test/","source_title":"\ud800"}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var p Proposal
-		if p.parse(input.Line{Text: line}) != nil {
+		if p.parse(file.Line{Text: line}) != nil {
 			return
 		}
 		p.ID, p.URL = "WIRE-001", "https://a.test/"

@@ -15,8 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
-	"github.com/fetchgate/fetchgate/internal/input"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -62,7 +62,7 @@ func ReadIdeas(path string) ([]*Proposal, error) {
 
 	var proposals []*Proposal
 	limited := &io.LimitedReader{R: f, N: maxIdeasMiB<<20 + 1}
-	err = input.Lines(limited, maxLineKiB<<10, func(l input.Line) error {
+	err = file.Lines(limited, maxLineKiB<<10, func(l file.Line) error {
 		if len(proposals) == maxProposals {
 			return fmt.Errorf("line %d is past the limit of %d proposals", l.Number, maxProposals)
 		}
@@ -82,7 +82,7 @@ func ReadIdeas(path string) ([]*Proposal, error) {
 	return proposals, nil
 }
 
-func (p *Proposal) parse(l input.Line) error {
+func (p *Proposal) parse(l file.Line) error {
 	switch {
 	case l.TooLong:
 		return fmt.Errorf("the line is longer than %d KiB", maxLineKiB)

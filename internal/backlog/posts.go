@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
-	"github.com/fetchgate/fetchgate/internal/input"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -54,7 +54,7 @@ func postTitle(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	m := frontMatter.FindSubmatch(bytes.TrimPrefix(head, []byte(input.BOM)))
+	m := frontMatter.FindSubmatch(bytes.TrimPrefix(head, []byte(file.BOM)))
 	if m == nil {
 		return "", fmt.Errorf("%s:1: there is no UTF-8 front matter between --- lines in the first %d KiB", path, maxFrontMatterKiB)
 	}

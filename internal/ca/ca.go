@@ -70,7 +70,7 @@ func Ephemeral(patterns []string) (*tls.Certificate, error) {
 	})
 }
 
-// certPEM returns the certificate that clients must trust.
-func certPEM(authority *tls.Certificate) []byte {
+// CertPEM returns the certificate that clients must trust.
+func CertPEM(authority *tls.Certificate) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate[0]})
 }

@@ -122,18 +122,3 @@ func TestUnusableAuthorities(t *testing.T) {
 		}
 	}
 }
-
-func TestTrustNeverDropsRootsSilently(t *testing.T) {
-	authority := newMinter(t, "*").authority
-	trust := func(variable, roots string) error {
-		env := map[string]string{"HOME": t.TempDir(), variable: roots}
-		_, err := Trust(authority, TrustOptions{Dir: t.TempDir(), Env: env, Warn: func(string) {}})
-		return err
-	}
-	for _, variable := range []string{"REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"} {
-		assert.Must(t, trust(variable, filepath.Join(t.TempDir(), "missing")))
-		if err := trust(variable, t.TempDir()); err == nil || !strings.Contains(err.Error(), variable) {
-			t.Errorf("with a folder of roots in %s: %v", variable, err)
-		}
-	}
-}

@@ -11,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
-	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 // The files in a CA's folder.
@@ -38,7 +38,7 @@ func Init(dir string) error {
 	if err := writeNew(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
 		return err
 	}
-	if err := writeNew(filepath.Join(dir, CertFile), certPEM(authority), 0o644); err != nil {
+	if err := writeNew(filepath.Join(dir, CertFile), CertPEM(authority), 0o644); err != nil {
 		os.Remove(keyPath)
 		return err
 	}
@@ -64,14 +64,14 @@ func writeNew(path string, data []byte, mode fs.FileMode) error {
 func Load(dir string) (*tls.Certificate, error) {
 	var texts [2][]byte
 	for i, name := range []string{CertFile, KeyFile} {
-		text, err := input.ReadFile(filepath.Join(dir, name), 1)
+		text, err := file.ReadFile(filepath.Join(dir, name), 1)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%w\nhint: make a CA with: fetchgate ca init --ca-dir %s", err, dir)
 		}
 		if err != nil {
 			return nil, err
 		}
-		texts[i] = bytes.TrimPrefix(text, []byte(input.BOM))
+		texts[i] = bytes.TrimPrefix(text, []byte(file.BOM))
 	}
 	authority, err := tls.X509KeyPair(texts[0], texts[1])
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 const maxPEMMiB = 1
@@ -39,15 +38,15 @@ func LoadKeyPair(certFile, keyFile string, say func(string)) (*KeyPair, error) {
 }
 
 func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
-	cert, err := input.ReadFile(certFile, maxPEMMiB)
+	cert, err := file.ReadFile(certFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}
-	key, err := input.ReadFile(keyFile, maxPEMMiB)
+	key, err := file.ReadFile(keyFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(input.BOM)), bytes.TrimPrefix(key, []byte(input.BOM)))
+	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(file.BOM)), bytes.TrimPrefix(key, []byte(file.BOM)))
 	if err != nil {
 		return nil, fmt.Errorf("%s and %s: %w\nhint: give a certificate and its own key, both in PEM",
 			certFile, keyFile, err)

@@ -4,14 +4,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/hostsfile"
 	"github.com/fetchgate/fetchgate/internal/verdict"
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 // HostsFlag is --hosts-file, and the file once it has been read.
 type HostsFlag struct {
 	Path string // "" without the flag
-	file *hostsfile.File
+	file *resolver.HostsFile
 }
 
 // AddTo defines --hosts-file.
@@ -21,15 +21,15 @@ func (h *HostsFlag) AddTo(flags *pflag.FlagSet) {
 }
 
 // Before reads the file, if there is one, and returns a resolver that asks it before dns.
-func (h *HostsFlag) Before(dns verdict.Lookup) (*hostsfile.Resolver, error) {
+func (h *HostsFlag) Before(dns verdict.Lookup) (*resolver.HostsResolver, error) {
 	if h.Path != "" {
-		hosts, err := hostsfile.Load(h.Path)
+		hosts, err := resolver.LoadHosts(h.Path)
 		if err != nil {
 			return nil, err
 		}
 		h.file = hosts
 	}
-	return &hostsfile.Resolver{File: h.file, DNS: dns}, nil
+	return &resolver.HostsResolver{File: h.file, DNS: dns}, nil
 }
 
 // Followers returns what takes up changes to the file, if Before has read one.

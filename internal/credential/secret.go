@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
-	"github.com/fetchgate/fetchgate/internal/input"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -92,7 +92,7 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 	return trim(text), nil
 }
 
-func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, input.BOM)) }
+func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }
 
 func unreadable(s policy.Secret, cause error) error {
 	if _, hasHint := errors.AsType[*safepath.PlantedError](cause); hasHint {
@@ -121,7 +121,7 @@ func ReadFile(path string) (string, error) {
 	return string(data), err
 }
 
-// readStart does not use input.ReadFile, whose errors have the file's name.
+// readStart does not use file.ReadFile, whose errors have the file's name.
 func readStart(path string) ([]byte, error) {
 	f, err := safepath.Open(path)
 	if err != nil {

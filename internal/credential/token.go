@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/input"
 )
 
 const maxTokenFileMiB = 1
@@ -16,8 +15,8 @@ func ReadTokenFile(path string) ([]byte, error) {
 	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
 		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
 	}
-	text, err := input.ReadFile(path, maxTokenFileMiB)
-	if input.IsUTF16(text) {
+	text, err := file.ReadFile(path, maxTokenFileMiB)
+	if file.IsUTF16(text) {
 		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
 	}
 	return text, err
@@ -32,7 +31,7 @@ func ReadTokens(path string) ([]string, error) {
 // SplitTokens takes one token from each line. A # at the start, or after a space, begins a comment.
 func SplitTokens(text []byte) []string {
 	var tokens []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), input.BOM)) {
+	for line := range strings.Lines(strings.TrimPrefix(string(text), file.BOM)) {
 		words := strings.Fields(line)
 		isComment := func(word string) bool { return strings.HasPrefix(word, "#") }
 		if comment := slices.IndexFunc(words, isComment); comment >= 0 {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/resolver"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -89,17 +89,17 @@ func TestHugeLineIsPassedOver(t *testing.T) {
 	assert.Contains(t, "the output", summary, `"records":2`)
 }
 
-// Every reader of lines uses input.Lines.
+// Every reader of lines uses file.Lines.
 func TestHugeLineIsNotKept(t *testing.T) {
-	file, err := os.Create(filepath.Join(t.TempDir(), "sparse"))
+	sparse, err := os.Create(filepath.Join(t.TempDir(), "sparse"))
 	assert.Must(t, err)
-	defer file.Close()
-	assert.Must(t, file.Truncate(floodBytes))
+	defer sparse.Close()
+	assert.Must(t, sparse.Truncate(floodBytes))
 
-	var lines []input.Line
+	var lines []file.Line
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	assert.Must(t, input.Lines(file, mib, func(l input.Line) error { lines = append(lines, l); return nil }))
+	assert.Must(t, file.Lines(sparse, mib, func(l file.Line) error { lines = append(lines, l); return nil }))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; len(lines) != 1 || !lines[0].TooLong || allocated > floodBytes/8 {
 		t.Errorf("%d lines after allocating %d bytes, want one that is too long", len(lines), allocated)

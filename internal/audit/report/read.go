@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 const maxLineBytes = 1 << 20
@@ -40,7 +40,7 @@ func (r *Reader) Read(name string, in io.Reader, each func(Entry)) error {
 	in, err := decompress(in)
 	if err == nil {
 		var rec audit.Record // Every line is decoded into this one.
-		err = input.Lines(in, maxLineBytes, func(l input.Line) error {
+		err = file.Lines(in, maxLineBytes, func(l file.Line) error {
 			before := r.Unreadable
 			r.line(l.Text, &rec, each)
 			if before == 0 && r.Unreadable > 0 {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 // MaxItems is how many list items and keys a file may have.
@@ -18,10 +18,10 @@ const maxTextBytes = 64 << 20
 // yaml.v3 takes about 200 bytes for each value and cannot be stopped halfway.
 // It counts the punctuation that starts an item. Such punctuation inside a
 // string counts too: only a whole parser could tell the two apart.
-func checkItems(file string, data []byte) error {
+func checkItems(name string, data []byte) error {
 	items := 0
 	keyIsCounted := false // In "{a: 1, b: 2}", the "{" and the "," count the keys.
-	skipsComments := !input.IsUTF16(data)
+	skipsComments := !file.IsUTF16(data)
 	for i := 0; i < len(data); i++ {
 		switch data[i] {
 		case '#':
@@ -43,7 +43,7 @@ func checkItems(file string, data []byte) error {
 		}
 		if items > MaxItems {
 			line := 1 + bytes.Count(data[:i], []byte("\n"))
-			return fmt.Errorf("%s:%d: the file has more than 1,000,000 items and keys", file, line)
+			return fmt.Errorf("%s:%d: the file has more than 1,000,000 items and keys", name, line)
 		}
 	}
 	return nil

@@ -132,12 +132,6 @@ func expectsContinue(r *http.Request) bool {
 	return httpguts.HeaderValuesContainsToken(r.Header["Expect"], "100-continue")
 }
 
-// A handshakeError is from a listener's TLS, before any byte of a request.
-type handshakeError interface {
-	error
-	InHandshake()
-}
-
 // describeUnread explains a request that starts with line, and returns nil if there was none.
 func describeUnread(line string, readErr error) *Unread {
 	method, rest, _ := strings.Cut(line, " ")
@@ -146,7 +140,7 @@ func describeUnread(line string, readErr error) *Unread {
 	if end := strings.LastIndex(rest, " HTTP/"); end >= 0 && len(line) <= maxKeptLineBytes {
 		unread.Target = rest[:end]
 	}
-	_, failedTLS := errors.AsType[handshakeError](readErr)
+	_, failedTLS := errors.AsType[HandshakeError](readErr)
 	switch {
 	case failedTLS:
 		unread.Fault = FailedHandshake

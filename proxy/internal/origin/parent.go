@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/tlsconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
 const (
@@ -147,7 +147,7 @@ func (d *Dialer) tunnel(ctx context.Context, authority string) (net.Conn, error)
 	conn := socket
 	if d.Parent.secure {
 		config := &tls.Config{ServerName: d.Parent.host, RootCAs: d.Roots, MinVersion: tls.VersionTLS12}
-		conn = tlsconn.Conn{Conn: tls.Client(socket, config)}
+		conn = httpconn.TLSConn{Conn: tls.Client(socket, config)}
 	}
 
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Unix(1, 0)) })

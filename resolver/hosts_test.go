@@ -1,4 +1,4 @@
-package hostsfile
+package resolver
 
 import (
 	"fmt"
@@ -55,7 +55,7 @@ func TestBadFiles(t *testing.T) {
 		strings.Repeat("#", 8<<20+1):         ": the file is larger than the limit of 8 MiB",
 	} {
 		path := write(t, text)
-		_, err := Load(path)
+		_, err := LoadHosts(path)
 		assert.Contains(t, "error", fmt.Sprint(err), path+want)
 	}
 }
@@ -64,7 +64,7 @@ func TestOnlyNewsIsSaid(t *testing.T) { synctest.Test(t, testOnlyNewsIsSaid) }
 
 func testOnlyNewsIsSaid(t *testing.T) {
 	path := write(t, "127.0.0.1 a.test\n")
-	f, err := Load(path)
+	f, err := LoadHosts(path)
 	assert.Must(t, err)
 	said := make(chan string, 8)
 	follower := f.Follower(func(message string) { said <- message })

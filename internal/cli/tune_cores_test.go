@@ -1,4 +1,4 @@
-package tune
+package cli
 
 import (
 	"os"
@@ -25,11 +25,11 @@ func TestNext(t *testing.T) {
 func TestCoresStartsWithOneUnlessTold(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	t.Setenv("GOMAXPROCS", "4")
-	Cores(t.Context())
+	TuneCores(t.Context())
 	if got := runtime.GOMAXPROCS(0); got != 4 {
 		t.Fatalf("GOMAXPROCS=4 became %d", got)
 	}
 	os.Unsetenv("GOMAXPROCS")
-	go Cores(t.Context())
+	go TuneCores(t.Context())
 	rig.Eventually(t, "one core", func() bool { return runtime.GOMAXPROCS(0) == 1 })
 }

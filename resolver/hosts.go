@@ -1,4 +1,4 @@
-package hostsfile
+package resolver
 
 import (
 	"maps"
@@ -9,15 +9,15 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 )
 
-// A File holds the answers of a hosts file. A nil File has none.
-type File struct {
+// A HostsFile holds the answers of a hosts file. A nil HostsFile has none.
+type HostsFile struct {
 	names   atomic.Pointer[table]
 	watcher file.Watcher[table]
 }
 
-// Load reads a hosts file. An error names the file, and the line if there is one.
-func Load(path string) (*File, error) {
-	f := &File{}
+// LoadHosts reads a hosts file. An error names the file, and the line if there is one.
+func LoadHosts(path string) (*HostsFile, error) {
+	f := &HostsFile{}
 	f.watcher.Load = func() (table, error) { return read(path) }
 	f.watcher.Watch(path)
 	names, err := read(path)
@@ -29,7 +29,7 @@ func Load(path string) (*File, error) {
 }
 
 // Addresses returns the answer for a canonical name, or nil. It must not be modified.
-func (f *File) Addresses(host string) []netip.Addr {
+func (f *HostsFile) Addresses(host string) []netip.Addr {
 	if f == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (f *File) Addresses(host string) []netip.Addr {
 
 // Follower returns what takes up the file's changes, and tells say of each. While the
 // file is broken or missing, the old answers stay.
-func (f *File) Follower(say func(string)) file.Follower {
+func (f *HostsFile) Follower(say func(string)) file.Follower {
 	warned := false
 	f.watcher.Apply = func(names table) error {
 		old := f.names.Swap(&names)

@@ -1,5 +1,4 @@
-// Package tune fits the Go runtime to a proxy.
-package tune
+package cli
 
 import (
 	"context"
@@ -15,12 +14,12 @@ const (
 	busy, calm = 0.9, 0.3
 )
 
-// Cores runs the process on as few cores as its load needs, up to Go's own
+// TuneCores runs the process on as few cores as its load needs, up to Go's own
 // choice at the start, until ctx ends. It leaves a GOMAXPROCS that is set alone.
 //
 // With a core to spare, Go wakes a second thread for nearly every event. A proxy
 // that mostly waits, as a sidecar does, spends a quarter of its CPU on that.
-func Cores(ctx context.Context) {
+func TuneCores(ctx context.Context) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		return
 	}

@@ -1,4 +1,4 @@
-package ca
+package trust
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package hostsfile
+package resolver
 
 import (
 	"context"
@@ -16,16 +16,16 @@ const (
 	// note ends the detail of a refusal, which the log has and the client does not.
 	note = "; it is in " + systemPath + ", which is read only with --hosts-file"
 
-	// Hint is the fix for a name that only the system's hosts file knows.
-	Hint = "give --hosts-file " + systemPath + ", or put the name in your own --hosts-file"
+	// HostsHint is the fix for a name that only the system's hosts file knows.
+	HostsHint = "give --hosts-file " + systemPath + ", or put the name in your own --hosts-file"
 )
 
 // NeedsHint reports whether a record's detail says that the system's file has the name.
 func NeedsHint(detail string) bool { return strings.HasSuffix(detail, note) }
 
-// A Resolver asks a hosts file, and then DNS. It is safe for concurrent use.
-type Resolver struct {
-	File *File // may be nil
+// A HostsResolver asks a hosts file, and then DNS. It is safe for concurrent use.
+type HostsResolver struct {
+	File *HostsFile // may be nil
 	DNS  func(context.Context, policy.Admitted) ([]netip.Addr, error)
 
 	mu            sync.Mutex
@@ -34,7 +34,7 @@ type Resolver struct {
 }
 
 // Lookup returns the file's answer if it has one, and then sends no query.
-func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
+func (r *HostsResolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
 	host := a.Target().Host()
 	if answer := r.File.Addresses(host); answer != nil {
 		return answer, nil
@@ -43,12 +43,12 @@ func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr,
 	refusal, refused := errors.AsType[*policy.Refusal](err)
 	if refused && refusal.Reason == policy.Unresolvable && r.systemKnows(host) {
 		refusal.Detail += note
-		refusal.Hint = Hint
+		refusal.Hint = HostsHint
 	}
 	return answer, err
 }
 
-func (r *Resolver) systemKnows(host string) bool {
+func (r *HostsResolver) systemKnows(host string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	version := file.Stat(systemPath)

@@ -1,6 +1,4 @@
-// Package inspect ends a client's TLS at the proxy, so that the requests in its
-// tunnel can be read.
-package inspect
+package proxy
 
 import (
 	"bytes"
@@ -17,8 +15,8 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 )
 
-// A Decrypter answers clients' handshakes with certificates from one CA.
-type Decrypter struct {
+// A decrypter answers clients' handshakes with certificates from one CA.
+type decrypter struct {
 	Minter  *ca.Minter
 	Timeout time.Duration // for a handshake
 }
@@ -26,7 +24,7 @@ type Decrypter struct {
 // Decrypt completes the handshake of an allowed tunnel, whose client has sent
 // first on socket. The tunnel ends when the result is closed: release is called,
 // and then the flow is closed. If the handshake fails, that has already happened.
-func (d Decrypter) Decrypt(
+func (d decrypter) Decrypt(
 	tunnel *flow.Flow, socket net.Conn, first []byte, release func(),
 ) (*tls.Conn, error) {
 	under := &tunnelConn{Conn: socket, tunnel: tunnel, unread: bytes.Clone(first), release: release}

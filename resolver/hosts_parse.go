@@ -1,6 +1,4 @@
-// Package hostsfile answers lookups from a file in the format of /etc/hosts. Like the
-// resolver it decides nothing, so the caller must have the policy judge each answer.
-package hostsfile
+package resolver
 
 import (
 	"errors"
@@ -9,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -24,11 +22,11 @@ type table map[string][]netip.Addr
 
 // read returns what the good lines of a file say, and an error for the first bad one.
 func read(path string) (table, error) {
-	data, err := input.ReadFile(path, maxFileMiB)
+	data, err := file.ReadFile(path, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}
-	if input.IsUTF16(data) {
+	if file.IsUTF16(data) {
 		return nil, errors.New(path + ":1: the file is UTF-16\nhint: save it as UTF-8")
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
@@ -38,7 +36,7 @@ func read(path string) (table, error) {
 	for line := range strings.Lines(text) {
 		number++
 		// A file that was joined from several can have a BOM on any line.
-		err := names.addLine(strings.TrimPrefix(line, input.BOM))
+		err := names.addLine(strings.TrimPrefix(line, file.BOM))
 		if err != nil && firstErr == nil {
 			firstErr = fmt.Errorf("%s:%d: %w\n"+
 				"hint: write an address and then its names, like: 192.0.2.1 wiki.example",

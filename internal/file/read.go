@@ -1,5 +1,4 @@
-// Package input reads files and lines whose size someone else chooses.
-package input
+package file
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package ca
+package trust
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 const (
@@ -22,11 +22,11 @@ var settingLine = regexp.MustCompile(
 
 // settings returns a file's values for any of keys. A key in a section is "section.key".
 // Keys are in lower case, with no hyphens or underscores, which wget ignores.
-func settings(file string, keys ...string) []string {
-	if !isRegular(file) {
+func settings(path string, keys ...string) []string {
+	if !isRegular(path) {
 		return nil
 	}
-	text, err := input.ReadThroughLinks(file, maxSettingsMiB)
+	text, err := file.ReadThroughLinks(path, maxSettingsMiB)
 	if err != nil {
 		return nil // The client will say what is wrong with its own settings.
 	}

@@ -1,4 +1,6 @@
-package ca
+// Package trust makes the files and variables with which a command's programs trust the
+// CA of its run.
+package trust
 
 import (
 	"bytes"
@@ -12,7 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 const maxBundleMiB = 16
@@ -32,8 +35,8 @@ func systemRoots(env map[string]string) string {
 	return env["SSL_CERT_FILE"]
 }
 
-// TrustOptions describe the command that is to trust a CA.
-type TrustOptions struct {
+// Options describe the command that is to trust a CA.
+type Options struct {
 	// Dir is an absolute path, and gets the files.
 	Dir string
 	// Env is the command's environment so far.
@@ -46,7 +49,7 @@ type TrustOptions struct {
 
 // A truster writes the files for one command.
 type truster struct {
-	TrustOptions
+	Options
 	authority *tls.Certificate
 	system    string
 	vars      map[string]string
@@ -55,16 +58,16 @@ type truster struct {
 	bundles map[string]string
 }
 
-// Trust writes files, and returns the variables that make clients trust authority
+// Install writes files, and returns the variables that make clients trust authority
 // along with whatever they trusted before.
-func Trust(authority *tls.Certificate, options TrustOptions) (map[string]string, error) {
+func Install(authority *tls.Certificate, options Options) (map[string]string, error) {
 	t := &truster{
-		TrustOptions: options,
-		authority:    authority,
-		system:       systemRoots(options.Env),
-		vars:         map[string]string{},
-		roots:        map[string][]byte{},
-		bundles:      map[string]string{},
+		Options:   options,
+		authority: authority,
+		system:    systemRoots(options.Env),
+		vars:      map[string]string{},
+		roots:     map[string][]byte{},
+		bundles:   map[string]string{},
 	}
 	if t.system == "" {
 		t.Warn("the system has no file of root certificates, so the command may trust " +
@@ -97,7 +100,7 @@ func (t *truster) bundle(client string, sources ...string) (string, error) {
 		}
 		parts = append(parts, roots)
 	}
-	parts = append(parts, certPEM(t.authority))
+	parts = append(parts, ca.CertPEM(t.authority))
 	path := filepath.Join(t.Dir, fmt.Sprintf("roots-%d.pem", len(t.bundles)+1))
 	t.bundles[key] = path
 	return path, os.WriteFile(path, slices.Concat(parts...), 0o644)
@@ -161,7 +164,7 @@ func readIfAllowed(path string) ([]byte, error) {
 	if !exists(path) {
 		return nil, nil
 	}
-	text, err := input.ReadThroughLinks(path, maxBundleMiB)
+	text, err := file.ReadThroughLinks(path, maxBundleMiB)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}

@@ -1,4 +1,4 @@
-package ca
+package trust
 
 import (
 	"bytes"
@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/fetchgate/fetchgate/internal/input"
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 // jksHeader is the format's mark, and version 2.
@@ -18,7 +18,7 @@ var errJKS = errors.New("the JKS store is cut short, or holds more than certific
 
 // readJavaStore returns the certificates in a JKS or PKCS#12 trust store.
 func readJavaStore(path, password string) ([][]byte, error) {
-	data, err := input.ReadThroughLinks(path, maxBundleMiB)
+	data, err := file.ReadThroughLinks(path, maxBundleMiB)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,4 @@
-// Package tlsconn makes a TLS connection to a client or a parent behave like the TCP
-// connection beneath it.
-package tlsconn
+package httpconn
 
 import (
 	"crypto/tls"
@@ -9,14 +7,14 @@ import (
 	"net"
 )
 
-// A Conn is a TLS connection whose Close never blocks.
-type Conn struct{ *tls.Conn }
+// A TLSConn is a TLS connection whose Close never blocks.
+type TLSConn struct{ *tls.Conn }
 
 // Close closes the socket. tls.Conn's own could wait five seconds to say goodbye.
-func (c Conn) Close() error { return c.NetConn().Close() }
+func (c TLSConn) Close() error { return c.NetConn().Close() }
 
 // CloseWrite half-closes both TLS and the socket.
-func (c Conn) CloseWrite() error {
+func (c TLSConn) CloseWrite() error {
 	err := c.Conn.CloseWrite()
 	if half, ok := c.NetConn().(interface{ CloseWrite() error }); ok && err == nil {
 		return half.CloseWrite()
@@ -30,14 +28,11 @@ type HandshakeError struct{ Err error }
 func (e HandshakeError) Error() string { return e.Err.Error() }
 func (e HandshakeError) Unwrap() error { return e.Err }
 
-// InHandshake marks the type for packages that cannot import it.
-func (HandshakeError) InHandshake() {}
-
 const plainAnswer = "HTTP/1.1 400 This proxy needs TLS: use https:// in HTTPS_PROXY\r\n" +
 	"Content-Length: 0\r\nConnection: close\r\n\r\n"
 
 // Read completes the handshake first, if need be.
-func (c Conn) Read(p []byte) (int, error) {
+func (c TLSConn) Read(p []byte) (int, error) {
 	err := c.Handshake()
 	if err == nil {
 		return c.Conn.Read(p)
@@ -52,14 +47,14 @@ func (c Conn) Read(p []byte) (int, error) {
 	return 0, HandshakeError{err}
 }
 
-// A Listener gives a Conn in place of each *tls.Conn, and other connections as they are.
-type Listener struct{ net.Listener }
+// A TLSListener gives a TLSConn in place of each *tls.Conn, and other connections as they are.
+type TLSListener struct{ net.Listener }
 
 // Accept implements net.Listener.
-func (l Listener) Accept() (net.Conn, error) {
+func (l TLSListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if secure, ok := conn.(*tls.Conn); ok {
-		return Conn{secure}, err
+		return TLSConn{secure}, err
 	}
 	return conn, err
 }

@@ -1,0 +1,41 @@
+package trust
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/test/assert"
+)
+
+// BenchmarkTrust measures what inspection adds to the start of a run, with this machine's roots.
+func BenchmarkTrust(b *testing.B) {
+	authority, err := ca.Ephemeral([]string{"a.test"})
+	if err != nil {
+		b.Fatal(err)
+	}
+	options := Options{Dir: b.TempDir(), Warn: func(m string) { b.Fatal(m) }}
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := Install(authority, options); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func TestTrustNeverDropsRootsSilently(t *testing.T) {
+	authority, err := ca.Ephemeral([]string{"*"})
+	assert.Must(t, err)
+	trust := func(variable, roots string) error {
+		env := map[string]string{"HOME": t.TempDir(), variable: roots}
+		_, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Warn: func(string) {}})
+		return err
+	}
+	for _, variable := range []string{"REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"} {
+		assert.Must(t, trust(variable, filepath.Join(t.TempDir(), "missing")))
+		if err := trust(variable, t.TempDir()); err == nil || !strings.Contains(err.Error(), variable) {
+			t.Errorf("with a folder of roots in %s: %v", variable, err)
+		}
+	}
+}
