@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -22,7 +23,8 @@ func (f yamlFile) allowList(list *hostIndex[*entry], n *yaml.Node) error {
 		}
 		host, sources := keys["host"], keys["sources"]
 		if (host == nil) == (sources == nil) {
-			return f.errorf(item, "an allow entry needs either host or sources\nhint: start each entry with its own \"- \"")
+			return hint.Add(f.errorf(item, "an allow entry needs either host or sources"),
+				"start each entry with its own \"- \"")
 		}
 		e, err := f.options(keys)
 		if err != nil {
@@ -68,7 +70,8 @@ func (f yamlFile) options(keys map[string]*yaml.Node) (e entry, err error) {
 			return e, f.errorf(n, "inspect must be true or false, without quotes")
 		}
 		if !e.inspect && e.readsRequests() {
-			return e, f.errorf(n, "this entry's rules cannot be enforced without inspection\nhint: remove \"inspect: false\"")
+			return e, hint.Add(f.errorf(n, "this entry's rules cannot be enforced without inspection"),
+				"remove \"inspect: false\"")
 		}
 	}
 	return e, nil
@@ -78,9 +81,9 @@ func parseAllowedPort(s string) (uint16, error) {
 	port, err := parsePort(s)
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%q is not a port\nhint: %w", s, err)
+		return 0, hint.Add(fmt.Errorf("%q is not a port", s), err.Error())
 	case port == httpPort:
-		return 0, errors.New("port 80 is always refused as not_https\nhint: remove it")
+		return 0, hint.Add(errors.New("port 80 is always refused as not_https"), "remove it")
 	}
 	return port, nil
 }
@@ -97,7 +100,8 @@ func parseOpenRange(s string) (netip.Prefix, error) {
 		closed = closed || never.Bits() <= p.Bits() && never.Contains(p.Addr())
 	}
 	if closed {
-		return p, fmt.Errorf("%s cannot be opened: metadata, link-local, unspecified and multicast addresses are always refused\nhint: remove it", s)
+		return p, hint.Add(fmt.Errorf("%s cannot be opened: metadata, link-local, unspecified and multicast addresses are always refused", s),
+			"remove it")
 	}
 	return p, nil
 }
@@ -110,14 +114,16 @@ func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
 		return err
 	}
 	if class := classify(p.addr); p.addr.IsValid() && class != "" {
-		return fmt.Errorf("%s is a %s address, and such a literal is always refused\nhint: allow a name, and give its range under addresses", text, class)
+		return hint.Add(fmt.Errorf("%s is a %s address, and such a literal is always refused", text, class),
+			"allow a name, and give its range under addresses")
 	}
 	if p.wildcard && p.name != "" {
 		// The made-up label also finds suffixes that are wildcards themselves, such as *.ck.
 		suffix, icann := publicsuffix.PublicSuffix("any-name." + p.name)
 		switch open := len(suffix) >= len(p.name); {
 		case open && icann:
-			return fmt.Errorf("%q covers a public suffix, where anyone can register a name\nhint: name the site, as in \"*.example.%s\"", text, p.name)
+			return hint.Addf(fmt.Errorf("%q covers a public suffix, where anyone can register a name", text),
+				"name the site, as in \"*.example.%s\"", p.name)
 		case open && strings.Contains(suffix, "."):
 			l.warn("%s: %q covers shared hosting, where anyone can get a name", e.rule, text)
 		}

@@ -13,6 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/protocol"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Content is what a proxy has found out about a request beyond its head.
@@ -80,7 +81,7 @@ func (p permit) admits(operation string) bool {
 func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
 	if keys["api"] == nil {
 		if keys["permit"] != nil {
-			return f.errorf(keys["permit"], "permit needs api\nhint: add one of %s", apiChoices())
+			return hint.Addf(f.errorf(keys["permit"], "permit needs api"), "add one of %s", apiChoices())
 		}
 		return nil
 	}
@@ -100,8 +101,8 @@ func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", ap
 func parseAPI(name string) (*protocol.Protocol, error) {
 	api := protocol.Named(strings.ToLower(name))
 	if api == nil {
-		return nil, fmt.Errorf("%q is not an API that fetchgate can read\nhint: write one of %s",
-			name, apiChoices())
+		return nil, hint.Addf(fmt.Errorf("%q is not an API that fetchgate can read", name),
+			"write one of %s", apiChoices())
 	}
 	return api, nil
 }
@@ -110,8 +111,8 @@ const maxPermitBytes = 256
 
 func parsePermit(text string) (*regexp.Regexp, error) {
 	if len(text) > maxPermitBytes || strings.ContainsFunc(text, isBlankOrControl) {
-		return nil, fmt.Errorf("the permit %.40q has white space, or is too long\n"+
-			"hint: give each name its own item", text)
+		return nil, hint.Add(fmt.Errorf("the permit %.40q has white space, or is too long", text),
+			"give each name its own item")
 	}
 	return regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*") + "$")
 }
@@ -123,7 +124,8 @@ func (f yamlFile) checkRefPattern(item *yaml.Node) error {
 			return text, nil
 		}
 		if !strings.HasPrefix(text, "refs/") {
-			return "", fmt.Errorf("the permit %q is not a whole ref\nhint: write \"refs/heads/%s\"", text, text)
+			return "", hint.Addf(fmt.Errorf("the permit %q is not a whole ref", text),
+				"write \"refs/heads/%s\"", text)
 		}
 		return text, nil
 	})

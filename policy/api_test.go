@@ -98,7 +98,7 @@ func TestMistakesInAPIAndPermit(t *testing.T) {
 	} {
 		keys := strings.ReplaceAll(tt.keys, ";", "\n    ")
 		_, err := loadFiles(t, "version: 1\nallow:\n  - host: a.example\n    "+keys+"\n", "")
-		cause, hint, hasHint := strings.Cut(fmt.Sprint(err), "\nhint: ")
+		cause, hint, hasHint := strings.Cut(assert.Message(err), "\nhint: ")
 		assert.Contains(t, tt.keys, cause, "p.yml:"+tt.line+":", tt.cause)
 		assert.Equal(t, tt.keys+" has a hint", hasHint, true)
 		assert.Contains(t, tt.keys, hint, tt.hint)

@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -16,9 +17,11 @@ func (l *loader) readPolicy(name string) error {
 	case err != nil:
 		return err
 	case second > 0:
-		return fmt.Errorf("%s:%d: a second YAML document starts here\nhint: remove the --- line and merge the two", name, second)
+		return hint.Add(fmt.Errorf("%s:%d: a second YAML document starts here", name, second),
+			"remove the --- line and merge the two")
 	case root == nil:
-		return f.errorf(nil, "the policy is empty\nhint: start with \"version: 1\" and an allow list")
+		return hint.Add(f.errorf(nil, "the policy is empty"),
+			"start with \"version: 1\" and an allow list")
 	}
 	top, err := f.fields(root, "the policy", "version", "mode", "allow", "deny", "limits", "secrets", "start", "roles", "tests")
 	if err != nil {
@@ -27,7 +30,8 @@ func (l *loader) readPolicy(name string) error {
 	if v := top["version"]; v == nil {
 		f.warnf(root, "there is no version; reading it as \"version: 1\"")
 	} else if yamlnode.Text(v) != "1" {
-		return f.errorf(v, "version %q is not one that this program reads\nhint: write \"version: 1\", or upgrade fetchgate", yamlnode.Text(v))
+		return hint.Add(f.errorf(v, "version %q is not one that this program reads", yamlnode.Text(v)),
+			"write \"version: 1\", or upgrade fetchgate")
 	}
 	if top["mode"] != nil {
 		l.modePlace = f.place(top["mode"])
@@ -60,7 +64,7 @@ func (l *loader) readPolicy(name string) error {
 
 func parseMode(s string) (report bool, err error) {
 	if report = strings.EqualFold(s, "report"); !report && !strings.EqualFold(s, "enforce") {
-		return false, fmt.Errorf("%q is not a mode\nhint: write enforce or report", s)
+		return false, hint.Add(fmt.Errorf("%q is not a mode", s), "write enforce or report")
 	}
 	return report, nil
 }

@@ -36,7 +36,7 @@ func TestHugeValuesGetShortErrors(t *testing.T) {
 		"tests: [&t {url: \"https://a.test/HUGE\", want: allow}" + aliases + "]": "64 MiB",
 	} {
 		_, err := policy.Load(policy.Config{File: hugeFile(t, strings.ReplaceAll(text, "HUGE", huge))})
-		got := fmt.Sprint(err)
+		got := assert.Message(err)
 		if len(got) > 2000 || !strings.Contains(got, want) || !strings.Contains(got, "p.yml:1") {
 			t.Errorf("%.50s: got %d bytes, want %q: %.2000s", text, len(got), want, got)
 		}
@@ -54,7 +54,7 @@ func TestHugeSourcesGetFewShortWarnings(t *testing.T) {
 
 	file = hugeFile(t, first+strings.Repeat("- *s\n", 700))
 	_, err = policy.Load(policy.Config{Sources: []string{file}})
-	assert.Contains(t, "the error", fmt.Sprint(err), "64 MiB")
+	assert.Contains(t, "the error", assert.Message(err), "64 MiB")
 }
 
 func TestOneHundredThousandRulesLoad(t *testing.T) {

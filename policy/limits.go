@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Limits bound what one role may use. A zero field is no limit, except for Fetches.
@@ -70,7 +72,8 @@ func parseRate(s string) (Rate, error) {
 	n, unit := splitAmount(s)
 	per := map[string]time.Duration{"/s": time.Second, "/m": time.Minute, "/h": time.Hour}[unit]
 	if per == 0 {
-		return Rate{}, fmt.Errorf("%q is not a rate\nhint: write a count above zero per s, m or h, like 600/m", s)
+		return Rate{}, hint.Add(fmt.Errorf("%q is not a rate", s),
+			"write a count above zero per s, m or h, like 600/m")
 	}
 	return Rate{n, per}, nil
 }
@@ -78,7 +81,8 @@ func parseRate(s string) (Rate, error) {
 func parseConnections(s string) (int, error) {
 	n, unit := splitAmount(s)
 	if n == 0 || unit != "" {
-		return 0, fmt.Errorf("%q is not a number of connections\nhint: write a whole number above zero, or remove the key for no limit", s)
+		return 0, hint.Add(fmt.Errorf("%q is not a number of connections", s),
+			"write a whole number above zero, or remove the key for no limit")
 	}
 	return n, nil
 }
@@ -87,7 +91,8 @@ func parseSize(s string) (int64, error) {
 	n, unit := splitAmount(s)
 	size := int64(n) * map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}[unit]
 	if size == 0 {
-		return 0, fmt.Errorf("%q is not a size\nhint: write a whole number above zero with B, KiB, MiB, GiB, KB, MB or GB, like 8MiB", s)
+		return 0, hint.Add(fmt.Errorf("%q is not a size", s),
+			"write a whole number above zero with B, KiB, MiB, GiB, KB, MB or GB, like 8MiB")
 	}
 	return size, nil
 }

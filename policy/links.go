@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
@@ -140,13 +141,14 @@ func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error)
 	n := keys["links"]
 	if n == nil {
 		if keys["user_agent"] != nil {
-			return f.errorf(keys["user_agent"], "user_agent needs links\n"+
-				"hint: remove it; other entries pass on the client's own")
+			return hint.Add(f.errorf(keys["user_agent"], "user_agent needs links"),
+				"remove it; other entries pass on the client's own")
 		}
 		return nil
 	}
 	if e.api != nil {
-		return f.errorf(n, "an entry cannot have both api and links\nhint: give each its own entry")
+		return hint.Add(f.errorf(n, "an entry cannot have both api and links"),
+			"give each its own entry")
 	}
 	e.links = &linksRule{}
 	if e.links.reach, err = scalar(f, n, "links", parseReach); err != nil {
@@ -161,8 +163,8 @@ func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error)
 		e.methods = []string{"GET", "HEAD"}
 	}
 	if slices.ContainsFunc(e.methods, func(m string) bool { return m != "GET" && m != "HEAD" }) {
-		return f.errorf(keys["methods"], "links admits only GET and HEAD\n"+
-			"hint: give other methods their own entry, with paths")
+		return hint.Add(f.errorf(keys["methods"], "links admits only GET and HEAD"),
+			"give other methods their own entry, with paths")
 	}
 	f.judgesContent = true
 	f.scope.maxReach = max(f.scope.maxReach, e.links.reach)
@@ -172,8 +174,9 @@ func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error)
 func parseReach(text string) (int, error) {
 	reach, err := strconv.Atoi(text)
 	if err != nil || reach < 0 || reach > maxLinks {
-		return 0, fmt.Errorf("%q is not a number of links\nhint: write 0 to %d; 1 is a start "+
-			"page and what it links to", text, maxLinks)
+		return 0, hint.Addf(fmt.Errorf("%q is not a number of links", text),
+			"write 0 to %d; 1 is a start "+
+				"page and what it links to", maxLinks)
 	}
 	return reach, nil
 }
@@ -182,7 +185,8 @@ func parseUserAgent(text string) (string, error) {
 	const maxBytes = 256
 	notPlain := func(r rune) bool { return r < ' ' || r > '~' }
 	if len(text) > maxBytes || text != strings.TrimSpace(text) || strings.ContainsFunc(text, notPlain) {
-		return "", errors.New("user_agent is not one line of plain ASCII\nhint: use at most 256 characters")
+		return "", hint.Add(errors.New("user_agent is not one line of plain ASCII"),
+			"use at most 256 characters")
 	}
 	return text, nil
 }
@@ -199,7 +203,7 @@ func (f yamlFile) startItem(n *yaml.Node) error {
 		return err
 	}
 	if keys["backlog"] == nil {
-		return f.errorf(n, "an item of start is empty\nhint: write a URL, or {backlog: FILE}")
+		return hint.Add(f.errorf(n, "an item of start is empty"), "write a URL, or {backlog: FILE}")
 	}
 	_, err = scalar(f, keys["backlog"], "backlog", func(name string) (string, error) {
 		return name, f.addBacklog(f.beside(name))
@@ -210,15 +214,15 @@ func (f yamlFile) startItem(n *yaml.Node) error {
 func parseStartURL(text string) (string, error) {
 	url, ok := weburl.Parse(text)
 	if !ok {
-		return "", errors.New("a start URL must be a whole https URL of at most 4 KiB, without a user\n" +
-			"hint: write it like https://example.com/news/")
+		return "", hint.Add(errors.New("a start URL must be a whole https URL of at most 4 KiB, without a user"),
+			"write it like https://example.com/news/")
 	}
 	target, err := ParseRequestTarget(string(url))
 	if err == nil {
 		err = checkForm(target)
 	}
 	if err != nil {
-		return "", fmt.Errorf("this start URL is always refused, as %w\nhint: remove it", err)
+		return "", hint.Add(fmt.Errorf("this start URL is always refused, as %w", err), "remove it")
 	}
 	return string(url), nil
 }
@@ -249,7 +253,8 @@ func (l *loader) readBacklog(name string) ([]Start, error) {
 	var find yamlnode.Finder
 	list := find.Get(root, "backlog")
 	if list == nil || list.Kind != yaml.SequenceNode && !yamlnode.IsNull(list) {
-		return nil, f.errorf(list, "there is no list named backlog\nhint: an empty one is \"backlog: []\"")
+		return nil, hint.Add(f.errorf(list, "there is no list named backlog"),
+			"an empty one is \"backlog: []\"")
 	}
 	var starts []Start
 	for _, item := range list.Content {
@@ -264,8 +269,7 @@ func (l *loader) readBacklog(name string) ([]Start, error) {
 		}
 		url, err := parseStartURL(text)
 		if err != nil {
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			f.warnf(link, "this source_url is skipped: %s", cause)
+			f.warnf(link, "this source_url is skipped: %v", err)
 			continue
 		}
 		starts = append(starts, Start{URL: url, FromBacklog: true})

@@ -43,10 +43,10 @@ func TestLinksMistakes(t *testing.T) {
 		"limits:\n\n  fetches: 0/h":       "0/h",
 	} {
 		_, err := loadFiles(t, "version: 1\n"+text, "items: []\n")
-		assert.Contains(t, text, fmt.Sprint(err), "p.yml:4: ", want, "\nhint: ")
+		assert.Contains(t, text, assert.Message(err), "p.yml:4: ", want, "\nhint: ")
 	}
 	_, err := loadFiles(t, "version: 1\n"+start("{backlog: none.yml}"), "")
-	assert.Contains(t, "a missing backlog", fmt.Sprint(err), "p.yml:4: ", "none.yml")
+	assert.Contains(t, "a missing backlog", assert.Message(err), "p.yml:4: ", "none.yml")
 }
 
 func TestLinksAdmitsByDistance(t *testing.T) {
@@ -149,17 +149,17 @@ func TestWhatWouldUndoLinks(t *testing.T) {
 	const undoes = "undo the links of p.yml:2"
 	for _, options := range []string{"", "inspect: true", "methods: [GET]", "paths: [/a]"} {
 		_, err := loadFiles(t, inTwoLists(strict, `{host: "*", `+options+"}"), "")
-		assert.Contains(t, options, fmt.Sprint(err), "p.yml:4: ", undoes, "hint: ")
+		assert.Contains(t, options, assert.Message(err), "p.yml:4: ", undoes, "hint: ")
 	}
 	for _, options := range []string{"methods: [GET], paths: [/a]", "api: git", "links: 0"} {
 		_, err := loadFiles(t, inTwoLists(strict, `{host: "*", `+options+"}"), sourceOnHost)
 		assert.Equal(t, options, err, nil)
 	}
 	_, err := policy.Load(policy.Config{File: "p.yml", Allow: []string{"b.example"}})
-	assert.Contains(t, "--allow", fmt.Sprint(err), "--allow: ", "undo the links of", "hint: ")
+	assert.Contains(t, "--allow", assert.Message(err), "--allow: ", "undo the links of", "hint: ")
 	_, err = policy.Load(policy.Config{File: "p.yml", Sources: []string{"s.yml"}})
-	assert.Contains(t, "--sources", fmt.Sprint(err), "--sources: ", "undo the links of", "hint: ")
+	assert.Contains(t, "--sources", assert.Message(err), "--sources: ", "undo the links of", "hint: ")
 
 	_, err = loadFiles(t, inTwoLists("{sources: s.yml, links: 1}", "api.a.example"), sourceOnHost)
-	assert.Contains(t, "beside sources", fmt.Sprint(err), "p.yml:4: ", undoes)
+	assert.Contains(t, "beside sources", assert.Message(err), "p.yml:4: ", undoes)
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"hash"
 	"slices"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -35,6 +35,8 @@ type Config struct {
 
 // Load reads a policy. Any mistake is an error that names the file and line,
 // never a wider policy. An empty Config gives one that refuses everything.
+//
+// An error has the method Hint() string, which returns how to mend the mistake, or "".
 func Load(c Config) (*Policy, error) {
 	p, err := loadConfig(c)
 	if err != nil {
@@ -48,13 +50,9 @@ type shortError struct{ error }
 
 func (e shortError) Unwrap() error { return e.error }
 
-func (e shortError) Error() string {
-	cause, hint, ok := strings.Cut(e.error.Error(), "\nhint: ")
-	if !ok {
-		return yamlnode.Shorten(cause)
-	}
-	return yamlnode.Shorten(cause) + "\nhint: " + yamlnode.Shorten(hint)
-}
+func (e shortError) Error() string { return yamlnode.Shorten(e.error.Error()) }
+
+func (e shortError) Hint() string { return yamlnode.Shorten(hint.Of(e.error)) }
 
 func loadConfig(c Config) (*Policy, error) {
 	l := &loader{

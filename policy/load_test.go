@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 func wantError(t *testing.T, body string, line int, text string) {
 	t.Helper()
 	_, err := loadFiles(t, "version: 1\n"+body, "sources: []")
-	if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("p.yml:%d: ", line)) || !strings.Contains(err.Error(), text) {
+	if err == nil || !strings.HasPrefix(assert.Message(err), fmt.Sprintf("p.yml:%d: ", line)) || !strings.Contains(assert.Message(err), text) {
 		t.Errorf("%.80q:\n got %v\nwant line %d and %q", body, err, line, text)
 	}
 }
@@ -76,7 +77,7 @@ func TestUnusableFiles(t *testing.T) {
 		"- a.example":                "p.yml:1: the policy must be a mapping",
 		strings.Repeat("#", 8<<20+1): "p.yml: the file is larger than the limit of 8 MiB",
 	} {
-		if _, err := loadFiles(t, text, ""); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := loadFiles(t, text, ""); err == nil || !strings.HasPrefix(assert.Message(err), want) {
 			t.Errorf("%.20q: got %v, want %s", text, err, want)
 		}
 	}

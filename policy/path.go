@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // maxDecodings is how many layers of percent-encoding are looked through.
@@ -36,11 +38,14 @@ var stars = regexp.MustCompile(`\*+|[^*]+`)
 func parsePathPattern(s string) (*regexp.Regexp, error) {
 	switch readings, ok := readPath(s); {
 	case !strings.HasPrefix(s, "/"):
-		return nil, fmt.Errorf("the path %q does not start with /\nhint: write it like /blog/**", s)
+		return nil, hint.Add(fmt.Errorf("the path %q does not start with /", s),
+			"write it like /blog/**")
 	case strings.ContainsAny(s, "?#") || strings.ContainsFunc(s, isBlankOrControl):
-		return nil, fmt.Errorf("the path %q has ?, # or white space\nhint: the query is ignored; give each path its own item, and write a space as %%20", s)
+		return nil, hint.Add(fmt.Errorf("the path %q has ?, # or white space", s),
+			"the query is ignored; give each path its own item, and write a space as %%20")
 	case !ok || hasEncodedSlash(readings) || strings.Contains(s, "***") || strings.Contains(s, "//"):
-		return nil, fmt.Errorf("the path %q could never match\nhint: remove dot segments, ;, \\, //, ***, encoded slashes and stray %%", s)
+		return nil, hint.Add(fmt.Errorf("the path %q could never match", s),
+			"remove dot segments, ;, \\, //, ***, encoded slashes and stray %%")
 	}
 	var expr strings.Builder
 	previous := ""

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A pattern is an exact host, "*.suffix" or "*".
@@ -33,9 +35,10 @@ func parsePattern(s string) (pattern, error) {
 	host, addr, err := parseHost(name)
 	switch {
 	case err != nil:
-		return pattern{}, fmt.Errorf("%q is not a host pattern: %w\nhint: %s", s, err, patternHint(s))
+		return pattern{}, hint.Add(fmt.Errorf("%q is not a host pattern: %w", s, err), patternHint(s))
 	case wildcard && addr.IsValid():
-		return pattern{}, fmt.Errorf("%q puts a wildcard before an address\nhint: remove the \"*.\"", s)
+		return pattern{}, hint.Add(fmt.Errorf("%q puts a wildcard before an address", s),
+			"remove the \"*.\"")
 	}
 	return pattern{name: host, wildcard: wildcard, addr: addr}, nil
 }
@@ -63,10 +66,12 @@ func parseRange(s string) (netip.Prefix, error) {
 		p, err = addr.Prefix(addr.BitLen())
 	}
 	if err != nil {
-		return p, fmt.Errorf("%q is not an address or a range\nhint: write it like 10.20.0.5 or 10.20.0.0/16", s)
+		return p, hint.Add(fmt.Errorf("%q is not an address or a range", s),
+			"write it like 10.20.0.5 or 10.20.0.0/16")
 	}
 	if p != p.Masked() {
-		return p, fmt.Errorf("%s has bits set past its length\nhint: write %s for the range, or %s alone", s, p.Masked(), p.Addr())
+		return p, hint.Addf(fmt.Errorf("%s has bits set past its length", s),
+			"write %s for the range, or %s alone", p.Masked(), p.Addr())
 	}
 	if p.Addr().Is4In6() {
 		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A Trait is something about a request, beyond its method and path, that can
@@ -183,9 +185,11 @@ func parseMethod(s string) (string, error) {
 	method := strings.ToUpper(s)
 	switch {
 	case !isASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
-		return "", fmt.Errorf("%q is not an HTTP method\nhint: write a list such as [GET, HEAD], or remove the key to allow all", s)
+		return "", hint.Add(fmt.Errorf("%q is not an HTTP method", s),
+			"write a list such as [GET, HEAD], or remove the key to allow all")
 	case method == "CONNECT":
-		return "", fmt.Errorf("%s needs no listing\nhint: list the methods of the requests inside the tunnel", method)
+		return "", hint.Add(fmt.Errorf("%s needs no listing", method),
+			"list the methods of the requests inside the tunnel")
 	}
 	return method, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -62,14 +63,16 @@ var (
 
 func (f yamlFile) roleMap(n *yaml.Node) error {
 	if yamlnode.IsNull(n) || yamlnode.Resolve(n).Kind != yaml.ScalarNode && len(yamlnode.Resolve(n).Content) == 0 {
-		return f.errorf(n, "roles is empty\nhint: define a role, or remove the key to let clients in without a login")
+		return hint.Add(f.errorf(n, "roles is empty"),
+			"define a role, or remove the key to let clients in without a login")
 	}
 	f.policy.roles = map[string]*role{}
 	owners := map[[2]string]string{} // by token_env and token_file
 	return f.pairs(n, "roles", func(key, value *yaml.Node) error {
 		name := yamlnode.Text(key)
 		if !roleName.MatchString(name) {
-			return f.errorf(key, "%q cannot name a role\nhint: use up to 64 letters, digits, dots, - and _", name)
+			return hint.Add(f.errorf(key, "%q cannot name a role", name),
+				"use up to 64 letters, digits, dots, - and _")
 		}
 		r, err := f.role(value)
 		if err != nil {
@@ -100,7 +103,7 @@ func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
 	}
 	if n := keys["token_file"]; n != nil {
 		if r.tokenEnv != "" {
-			return nil, f.errorf(n, "a role has both token_env and token_file\nhint: keep one")
+			return nil, hint.Add(f.errorf(n, "a role has both token_env and token_file"), "keep one")
 		}
 		name, err := scalar(f, n, "token_file", verbatim)
 		if err != nil {
@@ -125,7 +128,8 @@ func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
 // parseEnvName does not quote its input, which may be the password itself.
 func parseEnvName(s string) (string, error) {
 	if !envName.MatchString(s) {
-		return "", errors.New("token_env is not the name of a variable\nhint: write the name alone, without $, and never the password")
+		return "", hint.Add(errors.New("token_env is not the name of a variable"),
+			"write the name alone, without $, and never the password")
 	}
 	return s, nil
 }

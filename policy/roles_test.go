@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 func TestRoleEntriesCompeteWithSharedOnes(t *testing.T) {
@@ -93,7 +94,7 @@ func TestMistakesInRolesAndLimits(t *testing.T) {
 }
 
 func TestPasswordInPlaceOfItsVariableIsNotRepeated(t *testing.T) {
-	if _, err := loadFiles(t, "version: 1\nroles: {r: {token_env: open-sesame}}", ""); err == nil || strings.Contains(err.Error(), "sesame") {
+	if _, err := loadFiles(t, "version: 1\nroles: {r: {token_env: open-sesame}}", ""); err == nil || strings.Contains(assert.Message(err), "sesame") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -70,11 +71,12 @@ func (f yamlFile) secretMap(n *yaml.Node) ([]Secret, error) {
 	}
 	mapping := yamlnode.Resolve(n)
 	if mapping.Kind != yaml.MappingNode || len(mapping.Content) == 0 {
-		return nil, f.errorf(n, "secrets must map names to hosts\n"+
-			"hint: write lines such as \"GH_TOKEN: api.github.com\", and never a value")
+		return nil, hint.Add(f.errorf(n, "secrets must map names to hosts"),
+			"write lines such as \"GH_TOKEN: api.github.com\", and never a value")
 	}
 	if len(mapping.Content) > 2*maxSecrets {
-		return nil, f.errorf(n, "there are more than %d secrets\nhint: give each role its own", maxSecrets)
+		return nil, hint.Add(f.errorf(n, "there are more than %d secrets", maxSecrets),
+			"give each role its own")
 	}
 	var secrets []Secret
 	for pair := range slices.Chunk(mapping.Content, 2) {
@@ -83,8 +85,8 @@ func (f yamlFile) secretMap(n *yaml.Node) ([]Secret, error) {
 			return nil, err
 		}
 		if i := indexOfSecret(secrets, s.Name); i >= 0 {
-			return nil, f.errorf(pair[0], "this secret has the same name as the one at %s\n"+
-				"hint: merge the two, with a list of hosts", secrets[i].Place)
+			return nil, hint.Add(f.errorf(pair[0], "this secret has the same name as the one at %s", secrets[i].Place),
+				"merge the two, with a list of hosts")
 		}
 		secrets = append(secrets, s)
 	}
@@ -147,11 +149,11 @@ func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node
 		case "user":
 			s.User, err = parseSecretUser(text)
 		default:
-			err = errors.New("a secret has an unknown key\n" +
-				"hint: the keys are hosts, file, header and user; the value never goes in the policy")
+			err = hint.Add(errors.New("a secret has an unknown key"),
+				"the keys are hosts, file, header and user; the value never goes in the policy")
 		}
 		if err == nil && seen[key] {
-			err = fmt.Errorf("a secret has %s twice\nhint: merge the two", key)
+			err = hint.Add(fmt.Errorf("a secret has %s twice", key), "merge the two")
 		}
 		if err != nil {
 			return nil, f.errorf(pair[0], "%w", err)
@@ -162,24 +164,25 @@ func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node
 }
 
 var (
-	errSecretName = errors.New("a secret's name is not the name of a variable\n" +
-		"hint: write the name alone, such as GH_TOKEN, without $ and never the value")
-	errNoSecretHosts = errors.New("a secret has no hosts\n" +
-		"hint: name where it may be sent, such as api.github.com")
+	errSecretName = hint.Add(errors.New("a secret's name is not the name of a variable"),
+		"write the name alone, such as GH_TOKEN, without $ and never the value")
+	errNoSecretHosts = hint.Add(errors.New("a secret has no hosts"),
+		"name where it may be sent, such as api.github.com")
 )
 
 func parseSecretHost(text string) (string, error) {
 	p, err := parsePattern(text)
 	if err != nil || p.wildcard || p.addr.IsValid() {
-		return "", errors.New("a secret's host is not an exact name\n" +
-			"hint: write one like api.github.com, with no wildcard, port or path, and never the value")
+		return "", hint.Add(errors.New("a secret's host is not an exact name"),
+			"write one like api.github.com, with no wildcard, port or path, and never the value")
 	}
 	return p.name, nil
 }
 
 func (f yamlFile) secretFile(name string) (string, error) {
 	if name == "" {
-		return "", errors.New("a secret's file must be a path\nhint: remove the key to use the variable")
+		return "", hint.Add(errors.New("a secret's file must be a path"),
+			"remove the key to use the variable")
 	}
 	return f.beside(name), nil
 }
@@ -206,8 +209,8 @@ var (
 func parseSecretHeader(name string) (string, error) {
 	canonical := textproto.CanonicalMIMEHeaderKey(name)
 	if !headerName.MatchString(name) || slices.Contains(reservedHeaders, canonical) {
-		return "", errors.New("a secret's header is not one that can carry it\n" +
-			"hint: write only the name, such as X-Vault-Token; Cookie and connection headers cannot be used")
+		return "", hint.Add(errors.New("a secret's header is not one that can carry it"),
+			"write only the name, such as X-Vault-Token; Cookie and connection headers cannot be used")
 	}
 	return canonical, nil
 }
@@ -216,8 +219,8 @@ func parseSecretUser(name string) (string, error) {
 	const maxUserBytes = 256
 	unfit := func(r rune) bool { return r == ':' || unicode.Is(unicode.C, r) }
 	if name == "" || len(name) > maxUserBytes || strings.ContainsFunc(name, unfit) {
-		return "", errors.New("a secret's user is not a name for a Basic login\n" +
-			"hint: write the name alone, without a colon or a password")
+		return "", hint.Add(errors.New("a secret's user is not a name for a Basic login"),
+			"write the name alone, without a colon or a password")
 	}
 	return name, nil
 }
@@ -226,7 +229,8 @@ func parseSecretUser(name string) (string, error) {
 func (l *loader) addFlagSecret(text string) error {
 	name, hosts, found := strings.Cut(text, "@")
 	if !found {
-		return errors.New("there is no @\nhint: write it like GH_TOKEN@api.github.com, and never the value")
+		return hint.Add(errors.New("there is no @"),
+			"write it like GH_TOKEN@api.github.com, and never the value")
 	}
 	if !envName.MatchString(name) {
 		return errSecretName
@@ -309,9 +313,8 @@ func (l *loader) checkAllowed(s Secret, roles []string) error {
 	for i, host := range s.Hosts {
 		allows := func(role string) bool { return l.policy.allowsSecretHost(role, host) }
 		if !allows("") && !slices.ContainsFunc(roles, allows) {
-			return fmt.Errorf("%s: no entry allows host %d of this secret\n"+
-				"hint: a secret opens nothing, so allow the host too; never write the value here",
-				s.Place, i+1)
+			return hint.Add(fmt.Errorf("%s: no entry allows host %d of this secret", s.Place, i+1),
+				"a secret opens nothing, so allow the host too; never write the value here")
 		}
 	}
 	return nil

@@ -115,7 +115,7 @@ func TestMistakesInSecretsNeverShowAValue(t *testing.T) {
 				text := fmt.Sprintf(frame, strings.ReplaceAll(mistake, "VALUE", value))
 				// The wildcard would admit a value that passes for a host.
 				_, err := loadFiles(t, "version: 1\nallow: ['*']\n"+text+"\n", "")
-				message := strings.ToLower(fmt.Sprint(err))
+				message := strings.ToLower(assert.Message(err))
 				assert.Contains(t, text, message, "p.yml:", "\nhint: ")
 				assert.Lacks(t, text, message, pastedMark)
 			}
@@ -130,7 +130,7 @@ func TestMistakesInSecretFlagsNeverShowAValue(t *testing.T) {
 		for _, value := range pastedValues {
 			flag := strings.ReplaceAll(mistake, "VALUE", value)
 			_, err := policy.Load(policy.Config{Allow: []string{"*"}, Secrets: []string{flag}})
-			message := strings.ToLower(fmt.Sprint(err))
+			message := strings.ToLower(assert.Message(err))
 			assert.Contains(t, flag, message, "--secret: ", "\nhint: ")
 			assert.Lacks(t, flag, message, pastedMark)
 		}
@@ -157,14 +157,14 @@ func TestMistakesInSecretsNameTheirLineAndCause(t *testing.T) {
 		"KEY: {host: a.example}":                  "unknown key",
 	} {
 		_, err := loadFiles(t, "version: 1\n"+twoHosts+"secrets:\n  FIRST: a.example\n  "+text, "")
-		assert.Contains(t, text, fmt.Sprint(err), "p.yml:5: ", cause, "\nhint: ")
+		assert.Contains(t, text, assert.Message(err), "p.yml:5: ", cause, "\nhint: ")
 	}
 }
 
 func TestSecretOpensNothing(t *testing.T) {
 	const roles = "roles:\n  r: {allow: [a.example]}\n  other:"
 	_, err := loadFiles(t, roles+" {secrets: {KEY: a.example}}", "")
-	assert.Contains(t, "another role's entry", fmt.Sprint(err), "p.yml:3: no entry allows")
+	assert.Contains(t, "another role's entry", assert.Message(err), "p.yml:3: no entry allows")
 
 	p := load(t, "mode: report\nsecrets: {KEY: a.example}\n"+roles)
 	assert.Equal(t, "the role with an entry", permit(p, "r", "GET /"), "allow")

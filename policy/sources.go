@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -47,7 +48,8 @@ func (l *loader) readSources(name string) ([][]sourceRow, error) {
 	var find yamlnode.Finder
 	list := find.Get(root, "sources")
 	if list == nil || list.Kind != yaml.SequenceNode && !yamlnode.IsNull(list) {
-		return nil, f.errorf(list, "there is no list named sources\nhint: each source is an item such as {id: name, url: \"https://host/\"} under a top-level sources key")
+		return nil, hint.Add(f.errorf(list, "there is no list named sources"),
+			"each source is an item such as {id: name, url: \"https://host/\"} under a top-level sources key")
 	}
 	fallback := f.trust(find.Get(find.Get(root, "defaults"), "trust"), Reputable)
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 func loadSources(t *testing.T, text string) *policy.Policy {
@@ -77,7 +78,7 @@ sources:
 
 func TestSourcesWithoutAListIsAnError(t *testing.T) {
 	for _, text := range []string{"", "version: 1", "sources: {a: b}"} {
-		if _, err := loadFiles(t, "allow: [{sources: s.yml}]", text); err == nil || !strings.Contains(err.Error(), "s.yml:1: there is no list named sources") {
+		if _, err := loadFiles(t, "allow: [{sources: s.yml}]", text); err == nil || !strings.Contains(assert.Message(err), "s.yml:1: there is no list named sources") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -62,7 +63,8 @@ func (f yamlFile) testItem(n *yaml.Node) error {
 		return err
 	}
 	if keys["url"] == nil || keys["want"] == nil {
-		return f.errorf(n, "a test needs url and want\nhint: write {url: \"https://example.com/\", want: allow}")
+		return hint.Add(f.errorf(n, "a test needs url and want"),
+			"write {url: \"https://example.com/\", want: allow}")
 	}
 	t := test{place: f.place(n), method: "GET"}
 	if t.url, err = scalar(f, keys["url"], "url", verbatim); err != nil {
@@ -82,7 +84,8 @@ func (f yamlFile) testItem(n *yaml.Node) error {
 	if n := keys["role"]; n != nil {
 		// Otherwise a typo would make any "want: deny" pass.
 		if t.role = yamlnode.Text(n); f.policy.roles[t.role] == nil {
-			return f.errorf(n, "there is no role %q\nhint: the roles are %v", t.role, f.policy.Roles())
+			return hint.Addf(f.errorf(n, "there is no role %q", t.role),
+				"the roles are %v", f.policy.Roles())
 		}
 	}
 	f.policy.tests = append(f.policy.tests, t)
@@ -105,7 +108,7 @@ func parseWant(s string) (string, error) {
 	}
 	want := strings.ToLower(s)
 	if !slices.Contains(wants, Reason(want)) {
-		return "", fmt.Errorf("a test cannot want %q\nhint: choose from %v", s, wants)
+		return "", hint.Addf(fmt.Errorf("a test cannot want %q", s), "choose from %v", wants)
 	}
 	return want, nil
 }

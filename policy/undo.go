@@ -3,6 +3,8 @@ package policy
 import (
 	"fmt"
 	"slices"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // This file keeps one entry from undoing another's api or links by accident.
@@ -50,7 +52,8 @@ func (l *loader) checkBeside(list, others *hostIndex[*entry]) error {
 		}
 	}
 	if len(faults) > 0 {
-		return fmt.Errorf("%s\nhint: remove it, or give it both methods and paths", slices.Min(faults))
+		return hint.Add(fmt.Errorf("%s", slices.Min(faults)),
+			"remove it, or give it both methods and paths")
 	}
 	return nil
 }
@@ -64,8 +67,8 @@ func (l *loader) checkReplacesNothing(p pattern) error {
 	target := Target{host: p.String(), addr: p.addr}
 	for _, name := range append(l.policy.Roles(), "") {
 		if e := firstJudgingContent(l.policy.listed(l.policy.roles[name], target)); e != nil {
-			return fmt.Errorf("allowing %s would undo the %s of %s\n"+
-				"hint: drop the flag, or write the entry in the policy", p, e.contentKey(), e.rule)
+			return hint.Add(fmt.Errorf("allowing %s would undo the %s of %s", p, e.contentKey(), e.rule),
+				"drop the flag, or write the entry in the policy")
 		}
 	}
 	return nil

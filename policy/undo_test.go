@@ -29,7 +29,7 @@ func TestEntryThatWouldUndoAnAPI(t *testing.T) {
 				{inTwoLists("b.example", strict+",\n    "+loose), "5", "4"},
 			} {
 				_, err := loadFiles(t, tt.text, "")
-				assert.Contains(t, tt.text, fmt.Sprint(err),
+				assert.Contains(t, tt.text, assert.Message(err),
 					"p.yml:"+tt.looseAt+": this entry for "+host,
 					"undo the api of p.yml:"+tt.strictAt, "hint: ", "both methods and paths")
 			}
@@ -40,7 +40,7 @@ func TestEntryThatWouldUndoAnAPI(t *testing.T) {
 func TestSourcesEntryThatWouldUndoAnAPI(t *testing.T) {
 	text := inTwoLists("{host: api.a.example, api: git}", "{sources: s.yml}")
 	_, err := loadFiles(t, text, sourceOnHost)
-	assert.Contains(t, "error", fmt.Sprint(err), "p.yml:4: ", "undo the api of p.yml:2")
+	assert.Contains(t, "error", assert.Message(err), "p.yml:4: ", "undo the api of p.yml:2")
 }
 
 func TestEntriesThatMayStandBesideAnAPI(t *testing.T) {
@@ -82,12 +82,12 @@ func TestFlagThatWouldReplaceAnAPI(t *testing.T) {
 
 			_, err = policy.Load(policy.Config{File: "p.yml", Allow: []string{tt.allow}})
 			if tt.replaces {
-				assert.Contains(t, text+tt.allow, fmt.Sprint(err), "--allow: ", undoes, "hint: ")
+				assert.Contains(t, text+tt.allow, assert.Message(err), "--allow: ", undoes, "hint: ")
 			} else {
 				assert.Equal(t, text+tt.allow, err, nil)
 			}
 			_, err = policy.Load(policy.Config{File: "p.yml", Sources: []string{"s.yml"}})
-			assert.Contains(t, text, fmt.Sprint(err), "--sources: s.yml:2: ", undoes, "hint: ")
+			assert.Contains(t, text, assert.Message(err), "--sources: s.yml:2: ", undoes, "hint: ")
 		}
 	}
 }

@@ -3,6 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A Route is how a proxy that has a parent reaches a target.
@@ -50,8 +52,8 @@ func (l *loader) addUpstream(c Config) error {
 	fmt.Fprintln(l.digest, "--upstream-names")
 	p.upstreamNames = true
 	if err := l.checkNeedsNoAddresses(); err != nil {
-		return fmt.Errorf("%w, which --upstream-names leaves to the parent\n"+
-			"hint: remove it, or leave out --upstream-names", err)
+		return hint.Add(fmt.Errorf("%w, which --upstream-names leaves to the parent", err),
+			"remove it, or leave out --upstream-names")
 	}
 	return nil
 }

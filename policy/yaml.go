@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -46,7 +47,8 @@ func (f yamlFile) pairs(n *yaml.Node, what string, each func(key, value *yaml.No
 	for pair := range slices.Chunk(m.Content, 2) {
 		name := strings.ToLower(yamlnode.Text(pair[0]))
 		if line, dup := seen[name]; dup {
-			return f.errorf(pair[0], "duplicate key %q, first on line %d\nhint: merge the two", name, line)
+			return hint.Add(f.errorf(pair[0], "duplicate key %q, first on line %d", name, line),
+				"merge the two")
 		}
 		seen[name] = pair[0].Line
 		if err := each(pair[0], pair[1]); err != nil {
@@ -63,9 +65,11 @@ func (f yamlFile) fields(n *yaml.Node, what string, known ...string) (map[string
 		name := strings.ToLower(yamlnode.Text(key))
 		if !slices.Contains(known, name) {
 			if strings.Contains(name, "\u00a0") {
-				return f.errorf(key, "a key has a non-breaking space\nhint: type the line again with plain spaces")
+				return hint.Add(f.errorf(key, "a key has a non-breaking space"),
+					"type the line again with plain spaces")
 			}
-			return f.errorf(key, "unknown key %q in %s\nhint: the keys are %s", yamlnode.Text(key), what, strings.Join(known, ", "))
+			return hint.Addf(f.errorf(key, "unknown key %q in %s", yamlnode.Text(key), what),
+				"the keys are %s", strings.Join(known, ", "))
 		}
 		values[name] = value
 		return nil
@@ -79,14 +83,15 @@ func (f yamlFile) items(n *yaml.Node, what string, each func(*yaml.Node) error) 
 	}
 	list := yamlnode.Resolve(n)
 	if list.Kind != yaml.SequenceNode {
-		return f.errorf(n, "%s must be a list\nhint: write [a, b], or one \"- \" line for each item", what)
+		return hint.Add(f.errorf(n, "%s must be a list", what),
+			"write [a, b], or one \"- \" line for each item")
 	}
 	if err := f.spend(len(list.Content)); err != nil {
 		return f.errorf(n, "%w", err)
 	}
 	for _, item := range list.Content {
 		if yamlnode.IsNull(item) {
-			return f.errorf(item, "an item of %s is empty\nhint: fill it in or remove it", what)
+			return hint.Add(f.errorf(item, "an item of %s is empty", what), "fill it in or remove it")
 		}
 		if err := each(item); err != nil {
 			return err
@@ -99,7 +104,8 @@ func (f yamlFile) items(n *yaml.Node, what string, each func(*yaml.Node) error) 
 func scalar[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T, error)) (value T, err error) {
 	text := yamlnode.Text(n)
 	if text == "" {
-		return value, f.errorf(n, "%s must be a single value that is not empty\nhint: quote a value that has [, { or \": \" in it", what)
+		return value, hint.Add(f.errorf(n, "%s must be a single value that is not empty", what),
+			"quote a value that has [, { or \": \" in it")
 	}
 	if len(text) > maxValueBytes {
 		return value, f.errorf(n, "%s is longer than 64 KiB: %.40q...", what, text)
@@ -108,7 +114,8 @@ func scalar[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T,
 		return value, f.errorf(n, "%w", err)
 	}
 	if v := yamlnode.Resolve(n); !strings.HasPrefix(v.Tag, "!!") || v.Style&yaml.TaggedStyle == 0 && f.bangs.Starts(v) {
-		return value, f.errorf(n, "%s starts with !, which makes a YAML tag\nhint: remove it; exceptions belong under deny", what)
+		return value, hint.Add(f.errorf(n, "%s starts with !, which makes a YAML tag", what),
+			"remove it; exceptions belong under deny")
 	}
 	if value, err = parse(text); err != nil {
 		return value, f.errorf(n, "%w", err)
@@ -145,7 +152,7 @@ func scalars[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T
 		return err
 	})
 	if err == nil && n != nil && len(values) == 0 {
-		err = f.errorf(n, "%s is empty\nhint: list at least one value, or remove the key", what)
+		err = hint.Add(f.errorf(n, "%s is empty", what), "list at least one value, or remove the key")
 	}
 	return values, err
 }

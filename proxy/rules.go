@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/secret"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
@@ -23,8 +25,8 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 	}
 	roles := logins.Roles()
 	if hosts := p.InspectedHosts(roles...); len(hosts) > 0 && s.cfg.CA == nil {
-		return fmt.Errorf("the policy has requests to %s inspected, which needs a CA\n"+
-			"hint: run fetchgate ca init --ca-dir DIR, and start serve with that --ca-dir", hosts[0])
+		return hint.Add(fmt.Errorf("the policy has requests to %s inspected, which needs a CA", hosts[0]),
+			"run fetchgate ca init --ca-dir DIR, and start serve with that --ca-dir")
 	}
 	// The secrets come first, so that no request is judged as guarded without being filtered.
 	if err := s.secrets.SetPolicy(p, roles); err != nil {
@@ -48,14 +50,14 @@ func (s *Server) loginsUnder(p *policy.Policy) (logins login.Logins, shutOut []e
 	}
 	logins, shutOut = login.Read(p, login.Logins{})
 	if unset, found := errors.AsType[login.UnsetError](errors.Join(shutOut...)); found {
-		err = fmt.Errorf("%w\nhint: set it to a long random value, such as from openssl rand -hex 32", unset)
+		err = hint.Add(unset, "set it to a long random value, such as from openssl rand -hex 32")
 	}
 	return logins, shutOut, err
 }
 
 func (s *Server) warnOfShutOut(causes []error) {
 	for _, cause := range causes {
-		s.cfg.ErrorLog.Printf("warning: %v, so nobody can log in as it", cause)
+		s.cfg.ErrorLog.Print(safetext.Error(fmt.Errorf("warning: %w, so nobody can log in as it", cause)))
 	}
 }
 

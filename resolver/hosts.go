@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A HostsFile holds the answers of a hosts file. A nil HostsFile has none.
@@ -38,7 +39,7 @@ func (f *HostsFile) Addresses(host string) []netip.Addr {
 
 // Follower returns what takes up the file's changes, and tells say of each. While the
 // file is broken or missing, the old answers stay.
-func (f *HostsFile) Follower(say func(string)) file.Follower {
+func (f *HostsFile) Follower(say safetext.Printer) file.Follower {
 	warned := false
 	f.watcher.Apply = func(names table) error {
 		old := f.names.Swap(&names)
@@ -50,7 +51,7 @@ func (f *HostsFile) Follower(say func(string)) file.Follower {
 	}
 	f.watcher.Fail = func(err error) {
 		warned = true
-		go say("warning: the old hosts file stays in use: " + err.Error())
+		go say("warning: the old hosts file stays in use: %w", err)
 	}
 	return &f.watcher
 }

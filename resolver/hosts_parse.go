@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -27,7 +28,7 @@ func read(path string) (table, error) {
 		return nil, err
 	}
 	if file.IsUTF16(data) {
-		return nil, errors.New(path + ":1: the file is UTF-16\nhint: save it as UTF-8")
+		return nil, hint.Add(errors.New(path+":1: the file is UTF-16"), "save it as UTF-8")
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	names := table{}
@@ -38,9 +39,8 @@ func read(path string) (table, error) {
 		// A file that was joined from several can have a BOM on any line.
 		err := names.addLine(strings.TrimPrefix(line, file.BOM))
 		if err != nil && firstErr == nil {
-			firstErr = fmt.Errorf("%s:%d: %w\n"+
-				"hint: write an address and then its names, like: 192.0.2.1 wiki.example",
-				path, number, err)
+			firstErr = hint.Add(fmt.Errorf("%s:%d: %w", path, number, err),
+				"write an address and then its names, like: 192.0.2.1 wiki.example")
 		}
 	}
 	return names, firstErr

@@ -67,7 +67,7 @@ func testOnlyNewsIsSaid(t *testing.T) {
 	f, err := LoadHosts(path)
 	assert.Must(t, err)
 	said := make(chan string, 8)
-	follower := f.Follower(func(message string) { said <- message })
+	follower := f.Follower(func(format string, args ...any) { said <- assert.Message(fmt.Errorf(format, args...)) })
 	wantAfterReread := func(answer string, messages int) {
 		t.Helper()
 		follower.Reread()

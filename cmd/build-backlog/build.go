@@ -83,7 +83,7 @@ func (o *options) readSeen(
 		return nil
 	}
 	gate.Seen = backlog.NewSeen(gate.Sources.SourceURLs(), proposals)
-	warn := func(err error) { cli.Say(cmd, "warning: --seen: %v", err) }
+	warn := func(err error) { cli.Say(cmd, "warning: --seen: %w", err) }
 	for _, path := range o.seen {
 		if err := gate.Seen.ReadLog(path, warn); err != nil {
 			return fmt.Errorf("--seen: %w", err)
@@ -97,7 +97,7 @@ func (o *options) readSeen(
 
 func (o *options) update(cmd *cobra.Command, proposals []*backlog.Proposal) (*backlog.Plan, error) {
 	posts, err := backlog.ReadPosts(o.posts, func(err error) {
-		cli.Say(cmd, "warning: this post is left out of the duplicate check: %v", err)
+		cli.Say(cmd, "warning: this post is left out of the duplicate check: %w", err)
 	})
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 type options struct {
@@ -47,8 +48,8 @@ Exit status: 0 done, 1 a failure or, with --strict, a rejected line, 2 bad usage
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.offSite && len(o.seen) == 0 {
-				return errors.New("--off-site needs --seen\n" +
-					"hint: give --seen the --audit-log of the scout's run")
+				return hint.Add(errors.New("--off-site needs --seen"),
+					"give --seen the --audit-log of the scout's run")
 			}
 			if err := o.locate(); err != nil {
 				return err

@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -98,7 +99,7 @@ func (o *auditOptions) view(cmd *cobra.Command, out report.Output) (report.View,
 	case o.records:
 		return report.NewRecords(out), nil
 	case o.suggest && out.Format == report.JSON:
-		return nil, errors.New("--suggest prints YAML\nhint: leave out --format json")
+		return nil, hint.Add(errors.New("--suggest prints YAML"), "leave out --format json")
 	case o.suggest:
 		return report.NewSuggestion()
 	case o.replay != "":
@@ -139,22 +140,22 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 	}
 	if len(names) == 0 {
 		if file, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-			return errors.New("there is no log to read\nhint: give a FILE, or pipe a log in")
+			return hint.Add(errors.New("there is no log to read"), "give a FILE, or pipe a log in")
 		}
 		names = []string{"-"}
 	}
 
 	var reader report.Reader
-	var faults []string // each makes the exit status 1
+	var faults []error // each makes the exit status 1
 	fault := func(when bool, format string, args ...any) {
 		if when {
-			faults = append(faults, fmt.Sprintf(format, args...))
+			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
 	var logs []string
 	for _, name := range names {
 		found, err := logsAt(name)
-		fault(err != nil, "%v", err)
+		fault(err != nil, "%w", err)
 		logs = append(logs, found...)
 	}
 	matched := 0
@@ -186,7 +187,7 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 		if err := w.Flush(); err != nil {
 			return cli.Fail(err)
 		}
-		fault(err != nil, "%v", err)
+		fault(err != nil, "%w", err)
 	}
 	challenges.Flush()
 
@@ -200,15 +201,16 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 	if reader.Unreadable > 0 && (reader.Records == 0 || o.records || o.suggest || o.filter.ID != "") {
 		cli.Say(cmd, "warning: unreadable lines: %d, the first at %s", reader.Unreadable, reader.FirstUnreadable)
 	}
-	fault(reader.Newer > 0, "records in a newer format, which were not read: %d\nhint: upgrade fetchgate", reader.Newer)
+	newer := fmt.Errorf("records in a newer format, which were not read: %d", reader.Newer)
+	fault(reader.Newer > 0, "%w", hint.Add(newer, "upgrade fetchgate"))
 	fault(reader.Records == 0 && len(faults) == 0, "the input holds no audit record")
 	fault(reader.Records > 0 && missing, "no matching record has the id %q", o.filter.ID)
 	fault(failing > 0, "records that match --fail-on: %d", failing)
 	if replay, ok := view.(*report.Replay); ok {
 		fault(replay.Flips() > 0, "decisions that would flip: %d", replay.Flips())
 	}
-	for _, text := range faults {
-		cli.Say(cmd, "%s", text)
+	for _, err := range faults {
+		cli.Say(cmd, "%w", err)
 	}
 	if len(faults) > 0 {
 		return &cli.Exit{Status: cli.Failure}

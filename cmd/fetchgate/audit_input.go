@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // logsAt returns the *.jsonl files of a folder, or else name itself.
@@ -26,7 +27,7 @@ func logsAt(name string) ([]string, error) {
 		}
 	}
 	if len(logs) == 0 {
-		return nil, fmt.Errorf("%s: the folder has no *.jsonl file\nhint: name each log", name)
+		return nil, hint.Add(fmt.Errorf("%s: the folder has no *.jsonl file", name), "name each log")
 	}
 	return logs, nil
 }

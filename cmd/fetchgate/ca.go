@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -22,7 +23,7 @@ func caCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dir == "" {
-				return errors.New("there is no folder to write to\nhint: give --ca-dir DIR")
+				return hint.Add(errors.New("there is no folder to write to"), "give --ca-dir DIR")
 			}
 			if err := ca.Init(dir); err != nil {
 				return cli.Fail(err)
@@ -40,7 +41,7 @@ func caCommand() *cobra.Command {
 		Short: "Make the CA that serve needs to inspect requests",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("ca needs a command\nhint: fetchgate ca init --ca-dir DIR")
+			return hint.Add(errors.New("ca needs a command"), "fetchgate ca init --ca-dir DIR")
 		},
 	}
 	cmd.AddCommand(initialise)

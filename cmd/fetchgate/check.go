@@ -15,6 +15,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/policy"
@@ -70,7 +71,8 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 		return fmt.Errorf("--method: %q is not an HTTP method", o.method)
 	}
 	if o.method == http.MethodConnect {
-		return errors.New("--method: CONNECT only opens the tunnel\nhint: give the method of the request inside it")
+		return hint.Add(errors.New("--method: CONNECT only opens the tunnel"),
+			"give the method of the request inside it")
 	}
 	if o.lookup, err = o.dns.Lookup(); err != nil {
 		return err

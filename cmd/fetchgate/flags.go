@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -40,7 +41,8 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	})
 }
 
-var errNoPolicy = errors.New("there is no policy\nhint: give --policy FILE, --sources FILE or --allow HOST")
+var errNoPolicy = hint.Add(errors.New("there is no policy"),
+	"give --policy FILE, --sources FILE or --allow HOST")
 
 // load has no default file, since an agent could plant one.
 func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/serve"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 func healthCommand() *cobra.Command {
@@ -21,7 +22,8 @@ func healthCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			host, port, err := splitAddr(addr)
 			if err != nil {
-				return fmt.Errorf("--admin-listen: %w\nhint: give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has", err)
+				return hint.Add(fmt.Errorf("--admin-listen: %w", err),
+					"give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has")
 			}
 			if err := serve.Probe(host, port); err != nil {
 				return cli.Fail(err)

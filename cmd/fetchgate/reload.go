@@ -39,7 +39,7 @@ func (o *serveOptions) watchPolicy(
 		},
 		Fail: func(err error) {
 			stats.ObserveReload(err)
-			cli.Say(cmd, "error: reload failed, and the old policy %s stays in force: %v", inForce, err)
+			cli.Say(cmd, "error: reload failed, and the old policy %s stays in force: %w", inForce, err)
 		},
 	}
 	watcher.Watch(loaded.Files()...)
@@ -58,7 +58,7 @@ func (c credentialFiles) Reread() { c.server.RereadCredentials() }
 func reopen(cmd *cobra.Command, log *audit.File, asked <-chan os.Signal) {
 	for range asked {
 		if err := log.Reopen(); err != nil {
-			cli.Say(cmd, "error: reopening failed, and the old file stays in use: %v", err)
+			cli.Say(cmd, "error: reopening failed, and the old file stays in use: %w", err)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -112,7 +113,8 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	if len(argv) == 0 {
-		return 0, errors.New("there is no command\nhint: put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
+		return 0, hint.Add(errors.New("there is no command"),
+			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
 	}
 	if o.auditLog != "" {
 		file, err := audit.OpenFile(o.auditLog)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A caFolder holds the files with which a command trusts its run's CA.
@@ -37,8 +38,8 @@ func (f *caFolder) create() (err error) {
 	go f.removeOnSignal()
 	f.path, err = os.MkdirTemp(tempFolder(), "fetchgate-ca-")
 	if err != nil {
-		return fmt.Errorf("cannot make a folder for this run's CA: %w\n"+
-			"hint: set TMPDIR to a folder that you can write to", err)
+		return hint.Add(fmt.Errorf("cannot make a folder for this run's CA: %w", err),
+			"set TMPDIR to a folder that you can write to")
 	}
 	return nil
 }

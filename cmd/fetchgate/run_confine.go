@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -37,8 +38,8 @@ func (c *confineOptions) repairTempDir() error {
 	return os.Setenv("TMPDIR", defaultTempFolder)
 }
 
-var errConfineUnisolated = errors.New("--no-isolate cannot be used with --confine, --write or --read\n" +
-	"hint: leave out --no-isolate")
+var errConfineUnisolated = hint.Add(errors.New("--no-isolate cannot be used with --confine, --write or --read"),
+	"leave out --no-isolate")
 
 // planFiles returns the layout of the command's files, or nil if they are not confined.
 // caDir, if set, holds the certificates that the command must trust.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -56,7 +57,7 @@ func drainRun(cmd *cobra.Command, status int, server *proxy.Server) error {
 		return errors.Join(err, undeliveredError(targets))
 	}
 	// A command that has failed may have given up on that upload, and its status says why.
-	cli.Say(cmd, "warning: %v", undeliveredError(targets))
+	cli.Say(cmd, "warning: %w", undeliveredError(targets))
 	return err
 }
 
@@ -81,7 +82,6 @@ func awaitUploads(ctx context.Context, uploading func() []string) []string {
 
 func undeliveredError(targets []string) error {
 	slices.Sort(targets)
-	return fmt.Errorf("%s did not read all that the command sent, so the connection was reset\n"+
-		"hint: a server gets %s after the command ends; have the command wait for its answer",
-		strings.Join(slices.Compact(targets), ", "), uploadDrain)
+	return hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", strings.Join(slices.Compact(targets), ", ")),
+		"a server gets %s after the command ends; have the command wait for its answer", uploadDrain)
 }

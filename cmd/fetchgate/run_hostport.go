@@ -10,13 +10,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // hostPorts are the machine's loopback ports that the command may reach.
 type hostPorts []uint16
 
-var errHostPortUnisolated = errors.New("--no-isolate cannot be used with --host-port\n" +
-	"hint: leave out one of them; a command that is not isolated reaches every port")
+var errHostPortUnisolated = hint.Add(errors.New("--no-isolate cannot be used with --host-port"),
+	"leave out one of them; a command that is not isolated reaches every port")
 
 func (h *hostPorts) addTo(flags *pflag.FlagSet) {
 	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", h.add)

@@ -11,12 +11,13 @@ import (
 	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-var errSecretsUnconfined = errors.New("--no-isolate cannot be used with secrets, " +
-	"since the command could read them from fetchgate's process\n" +
-	"hint: leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")
+var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
+	"since the command could read them from fetchgate's process"),
+	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")
 
 // holdSecrets reads the policy's secrets, if this run can keep them from its command.
 func (o *runOptions) holdSecrets(p *policy.Policy) (run.Secrets, error) {

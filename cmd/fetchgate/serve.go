@@ -18,6 +18,8 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/serve"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
@@ -158,8 +160,8 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 }
 
 // sayTo returns a function that prints a message on cmd's standard error.
-func sayTo(cmd *cobra.Command) func(string) {
-	return func(message string) { cli.Say(cmd, "%s", message) }
+func sayTo(cmd *cobra.Command) safetext.Printer {
+	return func(format string, args ...any) { cli.Say(cmd, format, args...) }
 }
 
 func notify(signals ...os.Signal) <-chan os.Signal {
@@ -193,7 +195,7 @@ func (o *serveOptions) shutDown(cmd *cobra.Command, server *proxy.Server, stop <
 
 func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	if _, _, err := splitAddr(addr); err != nil {
-		return nil, fmt.Errorf("%s: %w\nhint: write it like 127.0.0.1:3128", flag, err)
+		return nil, hint.Add(fmt.Errorf("%s: %w", flag, err), "write it like 127.0.0.1:3128")
 	}
 	lc := net.ListenConfig{KeepAlive: -1} // the proxy turns it on for the tunnels that last
 	lc.SetMultipathTCP(false)             // it costs each connection time, and no client here gains

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -22,9 +23,9 @@ func checkExposure(addr net.Addr, p *policy.Policy) error {
 	if len(secrets) == 0 || !isOpen(addr, p) {
 		return nil
 	}
-	return fmt.Errorf("%s: the policy has secrets and no roles, "+
-		"so anyone who can reach %s could use them\n"+
-		"hint: add a role with a token_env, or give --listen a loopback address", secrets[0].Place, addr)
+	return hint.Add(fmt.Errorf("%s: the policy has secrets and no roles, "+
+		"so anyone who can reach %s could use them", secrets[0].Place, addr),
+		"add a role with a token_env, or give --listen a loopback address")
 }
 
 // warnOfAccess warns if anyone can use the proxy, or nobody can.

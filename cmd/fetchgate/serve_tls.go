@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // withTLS returns ln as it is, unless the flags ask for TLS.
@@ -16,7 +17,8 @@ func (o *serveOptions) withTLS(cmd *cobra.Command, ln net.Listener) (net.Listene
 		return ln, nil
 	}
 	if o.tlsCert == "" || o.tlsKey == "" {
-		return nil, errors.New("TLS needs a certificate and its key\nhint: give both --tls-cert and --tls-key")
+		return nil, hint.Add(errors.New("TLS needs a certificate and its key"),
+			"give both --tls-cert and --tls-key")
 	}
 	pair, err := ca.LoadKeyPair(o.tlsCert, o.tlsKey, sayTo(cmd))
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -29,8 +30,8 @@ func (s *sharedFlags) addUpstream(flags *pflag.FlagSet) {
 func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
 	if s.upstream == "" {
 		if s.policy.UpstreamNames || len(s.policy.UpstreamBypass) > 0 {
-			return errors.New("--upstream-names and --upstream-bypass need a parent proxy\n" +
-				"hint: give --upstream-proxy URL")
+			return hint.Add(errors.New("--upstream-names and --upstream-bypass need a parent proxy"),
+				"give --upstream-proxy URL")
 		}
 		return nil
 	}

@@ -14,7 +14,7 @@ const appendFlags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 // A File is a log file that can be rotated while it is in use.
 type File struct {
 	path    string
-	notices chan string // for [File.Follow] to report
+	notices chan error // for [File.Follow] to report
 
 	mu       sync.Mutex
 	file     *os.File
@@ -30,7 +30,7 @@ func OpenFile(path string) (*File, error) {
 	}
 	return &File{
 		path:     path,
-		notices:  make(chan string, maxNotices),
+		notices:  make(chan error, maxNotices),
 		file:     file,
 		realPath: realPath(file),
 	}, nil

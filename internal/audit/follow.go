@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // Follow opens the log's path again whenever the file is moved or deleted, and
 // tells say. No write waits for say. The function that it returns ends this,
 // once every message is out.
-func (f *File) Follow(say func(string)) (stop func()) {
+func (f *File) Follow(say safetext.Printer) (stop func()) {
 	stopping := make(chan struct{})
 	stopped := make(chan struct{})
 	go func() {
@@ -34,7 +36,7 @@ func (f *File) Follow(say func(string)) (stop func()) {
 			_ = f.restore() // A failure is among the notices.
 			f.mu.Unlock()
 			for len(f.notices) > 0 {
-				say(<-f.notices)
+				say("%w", <-f.notices)
 			}
 		}
 	}()
@@ -63,21 +65,21 @@ func (f *File) restore() error {
 	}
 	file, err := openWithoutLinks(f.realPath)
 	if err != nil {
-		message := fmt.Sprintf("%s, and cannot be opened again: %v", what, err)
-		if message != f.failure {
-			f.failure = message
-			f.notify(message)
+		warning := fmt.Errorf("%s, and cannot be opened again: %w", what, err)
+		if warning.Error() != f.failure {
+			f.failure = warning.Error()
+			f.notify(warning)
 		}
 		return err
 	}
 	f.use(file)
-	f.notify(what + "; new records go to a new file at that path")
+	f.notify(errors.New(what + "; new records go to a new file at that path"))
 	return nil
 }
 
-func (f *File) notify(message string) {
+func (f *File) notify(warning error) {
 	select {
-	case f.notices <- message:
+	case f.notices <- warning:
 	default: // Nobody is reading, and the log must not wait.
 	}
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,7 +45,7 @@ func TestNoRecordGoesToADeletedFile(t *testing.T) {
 	wantContent(t, f.path, "kept\n")
 
 	var said []string
-	stop := f.Follow(func(message string) { said = append(said, message) })
+	stop := f.Follow(func(format string, args ...any) { said = append(said, assert.Message(fmt.Errorf(format, args...))) })
 	stop()
 	if len(said) != 2 || !strings.Contains(said[0], "cannot be opened again") {
 		t.Errorf("got %q, want one failure and one recovery", said)

@@ -10,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Append returns the file's text with entries for added at the end of its
@@ -41,7 +42,8 @@ func (f *File) Append(added []*Proposal) ([]byte, error) {
 	}{{tidy, eol}, {end, eol}, {end, ""}} {
 		data := []byte(strings.Join(lines[:try.at], "") + try.gap + text + strings.Join(lines[try.at:], ""))
 		if len(data) > maxBacklogMiB<<20 {
-			return nil, fmt.Errorf("%s: the file would grow past the limit of %d MiB\nhint: move finished items to another file", f.name, maxBacklogMiB)
+			return nil, hint.Add(fmt.Errorf("%s: the file would grow past the limit of %d MiB", f.name, maxBacklogMiB),
+				"move finished items to another file")
 		}
 		if next, err := parse(f.name, data); err == nil && next.extends(old, added) {
 			return data, nil
@@ -51,7 +53,8 @@ func (f *File) Append(added []*Proposal) ([]byte, error) {
 }
 
 func (f *File) cannotAppend() error {
-	return fmt.Errorf("%s:%d: cannot add to this list without changing what is there\nhint: write it as \"backlog: []\", or with one \"- \" line for each item", f.name, f.list.Line)
+	return hint.Add(fmt.Errorf("%s:%d: cannot add to this list without changing what is there", f.name, f.list.Line),
+		"write it as \"backlog: []\", or with one \"- \" line for each item")
 }
 
 var (

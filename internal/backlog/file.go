@@ -10,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -41,7 +42,7 @@ func Read(path string) (*File, error) {
 
 func parse(name string, data []byte) (*File, error) {
 	if file.IsUTF16(data) {
-		return nil, fmt.Errorf("%s:1: the file is UTF-16\nhint: save it as UTF-8", name)
+		return nil, hint.Add(fmt.Errorf("%s:1: the file is UTF-16", name), "save it as UTF-8")
 	}
 	root, _, err := yamlnode.Parse(name, data)
 	if err != nil {
@@ -51,9 +52,11 @@ func parse(name string, data []byte) (*File, error) {
 	f := &File{name: name, data: data, root: root, list: find.Get(root, "backlog")}
 	switch {
 	case f.list == nil:
-		return nil, fmt.Errorf("%s:1: there is no top-level backlog key\nhint: an empty backlog is \"backlog: []\"", name)
+		return nil, hint.Add(fmt.Errorf("%s:1: there is no top-level backlog key", name),
+			"an empty backlog is \"backlog: []\"")
 	case f.list.Kind != yaml.SequenceNode && !yamlnode.IsNull(f.list):
-		return nil, fmt.Errorf("%s:%d: backlog is not a list\nhint: start each item with \"- \"", name, f.list.Line)
+		return nil, hint.Add(fmt.Errorf("%s:%d: backlog is not a list", name, f.list.Line),
+			"start each item with \"- \"")
 	}
 	return f, nil
 }

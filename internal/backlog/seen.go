@@ -7,6 +7,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
@@ -39,7 +40,7 @@ func NewSeen(sourceURLs []string, proposals []*Proposal) *Seen {
 func (s *Seen) ReadLog(path string, warn func(error)) error {
 	file, err := safepath.Open(path)
 	if err != nil {
-		return fmt.Errorf("%w\nhint: give the --audit-log of the scout's run", err)
+		return hint.Add(err, "give the --audit-log of the scout's run")
 	}
 	defer file.Close()
 
@@ -56,8 +57,8 @@ func (s *Seen) ReadLog(path string, warn func(error)) error {
 		}
 	})
 	if err == nil && reader.Records == 0 && reader.Unreadable > 0 {
-		err = errors.New("no line is an audit record that this release can read\n" +
-			"hint: give the --audit-log of the scout's run")
+		err = hint.Add(errors.New("no line is an audit record that this release can read"),
+			"give the --audit-log of the scout's run")
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -71,11 +72,11 @@ func (s *Seen) ReadLog(path string, warn func(error)) error {
 	case reader.Records == 0:
 		warn(fmt.Errorf("%s: the log is empty, so it shows no link", path))
 	case pages == 0:
-		warn(fmt.Errorf("%s: the log has no links event, so it shows no link\n"+
-			"hint: the scout's policy needs an entry like {sources: FILE, links: 1}", path))
+		warn(hint.Add(fmt.Errorf("%s: the log has no links event, so it shows no link", path),
+			"the scout's policy needs an entry like {sources: FILE, links: 1}"))
 	case fromSources == 0:
-		warn(fmt.Errorf("%s: no page in the log was reached from an enabled source\n"+
-			"hint: give --sources the file that the scout's policy names", path))
+		warn(hint.Add(fmt.Errorf("%s: no page in the log was reached from an enabled source", path),
+			"give --sources the file that the scout's policy names"))
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // The files in a CA's folder.
@@ -48,7 +49,8 @@ func Init(dir string) error {
 func writeNew(path string, data []byte, mode fs.FileMode) error {
 	f, err := safepath.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists, and clients may depend on it\nhint: for a new CA, use another folder", path)
+		return hint.Add(fmt.Errorf("%s exists, and clients may depend on it", path),
+			"for a new CA, use another folder")
 	}
 	if err != nil {
 		return err
@@ -66,7 +68,7 @@ func Load(dir string) (*tls.Certificate, error) {
 	for i, name := range []string{CertFile, KeyFile} {
 		text, err := file.ReadFile(filepath.Join(dir, name), 1)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w\nhint: make a CA with: fetchgate ca init --ca-dir %s", err, dir)
+			return nil, hint.Addf(err, "make a CA with: fetchgate ca init --ca-dir %s", dir)
 		}
 		if err != nil {
 			return nil, err

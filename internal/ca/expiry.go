@@ -5,12 +5,15 @@ import (
 	"crypto/x509"
 	"fmt"
 	"time"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const (
 	warnBefore  = 30 * 24 * time.Hour
 	remindEvery = 24 * time.Hour
-	renewalHint = "hint: make a new one with fetchgate ca init, have clients trust it, and restart"
+	renewalHint = "make a new one with fetchgate ca init, have clients trust it, and restart"
 )
 
 // CheckExpiry returns an error if the CA has expired by now.
@@ -18,12 +21,12 @@ func CheckExpiry(cert *x509.Certificate, now time.Time) error {
 	if !now.After(cert.NotAfter) {
 		return nil
 	}
-	return fmt.Errorf("the CA expired on %s\n%s", cert.NotAfter.Format(time.DateOnly), renewalHint)
+	return hint.Add(fmt.Errorf("the CA expired on %s", cert.NotAfter.Format(time.DateOnly)), renewalHint)
 }
 
 // WatchExpiry tells say daily that the CA will soon expire, or that it has,
 // until ctx ends.
-func WatchExpiry(ctx context.Context, cert *x509.Certificate, say func(string)) {
+func WatchExpiry(ctx context.Context, cert *x509.Certificate, say safetext.Printer) {
 	// It polls the wall clock, because a long timer stops while the machine sleeps.
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
@@ -31,10 +34,10 @@ func WatchExpiry(ctx context.Context, cert *x509.Certificate, say func(string)) 
 	var saidAt time.Time
 	for {
 		now := time.Now().Round(0)
-		message := expiryMessage(cert, now)
-		if message != "" && (message != said || now.Sub(saidAt) >= remindEvery) {
-			say(message)
-			said = message
+		trouble := expiryTrouble(cert, now)
+		if trouble != nil && (trouble.Error() != said || now.Sub(saidAt) >= remindEvery) {
+			say("%w", trouble)
+			said = trouble.Error()
 			saidAt = now
 		}
 		select {
@@ -45,13 +48,13 @@ func WatchExpiry(ctx context.Context, cert *x509.Certificate, say func(string)) 
 	}
 }
 
-func expiryMessage(cert *x509.Certificate, now time.Time) string {
+func expiryTrouble(cert *x509.Certificate, now time.Time) error {
 	if err := CheckExpiry(cert, now); err != nil {
-		return "error: inspected hosts fail, because " + err.Error()
+		return fmt.Errorf("error: inspected hosts fail, because %w", err)
 	}
 	if cert.NotAfter.Sub(now) > warnBefore {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("warning: the CA expires at %s, and inspected hosts will then fail\n%s",
-		cert.NotAfter.Format(time.RFC3339), renewalHint)
+	expiry := cert.NotAfter.Format(time.RFC3339)
+	return hint.Add(fmt.Errorf("warning: the CA expires at %s, and inspected hosts will then fail", expiry), renewalHint)
 }

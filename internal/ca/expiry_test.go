@@ -2,6 +2,7 @@ package ca
 
 import (
 	"crypto/x509"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,7 +16,7 @@ func TestExpiryIsAnnouncedThirtyDaysBefore(t *testing.T) {
 	now := time.Now()
 	for days, want := range map[int]string{31: "", 29: "warning", -1: "error"} {
 		cert := &x509.Certificate{NotAfter: now.AddDate(0, 0, days)}
-		if got, _, _ := strings.Cut(expiryMessage(cert, now), ":"); got != want {
+		if got, _, _ := strings.Cut(assert.Message(expiryTrouble(cert, now)), ":"); got != want {
 			t.Errorf("with %d days left: got %q, want %q", days, got, want)
 		}
 	}
@@ -25,7 +26,7 @@ func TestExpiryIsRepeatedDaily(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		said := make(chan string, 1<<18)
 		cert := &x509.Certificate{NotAfter: time.Now().Add(25 * time.Hour)}
-		go WatchExpiry(t.Context(), cert, func(message string) { said <- message })
+		go WatchExpiry(t.Context(), cert, func(format string, args ...any) { said <- assert.Message(fmt.Errorf(format, args...)) })
 		time.Sleep(26 * time.Hour)
 		if len(said) != 3 {
 			t.Errorf("got %d messages, want two warnings and an error", len(said))

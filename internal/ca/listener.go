@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const maxPEMMiB = 1
@@ -15,7 +17,7 @@ const maxPEMMiB = 1
 // A KeyPair is the certificate with which the proxy listens. It is a [file.Follower].
 // While its two files do not make a pair, the last one that did stays in use.
 type KeyPair struct {
-	say func(string)
+	say safetext.Printer
 
 	mu      sync.Mutex
 	watcher file.Watcher[*tls.Certificate]
@@ -24,7 +26,7 @@ type KeyPair struct {
 }
 
 // LoadKeyPair reads a certificate and its key. say is told of each later change.
-func LoadKeyPair(certFile, keyFile string, say func(string)) (*KeyPair, error) {
+func LoadKeyPair(certFile, keyFile string, say safetext.Printer) (*KeyPair, error) {
 	k := &KeyPair{say: say}
 	k.watcher = file.Watcher[*tls.Certificate]{
 		Load:  func() (*tls.Certificate, error) { return readKeyPair(certFile, keyFile) },
@@ -48,8 +50,8 @@ func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
 	}
 	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(file.BOM)), bytes.TrimPrefix(key, []byte(file.BOM)))
 	if err != nil {
-		return nil, fmt.Errorf("%s and %s: %w\nhint: give a certificate and its own key, both in PEM",
-			certFile, keyFile, err)
+		return nil, hint.Add(fmt.Errorf("%s and %s: %w", certFile, keyFile, err),
+			"give a certificate and its own key, both in PEM")
 	}
 	return &pair, nil
 }
@@ -65,7 +67,7 @@ func (k *KeyPair) use(pair *tls.Certificate) error {
 
 func (k *KeyPair) keepOld(err error) {
 	k.warned = true
-	go k.say("warning: the old TLS certificate stays in use: " + err.Error())
+	go k.say("warning: the old TLS certificate stays in use: %w", err)
 }
 
 // Poll implements [file.Follower].

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -55,7 +56,8 @@ func check(authority *tls.Certificate) (*x509.Certificate, error) {
 	case err != nil:
 		return nil, err
 	case !cert.IsCA:
-		return nil, errors.New("the certificate is not a CA's\nhint: make one with fetchgate ca init")
+		return nil, hint.Add(errors.New("the certificate is not a CA's"),
+			"make one with fetchgate ca init")
 	}
 	return cert, CheckExpiry(cert, time.Now())
 }

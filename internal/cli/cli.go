@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -35,6 +36,8 @@ func (e *Exit) Error() string {
 	return e.Err.Error()
 }
 
+func (e *Exit) Unwrap() error { return e.Err }
+
 // Fail marks err, if there is one, as a failure at run time. Unmarked errors are bad usage.
 func Fail(err error) error {
 	if err == nil {
@@ -53,7 +56,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	root.DisableSuggestions = true
 	root.Version = Version()
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nhint: see %s --help", err, cmd.CommandPath())
+		return hint.Addf(err, "see %s --help", cmd.CommandPath())
 	})
 
 	err := root.ExecuteContext(ctx)

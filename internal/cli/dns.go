@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -55,7 +56,8 @@ func (d *DNSFlags) Lookup() (verdict.Lookup, error) {
 	for _, text := range d.fixed {
 		host, answer, err := parseResolve(text)
 		if err != nil {
-			return nil, fmt.Errorf("--resolve %q: %w\nhint: write it like example.com=192.0.2.1,2001:db8::1", text, err)
+			return nil, hint.Add(fmt.Errorf("--resolve %q: %w", text, err),
+				"write it like example.com=192.0.2.1,2001:db8::1")
 		}
 		d.answers[host] = append(d.answers[host], answer...)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/resolver"
 )
@@ -33,7 +34,7 @@ func (h *HostsFlag) Before(dns verdict.Lookup) (*resolver.HostsResolver, error) 
 }
 
 // Followers returns what takes up changes to the file, if Before has read one.
-func (h *HostsFlag) Followers(say func(string)) []file.Follower {
+func (h *HostsFlag) Followers(say safetext.Printer) []file.Follower {
 	if h.file == nil {
 		return nil
 	}

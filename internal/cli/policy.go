@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -32,7 +33,9 @@ func CheckRole(p *policy.Policy, role string) error {
 	case role == "" || p != nil && slices.Contains(p.Roles(), role):
 		return nil
 	case p == nil || len(p.Roles()) == 0:
-		return fmt.Errorf("--role: there is no role %q\nhint: give a --policy that has roles", role)
+		return hint.Add(fmt.Errorf("--role: there is no role %q", role),
+			"give a --policy that has roles")
 	}
-	return fmt.Errorf("--role: there is no role %q\nhint: the roles are %s", role, strings.Join(p.Roles(), ", "))
+	return hint.Addf(fmt.Errorf("--role: there is no role %q", role),
+		"the roles are %s", strings.Join(p.Roles(), ", "))
 }

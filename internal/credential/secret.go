@@ -14,6 +14,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -74,8 +75,8 @@ func checkValue(s policy.Secret, value string) error {
 		fault = "has a line break or a control character"
 	}
 	if fault != "" {
-		return fmt.Errorf("%s has a value that %s\n"+
-			"hint: give the credential alone, on one line of UTF-8", Describe(s), fault)
+		return hint.Add(fmt.Errorf("%s has a value that %s", Describe(s), fault),
+			"give the credential alone, on one line of UTF-8")
 	}
 	return nil
 }
@@ -95,11 +96,8 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }
 
 func unreadable(s policy.Secret, cause error) error {
-	if _, hasHint := errors.AsType[*safepath.PlantedError](cause); hasHint {
-		return fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), cause)
-	}
-	return fmt.Errorf("%s has a file that cannot be read: %w\n"+
-		"hint: give a regular file that fetchgate's user may read", Describe(s), cause)
+	return hint.Add(fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), cause),
+		"give a regular file that fetchgate's user may read")
 }
 
 // ReadFile returns the text of a secret's file, or "" if it is missing. An error lacks its name.

@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // BOM is the byte order mark that some editors put before UTF-8.
@@ -70,7 +71,7 @@ func Lines(r io.Reader, limit int, each func(Line) error) error {
 	for n := 1; ; n++ {
 		text, err := br.ReadSlice('\n')
 		if n == 1 && IsUTF16(text) {
-			return errors.New("the text is UTF-16\nhint: save it as UTF-8")
+			return hint.Add(errors.New("the text is UTF-16"), "save it as UTF-8")
 		}
 		line := Line{Number: n, Text: bytes.TrimSpace(bytes.TrimPrefix(text, []byte(BOM)))}
 		for errors.Is(err, bufio.ErrBufferFull) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -15,9 +16,9 @@ import (
 func (h Secrets) CheckArguments(args []string) error {
 	for i, arg := range args {
 		if found := h.FindIn(arg); len(found) > 0 {
-			return fmt.Errorf("%s has its value in argument %d, which /proc shows to the command\n"+
-				"hint: write the placeholder there, or let the command expand the variable, "+
-				"as in: sh -c 'tool --token \"$NAME\"'", credential.Describe(found[0]), i+1)
+			return hint.Add(fmt.Errorf("%s has its value in argument %d, which /proc shows to the command", credential.Describe(found[0]), i+1),
+				"write the placeholder there, or let the command expand the variable, "+
+					"as in: sh -c 'tool --token \"$NAME\"'")
 		}
 	}
 	return nil
@@ -33,7 +34,7 @@ func CheckSecretFlags(args []string) error {
 		}
 		flag, text, joined := strings.Cut(arg, "=")
 		if flag == "-secret" {
-			return errors.New("-secret needs two dashes\nhint: write --secret NAME@HOST")
+			return hint.Add(errors.New("-secret needs two dashes"), "write --secret NAME@HOST")
 		}
 		if flag != "--secret" {
 			continue
@@ -43,8 +44,8 @@ func CheckSecretFlags(args []string) error {
 		}
 		name, _, _ := strings.Cut(text, "@")
 		if isExpandedVariable(name) {
-			return errors.New("--secret: the name is the value of a variable\n" +
-				"hint: write the name without $, as in GH_TOKEN@api.github.com")
+			return hint.Add(errors.New("--secret: the name is the value of a variable"),
+				"write the name without $, as in GH_TOKEN@api.github.com")
 		}
 		s := policy.Secret{Name: name, Place: "--secret"}
 		for _, value := range valuesOf(s) {

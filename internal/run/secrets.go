@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -98,9 +99,8 @@ func throughLinks(path string) string {
 }
 
 func errSecretFile(s policy.Secret) error {
-	return fmt.Errorf("%s has a file, which the command could read\n"+
-		"hint: add --confine, which hides it",
-		credential.Describe(s))
+	return hint.Add(fmt.Errorf("%s has a file, which the command could read", credential.Describe(s)),
+		"add --confine, which hides it")
 }
 
 func mayExist(path string) bool {

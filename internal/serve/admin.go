@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // An agent may be able to reach this port, and must not use up the proxy's descriptors.
@@ -53,7 +55,7 @@ func (l *evictingListener) Accept() (net.Conn, error) {
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, safetext.Error(err), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n") // a prober that has left needs no answer

@@ -4,6 +4,8 @@ package assert
 import (
 	"strings"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // Must stops the test on an error.
@@ -40,4 +42,12 @@ func Lacks(t testing.TB, what, text string, parts ...string) {
 			t.Errorf("%s has %q: %.3000q", what, part, text)
 		}
 	}
+}
+
+// Message returns an error as a user sees it, with its hint, or "" for nil.
+func Message(err error) string {
+	if err == nil {
+		return ""
+	}
+	return safetext.Error(err)
 }

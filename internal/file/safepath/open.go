@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // pipePatience is how long the other end of a named pipe has to appear.
@@ -17,10 +19,10 @@ const pipePatience = 2 * time.Second
 
 var (
 	// ErrHardLink says that writing a file would also change it under another name.
-	ErrHardLink = errors.New("it has another hard link, which a command could have made\n" +
-		"hint: remove it, or replace it with a copy of itself")
-	errLonelyPipe = errors.New("it is a named pipe with nothing at its other end\n" +
-		"hint: remove it or, if you made it, start the other program first")
+	ErrHardLink = hint.Add(errors.New("it has another hard link, which a command could have made"),
+		"remove it, or replace it with a copy of itself")
+	errLonelyPipe = hint.Add(errors.New("it is a named pipe with nothing at its other end"),
+		"remove it or, if you made it, start the other program first")
 	errReplaced = errors.New("it was replaced while it was being opened")
 )
 

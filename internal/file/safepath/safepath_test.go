@@ -93,14 +93,14 @@ func TestTheHomeFolderIsNotTrustedAsTheWorkingFolder(t *testing.T) {
 	enterTree(t, "ln -s file ~/log")
 	t.Chdir(os.Getenv("HOME"))
 	_, err := Open("log")
-	assert.Contains(t, "error", fmt.Sprint(err), "symbolic link", "hint: ", "/home/file")
+	assert.Contains(t, "error", assert.Message(err), "symbolic link", "hint: ", "/home/file")
 }
 
 func TestAHomeLinkInTheWorkingFolderIsNotTrusted(t *testing.T) {
 	enterTree(t, "ln -s ../home home")
 	t.Setenv("HOME", os.Getenv("PWD")+"/home")
 	_, err := Open(os.Getenv("HOME") + "/file")
-	assert.Contains(t, "error", fmt.Sprint(err), "work/home is a symbolic link")
+	assert.Contains(t, "error", assert.Message(err), "work/home is a symbolic link")
 }
 
 // Home Manager reaches each file through a link in the store, which a single user may own.
@@ -131,7 +131,7 @@ func TestALinkToADescriptorIsNamedByItsNumber(t *testing.T) {
 	descriptor := fmt.Sprint("/dev/fd/", in.Fd())
 	enterTree(t, "ln -s "+descriptor+" log")
 	_, err = OpenFile("log", os.O_WRONLY, 0)
-	assert.Contains(t, "error", fmt.Sprint(err), "name the file as "+descriptor)
+	assert.Contains(t, "error", assert.Message(err), "name the file as "+descriptor)
 }
 
 func TestAHardLinkIsNotWritten(t *testing.T) {

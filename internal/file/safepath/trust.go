@@ -22,9 +22,12 @@ type PlantedError struct {
 }
 
 func (e *PlantedError) Error() string {
-	return fmt.Sprintf("%s is a symbolic link that a command could have put there\n"+
-		"hint: remove it or, if you made it, name the file as %s",
-		safetext.Line(e.Link), safetext.Line(e.Real))
+	return safetext.Line(e.Link) + " is a symbolic link that a command could have put there"
+}
+
+// Hint names the file that the link leads to.
+func (e *PlantedError) Hint() string {
+	return "remove it or, if you made it, name the file as " + safetext.Line(e.Real)
 }
 
 // Planted returns the first link on the route that a command could have made, or nil.

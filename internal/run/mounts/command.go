@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // CheckCommand fails if the layout hides the program that name means, or its interpreter.
@@ -40,8 +41,8 @@ func (l *Layout) CheckCommand(name string) error {
 	}
 	slices.Sort(missing)
 	missing = slices.CompactFunc(missing, func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) })
-	return fmt.Errorf("--confine hides the command %s, or a part of it\nhint: add --read %s",
-		name, strings.Join(missing, " --read "))
+	return hint.Addf(fmt.Errorf("--confine hides the command %s, or a part of it", name),
+		"add --read %s", strings.Join(missing, " --read "))
 }
 
 // mountOver returns the most specific mount that holds path.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A Request says what a command's files should look like. Paths may be relative.
@@ -157,21 +158,22 @@ func (p *planner) addShown(r Request) (err error) {
 func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Route, err error) {
 	for _, path := range paths {
 		if path == "" {
-			return nil, fmt.Errorf("%s: the path is empty\nhint: give a file or a folder", flag)
+			return nil, hint.Add(fmt.Errorf("%s: the path is empty", flag), "give a file or a folder")
 		}
 		r, err := follow(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", flag, err)
 		}
 		if _, err := os.Stat(r.Real); err != nil && kind == ReadOnly {
-			return nil, fmt.Errorf("%s %s: %w\nhint: give a path that exists", flag, path, withoutPath(err))
+			return nil, hint.Add(fmt.Errorf("%s %s: %w", flag, path, withoutPath(err)),
+				"give a path that exists")
 		}
 		if r.Real == "/" && kind == ReadOnly {
 			continue
 		}
 		if r.Real == "/" || belongsToTheKernel(r.Real, kind) {
-			return nil, fmt.Errorf("%s %s: with that, the command would not be confined\n"+
-				"hint: name only the ordinary files and folders that it needs", flag, path)
+			return nil, hint.Add(fmt.Errorf("%s %s: with that, the command would not be confined", flag, path),
+				"name only the ordinary files and folders that it needs")
 		}
 		p.mounts[r.Real] = Mount{Path: r.Real, Kind: kind}
 		p.keepLinks(r)
@@ -193,9 +195,8 @@ func (p *planner) addWorkingFolder(Request) error {
 		return nil
 	}
 	if over.Path == p.dir {
-		return fmt.Errorf("the working folder is %s, which --confine hides\n"+
-			"hint: run it from a folder that holds only its work, or add --read . to show all of it",
-			p.dir)
+		return hint.Add(fmt.Errorf("the working folder is %s, which --confine hides", p.dir),
+			"run it from a folder that holds only its work, or add --read . to show all of it")
 	}
 	p.mounts[p.dir] = Mount{Path: p.dir, Kind: ReadOnly}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -49,9 +50,8 @@ func (p *planner) checkLinks(flag string, routes []safepath.Route) error {
 	})
 	for _, r := range routes {
 		if !leadsToOneOf(r, direct) {
-			return fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there\n"+
-				"hint: if you mean where it leads, also give %s %s",
-				flag, r.Given, safetext.Line(p.plantedLink(r)), flag, safetext.Line(r.Real))
+			return hint.Addf(fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there", flag, r.Given, safetext.Line(p.plantedLink(r))),
+				"if you mean where it leads, also give %s %s", flag, safetext.Line(r.Real))
 		}
 	}
 	return nil

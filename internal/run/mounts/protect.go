@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // protect keeps the command from changing or replacing the protected files, and
@@ -39,8 +40,8 @@ func (p *planner) protectFile(path string) error {
 	if err != nil {
 		return err
 	}
-	refuse := func(cause, hint string) error {
-		return fmt.Errorf("the command could change %s: %s\nhint: %s", path, cause, hint)
+	refuse := func(cause, advice string) error {
+		return hint.Add(fmt.Errorf("the command could change %s: %s", path, cause), advice)
 	}
 	if p.mounts[r.Real].Kind == Writable {
 		return refuse("it is a --write path", "remove that flag")
@@ -101,7 +102,8 @@ func (p *planner) hide(r Request) error {
 	for _, path := range r.Hidden {
 		file, err := follow(path)
 		if err != nil {
-			return errors.New("the path of a secret's file cannot be followed\nhint: check the policy's file key")
+			return hint.Add(errors.New("the path of a secret's file cannot be followed"),
+				"check the policy's file key")
 		}
 		parent, err := follow(filepath.Dir(path))
 		if err != nil {
@@ -143,8 +145,8 @@ func (p *planner) foldersOfSuccessors(file safepath.Route) []string {
 }
 
 func (p *planner) checkHideable(file safepath.Route) error {
-	refuse := func(cause, hint string) error {
-		return fmt.Errorf("the command could read a secret's file: %s\nhint: %s", cause, hint)
+	refuse := func(cause, advice string) error {
+		return hint.Add(fmt.Errorf("the command could read a secret's file: %s", cause), advice)
 	}
 	const move = "move the file out of that path"
 	for _, w := range p.writes {
@@ -182,8 +184,8 @@ func (p *planner) listWithout(folder string, hidden map[string]bool) error {
 		return nil // The command is the same user, and cannot get there either.
 	}
 	if folder == "/" {
-		return errors.New("a secret's file lies in /, where it cannot be hidden\n" +
-			"hint: move it into a folder of its own")
+		return hint.Add(errors.New("a secret's file lies in /, where it cannot be hidden"),
+			"move it into a folder of its own")
 	}
 	entries, listErr := os.ReadDir(folder)
 	if err != nil || listErr != nil && !errors.Is(listErr, fs.ErrPermission) {

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // eachInherited calls visit for every descriptor that a command would inherit.
@@ -59,17 +61,17 @@ func reopenInherited() error {
 		switch {
 		case kind == unix.S_IFDIR || flags&unix.O_PATH != 0:
 			if fd <= unix.Stderr {
-				return fmt.Errorf("descriptor %d is a folder\nhint: give it a file or a pipe", fd)
+				return hint.Add(fmt.Errorf("descriptor %d is a folder", fd), "give it a file or a pipe")
 			}
 			// The stage must not keep it either, since it looks up paths for the command.
 			return unix.Close(fd)
 		case kind == unix.S_IFSOCK && !hasFixedPeer(fd):
-			return fmt.Errorf("descriptor %d is a socket that could be aimed elsewhere\n"+
-				"hint: give it a file or a pipe", fd)
+			return hint.Add(fmt.Errorf("descriptor %d is a socket that could be aimed elsewhere", fd),
+				"give it a file or a pipe")
 		case isOnlyRead || isDevice:
 			if err := reopen(fd, flags, stat); err != nil {
-				return fmt.Errorf("descriptor %d cannot be made read-only: %w\n"+
-					"hint: pass it through a pipe, as in: cat FILE | fetchgate run ARGS", fd, err)
+				return hint.Add(fmt.Errorf("descriptor %d cannot be made read-only: %w", fd, err),
+					"pass it through a pipe, as in: cat FILE | fetchgate run ARGS")
 			}
 		}
 		return nil

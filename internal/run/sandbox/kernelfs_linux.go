@@ -2,13 +2,14 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // This file gives a confined command its /dev and /proc.
@@ -80,8 +81,9 @@ func mountProc(cgroupNamespaces bool) error {
 	flags := unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | accessTimeFlags(&outer)
 	err := unix.Mount("proc", "/proc", "proc", flags, "")
 	if err != nil {
-		return fmt.Errorf("%w\nhint: a container that masks parts of /proc forbids this; "+
-			"start it with --security-opt systempaths=unconfined", err)
+		return hint.Add(err,
+			"a container that masks parts of /proc forbids this; "+
+				"start it with --security-opt systempaths=unconfined")
 	}
 	if !cgroupNamespaces {
 		if err := os.WriteFile(maxCgroupNamespaces, []byte("0"), 0); err != nil {

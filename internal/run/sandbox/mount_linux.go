@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 const (
@@ -61,7 +62,7 @@ func restrict(dir int, path string, attributes uint64) error {
 	flags := uint(unix.AT_RECURSIVE | unix.AT_EMPTY_PATH)
 	err := unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: attributes})
 	if errors.Is(err, unix.ENOSYS) {
-		return fmt.Errorf("%w\nhint: --confine needs Linux 5.12 or later", err)
+		return hint.Add(err, "--confine needs Linux 5.12 or later")
 	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // outputPipeBytes is the largest pipe that Linux gives a user by default.
@@ -104,7 +106,8 @@ func (o *output) finish() error {
 		return restoring
 	}
 	if err := <-o.copied; err != nil {
-		return fmt.Errorf("some of the command's output is lost: %w\nhint: make room for that file", err)
+		return hint.Add(fmt.Errorf("some of the command's output is lost: %w", err),
+			"make room for that file")
 	}
 	return nil
 }

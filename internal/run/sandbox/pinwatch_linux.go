@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -69,8 +70,8 @@ func (w *pinWatch) check() error {
 }
 
 func errPinLost(path string) error {
-	return fmt.Errorf("%s was replaced or moved from outside, which ended its protection\n"+
-		"hint: check that the command has not changed it, and run again", safetext.Line(path))
+	return hint.Add(fmt.Errorf("%s was replaced or moved from outside, which ended its protection", safetext.Line(path)),
+		"check that the command has not changed it, and run again")
 }
 
 // mountAt returns the id of the mount that starts exactly at path.

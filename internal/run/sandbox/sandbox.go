@@ -11,6 +11,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -21,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A Level is how far a command is confined.
@@ -119,12 +121,13 @@ func cannotStart(spec Spec, err error) error {
 		return fmt.Errorf("cannot start the command: %w", err)
 	}
 	if Nested() {
-		return fmt.Errorf("cannot isolate the command: %w\nhint: %s", err, NestedAdvice)
+		return hint.Add(fmt.Errorf("cannot isolate the command: %w", err), NestedAdvice)
 	}
 	if spec.Files != nil {
-		return fmt.Errorf("cannot isolate the command: %w\nhint: %s", err, remedy())
+		return hint.Add(fmt.Errorf("cannot isolate the command: %w", err), remedy())
 	}
-	return fmt.Errorf("cannot isolate the command: %w\nhint: %s; --no-isolate runs it unconfined", err, remedy())
+	return hint.Addf(fmt.Errorf("cannot isolate the command: %w", err),
+		"%s; --no-isolate runs it unconfined", remedy())
 }
 
 // startStage leaves the stage's end of the control socket where it is, since
@@ -146,6 +149,18 @@ func startStage(env []string, attr *syscall.SysProcAttr) (*os.Process, *os.File,
 	return child, control, err
 }
 
+// readFailure returns why a stage has sent no listeners.
+func readFailure(control io.Reader, spec Spec) error {
+	var failure stageFailure
+	if gob.NewDecoder(control).Decode(&failure) != nil {
+		return cannotStart(spec, errors.New("its process died during set-up"))
+	}
+	if failure.Hint != "" {
+		return hint.Add(errors.New("cannot confine the command: "+failure.Cause), failure.Hint)
+	}
+	return cannotStart(spec, errors.New(failure.Cause))
+}
+
 // prepareStage sends the stage its Spec, and takes its listeners.
 func prepareStage(control *os.File, spec Spec) (Listeners, error) {
 	// If the stage has died, the read below says so.
@@ -154,12 +169,8 @@ func prepareStage(control *os.File, spec Spec) (Listeners, error) {
 	switch {
 	case err != nil:
 		return Listeners{}, cannotStart(spec, err)
-	case len(files) == 0 && text == "":
-		return Listeners{}, cannotStart(spec, errors.New("its process died during set-up"))
-	case len(files) == 0 && strings.Contains(text, "\nhint: "):
-		return Listeners{}, errors.New("cannot confine the command: " + text)
 	case len(files) == 0:
-		return Listeners{}, cannotStart(spec, errors.New(text))
+		return Listeners{}, readFailure(io.MultiReader(strings.NewReader(text), control), spec)
 	}
 
 	var all []net.Listener

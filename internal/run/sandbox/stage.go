@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -38,7 +39,8 @@ func stage(controlFD string) int {
 
 	start, port, err := prepare(fd, spec)
 	if err != nil {
-		fmt.Fprint(control, err)
+		// If the parent has gone, nobody is left to tell.
+		_ = gob.NewEncoder(control).Encode(stageFailure{Cause: err.Error(), Hint: hint.Of(err)})
 		return OwnFailure
 	}
 	if n, _ := control.Read(make([]byte, 1)); n == 0 {
@@ -46,6 +48,9 @@ func stage(controlFD string) int {
 	}
 	return start(control, environment(os.Environ(), port, spec.Level))
 }
+
+// A stageFailure is what the stage sends in place of its listeners if its set-up fails.
+type stageFailure struct{ Cause, Hint string }
 
 // A starter runs the command with an environment, and returns the stage's exit status.
 type starter func(control *os.File, env []string) int

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Line makes s safe on one line of a terminal or a CI log: controls, direction
@@ -30,14 +32,18 @@ func Line(s string) string {
 // other text.
 func Hidden(r rune) bool { return !unicode.IsGraphic(r) }
 
-// Error is Line for a message that may end in a "hint:" line.
+// Error is [Line] for an error, and adds a line for its hint if it has one.
 func Error(err error) string {
-	cause, hint, ok := strings.Cut(err.Error(), "\nhint: ")
-	if !ok {
-		return Line(cause)
+	message := Line(err.Error())
+	if advice := hint.Of(err); advice != "" {
+		message += "\nhint: " + Line(advice)
 	}
-	return Line(cause) + "\nhint: " + Line(hint)
+	return message
 }
+
+// A Printer shows the user a message, as [Error] writes it. It formats as [fmt.Errorf] does,
+// so an error that is given for %w keeps its hint.
+type Printer func(format string, args ...any)
 
 // Cut shortens s to at most n bytes without splitting a character.
 func Cut(s string, n int) string {

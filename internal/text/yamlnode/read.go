@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Parse returns the root of the first document, or nil if there is none, and
@@ -57,27 +59,28 @@ func syntaxError(file string, data []byte, err error) error {
 		}
 	}
 	lineAt := func(offset int) int { return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n")) }
-	hint := "check the indentation and quotes on this line and the next"
+	advice := "check the indentation and quotes on this line and the next"
 	switch {
 	case fence.Match(data):
-		line, hint = lineAt(fence.FindIndex(data)[0]), "remove the ``` lines, which belong to Markdown"
+		line, advice = lineAt(fence.FindIndex(data)[0]), "remove the ``` lines, which belong to Markdown"
 	case hardSpace.Match(data):
-		line, hint = lineAt(hardSpace.FindIndex(data)[0]), "this line has a non-breaking space; type it again with plain spaces"
+		line, advice = lineAt(hardSpace.FindIndex(data)[0]), "this line has a non-breaking space; type it again with plain spaces"
 	case strings.Contains(cause, "alphabetic or numeric"):
 		if m := bareWildcard.FindSubmatchIndex(data); m != nil {
 			line, cause = lineAt(m[2]), "a bare * starts a YAML alias"
-			hint = fmt.Sprintf("put it in quotes: %q", data[m[2]:m[3]])
+			advice = fmt.Sprintf("put it in quotes: %q", data[m[2]:m[3]])
 		}
 	case anchorName.MatchString(cause):
 		line = lineAt(bytes.Index(data, []byte("*"+anchorName.FindStringSubmatch(cause)[1])))
 		cause = "unknown anchor" // Its name could be a secret's value.
-		hint = `a bare * starts a YAML alias; quote a wildcard, as in "*.example.com"`
+		advice = `a bare * starts a YAML alias; quote a wildcard, as in "*.example.com"`
 	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"), strings.Contains(cause, "Unicode"):
-		line, hint = lineAt(bytes.IndexFunc(data, unreadable)), "save the file as UTF-8, without control characters"
+		line, advice = lineAt(bytes.IndexFunc(data, unreadable)), "save the file as UTF-8, without control characters"
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab"):
-		hint = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
+		advice = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
 	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s\nhint: %s", file, line, Shorten(cause), Shorten(hint))
+	return hint.Add(fmt.Errorf("%s:%d: not valid YAML: %s", file, line, Shorten(cause)),
+		Shorten(advice))
 }
 
 func unreadable(r rune) bool {

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
@@ -43,8 +44,8 @@ type Parent struct {
 func NewParent(
 	u *url.URL, lookup func(context.Context, policy.Admitted) ([]netip.Addr, error),
 ) (*Parent, error) {
-	errForm := errors.New("the parent proxy is not an http:// or https:// URL of a host and a port\n" +
-		"hint: write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded")
+	errForm := hint.Add(errors.New("the parent proxy is not an http:// or https:// URL of a host and a port"),
+		"write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded")
 	defaultPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	hasMore := u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != ""

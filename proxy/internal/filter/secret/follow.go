@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -172,7 +173,7 @@ func (f *Filter) update(s *set, sources []*source) {
 			go f.messages.Printf("warning: %s stays as it was, since its file has not settled: %v",
 				credential.Describe(src.Secret), file.ErrUnsettled)
 		case err != nil:
-			go f.messages.Printf("error: %v", err)
+			go f.messages.Printf("error: %s", safetext.Error(err))
 		case src.value == "":
 			go f.messages.Printf("warning: %s has a file that is now missing or empty", credential.Describe(src.Secret))
 		}
