@@ -13,11 +13,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
-	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -29,7 +29,7 @@ type checkOptions struct {
 	role, method string
 
 	loaded          *policy.Policy
-	lookup          verdict.Lookup
+	lookup          check.Lookup
 	starts          startURLs
 	judged, refused int
 }
@@ -140,7 +140,7 @@ func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string)
 	rec.SetTarget(t, text)
 	var result policy.Verdict
 	if refusal == nil {
-		result, refusal = verdict.Judge(cmd.Context(), o.loaded, o.role, o.method, t, o.lookup)
+		result, refusal = check.Judge(cmd.Context(), o.loaded, o.role, o.method, t, o.lookup)
 		rec.SetVerdict(result)
 	}
 	if refusal == nil {
@@ -150,7 +150,7 @@ func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string)
 	if refusal == nil && result.Admitted.Guarded() {
 		unjudged = append(unjudged, headersLeftOut)
 	}
-	if refusal == nil && verdict.NeedsBody(result.Admitted, o.method) {
+	if refusal == nil && check.NeedsBody(result.Admitted, o.method) {
 		unjudged = append(unjudged, bodyLeftOut)
 	}
 	if refusal == nil && result.Admitted.NeedsLink() && !o.starts.has(text) {

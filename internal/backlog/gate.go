@@ -7,7 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/verdict"
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -16,7 +16,7 @@ type Gate struct {
 	Sources *policy.Policy // allows the enabled sources, and nothing else
 	Policy  *policy.Policy // must allow a URL too; may be nil
 	Role    string         // under Policy
-	Lookup  verdict.Lookup
+	Lookup  check.Lookup
 	Seen    *Seen          // must show a URL too; may be nil
 	OffSite *policy.Policy // judges a URL that Seen shows on a host that is no source; may be nil
 
@@ -92,22 +92,22 @@ func notLinked(err error) error {
 
 // judgeTarget asks the sources last, so that the verdict has their row and trust.
 func (g *Gate) judgeTarget(
-	ctx context.Context, p *Proposal, t policy.Target, lookup verdict.Lookup,
+	ctx context.Context, p *Proposal, t policy.Target, lookup check.Lookup,
 ) (policy.Verdict, error) {
 	p.offSite = false
 	if g.Policy != nil {
-		result, err := verdict.Judge(ctx, g.Policy, g.Role, http.MethodGet, t, lookup)
+		result, err := check.Judge(ctx, g.Policy, g.Role, http.MethodGet, t, lookup)
 		if err != nil {
 			return result, err
 		}
 	}
-	result, err := verdict.Judge(ctx, g.Sources, "", http.MethodGet, t, lookup)
+	result, err := check.Judge(ctx, g.Sources, "", http.MethodGet, t, lookup)
 	if err == nil || audit.RefusalIn(err).Reason != policy.NotAllowlisted {
 		return result, err
 	}
 	if g.OffSite != nil && p.FoundOn != "" {
 		p.offSite = true
-		return verdict.Judge(ctx, g.OffSite, "", http.MethodGet, t, lookup)
+		return check.Judge(ctx, g.OffSite, "", http.MethodGet, t, lookup)
 	}
 	refusal := audit.RefusalIn(err)
 	refusal.Detail = t.Host() + " is not an enabled source"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
 )
@@ -51,7 +51,7 @@ func (d *DNSFlags) Config() (c resolver.Config, err error) {
 }
 
 // Lookup returns the look-up that all three flags describe.
-func (d *DNSFlags) Lookup() (verdict.Lookup, error) {
+func (d *DNSFlags) Lookup() (check.Lookup, error) {
 	d.answers = map[string][]netip.Addr{}
 	for _, text := range d.fixed {
 		host, answer, err := parseResolve(text)
@@ -79,7 +79,7 @@ func (d *DNSFlags) Lookup() (verdict.Lookup, error) {
 			return []netip.Addr{addr}, nil
 		}
 		if d.noResolve {
-			return nil, verdict.ErrSkipped
+			return nil, check.ErrSkipped
 		}
 		r, err := live()
 		if err != nil {
@@ -90,7 +90,7 @@ func (d *DNSFlags) Lookup() (verdict.Lookup, error) {
 }
 
 // FixedBefore puts the answers of --resolve before next. Lookup must have been called.
-func (d *DNSFlags) FixedBefore(next verdict.Lookup) verdict.Lookup {
+func (d *DNSFlags) FixedBefore(next check.Lookup) check.Lookup {
 	return func(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
 		if answer, ok := d.answers[a.Target().Host()]; ok {
 			return answer, nil

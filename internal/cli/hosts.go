@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
-	"github.com/fetchgate/fetchgate/internal/verdict"
 	"github.com/fetchgate/fetchgate/resolver"
 )
 
@@ -22,7 +22,7 @@ func (h *HostsFlag) AddTo(flags *pflag.FlagSet) {
 }
 
 // Before reads the file, if there is one, and returns a resolver that asks it before dns.
-func (h *HostsFlag) Before(dns verdict.Lookup) (*resolver.HostsResolver, error) {
+func (h *HostsFlag) Before(dns check.Lookup) (*resolver.HostsResolver, error) {
 	if h.Path != "" {
 		hosts, err := resolver.LoadHosts(h.Path)
 		if err != nil {

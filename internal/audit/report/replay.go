@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/verdict"
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -86,7 +86,7 @@ func (r *Replay) Take(e Entry) {
 		r.Skipped++
 		return
 	}
-	if now == allowed && verdict.NeedsBody(admitted, e.Method) && !listsAllOperations(e.Record) {
+	if now == allowed && check.NeedsBody(admitted, e.Method) && !listsAllOperations(e.Record) {
 		r.BodiesUnchecked++
 		if was == policy.OperationNotAllowed { // The same body may well be refused again.
 			r.Skipped++

@@ -1,5 +1,5 @@
-// Package verdict judges a URL as the proxy would, for the commands that never connect.
-package verdict
+// Package check judges a URL as the proxy would, for the commands that never connect.
+package check
 
 import (
 	"context"
