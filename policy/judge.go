@@ -8,57 +8,47 @@ type Question struct {
 	Target Target
 	// Request is nil for a tunnel, whose requests are judged one by one, if at all.
 	Request *Request
-
-	// Listed, if set, is called once the lists have admitted the target. An error
-	// from it ends the checks. A proxy counts the question against its limits here.
-	Listed func() error
-	// Lookup finds the target's addresses. If it is nil, the address checks are left out.
-	// It must ask no DNS server about a target that goes [ByName].
-	Lookup func(Admitted) ([]netip.Addr, error)
+	// Resolved holds the target's addresses. If it is nil, the address checks are left out.
+	Resolved []netip.Addr
 }
 
 // A Verdict holds the result of each check that passed. The other fields are zero.
 type Verdict struct {
-	Admitted Admitted     // narrowed by every check that passed
-	Resolved []netip.Addr // the answer from Lookup, even if it was refused
+	Admitted Admitted     // It is narrowed by every check that passed.
+	Resolved []netip.Addr // It is the answer that was judged, even if that was refused.
 	Pinned   Pinned
 }
 
-// Judge runs the checks in their order: Admit, Permit, the lookup and Pin. It
-// stops at the first error, and returns that along with the verdict so far.
+// Judge runs the checks in their order: Admit, Permit and Pin. It stops at the first
+// error, and returns that along with the verdict so far.
 func (p *Policy) Judge(q Question) (Verdict, error) {
 	admitted, err := p.Admit(q.Role, q.Target)
-	if err != nil {
-		return Verdict{}, err
-	}
 	verdict := Verdict{Admitted: admitted}
-	if q.Listed != nil {
-		if err := q.Listed(); err != nil {
-			return verdict, err
-		}
+	if err == nil && q.Request != nil {
+		verdict, err = verdict.Permit(*q.Request)
 	}
+	if err == nil && q.Resolved != nil {
+		verdict, err = verdict.Pin(q.Resolved)
+	}
+	return verdict, err
+}
 
-	if q.Request != nil {
-		admitted, err = admitted.Permit(*q.Request)
-		if err != nil {
-			return verdict, err
-		}
-		verdict.Admitted = admitted
+// Permit returns the verdict after [Admitted.Permit], or as it was if that refuses.
+func (v Verdict) Permit(r Request) (Verdict, error) {
+	admitted, err := v.Admitted.Permit(r)
+	if err == nil {
+		v.Admitted = admitted
 	}
-	if q.Lookup == nil {
-		return verdict, nil
-	}
+	return v, err
+}
 
-	answer, err := q.Lookup(admitted)
-	if err != nil {
-		return verdict, err
+// Pin returns the verdict after [Admitted.Pin]. If that refuses, only the answer is added.
+func (v Verdict) Pin(answer []netip.Addr) (Verdict, error) {
+	v.Resolved = answer
+	pinned, err := v.Admitted.Pin(answer)
+	if err == nil {
+		v.Admitted = pinned.Admitted()
+		v.Pinned = pinned
 	}
-	verdict.Resolved = answer
-	pinned, err := admitted.Pin(answer)
-	if err != nil {
-		return verdict, err
-	}
-	verdict.Admitted = pinned.Admitted()
-	verdict.Pinned = pinned
-	return verdict, nil
+	return v, err
 }

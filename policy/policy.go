@@ -99,7 +99,7 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 		return Admitted{}, &Refusal{Reason: Denylisted, Detail: t.host + " matches a deny entry", Hint: denyHint, Basis: Basis{Rule: rule}}
 	}
 
-	a := Admitted{policy: p, target: t, guarded: p.secretsOf(r).hosts[t.host]}
+	a := Admitted{policy: p, role: role, target: t, guarded: p.secretsOf(r).hosts[t.host]}
 	listed := p.listed(r, t)
 	if len(listed) == 0 && a.onlyReports() {
 		listed, a.wouldDeny = unlisted, NotAllowlisted
@@ -170,6 +170,7 @@ func keep(entries []*entry, pass func(*entry) bool) []*entry {
 // Admitted proves that a target passed the lists, so its name may be resolved.
 type Admitted struct {
 	policy    *Policy
+	role      string
 	target    Target
 	entries   []*entry // those that could still admit it
 	wouldDeny Reason
@@ -179,6 +180,9 @@ type Admitted struct {
 
 // onlyReports tells whether report mode applies. It relaxes nothing on a secret's hosts.
 func (a Admitted) onlyReports() bool { return a.policy.report && !a.guarded }
+
+// Role returns for whom the target was admitted.
+func (a Admitted) Role() string { return a.role }
 
 // Target returns what was admitted.
 func (a Admitted) Target() Target { return a.target }

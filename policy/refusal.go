@@ -1,45 +1,21 @@
 package policy
 
-// A Reason is the stable name of the check that failed.
-type Reason string
-
-// The reasons, in the order of their checks.
-const (
-	AuthRequired        Reason = "auth_required"
-	InvalidTarget       Reason = "invalid_target"
-	Metadata            Reason = "metadata"
-	LinkLocal           Reason = "link_local"
-	Loopback            Reason = "loopback"
-	Private             Reason = "private"
-	Reserved            Reason = "reserved"
-	NotHTTPS            Reason = "not_https"
-	Denylisted          Reason = "denylisted"
-	NotAllowlisted      Reason = "not_allowlisted"
-	PortNotAllowed      Reason = "port_not_allowed"
-	LimitExceeded       Reason = "limit_exceeded"
-	Unresolvable        Reason = "unresolvable"
-	DNSFailure          Reason = "dns_failure"
-	ConnectFailed       Reason = "connect_failed"
-	NotTLS              Reason = "not_tls"
-	SNIMismatch         Reason = "sni_mismatch"
-	ClientClosed        Reason = "client_closed"
-	HostMismatch        Reason = "host_mismatch"
-	SecretLeak          Reason = "secret_leak"
-	MethodNotAllowed    Reason = "method_not_allowed"
-	PathNotAllowed      Reason = "path_not_allowed"
-	ForeignCredential   Reason = "foreign_credential"
-	OperationNotAllowed Reason = "operation_not_allowed"
-	NotLinked           Reason = "not_linked"
+import (
+	"errors"
+	"time"
 )
 
-// A Refusal says why something may not be fetched. All but Reason is for the
-// operator, since it can reveal addresses and file names.
+// A Refusal says why something may not be fetched, or why fetching it failed. Only Reason
+// and Response are for the client, since the rest can reveal addresses and file names.
 type Refusal struct {
-	Reason Reason
-	Detail string // the cause, in words
-	Hint   string // what would change the verdict, if anything
-	Basis  Basis
-	API    string // the protocol that the client speaks, if that is known
+	Reason  Reason
+	Detail  string // Detail is the cause, in words.
+	Hint    string // Hint says what would change the verdict, if anything would.
+	Basis   Basis
+	Setting Setting
+	API     string // API is the protocol that the client speaks, if that is known.
+	// Response overrides the reason's usual response, in each field that is set.
+	Response Response
 }
 
 func (r *Refusal) Error() string {
@@ -49,9 +25,56 @@ func (r *Refusal) Error() string {
 	return string(r.Reason) + ": " + r.Detail
 }
 
+// RefusalIn returns the refusal in err. An error without one is the proxy's own fault.
+func RefusalIn(err error) *Refusal {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r
+	}
+	return &Refusal{Reason: InternalError, Detail: err.Error()}
+}
+
 // A Basis is the part of the policy that decided a verdict.
 type Basis struct {
 	Rule   string // file:line of the entry, or the flag that added it
 	Source string // id of the sources row, if the entry came from one
 	Trust  Trust  // that row's trust
 }
+
+// A Setting is the part of a proxy's set-up, outside its policy, that may explain a failure.
+type Setting uint8
+
+// The settings. The zero Setting is none.
+const (
+	HostsFileSetting   Setting = iota + 1 // Only the system's hosts file has the name.
+	ParentProxySetting                    // The parent proxy failed, or one may be needed.
+)
+
+// A Response is what a refused client is told. It must reveal no address.
+type Response struct {
+	Status     int
+	ErrorType  ErrorType
+	RetryAfter time.Duration
+	// Note is added to the status line, which is all that most clients show of a CONNECT.
+	Note string
+	// Advice says whether a retry can help. [DetailMark] in it stands for the refusal's Detail.
+	Advice string
+}
+
+// DetailMark is the place of a refusal's Detail in its Advice.
+const DetailMark = "{detail}"
+
+// An ErrorType is a value of the error parameter in the Proxy-Status header, from RFC 9209.
+type ErrorType string
+
+// The error types that the proxy uses.
+const (
+	RequestDenied     ErrorType = "http_request_denied"
+	RequestError      ErrorType = "http_request_error"
+	DNSError          ErrorType = "dns_error"
+	Unavailable       ErrorType = "destination_unavailable"
+	ConnectionTimeout ErrorType = "connection_timeout"
+	ConnectionRefused ErrorType = "connection_refused"
+	ConnectionLimit   ErrorType = "connection_limit_reached"
+	CertificateError  ErrorType = "tls_certificate_error"
+	ProxyError        ErrorType = "proxy_internal_error"
+)

@@ -49,11 +49,8 @@ func (p *Policy) runTest(t test) error {
 	if err != nil {
 		return err
 	}
-	question := Question{Role: t.role, Target: target, Request: &Request{Method: t.method}}
-	if t.resolves != nil {
-		question.Lookup = func(Admitted) ([]netip.Addr, error) { return t.resolves, nil }
-	}
-	_, err = p.Judge(question)
+	request := &Request{Method: t.method}
+	_, err = p.Judge(Question{Role: t.role, Target: target, Request: request, Resolved: t.resolves})
 	return err
 }
 

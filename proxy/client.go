@@ -1,11 +1,13 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
+	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
@@ -34,6 +36,29 @@ func (c *client) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// servePlain serves a request that came without CONNECT.
+func (c *client) servePlain(w http.ResponseWriter, r *http.Request) {
+	f := c.server.flows.Begin(audit.Request, &c.Client)
+	pool := c.server.dialer.NewPool(nil)
+	defer pool.Release()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	r = r.WithContext(ctx)
+	f.OnCut(func(policy.Reason) {
+		pool.Close()
+		cancel()
+		c.Socket.Close()
+	})
+
+	x := forward.NewExchange(f, w, r, pool)
+	defer x.Finish()
+	err := c.server.serveRequest(f, x, r)
+	if isFailedLogin(err) && !c.mayLogInAgain(err) {
+		w.Header().Set("Connection", "close")
+	}
+	x.End(err)
+}
+
 func (c *client) ServeUnread(unread httpconn.Unread) []byte {
 	event := audit.Request
 	if unread.Method == http.MethodConnect {
@@ -45,7 +70,9 @@ func (c *client) ServeUnread(unread httpconn.Unread) []byte {
 // maxFailedLogins keeps a client that cannot log in from holding a connection for ever.
 const maxFailedLogins = 3
 
-func isFailedLogin(err error) bool { return audit.RefusalIn(err).Reason == policy.AuthRequired }
+func isFailedLogin(err error) bool {
+	return err != nil && policy.RefusalIn(err).Reason == policy.AuthRequired
+}
 
 // mayLogInAgain counts a refusal if it is a failed login, and reports whether the
 // connection stays open for another. git logs in on the connection that got the 407.

@@ -65,6 +65,11 @@ type Config struct {
 	// Upstream, if set, is an http or https proxy through which origins are reached. It
 	// may have a login. The policy says which hosts bypass it, and whether it is sent names.
 	Upstream *url.URL
+	// LookupParent, if set, is asked for the addresses of Upstream before the system is.
+	LookupParent func(context.Context, policy.Target) ([]netip.Addr, error)
+	// DialHint and LookupHint, if set, tell the operator how a parent proxy could help.
+	// They are added to the records of failed dials and lookups.
+	DialHint, LookupHint string
 
 	// Dial connects to one vetted address, or to Upstream. Nil means TCP.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
@@ -58,7 +57,7 @@ func handshakeFailure(err error) error {
 		return flow.ClientClosed("the rest of its TLS handshake", err)
 	}
 	detail := "the TLS handshake failed, perhaps as the client does not trust the CA: "
-	return &policy.Refusal{Reason: audit.ClientTLSFailed, Detail: detail + err.Error()}
+	return &policy.Refusal{Reason: policy.ClientTLSFailed, Detail: detail + err.Error()}
 }
 
 // A tunnelConn is the client's connection under the proxy's own TLS. It counts

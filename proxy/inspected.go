@@ -9,6 +9,7 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
+	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
@@ -16,19 +17,19 @@ import (
 type inspection struct {
 	server *Server
 	tunnel *flow.Flow
-	route  forward.Route
+	pool   *origin.Pool
 }
 
 // openPool connects a tunnel that is to be inspected to its origin.
 func (t *tunnel) openPool(ctx context.Context) error {
-	pool := t.client.server.dialer.NewPool(t.flow.Role(), t.flow.Usage())
+	pool := t.client.server.dialer.NewPool(t.flow.Usage())
 	t.pool = pool
 	t.flow.OnCut(func(policy.Reason) {
 		// The pool goes first, since the end of the client's connection would release it.
 		pool.Close()
 		t.client.Socket.Close()
 	})
-	if t.flow.LookupIsPutOff() {
+	if !t.flow.IsResolved() {
 		return nil // The first request that passes will connect.
 	}
 	addr, err := pool.Open(ctx, t.flow.Pinned())
@@ -51,11 +52,10 @@ func (t *tunnel) inspect(received []byte) {
 	if httpconn.IsHTTP2(conn) && !t.flow.Admitted().AnyLinks() {
 		pool.OfferHTTP2()
 	}
-	route := forward.Route{Filters: server.filters, Pool: pool, Dialer: server.dialer}
-	server.http.ServeTunnel(conn, &inspection{server: server, tunnel: t.flow, route: route})
+	server.http.ServeTunnel(conn, &inspection{server: server, tunnel: t.flow, pool: pool})
 }
 
-// ServeHTTP is the whole path of a request inside an inspected tunnel.
+// ServeHTTP serves a request inside an inspected tunnel.
 func (i *inspection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f := i.server.flows.BeginInside(i.tunnel)
 	ctx, cancel := context.WithCancel(r.Context())
@@ -70,16 +70,14 @@ func (i *inspection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		cancel()
 	})
 
-	err := f.JudgeRequest(r)
+	x := forward.NewExchange(f, w, r, i.pool)
+	defer x.Finish()
+	err := i.server.serveRequest(f, x, r)
 	if errors.Is(err, quota.ErrUploadLimit) {
 		// A retry needs a new connection. In HTTP/2, this header becomes a GOAWAY.
 		w.Header().Set("Connection", "close")
 	}
-	if err != nil {
-		f.Refuse(err).Serve(w, r)
-		return
-	}
-	i.route.Forward(f, w, r)
+	x.End(err)
 }
 
 func (i *inspection) ServeUnread(unread httpconn.Unread) []byte {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -124,6 +123,6 @@ func TestParkingLosesNoWakeUp(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	s.server.flows.CutAll(audit.Revoked)
+	s.server.flows.CutAll(policy.Revoked)
 	assert.Equal(t, "tunnels that ended", len(s.closes(t)), 40)
 }

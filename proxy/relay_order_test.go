@@ -31,7 +31,9 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
 	tun := &tunnel{client: c, origin: origin.Socket{Conn: back}}
 	tun.flow = s.server.flows.Begin(audit.Connect, &c.Client)
 	assert.Must(t, tun.flow.ReadConnect(&http.Request{RequestURI: s.site.Authority()}))
-	assert.Must(t, tun.flow.JudgeTunnel(t.Context()))
+	assert.Must(t, tun.flow.Admit())
+	assert.Must(t, tun.flow.Charge())
+	assert.Must(t, tun.flow.ResolveAndPin(t.Context()))
 	go func() { _, _ = io.CopyN(io.Discard, server, int64(len(s.hello))) }()
 	tun.relay([]byte(s.hello), rest)
 	return user, server

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 	"github.com/fetchgate/fetchgate/test/socket"
@@ -66,7 +66,7 @@ func TestCutIsNoCleanEnd(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, disguise{}, "")
 	client, origin := s.open(t)
-	s.server.flows.CutAll(audit.Shutdown)
+	s.server.flows.CutAll(policy.Shutdown)
 	wantReset(t, client)
 	wantReset(t, origin)
 }

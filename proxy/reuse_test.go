@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -179,7 +178,7 @@ func TestReuseEndsWithACut(t *testing.T) {
 		wantReused(t, last, conn, false)
 		last = conn
 		rig.Eventually(t, "the request to end", func() bool { return s.server.flows.Len() == 1 })
-		s.server.flows.CutAll(audit.Revoked)
+		s.server.flows.CutAll(policy.Revoked)
 		s.leave(t)
 	}
 }

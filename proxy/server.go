@@ -64,7 +64,7 @@ func New(cfg Config) (*Server, error) {
 	var parent *origin.Parent
 	if cfg.Upstream != nil {
 		var err error
-		if parent, err = origin.NewParent(cfg.Upstream, cfg.Resolver.Lookup); err != nil {
+		if parent, err = origin.NewParent(cfg.Upstream, cfg.LookupParent); err != nil {
 			return nil, err
 		}
 	}
@@ -115,20 +115,20 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 		via = parent.String()
 	}
 	s.flows = flow.NewTable(flow.Config{
-		Log:     s.log,
-		Quotas:  s.quotas,
-		Lookup:  withLookupHint(cfg.Resolver.Lookup, parent),
-		Observe: s.metrics.ObserveRecord,
-		Screen:  s.secrets.Screen,
-		Mask:    s.secrets.Mask,
-		Via:     via,
+		Log:        s.log,
+		Quotas:     s.quotas,
+		Lookup:     cfg.Resolver.Lookup,
+		LookupHint: cfg.LookupHint,
+		Observe:    s.metrics.ObserveRecord,
+		Mask:       s.secrets.Mask,
+		Via:        via,
 	})
 	s.dialer = &origin.Dialer{
 		Timeout: cfg.DialTimeout,
 		Connect: cfg.Dial,
 		Observe: s.metrics.ObserveDial,
 		Parent:  parent,
-		Hint:    dialHint(parent),
+		Hint:    cfg.DialHint,
 	}
 	// Idle connections to origins may take half of the sockets that tunnels leave free.
 	s.dialer.KeepLeftOver(s.ctx, min(descriptors.Sockets()/20, origin.MaxLeftOver))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
@@ -36,7 +36,7 @@ func (s *Server) shutDownProxy(ctx context.Context) error {
 
 	drained := s.drain(ctx, func(l *httpconn.Listener) { l.HangUpWaiting(0) })
 	if !drained {
-		s.flows.CutAll(audit.Shutdown)
+		s.flows.CutAll(policy.Shutdown)
 		s.cancel()
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutGrace)
 		defer cancel()

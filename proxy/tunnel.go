@@ -73,14 +73,23 @@ func (t *tunnel) serve(early []byte) {
 
 // reachOrigin judges the target, and connects to it.
 func (t *tunnel) reachOrigin(ctx context.Context) error {
-	if err := t.flow.JudgeTunnel(ctx); err != nil {
+	if err := t.flow.Admit(); err != nil {
 		return err
 	}
-	connect := t.dial
-	if t.flow.Inspected() {
-		connect = t.openPool
+	if err := t.flow.Charge(); err != nil {
+		return err
 	}
-	err := connect(ctx)
+	if t.flow.MayResolveEarly() {
+		if err := t.flow.ResolveAndPin(ctx); err != nil {
+			return err
+		}
+	}
+	var err error
+	if t.flow.Inspected() {
+		err = t.openPool(ctx)
+	} else {
+		err = t.dial(ctx)
+	}
 	if err != nil && ctx.Err() != nil {
 		return flow.ClientClosed("the dial", nil)
 	}
@@ -88,13 +97,13 @@ func (t *tunnel) reachOrigin(ctx context.Context) error {
 }
 
 func (t *tunnel) dial(ctx context.Context) error {
-	origin, err := t.client.server.dialer.Dial(ctx, t.flow.Pinned())
+	socket, err := t.client.server.dialer.Dial(ctx, t.flow.Pinned())
 	if err != nil {
 		return err
 	}
-	t.origin = origin
-	t.flow.SetAddr(origin.Addr)
-	t.flow.SetOrigin(origin.Conn)
+	t.origin = socket
+	t.flow.SetAddr(socket.Addr)
+	t.flow.SetOrigin(socket.Conn)
 	return nil
 }
 

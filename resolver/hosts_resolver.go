@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"strings"
 	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/file"
@@ -19,9 +18,6 @@ const (
 	// HostsHint is the fix for a name that only the system's hosts file knows.
 	HostsHint = "give --hosts-file " + systemPath + ", or put the name in your own --hosts-file"
 )
-
-// NeedsHint reports whether a record's detail says that the system's file has the name.
-func NeedsHint(detail string) bool { return strings.HasSuffix(detail, note) }
 
 // A HostsResolver asks a hosts file, and then DNS. It is safe for concurrent use.
 type HostsResolver struct {
@@ -43,6 +39,7 @@ func (r *HostsResolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.
 	refusal, refused := errors.AsType[*policy.Refusal](err)
 	if refused && refusal.Reason == policy.Unresolvable && r.systemKnows(host) {
 		refusal.Detail += note
+		refusal.Setting = policy.HostsFileSetting
 		refusal.Hint = HostsHint
 	}
 	return answer, err

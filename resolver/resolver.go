@@ -89,7 +89,16 @@ func New(c Config) (*Resolver, error) {
 // at once with an error that also matches ctx.Err(); the query carries on for
 // other callers and the cache.
 func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-	target := a.Target()
+	return r.lookUp(ctx, a.Target())
+}
+
+// LookupParent is Lookup for a parent proxy, whose name comes from the operator and needs
+// no policy to admit it. It must never be given a name that a client chose.
+func (r *Resolver) LookupParent(ctx context.Context, target policy.Target) ([]netip.Addr, error) {
+	return r.lookUp(ctx, target)
+}
+
+func (r *Resolver) lookUp(ctx context.Context, target policy.Target) ([]netip.Addr, error) {
 	host := target.Host()
 	if host == "" {
 		return nil, &policy.Refusal{Reason: policy.Unresolvable, Detail: "no host was admitted"}

@@ -38,7 +38,7 @@ func explain(text string, rec *audit.Record, err error, leftOut string) []byte {
 	}
 	var refusal policy.Refusal
 	if err != nil {
-		refusal = *audit.RefusalIn(err)
+		refusal = *policy.RefusalIn(err)
 	}
 	add("why", refusal.Detail)
 	add("rule", rec.Rule)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"net"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"time"
@@ -72,8 +74,19 @@ func (s *sharedFlags) configure(cmd *cobra.Command, cfg *proxy.Config, observe f
 	if err != nil {
 		return err
 	}
-	cfg.Resolver, err = s.hosts.Before(live.Lookup)
-	return err
+	withHosts, err := s.hosts.Before(live.Lookup)
+	if err != nil {
+		return err
+	}
+	cfg.Resolver = withHosts
+	cfg.LookupParent = func(ctx context.Context, parent policy.Target) ([]netip.Addr, error) {
+		if answer := withHosts.File.Addresses(parent.Host()); answer != nil {
+			return answer, nil
+		}
+		return live.LookupParent(ctx, parent)
+	}
+	cfg.DialHint, cfg.LookupHint = s.parentHints()
+	return nil
 }
 
 func warnOfMode(cmd *cobra.Command, p *policy.Policy) {

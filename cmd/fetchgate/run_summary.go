@@ -22,10 +22,10 @@ type summarizer struct {
 
 func (r *summarizer) add(rec *audit.Record) {
 	cutByRule := slices.Contains([]policy.Reason{policy.LimitExceeded, policy.SNIMismatch}, rec.Reason)
-	if rec.Decision == audit.Deny || cutByRule {
+	if rec.Decision == policy.Denied || cutByRule {
 		r.denied.Store(true)
 	}
-	if rec.Reason == policy.Unresolvable && resolver.NeedsHint(rec.Detail) {
+	if rec.Setting == policy.HostsFileSetting {
 		r.needsHostsFile.Store(true)
 	}
 	if worthListing(rec) {
@@ -46,9 +46,9 @@ func (r *summarizer) lines() []string {
 // worthListing leaves out the records in which nothing stopped the command.
 func worthListing(rec *audit.Record) bool {
 	switch rec.Reason {
-	case policy.ClientClosed, audit.Shutdown:
+	case policy.ClientClosed, policy.Shutdown:
 		return false // The command hung up, or ended, in the middle of a request.
-	case audit.Idle:
+	case policy.Idle:
 		return rec.Method != "" // An idle tunnel is most often a spare one in a client's pool.
 	}
 	return rec.Event != audit.Close || rec.Reason != ""

@@ -2,7 +2,6 @@ package main
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -47,9 +46,7 @@ type parentCauses struct {
 var networkReasons = []policy.Reason{policy.ConnectFailed, policy.DNSFailure, policy.Unresolvable}
 
 func (p *parentCauses) add(rec *audit.Record) {
-	aboutParent := strings.Contains(rec.Detail, "the parent proxy") ||
-		strings.Contains(rec.Detail, "--upstream-")
-	if !aboutParent || !slices.Contains(networkReasons, rec.Reason) {
+	if rec.Setting != policy.ParentProxySetting {
 		return
 	}
 	p.mu.Lock()

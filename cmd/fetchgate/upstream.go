@@ -72,3 +72,16 @@ func hideInArguments(login string) {
 		copy(memory[start:], strings.Repeat("*", len(login)-len("@")))
 	}
 }
+
+// parentHints returns the flags that may be missing if a dial or a lookup fails, since a
+// network that needs a proxy often has no outside DNS.
+func (s *sharedFlags) parentHints() (forDial, forLookup string) {
+	if s.parent != nil {
+		return "", "if this network has no outside DNS, give --upstream-names"
+	}
+	if os.Getenv("HTTPS_PROXY") == "" && os.Getenv("https_proxy") == "" {
+		return "", ""
+	}
+	const ignored = "fetchgate ignores HTTPS_PROXY, so if this network needs it, give --upstream-proxy"
+	return ignored, ignored
+}

@@ -2,9 +2,9 @@
 package audit
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -33,61 +33,38 @@ const (
 	Proposal Event = "proposal"
 )
 
-// A Decision is the outcome of an event. Error means that no rule said no.
-type Decision string
-
-// The decisions.
-const (
-	Allow Decision = "allow"
-	Deny  Decision = "deny"
-	Error Decision = "error"
-	// Redirect means that the proxy sent the client to a known URL, and contacted nobody.
-	Redirect Decision = "redirect"
-)
-
-// Reasons that are no verdict on a target.
-const (
-	Revoked         policy.Reason = "revoked"
-	Idle            policy.Reason = "idle"
-	Shutdown        policy.Reason = "shutdown"
-	AuditFailure    policy.Reason = "audit_failure"
-	InvalidProposal policy.Reason = "invalid_proposal"
-	ClientTLSFailed policy.Reason = "client_tls_failed"
-	InternalError   policy.Reason = "internal_error"
-)
-
 // A Record is one line of the log. Zero fields are left out.
 type Record struct {
-	V          int            `json:"v"`
-	Time       time.Time      `json:"ts"`
-	ID         string         `json:"id"`
-	Event      Event          `json:"event"`
-	Decision   Decision       `json:"decision"`
-	Reason     policy.Reason  `json:"reason"`
-	WouldDeny  policy.Reason  `json:"would_deny"`
-	Detail     string         `json:"detail"`
-	Line       int            `json:"line"`
-	Client     string         `json:"client"`
-	Role       string         `json:"role"`
-	Host       string         `json:"host"`
-	Port       uint16         `json:"port"`
-	Method     string         `json:"method"`
-	Path       string         `json:"path"`
-	Traits     []policy.Trait `json:"traits"`
-	Operations []string       `json:"operations"`
-	Secret     string         `json:"secret"`
-	Target     string         `json:"target"`
-	Rule       string         `json:"rule"`
-	Source     string         `json:"source"`
-	Trust      policy.Trust   `json:"trust"`
-	Resolved   []netip.Addr   `json:"resolved"`
-	Pinned     netip.AddrPort `json:"pinned"`
-	Via        string         `json:"via"`
-	SNI        string         `json:"sni"`
-	Tunnel     string         `json:"tunnel"`
-	ECH        bool           `json:"ech"`
-	Policy     string         `json:"policy"`
-	Labels     Labels         `json:"labels"`
+	V          int             `json:"v"`
+	Time       time.Time       `json:"ts"`
+	ID         string          `json:"id"`
+	Event      Event           `json:"event"`
+	Decision   policy.Decision `json:"decision"`
+	Reason     policy.Reason   `json:"reason"`
+	WouldDeny  policy.Reason   `json:"would_deny"`
+	Detail     string          `json:"detail"`
+	Line       int             `json:"line"`
+	Client     string          `json:"client"`
+	Role       string          `json:"role"`
+	Host       string          `json:"host"`
+	Port       uint16          `json:"port"`
+	Method     string          `json:"method"`
+	Path       string          `json:"path"`
+	Traits     []policy.Trait  `json:"traits"`
+	Operations []string        `json:"operations"`
+	Secret     string          `json:"secret"`
+	Target     string          `json:"target"`
+	Rule       string          `json:"rule"`
+	Source     string          `json:"source"`
+	Trust      policy.Trust    `json:"trust"`
+	Resolved   []netip.Addr    `json:"resolved"`
+	Pinned     netip.AddrPort  `json:"pinned"`
+	Via        string          `json:"via"`
+	SNI        string          `json:"sni"`
+	Tunnel     string          `json:"tunnel"`
+	ECH        bool            `json:"ech"`
+	Policy     string          `json:"policy"`
+	Labels     Labels          `json:"labels"`
 
 	Distance   *int     `json:"distance"`
 	LinkedFrom string   `json:"linked_from"`
@@ -100,6 +77,9 @@ type Record struct {
 	BytesUp    int64 `json:"bytes_up"`
 	BytesDown  int64 `json:"bytes_down"`
 	DurationMS int64 `json:"duration_ms"`
+
+	// Setting is for the process that makes the record, and is not written.
+	Setting policy.Setting `json:"-"`
 }
 
 // New returns a record with a fresh id.
@@ -159,43 +139,32 @@ func (r *Record) setBasis(b policy.Basis) { r.Rule, r.Source, r.Trust = b.Rule, 
 // Decide records the outcome of the checks: nil allows.
 func (r *Record) Decide(err error) {
 	if err == nil {
-		r.Decision = Allow
+		r.Decision = policy.Allowed
 		return
 	}
-	refusal := RefusalIn(err)
-	r.Decision, r.Reason = Deny, refusal.Reason
+	refusal := policy.RefusalIn(err)
+	info := refusal.Reason.Info()
+	r.Decision = cmp.Or(info.Decision, policy.Denied)
+	r.Reason = refusal.Reason
+	r.Setting = refusal.Setting
 	if refusal.Basis.Rule != "" {
 		r.setBasis(refusal.Basis)
 	}
-	switch r.Reason {
-	case policy.DNSFailure, policy.ConnectFailed, policy.ClientClosed,
-		Shutdown, Idle, AuditFailure, InternalError:
-		r.Decision, r.Detail = Error, safetext.Cut(refusal.Detail, maxTextBytes)
-	case policy.AuthRequired, policy.HostMismatch, policy.MethodNotAllowed, policy.PathNotAllowed,
-		policy.SecretLeak, policy.ForeignCredential, policy.OperationNotAllowed,
-		policy.NotLinked,
-		policy.InvalidTarget, policy.NotTLS, policy.LimitExceeded, InvalidProposal:
-		r.Detail = refusal.Detail // the other fields do not explain these
-	case policy.Unresolvable:
-		if refusal.Hint != "" { // Otherwise the detail only repeats the reason.
-			r.Detail = refusal.Detail
-		}
+	if info.LogsDetail || refusal.Setting != 0 {
+		r.Detail = refusal.Detail
+	}
+	if r.Decision == policy.Failed {
+		// The detail of a failure may be an error's text, which has no bound of its own.
+		r.Detail = safetext.Cut(r.Detail, maxTextBytes)
 	}
 }
 
 // SetFailure records, in a close, what stopped a tunnel or request that was allowed.
 func (r *Record) SetFailure(err error) {
-	refusal := RefusalIn(err)
+	refusal := policy.RefusalIn(err)
+	r.Setting = refusal.Setting
 	r.Reason = refusal.Reason
 	r.Detail = safetext.Cut(refusal.Detail, maxTextBytes)
-}
-
-// RefusalIn returns the refusal in err. An error without one is the proxy's own fault.
-func RefusalIn(err error) *policy.Refusal {
-	if r, ok := errors.AsType[*policy.Refusal](err); ok {
-		return r
-	}
-	return &policy.Refusal{Reason: InternalError, Detail: err.Error()}
 }
 
 const maxTextBytes = 256

@@ -35,7 +35,7 @@ func (g *Gate) Judge(ctx context.Context, p *Proposal) {
 	p.Record.Line, p.Record.Role = p.Line, g.Role
 	if p.URL != "" {
 		if err := g.judgeURL(ctx, p); err != nil {
-			p.Refusal = audit.RefusalIn(err)
+			p.Refusal = policy.RefusalIn(err)
 		}
 	}
 	if p.Refusal != nil {
@@ -79,7 +79,7 @@ func (g *Gate) judgeURL(ctx context.Context, p *Proposal) error {
 // A forbidden URL keeps its own reason, which tells a reviewer more.
 func notLinked(err error) error {
 	if err != nil {
-		reason := audit.RefusalIn(err).Reason
+		reason := policy.RefusalIn(err).Reason
 		if reason != policy.NotAllowlisted && reason != policy.NotHTTPS {
 			return err
 		}
@@ -102,14 +102,14 @@ func (g *Gate) judgeTarget(
 		}
 	}
 	result, err := check.Judge(ctx, g.Sources, "", http.MethodGet, t, lookup)
-	if err == nil || audit.RefusalIn(err).Reason != policy.NotAllowlisted {
+	if err == nil || policy.RefusalIn(err).Reason != policy.NotAllowlisted {
 		return result, err
 	}
 	if g.OffSite != nil && p.FoundOn != "" {
 		p.offSite = true
 		return check.Judge(ctx, g.OffSite, "", http.MethodGet, t, lookup)
 	}
-	refusal := audit.RefusalIn(err)
+	refusal := policy.RefusalIn(err)
 	refusal.Detail = t.Host() + " is not an enabled source"
 	if g.Seen != nil {
 		refusal.Detail += "; --off-site admits links to other hosts"

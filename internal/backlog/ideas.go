@@ -68,7 +68,7 @@ func ReadIdeas(path string) ([]*Proposal, error) {
 		}
 		p := &Proposal{Line: l.Number}
 		if err := p.parse(l); err != nil {
-			p.Refusal = &policy.Refusal{Reason: audit.InvalidProposal, Detail: err.Error()}
+			p.Refusal = &policy.Refusal{Reason: policy.InvalidProposal, Detail: err.Error()}
 		}
 		proposals = append(proposals, p)
 		return nil

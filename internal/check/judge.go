@@ -21,17 +21,19 @@ func Judge(
 	ctx context.Context, p *policy.Policy, role, method string, t policy.Target, lookup Lookup,
 ) (policy.Verdict, error) {
 	question := policy.Question{Role: role, Target: t, Request: &policy.Request{Method: method}}
-	if lookup != nil {
-		question.Lookup = func(a policy.Admitted) ([]netip.Addr, error) {
-			if a.Route() == policy.ByName {
-				return nil, nil
-			}
-			return lookup(ctx, a)
-		}
-	}
 	verdict, err := p.Enforcing().Judge(question)
+	if err != nil || lookup == nil {
+		return verdict, err
+	}
+	if verdict.Admitted.Route() == policy.ByName {
+		return verdict.Pin(nil)
+	}
+	answer, err := lookup(ctx, verdict.Admitted)
 	if errors.Is(err, ErrSkipped) {
 		return verdict, nil
 	}
-	return verdict, err
+	if err != nil {
+		return verdict, err
+	}
+	return verdict.Pin(answer)
 }

@@ -14,7 +14,7 @@ func TestSummaryShortensWhatItKeeps(t *testing.T) {
 	long := func(letter string) string { return strings.Repeat(letter, 1000) }
 	s := NewSummary()
 	s.Add(&audit.Record{Event: audit.Close, ID: long("I"), Reason: policy.Reason(long("W")), Host: long("H"), Role: long("R")})
-	s.Add(&audit.Record{Event: audit.Request, Decision: audit.Deny, Target: long("X")})
+	s.Add(&audit.Record{Event: audit.Request, Decision: policy.Denied, Target: long("X")})
 	var out bytes.Buffer
 	if err := s.Print(Output{W: &out, Format: JSON}, &Reader{}); err != nil {
 		t.Fatal(err)
@@ -51,8 +51,8 @@ func TestSuggestionIgnoresOtherReasons(t *testing.T) {
 	for _, name := range ReasonNames() {
 		if reason := policy.Reason(name); reason != policy.NotAllowlisted && reason != policy.PathNotAllowed {
 			s.Take(Entry{Record: denial(reason, "denied.test")})
-			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: audit.Error, Reason: reason, Host: "failed.test"}})
-			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: audit.Allow, WouldDeny: reason, Host: "passed.test"}})
+			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: reason, Host: "failed.test"}})
+			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: policy.Allowed, WouldDeny: reason, Host: "passed.test"}})
 		}
 	}
 	if len(s.entries.items) > 0 || s.skipped > 0 {

@@ -70,7 +70,7 @@ func (c *Challenges) release(held *Entry) {
 }
 
 func isChallenge(rec *audit.Record) bool {
-	return rec.Decision == audit.Deny && rec.Reason == policy.AuthRequired &&
+	return rec.Decision == policy.Denied && rec.Reason == policy.AuthRequired &&
 		rec.Detail == noLogin && rec.Client != ""
 }
 

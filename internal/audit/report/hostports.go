@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // A hostPort sums up the connections that run let through to one port of its machine.
@@ -19,7 +20,7 @@ type hostPort struct {
 type hostPorts map[uint16]*hostPort
 
 func (h hostPorts) add(rec *audit.Record) {
-	if rec.Event != audit.HostPort || rec.Decision != audit.Allow {
+	if rec.Event != audit.HostPort || rec.Decision != policy.Allowed {
 		return
 	}
 	if h[rec.Port] == nil {

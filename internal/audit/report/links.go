@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // linkHint says what to do, since WebFetch hides the body of a refusal.
@@ -24,7 +25,7 @@ func isDecision(rec *audit.Record) bool {
 
 // admittedByLinks reports whether rec is a request that passed because its URL was known.
 func admittedByLinks(rec *audit.Record) bool {
-	passed := rec.Decision == audit.Allow && rec.WouldDeny == ""
+	passed := rec.Decision == policy.Allowed && rec.WouldDeny == ""
 	return passed && rec.Event == audit.Request && rec.Distance != nil
 }
 

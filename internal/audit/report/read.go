@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 const maxLineBytes = 1 << 20
@@ -131,7 +132,7 @@ var (
 	errNewer   = errors.New("a later format")
 )
 
-var decisions = []audit.Decision{audit.Allow, audit.Deny, audit.Error, audit.Redirect}
+var decisions = []policy.Decision{policy.Allowed, policy.Denied, policy.Failed, policy.Redirected}
 
 // decode overwrites rec with the record in text.
 func decode(text []byte, rec *audit.Record) error {

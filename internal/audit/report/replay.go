@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 const maxFlips = 5000 // in each direction
 
 // allowed stands in a flip for a verdict that has no reason.
-const allowed = policy.Reason(audit.Allow)
+const allowed = policy.Reason(policy.Allowed)
 
 // byPolicy are the reasons, besides the internal ones, that a policy's entries decide.
 var byPolicy = []policy.Reason{
@@ -125,7 +124,7 @@ func (r *Replay) Take(e Entry) {
 // replayable returns the target of a decision that a policy's entries could change.
 func replayable(rec *audit.Record) (policy.Target, bool) {
 	byAddress := slices.Contains(internal, rec.Reason)
-	if !byAddress && rec.Decision != audit.Allow && !slices.Contains(byPolicy, rec.Reason) {
+	if !byAddress && rec.Decision != policy.Allowed && !slices.Contains(byPolicy, rec.Reason) {
 		return policy.Target{}, false
 	}
 	t, err := parseAuthority(rec.Host, rec.Port)
@@ -156,7 +155,7 @@ func lacksDistance(rec *audit.Record, admitted policy.Admitted) bool {
 		return false // build-backlog ignores a policy's links.
 	case audit.Connect:
 		// A tunnel that passed without addresses was under links, so its requests have records.
-		wasUnderLinks := rec.Decision == audit.Allow && len(rec.Resolved) == 0
+		wasUnderLinks := rec.Decision == policy.Allowed && len(rec.Resolved) == 0
 		return admitted.OnlyLinks() && !wasUnderLinks
 	}
 	return admitted.NeedsLink() && rec.Distance == nil
@@ -172,7 +171,7 @@ func (r *Replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy
 		question.Request = &policy.Request{Method: rec.Method, Traits: rec.Traits}
 	}
 	if len(rec.Resolved) > 0 {
-		question.Lookup = func(policy.Admitted) ([]netip.Addr, error) { return rec.Resolved, nil }
+		question.Resolved = rec.Resolved
 	}
 	result, err := r.policy.Judge(question)
 	api := result.Admitted.API()

@@ -21,7 +21,7 @@ func TestReplayKeepsNoPath(t *testing.T) {
 	}
 	r, path, before := NewReplay(&policy.Policy{}), strings.Repeat("/", pathBytes), live()
 	for i := range hosts {
-		r.Take(Entry{Record: &audit.Record{Event: audit.Request, Decision: audit.Allow, Host: fmt.Sprintf("h%d.test", i), Path: path}})
+		r.Take(Entry{Record: &audit.Record{Event: audit.Request, Decision: policy.Allowed, Host: fmt.Sprintf("h%d.test", i), Path: path}})
 	}
 	if kept := live() - before; r.Flips() != hosts || kept > hosts*pathBytes/4 {
 		t.Errorf("%d flips keep %d bytes", r.Flips(), kept)

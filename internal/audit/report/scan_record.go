@@ -29,7 +29,7 @@ func scanField(s *scanner, rec *audit.Record) {
 	case "event":
 		rec.Event = audit.Event(s.text())
 	case "decision":
-		rec.Decision = audit.Decision(s.text())
+		rec.Decision = policy.Decision(s.text())
 	case "reason":
 		rec.Reason = policy.Reason(s.text())
 	case "would_deny":

@@ -28,7 +28,7 @@ func fullRecord(t testing.TB, suffix string) audit.Record {
 		field := fields.Field(i)
 		name := fields.Type().Field(i).Name
 		switch {
-		case !field.IsZero():
+		case !field.IsZero(), fields.Type().Field(i).Tag.Get("json") == "-":
 		case field.CanInt():
 			field.SetInt(int64(i + 1))
 		case field.CanUint():

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -129,10 +128,17 @@ func (p *page) story(e Entry, trail []step) {
 	}
 }
 
+func meaning(reason policy.Reason) string {
+	info := reason.Info()
+	if info.Meaning == "" {
+		return "This release does not know the reason."
+	}
+	return strings.TrimSpace(info.Meaning + " " + info.Fix)
+}
+
 // why puts a record in plain words, none of which come from the log.
 func why(e Entry) string {
 	rec := e.Record
-	meaning := func(r policy.Reason) string { return cmp.Or(meanings[r], "This release does not know the reason.") }
 	switch {
 	case e.Answered:
 		return "The client was asked for its login and then gave it, so this is no refusal."
@@ -144,9 +150,9 @@ func why(e Entry) string {
 		return "The origin failed before the end of its reply."
 	case rec.Event == audit.Close && rec.Reason == "":
 		return "The client or the origin ended it."
-	case rec.Decision == audit.Redirect:
+	case rec.Decision == policy.Redirected:
 		return "The URL was not known, so the proxy sent the client to the one that it meant. Nobody was contacted."
-	case rec.Decision != audit.Allow:
+	case rec.Decision != policy.Allowed:
 		return meaning(rec.Reason)
 	case rec.Event == audit.HostPort:
 		return "The run was given this port of its machine, so the policy had no say."

@@ -98,7 +98,7 @@ var (
 // draft returns the entry for a record that was, or would have been, refused for reason.
 func (d drafter) draft(rec *audit.Record, reason policy.Reason) (draft, bool) {
 	// Report mode goes on to later checks, and may find that the name leads to metadata.
-	if rec.Decision == audit.Deny && rec.Reason != reason {
+	if rec.Decision == policy.Denied && rec.Reason != reason {
 		return draft{}, false
 	}
 	if rec.Role != "" && !roleName.MatchString(rec.Role) {
@@ -108,7 +108,7 @@ func (d drafter) draft(rec *audit.Record, reason policy.Reason) (draft, bool) {
 	if err == nil {
 		_, err = d.noHost.Admit("", target)
 	}
-	if audit.RefusalIn(err).Reason != policy.NotAllowlisted {
+	if policy.RefusalIn(err).Reason != policy.NotAllowlisted {
 		return draft{}, false
 	}
 	entry := draft{role: rec.Role, target: target}
@@ -157,7 +157,7 @@ func (d drafter) openAddresses(resolved []netip.Addr) (list string, ok bool) {
 			continue
 		}
 		unicast := addr.IsValid() && !addr.IsMulticast() && !addr.IsUnspecified()
-		if !unicast || !slices.Contains(openable, audit.RefusalIn(err).Reason) {
+		if !unicast || !slices.Contains(openable, policy.RefusalIn(err).Reason) {
 			return "", false
 		}
 		items = append(items, strconv.Quote(addr.String()))

@@ -141,12 +141,12 @@ func (s *Summary) Add(rec *audit.Record) { s.Take(Entry{Record: rec}) }
 func (s *Summary) addDecision(rec *audit.Record) {
 	var one counts
 	switch rec.Decision {
-	case audit.Allow:
+	case policy.Allowed:
 		one.Allowed++
-	case audit.Deny:
+	case policy.Denied:
 		one.Denied = Weight(rec)
 		s.addGroup(denied, rec.Reason, rec)
-	case audit.Redirect:
+	case policy.Redirected:
 		return // The request that follows it is the one that counts.
 	default:
 		one.Errors = Weight(rec)

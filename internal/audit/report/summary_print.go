@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -40,7 +39,7 @@ func (s *Summary) Lines(n int) (lines []string) {
 
 // hints returns the fix for each reason that has one and was seen.
 func (s *Summary) hints() (hints []string) {
-	others := []policy.Reason{audit.ClientTLSFailed}
+	others := []policy.Reason{policy.ClientTLSFailed}
 	for _, reason := range slices.Concat(credentialReasons, requestReasons, others) {
 		if s.groups[reason] != nil {
 			hints = append(hints, "hint for "+string(reason)+": "+hintFor(reason))
@@ -54,8 +53,8 @@ func (s *Summary) hints() (hints []string) {
 
 func hintFor(reason policy.Reason) string {
 	switch reason {
-	case audit.ClientTLSFailed:
-		return trustHint
+	case policy.ClientTLSFailed:
+		return policy.ClientTLSFailed.Info().Fix
 	case policy.OperationNotAllowed:
 		return operationHint
 	case policy.NotLinked:

@@ -17,7 +17,7 @@ import (
 )
 
 func denial(reason policy.Reason, host string) *audit.Record {
-	return &audit.Record{Event: audit.Connect, Decision: audit.Deny, Reason: reason, Host: host}
+	return &audit.Record{Event: audit.Connect, Decision: policy.Denied, Reason: reason, Host: host}
 }
 
 func TestFloodKeepsWhatMatters(t *testing.T) {
@@ -96,7 +96,7 @@ func TestBytes(t *testing.T) {
 	s.Add(&audit.Record{Event: audit.Close, BytesUp: 7, BytesDown: math.MaxInt64})
 	s.Add(&audit.Record{Event: audit.Close, BytesUp: -5, BytesDown: 1})
 	s.Add(&audit.Record{Event: audit.Close, BytesUp: 100, Tunnel: "t"})
-	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Allow, BytesUp: 100})
+	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Allowed, BytesUp: 100})
 	if s.BytesUp != 7 || s.BytesDown != math.MaxInt64 || size(s.BytesDown).text != "8.0 EiB" {
 		t.Errorf("%+v", s.totals)
 	}
@@ -126,15 +126,15 @@ func TestTimelineIsSmallAndExact(t *testing.T) {
 
 func TestLines(t *testing.T) {
 	s := NewSummary()
-	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Allow})
+	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Allowed})
 	if lines := s.Lines(2); lines != nil {
 		t.Errorf("with no refusal: %q", lines)
 	}
 	for _, host := range []string{"a.test", "b\x1b.test", "b\x1b.test"} {
 		s.Add(denial(policy.NotAllowlisted, host))
 	}
-	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Deny, Reason: policy.Metadata, Host: "m.test", Role: "r"})
-	s.Add(&audit.Record{Event: audit.Connect, Decision: audit.Error, Reason: policy.DNSFailure})
+	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Denied, Reason: policy.Metadata, Host: "m.test", Role: "r"})
+	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: policy.DNSFailure})
 	want := []string{"1 x deny metadata m.test (role r)", `2 x deny not_allowlisted b\x1b.test`, "and 2 more"}
 	if got := s.Lines(2); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

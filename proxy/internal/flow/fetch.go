@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -16,7 +15,7 @@ const allFetches = math.MaxInt64
 
 // stopsAFetch is true of the cuts that only the operator can bring about.
 func stopsAFetch(reason policy.Reason) bool {
-	return reason == audit.Revoked || reason == audit.Shutdown
+	return reason == policy.Revoked || reason == policy.Shutdown
 }
 
 // BeginFetch makes a request a fetch, and counts it against its role's limits. The result
@@ -59,7 +58,7 @@ func (f *Flow) ReleaseClient() {
 	defer f.mu.Unlock()
 	f.clientReleased = true
 	if cut != nil && f.cutFor == "" {
-		f.cutFor = audit.RefusalIn(cut).Reason
+		f.cutFor = policy.RefusalIn(cut).Reason
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 
 // A floodKind is what the records that are counted together have in common.
 type floodKind struct {
-	decision audit.Decision
+	decision policy.Decision
 	reason   policy.Reason
 	role     string
 	host     string // empty unless the policy admitted it
@@ -72,7 +72,7 @@ func (fl *flood) absorbs(kind floodKind) bool {
 func (f *Flow) logOrCount(last *audit.Record) {
 	kind, couldFlood := f.floodKind(last)
 	if !couldFlood || !f.table.flood.absorbs(kind) {
-		f.table.log.Note(last)
+		f.table.Log.Note(last)
 		return
 	}
 	if last.Reason == policy.AuthRequired && last.Detail == login.Missing {
@@ -86,7 +86,7 @@ func (f *Flow) uncountChallenge() {
 	if !f.client.challengeCounted.Swap(false) {
 		return
 	}
-	kind := floodKind{decision: audit.Deny, reason: policy.AuthRequired}
+	kind := floodKind{decision: policy.Denied, reason: policy.AuthRequired}
 	fl := f.table.flood
 	fl.mu.Lock()
 	defer fl.mu.Unlock()
@@ -97,7 +97,7 @@ func (f *Flow) uncountChallenge() {
 
 // floodKind returns the kind of a refusal that anyone can cause at no cost.
 func (f *Flow) floodKind(r *audit.Record) (floodKind, bool) {
-	if f.tunnel != nil || r.Event == audit.Close {
+	if f.InTunnel() || r.Event == audit.Close {
 		return floodKind{}, false
 	}
 	beforeLogin := f.unread && (r.Reason == policy.ClientClosed || f.rules.Logins.Required())
@@ -131,7 +131,7 @@ func (t *Table) ReportFloods() {
 		r.Host = kind.host
 		r.Port = kind.port
 		r.Count = count
-		t.log.Note(&r)
+		t.Log.Note(&r)
 	}
 }
 
@@ -147,9 +147,10 @@ func (f *Flow) AwaitHello(waiting bool) {
 	}
 }
 
-// countOrEvict calls count, and again if it found no place for usage and some could be freed.
-func (t *Table) countOrEvict(usage *quota.Usage, count func() error) error {
-	err := count()
+// openOrEvict opens a connection for usage, and tries again if it found no place and some
+// could be freed.
+func (t *Table) openOrEvict(usage *quota.Usage) error {
+	err := usage.OpenConnection()
 	if !quota.IsFull(err) {
 		return err
 	}
@@ -162,7 +163,7 @@ func (t *Table) countOrEvict(usage *quota.Usage, count func() error) error {
 	}
 	for range maxEvictWaits {
 		time.Sleep(evictWait)
-		err = count()
+		err = usage.OpenConnection()
 		if !quota.IsFull(err) {
 			break
 		}

@@ -55,7 +55,6 @@ type Flow struct {
 
 	// These fields hold what was decided.
 	usage  *quota.Usage // nil until the flow is counted against its role's limits
-	putOff bool         // The name is not looked up until a request for it is known to pass.
 	opaque bool         // It is a tunnel that is not inspected.
 	addr   netip.AddrPort
 	origin net.Conn // of a tunnel
@@ -92,8 +91,8 @@ func (f *Flow) Role() string { return f.identity.Role }
 // SetSecret notes the name of the secret that a request uses or leaks.
 func (f *Flow) SetSecret(name string) { f.secret = name }
 
-// Pinned returns the proof that the flow's addresses have passed. It is zero while
-// the lookup is put off.
+// Pinned returns the proof that the flow's addresses have passed. It is zero until
+// the name has been looked up.
 func (f *Flow) Pinned() policy.Pinned {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -114,18 +113,14 @@ func (f *Flow) Policy() *policy.Policy {
 	return f.rules.Policy
 }
 
+// InTunnel reports whether the flow is a request inside a tunnel.
+func (f *Flow) InTunnel() bool { return f.tunnel != nil }
+
 // ID returns the id of the flow's records.
 func (f *Flow) ID() string { return f.id }
 
 // Inspected reports whether a tunnel that has been judged must be decrypted.
 func (f *Flow) Inspected() bool { return !f.opaque }
-
-// WatchForIdle applies the idle timeout from now on, and not only from Allow.
-func (f *Flow) WatchForIdle() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watched = true
-}
 
 // Ended reports whether the flow has its last record.
 func (f *Flow) Ended() bool {
@@ -134,7 +129,7 @@ func (f *Flow) Ended() bool {
 	return f.state == ended
 }
 
-// Usage returns the usage of the flow's role, once the flow has passed Judge.
+// Usage returns the usage of the flow's role, once the flow has been charged.
 func (f *Flow) Usage() *quota.Usage { return f.usage }
 
 // SetAddr notes the address to which the flow is connected.
@@ -160,10 +155,10 @@ func (f *Flow) Allow() error {
 		return err
 	}
 	record := f.decisionRecord(nil)
-	if err := f.table.log.Commit(record); err != nil {
+	if err := f.table.Log.Commit(record); err != nil {
 		return auditFailure(err)
 	}
-	f.table.observe(record)
+	f.table.Observe(record)
 	f.setState(open)
 	// A reload during the write passed this flow over, as it was not open yet.
 	f.cutIfRevoked()
@@ -178,24 +173,10 @@ func (f *Flow) Refuse(err error) notice.Notice {
 // Redirect ends a request that the proxy answers itself, by sending the client to url.
 func (f *Flow) Redirect(url string) {
 	record := f.decisionRecord(nil)
-	record.Decision = audit.Redirect
+	record.Decision = policy.Redirected
 	withoutQuery, _, _ := strings.Cut(url, "?")
 	record.Detail = "the client was sent to the known URL " + withoutQuery
 	f.end(f.masked(record))
-}
-
-// cutOr returns the refusal for a cut, of which err would be only an effect, or else err.
-// A request is cut along with its tunnel.
-func (f *Flow) cutOr(err error) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.cutFor != "" {
-		return &policy.Refusal{Reason: f.cutFor}
-	}
-	if f.tunnel != nil && !f.clientReleased {
-		return f.tunnel.cutOr(err)
-	}
-	return err
 }
 
 // RefuseLate is Refuse for a request that is only found once its tunnel has
@@ -214,8 +195,7 @@ func (f *Flow) Notice(err error) notice.Notice {
 // gh show only errors in their protocol's format.
 func (f *Flow) withClientAPI(err error) error {
 	refusal, refused := errors.AsType[*policy.Refusal](err)
-	_, hasOwnStatus := errors.AsType[*notice.StatusError](err)
-	if f.request == nil || !refused || hasOwnStatus || refusal.API != "" {
+	if f.request == nil || !refused || refusal.Response != (policy.Response{}) || refusal.API != "" {
 		return err
 	}
 	// The verdict would not do, as a leak is refused before there is one.
@@ -239,43 +219,12 @@ func (f *Flow) Close(outcome Outcome) { f.end(f.closeRecord(outcome)) }
 
 func (f *Flow) end(last *audit.Record) {
 	f.setState(ended)
-	f.table.observe(last)
+	f.table.Observe(last)
 	f.logOrCount(last)
-	if f.usage != nil && f.tunnel == nil {
+	if f.usage != nil && !f.InTunnel() {
 		f.usage.CloseConnection()
 	}
 	f.table.remove(f)
-}
-
-// OnCut replaces the way to interrupt the flow. interrupt must not block.
-func (f *Flow) OnCut(interrupt func(policy.Reason)) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.interrupt = interrupt
-	if f.cutFor != "" {
-		interrupt(f.cutFor)
-	}
-}
-
-// Cut interrupts the flow. If it is called again, the first reason stands.
-func (f *Flow) Cut(reason policy.Reason) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.stopFetch != nil && stopsAFetch(reason) {
-		f.stopFetch(&policy.Refusal{Reason: reason})
-	}
-	if f.state == ended || f.cutFor != "" || f.clientReleased {
-		return
-	}
-	f.cutFor = reason
-	if f.interrupt != nil {
-		f.interrupt(reason)
-		return
-	}
-	f.client.Socket.Close()
-	if f.origin != nil {
-		f.origin.Close()
-	}
 }
 
 func (f *Flow) setState(s state) {
@@ -284,29 +233,9 @@ func (f *Flow) setState(s state) {
 	f.state = s
 }
 
-func (f *Flow) isOpen() bool {
+// IsOpen reports whether the flow has been allowed, and has not ended.
+func (f *Flow) IsOpen() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.state == open
-}
-
-func (f *Flow) canIdle() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.state == open || f.watched
-}
-
-// CountUpload counts bytes that are about to be sent to the origin. Past the
-// role's limit, it cuts the client's connection and reports false.
-func (f *Flow) CountUpload(n int) bool {
-	uploaded := f.client.uploaded.Add(int64(n))
-	limit := f.usage.UploadLimit()
-	if limit == 0 || uploaded <= limit {
-		return true
-	}
-	f.Cut(policy.LimitExceeded)
-	if f.tunnel != nil {
-		f.tunnel.Cut(policy.LimitExceeded)
-	}
-	return false
 }

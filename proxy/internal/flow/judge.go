@@ -1,171 +1,47 @@
 package flow
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"net/netip"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
-// JudgeTunnel judges a tunnel, and counts it against its role's limits.
-func (f *Flow) JudgeTunnel(ctx context.Context) error {
-	err := f.judge(f.countUsage, func(admitted policy.Admitted) ([]netip.Addr, error) {
-		return f.lookUpUnlessPutOff(ctx, admitted)
-	})
-	f.opaque = err == nil && !f.putOff && !f.verdict.Pinned.Inspected()
+// This file has the steps that judge a flow, in the order in which the proxy takes them.
+
+// Admit checks the target against the policy's lists.
+func (f *Flow) Admit() error {
+	admitted, err := f.rules.Policy.Admit(f.identity.Role, f.target)
+	f.verdict = policy.Verdict{Admitted: admitted}
 	return err
 }
 
-// JudgeRequest reads and judges a request, and counts it against its role's limits.
-func (f *Flow) JudgeRequest(r *http.Request) error {
-	if f.tunnel != nil {
-		// Even a refusal's record shows where the tunnel leads.
-		f.resolved = f.tunnel.answer()
+// Charge counts the flow against its role's rate and connections, until it ends.
+func (f *Flow) Charge() error {
+	usage := f.table.Quotas.Usage(f.identity.Role)
+	var err error
+	if f.InTunnel() {
+		err = usage.CountRequest()
+	} else {
+		err = f.table.openOrEvict(usage)
 	}
-	err := f.readRequest(r)
-	if f.tunnel != nil {
-		// The host has passed already, so the screen comes before all else.
-		err = cmp.Or(f.table.screen(f, r), err)
-	}
-	if err != nil {
-		return err
-	}
-	listed := func() error {
-		if f.tunnel == nil {
-			if err := f.table.screen(f, r); err != nil {
-				return err
-			}
-		}
-		return f.countUsage()
-	}
-	return f.judge(listed, func(admitted policy.Admitted) ([]netip.Addr, error) {
-		if err := f.countHead(r); err != nil {
-			return nil, err
-		}
-		return f.lookUpUnlessPutOff(r.Context(), admitted)
-	})
-}
-
-var errPutOff = errors.New("the lookup is put off")
-
-// lookUpUnlessPutOff keeps a name that the client may have made up away from DNS.
-func (f *Flow) lookUpUnlessPutOff(ctx context.Context, admitted policy.Admitted) ([]netip.Addr, error) {
-	if f.resolved == nil && admitted.OnlyLinks() {
-		f.putOff = true
-		return nil, errPutOff
-	}
-	return f.resolveOnce(ctx, admitted)
-}
-
-// LookupIsPutOff reports whether the flow has passed without its addresses.
-func (f *Flow) LookupIsPutOff() bool { return f.putOff }
-
-// FinishLookup runs the address checks of a request that has passed all others without them.
-func (f *Flow) FinishLookup(ctx context.Context) error {
-	if !f.putOff {
-		return nil
-	}
-	question := f.questionAfterFilters()
-	question.Lookup = func(admitted policy.Admitted) ([]netip.Addr, error) {
-		if f.IsFetch() {
-			// With the tunnel's answer, the choice of tunnel would show in DNS and in the address.
-			return f.lookUp(ctx, admitted)
-		}
-		return f.resolveOnce(ctx, admitted)
-	}
-	verdict, err := f.rules.Policy.Judge(question)
-	f.putOff = false
-	f.verdict = verdict
-	f.resolved = verdict.Resolved
-	return err
-}
-
-// resolveOnce gives all the requests of a tunnel the first answer for its name.
-func (f *Flow) resolveOnce(ctx context.Context, admitted policy.Admitted) ([]netip.Addr, error) {
-	if f.resolved != nil {
-		return f.resolved, nil
-	}
-	answer, err := f.lookUp(ctx, admitted)
-	if err != nil || f.tunnel == nil {
-		return answer, err
-	}
-	f.tunnel.mu.Lock()
-	defer f.tunnel.mu.Unlock()
-	if f.tunnel.resolved == nil {
-		f.tunnel.resolved = answer
-	}
-	return f.tunnel.resolved, nil
-}
-
-func (f *Flow) answer() []netip.Addr {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.resolved
-}
-
-func (f *Flow) judge(
-	listed func() error, lookup func(policy.Admitted) ([]netip.Addr, error),
-) error {
-	question := f.question()
-	question.Listed = listed
-	question.Lookup = lookup
-	verdict, err := f.rules.Policy.Judge(question)
-	if verdict.Resolved != nil {
-		f.resolved = verdict.Resolved
-	}
-	f.verdict = verdict
-	if errors.Is(err, errPutOff) {
-		return nil
+	if err == nil {
+		f.usage = usage
 	}
 	return err
 }
 
-// JudgeContent judges a request again, with what a filter has found in it.
-func (f *Flow) JudgeContent(content policy.Content) error {
-	f.request.Content = &content
-	verdict, err := f.judgeAgain(f.rules)
-	f.verdict = verdict
+// Permit checks a request's method, path and traits.
+func (f *Flow) Permit() (err error) {
+	f.verdict, err = f.verdict.Permit(*f.request)
 	return err
 }
 
-func (f *Flow) question() policy.Question {
-	return policy.Question{Role: f.identity.Role, Target: f.target, Request: f.request}
-}
-
-// questionAfterFilters is for when no filter will look at the request again.
-func (f *Flow) questionAfterFilters() policy.Question {
-	question := f.question()
-	if f.request != nil && f.request.Content == nil {
-		// No filter has read the request, so no entry that needs one can admit it.
-		unread := *f.request
-		unread.Content = &policy.Content{}
-		question.Request = &unread
-	}
-	return question
-}
-
-// countUsage counts the flow against its role's limits, until it ends.
-func (f *Flow) countUsage() error {
-	usage := f.table.quotas.Usage(f.identity.Role)
-	count := usage.OpenConnection
-	if f.tunnel != nil {
-		count = usage.CountRequest
-	}
-	if err := f.table.countOrEvict(usage, count); err != nil {
-		return err
-	}
-	f.usage = usage
-	return nil
-}
-
-// countHead counts a request's head as an upload, since it can carry data too. It
+// ChargeHead counts a request's head as an upload, since it can carry data too. It
 // refuses a request that is known not to fit, while the client can still be told.
-func (f *Flow) countHead(r *http.Request) error {
+func (f *Flow) ChargeHead(r *http.Request) error {
 	size := len(r.Method) + len(r.RequestURI)
 	for name, values := range r.Header {
 		for _, value := range values {
@@ -186,25 +62,52 @@ func (f *Flow) countHead(r *http.Request) error {
 	return nil
 }
 
-func (f *Flow) lookUp(ctx context.Context, admitted policy.Admitted) ([]netip.Addr, error) {
-	// A DNS query can carry data too, so none is sent while nothing can be logged.
-	if err := f.table.log.Err(); err != nil {
-		return nil, auditFailure(err)
+// PermitContent judges a request again, with what a filter has found in it.
+func (f *Flow) PermitContent(content policy.Content) (err error) {
+	f.request.Content = &content
+	f.verdict, err = f.judgeAgain(f.rules)
+	return err
+}
+
+// MayResolveEarly is false while the name may be one that the client has made up. Such a
+// name stays away from DNS until the filters have passed a request for it.
+func (f *Flow) MayResolveEarly() bool {
+	return f.IsResolved() || !f.verdict.Admitted.OnlyLinks()
+}
+
+// IsResolved reports whether the target's name has been looked up.
+func (f *Flow) IsResolved() bool { return f.resolved != nil }
+
+// ResolveAndPin finds the target's addresses, and checks each of them.
+func (f *Flow) ResolveAndPin(ctx context.Context) (err error) {
+	if !f.IsResolved() {
+		if f.resolved, err = f.resolve(ctx); err != nil {
+			return err
+		}
 	}
-	if admitted.Route() == policy.ByName {
-		return []netip.Addr{}, nil // Nil would mean that the lookup is still to come.
+	f.verdict, err = f.verdict.Pin(f.resolved)
+	f.opaque = err == nil && f.event == audit.Connect && !f.verdict.Pinned.Inspected()
+	return err
+}
+
+// ResolveAndPinLate is ResolveAndPin for a request that has passed the filters.
+func (f *Flow) ResolveAndPinLate(ctx context.Context) (err error) {
+	if f.verdict, err = f.rules.Policy.Judge(f.finalQuestion()); err != nil {
+		return err
 	}
-	answer, err := f.table.lookup(ctx, admitted)
-	if err == nil {
-		return answer, nil
+	return f.ResolveAndPin(ctx)
+}
+
+// finalQuestion is what a policy is asked once no filter will look at the request again.
+func (f *Flow) finalQuestion() policy.Question {
+	question := policy.Question{Role: f.identity.Role, Target: f.target, Request: f.request, Resolved: f.resolved}
+	if f.request != nil && f.request.Content == nil {
+		// No filter has read the request, so no entry that needs one can admit it.
+		unread := *f.request
+		unread.Content = &policy.Content{}
+		question.Request = &unread
 	}
-	if ctx.Err() != nil {
-		return nil, ClientClosed("the lookup", nil)
-	}
-	if _, explained := errors.AsType[*policy.Refusal](err); !explained {
-		return nil, &policy.Refusal{Reason: policy.DNSFailure, Detail: err.Error()}
-	}
-	return nil, err
+	return question
 }
 
 // judgeAgain judges the flow under rules, with the addresses that it has.
@@ -212,11 +115,7 @@ func (f *Flow) judgeAgain(rules *Rules) (policy.Verdict, error) {
 	if err := rules.Logins.Recheck(f.identity); err != nil {
 		return policy.Verdict{}, err
 	}
-	question := f.questionAfterFilters()
-	if f.resolved != nil {
-		question.Lookup = func(policy.Admitted) ([]netip.Addr, error) { return f.resolved, nil }
-	}
-	verdict, err := rules.Policy.Judge(question)
+	verdict, err := rules.Policy.Judge(f.finalQuestion())
 	if err != nil {
 		return verdict, err
 	}
@@ -225,7 +124,7 @@ func (f *Flow) judgeAgain(rules *Rules) (policy.Verdict, error) {
 	nowGuarded := f.request != nil && verdict.Admitted.Guarded() && !f.verdict.Admitted.Guarded()
 	nowMasked := f.request != nil && verdict.Admitted.Masked() && !f.verdict.Admitted.Masked()
 	if nowInspected || nowGuarded || nowMasked {
-		return verdict, &policy.Refusal{Reason: audit.Revoked}
+		return verdict, &policy.Refusal{Reason: policy.Revoked}
 	}
 	return verdict, nil
 }
@@ -249,6 +148,6 @@ func (f *Flow) cutIfRevoked() {
 	err := f.adoptCurrentRules()
 	f.mu.Unlock()
 	if err != nil {
-		f.Cut(audit.Revoked)
+		f.Cut(policy.Revoked)
 	}
 }

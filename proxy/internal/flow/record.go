@@ -24,7 +24,7 @@ func (f *Flow) record(event audit.Event) *audit.Record {
 	if f.request != nil {
 		r.SetRequest(*f.request)
 	}
-	if f.tunnel != nil {
+	if f.InTunnel() {
 		r.Tunnel = f.tunnel.id
 	}
 	return r
@@ -37,7 +37,7 @@ func (f *Flow) decisionRecord(err error) *audit.Record {
 	r.ECH = f.ech
 	r.Pinned = f.addr
 	if reached := f.verdict.Pinned.Admitted(); reached.Target().Host() != "" && reached.Route() != policy.Direct {
-		r.Via = f.table.via
+		r.Via = f.table.Via
 	}
 	r.Policy = f.rules.Policy.Hash()
 	r.SetVerdict(f.verdict)
@@ -54,10 +54,10 @@ func (f *Flow) decisionRecord(err error) *audit.Record {
 // masked removes secrets' values from r, in case a client has come to know one.
 func (f *Flow) masked(r *audit.Record) *audit.Record {
 	for _, text := range []*string{&r.Host, &r.Method, &r.Path, &r.Target, &r.SNI, &r.Detail} {
-		*text = f.table.mask(*text)
+		*text = f.table.Mask(*text)
 	}
 	for i, operation := range r.Operations {
-		r.Operations[i] = f.table.mask(operation)
+		r.Operations[i] = f.table.Mask(operation)
 	}
 	return r
 }
@@ -70,7 +70,7 @@ func (f *Flow) NoteLinks(page audit.PageLinks) {
 	r.Start = page.Start
 	r.Source = page.Source
 	r.Policy = f.Policy().Hash()
-	f.table.log.Note(f.masked(r))
+	f.table.Log.Note(f.masked(r))
 }
 
 func (f *Flow) closeRecord(outcome Outcome) *audit.Record {
@@ -103,5 +103,5 @@ func ClientClosed(awaited string, err error) error {
 }
 
 func auditFailure(err error) error {
-	return &policy.Refusal{Reason: audit.AuditFailure, Detail: err.Error()}
+	return &policy.Refusal{Reason: policy.AuditFailure, Detail: err.Error()}
 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"maps"
-	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
@@ -31,8 +30,8 @@ type Config struct {
 	Quotas  *quota.Table
 	Lookup  func(context.Context, policy.Admitted) ([]netip.Addr, error)
 	Observe func(*audit.Record) // sees each record that a flow writes
-	// Screen may refuse a request ahead of the policy's checks on it.
-	Screen func(*Flow, *http.Request) error
+	// LookupHint, if set, is added to the cause of a failed lookup that a parent could explain.
+	LookupHint string
 	// Mask removes what must not be logged from text that a client or an origin chose.
 	Mask func(string) string
 	// Via is the URL of the parent proxy, without its login, or "".
@@ -41,13 +40,7 @@ type Config struct {
 
 // A Table holds the flows that have not ended, and the rules in force.
 type Table struct {
-	log     *audit.Log
-	quotas  *quota.Table
-	lookup  func(context.Context, policy.Admitted) ([]netip.Addr, error)
-	observe func(*audit.Record)
-	screen  func(*Flow, *http.Request) error
-	mask    func(string) string
-	via     string
+	Config
 	flood   *flood
 	rules   atomic.Pointer[Rules]
 	fetches *semaphore.Weighted // held in part by each open fetch, and wholly by a pause
@@ -62,14 +55,8 @@ type Table struct {
 // NewTable returns an empty Table. Call SetRules before any flow begins.
 func NewTable(c Config) *Table {
 	return &Table{
-		log:           c.Log,
-		quotas:        c.Quotas,
-		lookup:        c.Lookup,
-		observe:       c.Observe,
-		screen:        c.Screen,
-		mask:          c.Mask,
+		Config:        c,
 		flows:         map[*Flow]struct{}{},
-		via:           c.Via,
 		flood:         newFlood(),
 		fetches:       semaphore.NewWeighted(allFetches),
 		awaitingHello: map[*Flow]time.Time{},
@@ -85,7 +72,7 @@ func (t *Table) Rules() *Rules { return t.rules.Load() }
 func (t *Table) SetRules(rules *Rules) {
 	t.rules.Store(rules)
 	for _, f := range t.all() {
-		if f.isOpen() {
+		if f.IsOpen() {
 			f.cutIfRevoked()
 		}
 	}
@@ -145,42 +132,6 @@ func (t *Table) Len() int {
 	return len(t.flows)
 }
 
-// CutAll cuts every flow.
-func (t *Table) CutAll(reason policy.Reason) {
-	for _, f := range t.all() {
-		f.Cut(reason)
-	}
-}
-
-// An activity is a flow's byte count as CutIdle last saw it.
-type activity struct {
-	bytes      int64
-	quietSince time.Time // zero until the flow has been seen once
-}
-
-// CutIdle cuts the open flows that have moved no byte for timeout. One goroutine
-// calls it now and then, which spares the relay a clock and a timer for each read.
-func (t *Table) CutIdle(timeout time.Duration) {
-	now := time.Now()
-	for _, f := range t.all() {
-		if !f.canIdle() {
-			continue // Setting a flow up has its own timeouts.
-		}
-		isNew := f.activity.quietSince.IsZero()
-		if isNew {
-			// Most tunnels end before they get here, and are spared these calls.
-			relay.KeepAlive(f.client.Socket)
-			relay.KeepAlive(f.origin)
-		}
-		bytes := f.Up.Load() + f.Down.Load()
-		if isNew || bytes != f.activity.bytes {
-			f.activity = activity{bytes: bytes, quietSince: now}
-		} else if now.Sub(f.activity.quietSince) >= timeout {
-			f.Cut(audit.Idle)
-		}
-	}
-}
-
 // Totals are what all flows add up to.
 type Totals struct {
 	OpenTunnels int64
@@ -196,7 +147,7 @@ func (t *Table) Totals() Totals {
 	sum := t.ended
 	for f := range t.flows {
 		sum.addBytes(f)
-		if f.event == audit.Connect && f.isOpen() {
+		if f.event == audit.Connect && f.IsOpen() {
 			sum.OpenTunnels++
 		}
 	}
@@ -204,9 +155,27 @@ func (t *Table) Totals() Totals {
 }
 
 func (t *Totals) addBytes(f *Flow) {
-	if f.tunnel != nil {
+	if f.InTunnel() {
 		return // Its tunnel counts the same bytes.
 	}
 	t.BytesUp += f.Up.Load()
 	t.BytesDown += f.Down.Load()
+}
+
+// Uploading returns the host:port of each open tunnel whose client has sent bytes that
+// are still to be passed on.
+func (t *Table) Uploading() []string {
+	var targets []string
+	for _, f := range t.all() {
+		if f.event == audit.Connect && f.IsOpen() && f.holdsUpload() {
+			targets = append(targets, f.target.Authority())
+		}
+	}
+	return targets
+}
+
+func (f *Flow) holdsUpload() bool {
+	// A relay counts bytes against the limit before it writes them, and in Up afterwards.
+	isWriting := f.opaque && f.client.uploaded.Load() > f.Up.Load()
+	return isWriting || relay.HasUnread(f.client.Socket)
 }

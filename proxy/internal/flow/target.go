@@ -23,14 +23,15 @@ func (f *Flow) ReadConnect(r *http.Request) error {
 	return targetErr
 }
 
-// readRequest takes what a policy judges from a request. Outside a tunnel, that
+// ReadRequest takes what a policy judges from a request. Outside a tunnel, that
 // includes the login.
-func (f *Flow) readRequest(r *http.Request) error {
+func (f *Flow) ReadRequest(r *http.Request) error {
 	request := policy.NewRequest(r.Method, r.Header, r.ContentLength != 0)
 	f.request = &request
 
 	var targetErr error
-	if f.tunnel != nil {
+	if f.InTunnel() {
+		f.resolved = f.tunnel.firstAnswer() // Even a refusal's record shows where the tunnel leads.
 		targetErr = f.parseInnerTarget(r)
 	} else {
 		targetErr = f.parseTarget(r.RequestURI, policy.ParseRequestTarget)

@@ -7,16 +7,15 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 )
 
-var errHeadTooLarge = &notice.StatusError{
-	Refusal: policy.Refusal{
-		Reason: policy.InvalidTarget,
-		Detail: "the request's head is larger than 64 KiB",
+var errHeadTooLarge = &policy.Refusal{
+	Reason: policy.InvalidTarget,
+	Detail: "the request's head is larger than 64 KiB",
+	Response: policy.Response{
+		Status:    http.StatusRequestHeaderFieldsTooLarge,
+		ErrorType: policy.RequestError,
 	},
-	Status: http.StatusRequestHeaderFieldsTooLarge,
-	Kind:   notice.RequestError,
 }
 
 // RefuseUnread ends the flow of a request that could not be read. It returns the
@@ -39,7 +38,7 @@ func (f *Flow) RefuseUnread(unread httpconn.Unread, shuttingDown bool) []byte {
 	case unread.Fault == httpconn.HeadTooLarge:
 		return f.Refuse(errHeadTooLarge).Bytes()
 	case shuttingDown && unread.ReadErr != nil:
-		f.Refuse(&policy.Refusal{Reason: audit.Shutdown})
+		f.Refuse(&policy.Refusal{Reason: policy.Shutdown})
 	case unread.Fault == httpconn.FailedHandshake:
 		detail := "the TLS handshake with the proxy failed: " + unread.ReadErr.Error()
 		f.Refuse(&policy.Refusal{Reason: policy.ClientClosed, Detail: detail})
@@ -54,7 +53,7 @@ func notStarted(fault httpconn.Fault, shuttingDown bool) error {
 	case fault == httpconn.Withdrawn:
 		return ClientClosed("the request", nil)
 	case shuttingDown:
-		return &policy.Refusal{Reason: audit.Shutdown}
+		return &policy.Refusal{Reason: policy.Shutdown}
 	}
 	const detail = "the tunnel ended first, or the request was one of too many at once"
 	return &policy.Refusal{Reason: policy.ClientClosed, Detail: detail}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 )
 
 // A decoding decides what becomes of the content encoding of a reply that a filter reads.
@@ -45,12 +44,13 @@ var (
 
 // encodingRefusal says that the host has had the request, since that may have been a write.
 func encodingRefusal(cause, advice string) error {
-	return &notice.StatusError{
-		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: "the origin answered, but " + cause},
-		Status:  http.StatusBadGateway,
-		Kind:    notice.Unavailable,
-		Note:    cause,
-		Advice:  "The host answered, but " + cause + ". " + advice,
+	return &policy.Refusal{
+		Reason: policy.ConnectFailed,
+		Detail: "the origin answered, but " + cause,
+		Response: policy.Response{
+			Note:   cause,
+			Advice: "The host answered, but " + cause + ". " + advice,
+		},
 	}
 }
 
@@ -174,4 +174,28 @@ func accepts(values []string, coding string) bool {
 		}
 	}
 	return false
+}
+
+// streamTypes are sent an event at a time, so their pieces end where their events do.
+var streamTypes = []string{"text/event-stream", "application/x-ndjson", "application/jsonl"}
+
+// hideBlocks keeps a client from seeing where the blocks of a compressed body ended. That
+// would show how well its guess at a secret compresses beside the value.
+func hideBlocks(decoded io.Reader, mediaType string) io.Reader {
+	if slices.Contains(streamTypes, mediaType) {
+		return decoded
+	}
+	return fullReader{decoded}
+}
+
+// A fullReader fills each buffer. Unlike [io.ReadFull], it tells an end from a break.
+type fullReader struct{ source io.Reader }
+
+func (r fullReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = r.source.Read(p[n:])
+		n += more
+	}
+	return n, err
 }

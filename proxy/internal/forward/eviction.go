@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // An eviction ends an exchange whose memory a budget has taken. Unlike a cut, it leaves the
@@ -21,7 +23,7 @@ type eviction struct {
 }
 
 // allow gives out a context that an eviction ends, and returns the function that evicts it.
-func (e *eviction) allow(x *exchange, out *Request) func(refusal error) {
+func (e *eviction) allow(x *Exchange, out *Request) func(refusal error) {
 	e.client = http.NewResponseController(x.w)
 	e.upload = x.upload
 	out.Context, e.cancel = context.WithCancel(out.Context)
@@ -70,4 +72,18 @@ func (e *eviction) finish() error {
 	defer e.mu.Unlock()
 	e.finished = true
 	return e.refusal
+}
+
+// OutOfMemory returns the refusal for a request that lost its part of a memory budget, or
+// found no room in it. Clients retry its status. limit names the budget, and says why.
+func OutOfMemory(limit string) error {
+	return &policy.Refusal{
+		Reason: policy.LimitExceeded,
+		Detail: limit,
+		Response: policy.Response{
+			Status:     http.StatusServiceUnavailable,
+			ErrorType:  policy.ConnectionLimit,
+			RetryAfter: time.Second,
+		},
+	}
 }

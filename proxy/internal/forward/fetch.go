@@ -12,7 +12,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 )
 
@@ -23,70 +22,67 @@ const (
 	maxFetchBytes = 64 << 20
 )
 
-var errFetchTooSlow = &notice.StatusError{
-	Refusal: policy.Refusal{
-		Reason: policy.ConnectFailed,
-		Detail: fmt.Sprintf("the origin took more than the %s that a fetch under links has", maxFetchTime),
+var errFetchTooSlow = &policy.Refusal{
+	Reason: policy.ConnectFailed,
+	Detail: fmt.Sprintf("the origin took more than the %s that a fetch under links has", maxFetchTime),
+	Response: policy.Response{
+		Status:    http.StatusGatewayTimeout,
+		ErrorType: policy.ConnectionTimeout,
+		Advice:    fmt.Sprintf("The host did not answer within %s; a later retry may help", maxFetchTime),
 	},
-	Status: http.StatusGatewayTimeout,
-	Kind:   notice.ConnectionTimeout,
-	Advice: fmt.Sprintf("The host did not answer within %s; a later retry may help", maxFetchTime),
 }
 
-var errFetchTooLarge = &notice.StatusError{
-	Refusal: policy.Refusal{
-		Reason: policy.LimitExceeded,
-		Detail: fmt.Sprintf("the %d MiB of a reply under links", maxFetchBytes>>20),
+var errFetchTooLarge = &policy.Refusal{
+	Reason: policy.LimitExceeded,
+	Detail: fmt.Sprintf("the %d MiB of a reply under links", maxFetchBytes>>20),
+	Response: policy.Response{
+		Advice: fmt.Sprintf("A reply under links may have %d MiB, so a retry will not help. "+
+			"The policy must give this host an entry without links", maxFetchBytes>>20),
 	},
-	Status: http.StatusForbidden,
-	Kind:   notice.RequestDenied,
-	Advice: fmt.Sprintf("A reply under links may have %d MiB, so a retry will not help. "+
-		"The policy must give this host an entry without links", maxFetchBytes>>20),
 }
 
 // A fetch is an answer's body on its way from the origin into a spool. That side never
 // waits for the client or for memory, and decodes nothing, so its work is the same
 // whether the client reads, stalls or leaves.
 type fetch struct {
-	done chan struct{}
-	err  error // why the body is incomplete; it is set before done is closed
+	ctx  context.Context // No client can end it.
+	end  func()          // It must be called once, when the origin's side has finished.
+	done chan struct{}   // It is closed once an answer's body has ended.
+	err  error           // It says why the body is incomplete, and is set before done is closed.
 }
 
-// startFetch asks the origin on a connection of the fetch's own. It returns the answer
-// with a body that comes out of a spool.
-func (x *exchange) startFetch(out *Request) (*origin.Response, error) {
-	detached, err := x.flow.BeginFetch(out.Context)
+// BeginFetch makes the request a fetch, and returns the context for its remaining steps.
+func (x *Exchange) BeginFetch() (context.Context, error) {
+	detached, err := x.flow.BeginFetch(x.out.Context)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(detached, maxFetchTime, errFetchTooSlow)
+	f := x.flow
 	end := func() {
 		cancel()
-		x.flow.EndFetch()
+		f.EndFetch()
 	}
-	// Passing a 1xx head on would wait for the client.
-	resp, err := x.send(ctx, out, x.route.Dialer.RoundTripAlone, func(int, http.Header) {})
-	if err == nil && resp.StatusCode == http.StatusSwitchingProtocols {
-		err = origin.ConnectFailed(errors.New("the origin switched protocols unasked"))
-	}
-	if err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
-		end()
-		return nil, err
-	}
+	x.fetch = &fetch{ctx: ctx, end: end, done: make(chan struct{})}
+	x.out.fetch = x.fetch
+	return ctx, nil
+}
 
-	spool := out.NewSpool()
+// spoolAnswer starts to read a fetch's answer, and returns it with a body that comes out of a spool.
+func (x *Exchange) spoolAnswer(resp *origin.Response) (*origin.Response, error) {
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		return nil, origin.ConnectFailed(errors.New("the origin switched protocols unasked"))
+	}
+	spool := x.out.NewSpool()
 	// Reading the body writes the trailers into resp, so the client's side has a copy without them.
 	head := *resp.Response
 	head.Body = spool
 	head.Trailer = nil
-	started := &fetch{done: make(chan struct{})}
-	x.fetch = started
-	out.fetch = started
+	started := x.fetch
 	replies := x.replies
 	go func() {
-		started.err = readAnswer(ctx, resp, spool, replies)
-		end()
+		started.err = readAnswer(started.ctx, resp, spool, replies)
+		started.end()
 		close(started.done)
 		spool.End(started.err)
 	}()
@@ -122,7 +118,7 @@ func checkFetchLength(resp *origin.Response) error {
 
 // closeAfterFetch writes the close record once both the client's side and the origin's
 // have ended. It does not wait, since the client may have its next request ready.
-func (x *exchange) closeAfterFetch() {
+func (x *Exchange) closeAfterFetch() {
 	f := x.flow
 	f.ReleaseClient()
 	outcome := x.outcome

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
@@ -35,7 +36,7 @@ type Request struct {
 	// No later filter and no origin then sees the request.
 	RedirectTo string
 
-	fetch    *fetch   // set once the origin has answered a fetch
+	fetch    *fetch   // set once the request has become a fetch
 	decoding decoding // set if a filter reads the answer's body
 }
 
@@ -118,6 +119,14 @@ func (rs replies) filterResponse(out *Request, resp *http.Response) (io.Reader, 
 		}
 	}
 	return body, nil
+}
+
+// originFailed returns the refusal for an origin that gave no answer.
+func (rs replies) originFailed(err error) error {
+	if _, explained := errors.AsType[*policy.Refusal](err); explained {
+		return err
+	}
+	return origin.ConnectFailed(rs.describe(err))
 }
 
 // brokeOff returns the refusal for an answer whose body failed with err.

@@ -103,3 +103,12 @@ func mayHaveBody(method string, resp *http.Response) bool {
 		resp.StatusCode != http.StatusNotModified &&
 		resp.ContentLength != 0
 }
+
+// queryOf returns the query of a request's target with its question mark, or "".
+func queryOf(requestURI string) string {
+	sent, _, _ := strings.Cut(requestURI, "#")
+	if start := strings.IndexByte(sent, '?'); start >= 0 {
+		return sent[start:]
+	}
+	return ""
+}

@@ -14,21 +14,18 @@ import (
 )
 
 // switchProtocols passes on a 101, and then carries the WebSocket until it ends.
-func (x *exchange) switchProtocols(resp *origin.Response) {
+func (x *Exchange) switchProtocols(resp *origin.Response) error {
 	server, writable := resp.Body.(io.ReadWriteCloser)
 	if !writable || !isWebSocket(x.r.Header) || !isWebSocket(resp.Header) {
-		x.fail(origin.ConnectFailed(errors.New("the origin switched to a protocol that was not asked for")))
-		return
+		return origin.ConnectFailed(errors.New("the origin switched to a protocol that was not asked for"))
 	}
 	if x.replies.readBody() {
-		x.fail(errUnreadable)
-		return
+		return errUnreadable
 	}
 	x.replies.filterHeader(resp.StatusCode, resp.Header)
 	client, buffered, err := http.NewResponseController(x.w).Hijack()
 	if err != nil {
-		x.fail(err)
-		return
+		return err
 	}
 	defer client.Close()
 
@@ -41,10 +38,11 @@ func (x *exchange) switchProtocols(resp *origin.Response) {
 	if err := buffered.Flush(); err == nil {
 		x.carry(client, buffered.Reader, server)
 	}
+	return nil
 }
 
 // carry copies both ways, and passes on a half-close. A failure ends both directions.
-func (x *exchange) carry(client net.Conn, fromClient *bufio.Reader, server io.ReadWriteCloser) {
+func (x *Exchange) carry(client net.Conn, fromClient *bufio.Reader, server io.ReadWriteCloser) {
 	copyTo := func(dst io.Writer, src io.Reader) {
 		_, err := io.Copy(struct{ io.Writer }{dst}, src)
 		if err == nil {
@@ -64,7 +62,7 @@ func (x *exchange) carry(client net.Conn, fromClient *bufio.Reader, server io.Re
 // A download counts the bytes that the origin sends in a WebSocket.
 type download struct {
 	origin   io.Reader
-	exchange *exchange
+	exchange *Exchange
 }
 
 func (d download) Read(p []byte) (int, error) {

@@ -77,7 +77,7 @@ func (c *connection) relay(ctx context.Context, origin net.Conn) *audit.Record {
 	closed := c.record(audit.Close)
 	wasCut := !stopWatching()
 	if wasCut {
-		closed.Reason = audit.Shutdown
+		closed.Reason = policy.Shutdown
 	}
 	closed.BytesUp = c.delivered.Load()
 	closed.BytesDown = down.Load()
@@ -119,5 +119,5 @@ func (c *connection) record(event audit.Event) *audit.Record {
 }
 
 func auditFailure(err error) error {
-	return &policy.Refusal{Reason: audit.AuditFailure, Detail: err.Error()}
+	return &policy.Refusal{Reason: policy.AuditFailure, Detail: err.Error()}
 }

@@ -17,7 +17,7 @@ const namespace = "fetchgate"
 
 // cutReasons are those for which the proxy itself ends what it had allowed.
 var cutReasons = []policy.Reason{
-	audit.Revoked, audit.Idle, audit.Shutdown, policy.LimitExceeded, policy.SNIMismatch,
+	policy.Revoked, policy.Idle, policy.Shutdown, policy.LimitExceeded, policy.SNIMismatch,
 }
 
 // A Collector holds the metrics of one proxy.
@@ -105,7 +105,7 @@ func (c *Collector) ObserveRecord(r *audit.Record) {
 	case slices.Contains(cutReasons, r.Reason):
 		c.cuts.WithLabelValues(reason, r.Role).Inc()
 	}
-	if r.Decision == audit.Allow && r.WouldDeny != "" {
+	if r.Decision == policy.Allowed && r.WouldDeny != "" {
 		c.wouldDeny.WithLabelValues(string(r.WouldDeny), r.Role).Inc()
 	}
 }

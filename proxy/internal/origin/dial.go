@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 )
 
 // fallbackDelay is the head start that each address gets (RFC 8305).
@@ -33,7 +32,7 @@ type Dialer struct {
 	Roots *x509.CertPool
 	// Parent, if set, carries every connection that the policy does not route directly.
 	Parent *Parent
-	// Hint, if set, is added to the cause of a direct dial that fails.
+	// Hint, if set, says that a parent may be needed. It is added to the cause of a failed dial.
 	Hint string
 
 	leftOver    *Pool // holds idle connections whose pools have ended; may be nil
@@ -76,7 +75,8 @@ func (d *Dialer) dial(
 	}
 	failed := connectFailed(result.err)
 	if d.Hint != "" {
-		failed.Refusal.Detail += "; " + d.Hint
+		failed.Detail += "; " + d.Hint
+		failed.Setting = policy.ParentProxySetting
 	}
 	return Socket{}, failed
 }
@@ -182,21 +182,16 @@ func alternate(addrs []netip.AddrPort) []netip.AddrPort {
 // ConnectFailed returns the refusal for an origin that could not be reached.
 func ConnectFailed(err error) error { return connectFailed(err) }
 
-func connectFailed(err error) *notice.StatusError {
-	failed := &notice.StatusError{
-		Refusal: policy.Refusal{Reason: policy.ConnectFailed, Detail: err.Error()},
-		Status:  http.StatusBadGateway,
-		Kind:    notice.Unavailable,
-	}
+func connectFailed(err error) *policy.Refusal {
+	response := policy.Response{Status: http.StatusBadGateway}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), os.IsTimeout(err):
-		failed.Status = http.StatusGatewayTimeout
-		failed.Kind = notice.ConnectionTimeout
+		response = policy.Response{Status: http.StatusGatewayTimeout, ErrorType: policy.ConnectionTimeout}
 	case errors.Is(err, syscall.ECONNREFUSED):
-		failed.Kind = notice.ConnectionRefused
+		response.ErrorType = policy.ConnectionRefused
 	case badCertificate:
-		failed.Kind = notice.CertificateError
+		response.ErrorType = policy.CertificateError
 	}
-	return failed
+	return &policy.Refusal{Reason: policy.ConnectFailed, Detail: err.Error(), Response: response}
 }

@@ -42,12 +42,11 @@ func pin(t *testing.T, addrs ...netip.Addr) policy.Pinned {
 	assert.Must(t, err)
 	target, err := policy.ParseAuthority("origin.test:443")
 	assert.Must(t, err)
-	verdict, err := p.Judge(policy.Question{
-		Target: target,
-		Lookup: func(policy.Admitted) ([]netip.Addr, error) { return addrs, nil },
-	})
+	admitted, err := p.Admit("", target)
 	assert.Must(t, err)
-	return verdict.Pinned
+	pinned, err := admitted.Pin(addrs)
+	assert.Must(t, err)
+	return pinned
 }
 
 func TestDeadRouteCostsOneFallbackDelay(t *testing.T) {
@@ -62,7 +61,7 @@ func TestDeadRouteCostsOneFallbackDelay(t *testing.T) {
 		var rec audit.Record
 		rec.Decide(err)
 		status := notice.New("", policy.Target{}, err).Status
-		if status != http.StatusGatewayTimeout || rec.Decision != audit.Error {
+		if status != http.StatusGatewayTimeout || rec.Decision != policy.Failed {
 			t.Errorf("with every route dead, got %d and %s", status, rec.Decision)
 		}
 	})

@@ -111,7 +111,7 @@ func (c *http1Conn) exchange(call *Call, sender *sender) (*Response, error) {
 			return nil, errors.New("the origin's status is below 100")
 		}
 		budget -= size
-		call.Interim(resp.StatusCode, resp.Header)
+		call.interim(resp.StatusCode, resp.Header)
 		if resp.StatusCode == http.StatusContinue {
 			sender.invite()
 		}

@@ -65,7 +65,7 @@ func (s *sender) head() ([]byte, error) {
 	}
 	head := bytes.NewBuffer(make([]byte, 0, 512))
 	head.WriteString(r.Method + " " + r.URI + " HTTP/1.1\r\n")
-	head.WriteString("Host: " + s.call.Pinned.Admitted().Target().Authority() + "\r\n")
+	head.WriteString("Host: " + s.call.pinned.Admitted().Target().Authority() + "\r\n")
 	switch {
 	case r.Body != nil && r.Length < 0:
 		head.WriteString("Transfer-Encoding: chunked\r\n")

@@ -46,7 +46,6 @@ func (c *http2Conn) isWide() bool { return c.meter.window == wideWindow }
 // An http2Stream is one request's reservation on an http2Conn.
 type http2Stream struct {
 	conn    *http2Conn
-	role    string
 	uncount func()         // takes it out of the connection's streams; may be called again
 	metered *meteredStream // nil until the request is sent
 }
@@ -54,7 +53,7 @@ type http2Stream struct {
 func (p *Pool) newStream(c *http2Conn) *http2Stream {
 	c.streams.Add(1)
 	uncount := sync.OnceFunc(func() { c.streams.Add(-1) })
-	return &http2Stream{conn: c, role: p.role, uncount: uncount}
+	return &http2Stream{conn: c, uncount: uncount}
 }
 
 // end must be called once the stream holds nothing of its answer.
@@ -158,7 +157,7 @@ func (s *http2Stream) release() {
 
 func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, error) {
 	// The stream joins first, since the head before it may wait for what the meter holds back.
-	s.metered = s.conn.meter.join(s.role, call)
+	s.metered = s.conn.meter.join(call.pinned.Admitted().Role(), call)
 	ticket, err := s.conn.ledger.takeTurn(ctx)
 	if err != nil {
 		s.conn.client.Release()
@@ -218,7 +217,7 @@ func (s *http2Stream) await(
 	for {
 		select {
 		case head := <-interim:
-			call.Interim(head.status, head.header)
+			call.interim(head.status, head.header)
 		case <-answered:
 			if len(interim) == 0 {
 				return resp, err
@@ -228,7 +227,7 @@ func (s *http2Stream) await(
 }
 
 func (s *http2Stream) newRequest(ctx context.Context, call *Call) *http.Request {
-	authority := call.Pinned.Admitted().Target().Authority()
+	authority := call.pinned.Admitted().Target().Authority()
 	request := &http.Request{Method: call.Method, URL: urlOf(call.URI), Host: authority, Header: call.Header}
 	request.URL.Host = authority
 	if call.Header["User-Agent"] == nil {
@@ -237,7 +236,7 @@ func (s *http2Stream) newRequest(ctx context.Context, call *Call) *http.Request 
 	}
 	if call.Body != nil {
 		if call.replay == nil {
-			call.replay = newReplayBuffer(ctx, s.role, call.Request)
+			call.replay = newReplayBuffer(ctx, call.pinned.Admitted().Role(), call.Request)
 		}
 		request.Body = call.replay.newReader()
 		request.ContentLength = call.Length

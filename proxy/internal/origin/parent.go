@@ -34,16 +34,17 @@ type Parent struct {
 	secure bool
 	host   string
 	port   uint16
-	login  string // the value of Proxy-Authorization, or ""
-	lookup func(context.Context, policy.Admitted) ([]netip.Addr, error)
-	named  policy.Admitted // lets lookup resolve host; zero if that is not its job
+	login  string        // the value of Proxy-Authorization, or ""
+	lookup ParentLookup  // may be nil
+	name   policy.Target // zero if host is not for lookup to resolve
 }
 
+// A ParentLookup finds the addresses of the parent itself.
+type ParentLookup = func(context.Context, policy.Target) ([]netip.Addr, error)
+
 // NewParent checks the URL of a parent. Its errors quote nothing, since the URL may
-// hold a password. lookup is asked first for the parent's own addresses.
-func NewParent(
-	u *url.URL, lookup func(context.Context, policy.Admitted) ([]netip.Addr, error),
-) (*Parent, error) {
+// hold a password. lookup, if set, is asked first for the parent's own addresses.
+func NewParent(u *url.URL, lookup ParentLookup) (*Parent, error) {
 	errForm := hint.Add(errors.New("the parent proxy is not an http:// or https:// URL of a host and a port"),
 		"write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded")
 	defaultPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
@@ -58,24 +59,12 @@ func NewParent(
 		password, _ := u.User.Password()
 		p.login = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
 	}
-	if _, err := netip.ParseAddr(p.host); err != nil && p.host != "localhost" {
-		// A name that no policy could hold, such as a short one, is left to the system.
-		p.named, _ = admitOnly(p.host)
+	// A name that no policy could hold, such as a short one, is left to the system.
+	name, err := policy.ParseAuthority(p.host + ":443")
+	if err == nil && !name.Addr().IsValid() && p.host != "localhost" {
+		p.name = name
 	}
 	return p, nil
-}
-
-// admitOnly gets the proof that a resolver asks for. The operator has named this host.
-func admitOnly(host string) (policy.Admitted, error) {
-	target, err := policy.ParseAuthority(host + ":443")
-	if err != nil {
-		return policy.Admitted{}, err
-	}
-	only, err := policy.Load(policy.Config{Allow: []string{host}})
-	if err != nil {
-		return policy.Admitted{}, err
-	}
-	return only.Admit("", target)
 }
 
 // String returns the parent's URL without its login.
@@ -91,8 +80,8 @@ func (p *Parent) String() string {
 func (p *Parent) addresses(ctx context.Context) ([]netip.AddrPort, error) {
 	var found []netip.Addr
 	var err error
-	if p.named.Target().Host() != "" {
-		found, err = p.lookup(ctx, p.named)
+	if p.lookup != nil && p.name.Host() != "" {
+		found, err = p.lookup(ctx, p.name)
 	}
 	// A proxy often has a short name, which needs the system's hosts file or search domains.
 	if len(found) == 0 && ctx.Err() == nil {
@@ -210,21 +199,31 @@ func (p *Parent) connect(conn net.Conn, authority string) error {
 func parentFailed(err error, askedForAddress bool) error {
 	answer, answered := errors.AsType[parentAnswer](err)
 	if !answered {
-		failed := connectFailed(fmt.Errorf("the parent proxy failed: %w", err))
-		failed.Note = "the parent proxy failed"
-		return failed
+		const note = "the parent proxy failed"
+		return blameParent(fmt.Errorf("%s: %w", note, err), note, true)
 	}
-	failed := connectFailed(answer)
-	failed.Note = answer.Error()
-	failed.Final = answer.status < http.StatusInternalServerError && answer.status != http.StatusTooManyRequests
+	mayRetry := answer.status >= http.StatusInternalServerError || answer.status == http.StatusTooManyRequests
+	failed := blameParent(answer, answer.Error(), mayRetry)
 	switch {
 	case answer.status == http.StatusBadRequest:
-		failed.Refusal.Detail += "; if it listens with TLS, write https:// in --upstream-proxy"
+		failed.Detail += "; if it listens with TLS, write https:// in --upstream-proxy"
 	// tinyproxy answers a wrong login with 401.
 	case answer.status == http.StatusProxyAuthRequired, answer.status == http.StatusUnauthorized:
-		failed.Refusal.Detail += "; check the login in --upstream-proxy"
+		failed.Detail += "; check the login in --upstream-proxy"
 	case answer.status == http.StatusForbidden && askedForAddress:
-		failed.Refusal.Detail += "; a parent that allows by name needs --upstream-names"
+		failed.Detail += "; a parent that allows by name needs --upstream-names"
 	}
+	return failed
+}
+
+func blameParent(err error, note string, mayRetry bool) *policy.Refusal {
+	outlook := ", so a retry will not help"
+	if mayRetry {
+		outlook = "; a later retry may help"
+	}
+	failed := connectFailed(err)
+	failed.Setting = policy.ParentProxySetting
+	failed.Response.Note = note
+	failed.Response.Advice = "It was not reached, as " + note + outlook
 	return failed
 }

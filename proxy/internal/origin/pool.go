@@ -38,7 +38,6 @@ type Places interface {
 // request that came without a tunnel.
 type Pool struct {
 	dialer *Dialer
-	role   string
 	places Places // nil for a single request
 	life   context.Context
 	cancel context.CancelFunc
@@ -59,9 +58,9 @@ type pendingDial struct {
 	err  error // nil if those who waited should look again
 }
 
-// NewPool returns an empty pool for a role. places is nil for a single request.
-func (d *Dialer) NewPool(role string, places Places) *Pool {
-	p := &Pool{dialer: d, role: role, places: places}
+// NewPool returns an empty pool. places is nil for a single request.
+func (d *Dialer) NewPool(places Places) *Pool {
+	p := &Pool{dialer: d, places: places}
 	p.life, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -117,7 +116,7 @@ func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, er
 
 // reserveNow takes a free connection, or makes one.
 func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn, error) {
-	pinned := call.Pinned
+	pinned := call.pinned
 	mayShare := fitsHTTP2(call.URI)
 	for {
 		p.mu.Lock()
@@ -217,7 +216,7 @@ func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 boo
 		p.tryHTTP2 = false
 		p.mu.Unlock()
 	}
-	return newHTTP1Conn(p, p.ownerOf(pinned), socket, secure), nil
+	return newHTTP1Conn(p, ownerOf(pinned), socket, secure), nil
 }
 
 func wasDropped(err error) bool {

@@ -30,18 +30,16 @@ type Request struct {
 	Evict func(refusal error)
 }
 
-// A Call is a Request on its way.
+// A Call is a Request with a connection to its origin, over which nothing has been sent.
+// Exactly one of Send and Cancel must be called.
 type Call struct {
 	*Request
-	Pinned policy.Pinned
-	// Connected is called once, when the origin's certificate has been verified and
-	// no byte of the request has been sent. An error from it ends the call.
-	Connected func(netip.AddrPort) error
-	// Interim is called for each 1xx head but 101, and never after RoundTrip has returned.
-	Interim func(status int, header http.Header)
-
-	connected bool
-	replay    *replayBuffer // made when the body is first sent over HTTP/2
+	pool     *Pool
+	pinned   policy.Pinned
+	first    conn
+	attempts int // It is how often the request may be sent.
+	interim  func(status int, header http.Header)
+	replay   *replayBuffer // It is made when the body is first sent over HTTP/2.
 }
 
 // A Response is an origin's answer. Its Body must be closed. After a 101, that is
@@ -69,52 +67,68 @@ type unhandledError struct{ error }
 // without a byte of an answer. The origin has probably not seen the request.
 type staleError struct{ error }
 
-// RoundTrip sends a request, and returns once the final head of the answer has come.
-// Reading the body of the request may go on until the Response's is closed.
-func (p *Pool) RoundTrip(ctx context.Context, call *Call) (*Response, error) {
+// Connect reserves a connection for a request, and verifies the origin's certificate.
+func (p *Pool) Connect(ctx context.Context, r *Request, pinned policy.Pinned) (*Call, error) {
+	call := &Call{Request: r, pool: p, pinned: pinned, attempts: maxAttempts}
 	p.inheritFor(call)
-	resp, err := p.attemptUntilHandled(ctx, call)
-	call.Pinned = policy.Pinned{} // A long answer must not keep an old policy from being freed.
-	if call.replay != nil {
-		call.replay.stopKeeping()
+	var err error
+	call.first, err = p.reserveFor(ctx, call, false)
+	return call, err
+}
+
+// ConnectAlone is [Pool.Connect] with a new HTTP/1.1 connection, which carries nothing else
+// and is closed when ctx ends. The origin cannot tell what else the client has open.
+func (d *Dialer) ConnectAlone(ctx context.Context, r *Request, pinned policy.Pinned) (*Call, error) {
+	call := &Call{Request: r, pool: &Pool{dialer: d, life: ctx}, pinned: pinned, attempts: 1}
+	var err error
+	call.first, err = call.pool.reserveFor(ctx, call, true)
+	return call, err
+}
+
+// Addr returns the address to which the call is connected.
+func (c *Call) Addr() netip.AddrPort { return c.first.address() }
+
+// Cancel gives the connection up unused.
+func (c *Call) Cancel() { c.first.release() }
+
+// Send sends the request, and returns once the final head of the answer has come. Before
+// that, it gives interim each 1xx head but 101. Reading the request's body may go on until
+// the Response's is closed.
+func (c *Call) Send(ctx context.Context, interim func(status int, header http.Header)) (*Response, error) {
+	c.interim = interim
+	resp, err := c.sendUntilHandled(ctx)
+	// A long answer must not keep an old policy, or a failed connection, from being freed.
+	c.pinned = policy.Pinned{}
+	c.first = nil
+	if c.replay != nil {
+		c.replay.stopKeeping()
 	}
 	return resp, err
 }
 
-func (p *Pool) attemptUntilHandled(ctx context.Context, call *Call) (*Response, error) {
+func (c *Call) sendUntilHandled(ctx context.Context) (*Response, error) {
+	connection := c.first
 	needsNewConn := false
 	for attempt := 1; ; attempt++ {
-		resp, err := p.attempt(ctx, call, needsNewConn)
-		if err == nil || ctx.Err() != nil || attempt == maxAttempts {
+		resp, err := connection.roundTrip(ctx, c)
+		if err == nil || ctx.Err() != nil || attempt == c.attempts {
 			return resp, err
 		}
 		_, unhandled := errors.AsType[unhandledError](err)
 		_, stale := errors.AsType[staleError](err)
 		switch {
-		case unhandled && (call.replay == nil || call.replay.canReplay()):
+		case unhandled && (c.replay == nil || c.replay.canReplay()):
 			// The pause keeps an origin that refuses everything from being hammered.
 			time.Sleep(time.Duration(attempt-1) * time.Millisecond)
-		case stale && call.isSafe():
+		case stale && c.isSafe():
 			needsNewConn = true
 		default:
 			return nil, err
 		}
-	}
-}
-
-func (p *Pool) attempt(ctx context.Context, call *Call, needsNewConn bool) (*Response, error) {
-	c, err := p.reserveFor(ctx, call, needsNewConn)
-	if err != nil {
-		return nil, err
-	}
-	if !call.connected {
-		if err := call.Connected(c.address()); err != nil {
-			c.release()
+		if connection, err = c.pool.reserveFor(ctx, c, needsNewConn); err != nil {
 			return nil, err
 		}
-		call.connected = true
 	}
-	return c.roundTrip(ctx, call)
 }
 
 // isSafe reports whether the request only reads, so that sending it again can do

@@ -29,10 +29,10 @@ type owner struct {
 	route policy.Route // A reload can change whether a host is reached through the parent.
 }
 
-func (p *Pool) ownerOf(pinned policy.Pinned) owner {
+func ownerOf(pinned policy.Pinned) owner {
 	admitted := pinned.Admitted()
 	target := admitted.Target()
-	return owner{role: p.role, host: target.Host(), port: target.Port(), route: admitted.Route()}
+	return owner{role: admitted.Role(), host: target.Host(), port: target.Port(), route: admitted.Route()}
 }
 
 // KeepLeftOver lets at most limit connections wait for later pools, until ctx ends.
@@ -73,7 +73,7 @@ func (p *Pool) inheritFor(call *Call) {
 	neverOpened := p.open == 0 && !p.only.IsValid() && !p.tryHTTP2
 	p.mu.Unlock()
 	if neverOpened && call.isSafe() {
-		p.inherit(call.Pinned)
+		p.inherit(call.pinned)
 	}
 }
 
@@ -97,7 +97,7 @@ func (p *Pool) inherit(pinned policy.Pinned) *http1Conn {
 	if leftOver == nil {
 		return nil
 	}
-	wanted := p.ownerOf(pinned)
+	wanted := ownerOf(pinned)
 	addrs := pinned.Addrs()
 	c := leftOver.takeIdle(func(c *http1Conn) bool {
 		judged := wanted.route == policy.ByName || slices.Contains(addrs, c.socket.addr)

@@ -11,20 +11,29 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 )
 
 // ErrUploadLimit refuses bytes past a role's upload limit.
 var ErrUploadLimit = overLimit("the role's upload per connection", time.Second)
 
 // ErrUploadTooLarge refuses a request that would not fit the limit on any connection.
-var ErrUploadTooLarge = overLimit("the role's upload per connection, by itself", 0)
+var ErrUploadTooLarge = &policy.Refusal{
+	Reason: policy.LimitExceeded,
+	Detail: "the role's upload per connection, by itself",
+	Response: policy.Response{
+		Status: http.StatusTooManyRequests,
+		Advice: "It is over a limit, " + policy.DetailMark + ", so a retry will not help",
+	},
+}
 
-var errNoPlace = &notice.StatusError{
-	Refusal:    policy.Refusal{Reason: policy.LimitExceeded, Detail: "the proxy's open connections"},
-	Status:     http.StatusServiceUnavailable,
-	Kind:       notice.ConnectionLimit,
-	RetryAfter: time.Second,
+var errNoPlace = &policy.Refusal{
+	Reason: policy.LimitExceeded,
+	Detail: "the proxy's open connections",
+	Response: policy.Response{
+		Status:     http.StatusServiceUnavailable,
+		ErrorType:  policy.ConnectionLimit,
+		RetryAfter: time.Second,
+	},
 }
 
 var errNoConnection = overLimit("the role's open connections", time.Second)
@@ -41,12 +50,8 @@ func IsFull(err error) bool { return errors.Is(err, errNoPlace) || errors.Is(err
 func IsRoleFull(err error) bool { return errors.Is(err, errNoConnection) }
 
 func overLimit(which string, retryAfter time.Duration) error {
-	return &notice.StatusError{
-		Refusal:    policy.Refusal{Reason: policy.LimitExceeded, Detail: which},
-		Status:     http.StatusTooManyRequests,
-		Kind:       notice.RequestDenied,
-		RetryAfter: retryAfter,
-	}
+	response := policy.Response{Status: http.StatusTooManyRequests, RetryAfter: retryAfter}
+	return &policy.Refusal{Reason: policy.LimitExceeded, Detail: which, Response: response}
 }
 
 // A Table holds the usage of every role. It outlives reloads, so that a reload grants nothing.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
@@ -49,11 +48,11 @@ func TestNoMinuteHasMoreThanTheCount(t *testing.T) {
 
 func retryAfter(t *testing.T, err error) time.Duration {
 	t.Helper()
-	refusal, refused := errors.AsType[*notice.StatusError](err)
+	refusal, refused := errors.AsType[*policy.Refusal](err)
 	if !refused {
 		t.Fatalf("got %v, want a refusal", err)
 	}
-	return refusal.RetryAfter
+	return refusal.Response.RetryAfter
 }
 
 func TestRetryAfterIsExactEvenOnceTheLimitIsLowered(t *testing.T) {

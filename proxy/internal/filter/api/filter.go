@@ -14,7 +14,6 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 )
 
 const (
@@ -57,14 +56,14 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 	case route.Read == nil:
 	case route.MaxBytes > 0 && !isReadable(r.Header):
 		content.Fault = "the body has a Content-Encoding other than gzip"
-		return forward.Reply{}, asUnsupported(r.Flow.JudgeContent(content))
+		return forward.Reply{}, asUnsupported(r.Flow.PermitContent(content))
 	default:
 		err = f.read(r, route, &content)
 	}
 	if err != nil {
 		return forward.Reply{}, err
 	}
-	return forward.Reply{}, r.Flow.JudgeContent(content)
+	return forward.Reply{}, r.Flow.PermitContent(content)
 }
 
 // read fills in content. It fails only if the client does not deliver the body.
@@ -117,11 +116,9 @@ func asUnsupported(err error) error {
 	if !refused {
 		return err
 	}
-	return &notice.StatusError{
-		Refusal: *refusal,
-		Status:  http.StatusUnsupportedMediaType,
-		Kind:    notice.RequestDenied,
-	}
+	unsupported := *refusal
+	unsupported.Response.Status = http.StatusUnsupportedMediaType
+	return &unsupported
 }
 
 var errBadGzip = &policy.Refusal{

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
@@ -73,8 +72,8 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 		known = newMemory() // A reload has just removed the role.
 	}
 	found := recall(known, r)
-	if err := r.Flow.JudgeContent(found.content); err != nil {
-		if found.isUnknown && audit.RefusalIn(err).Reason == policy.NotLinked {
+	if err := r.Flow.PermitContent(found.content); err != nil {
+		if found.isUnknown && policy.RefusalIn(err).Reason == policy.NotLinked {
 			r.RedirectTo = string(known.meantBy(found.url))
 		}
 		if r.RedirectTo != "" {

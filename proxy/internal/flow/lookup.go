@@ -1,0 +1,61 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/fetchgate/fetchgate/policy"
+)
+
+// resolve gives all the requests of a tunnel the first answer for its name.
+func (f *Flow) resolve(ctx context.Context) ([]netip.Addr, error) {
+	answer, err := f.lookUp(ctx)
+	// If a fetch took the tunnel's answer, the choice of tunnel would show in the address.
+	if err != nil || !f.InTunnel() || f.IsFetch() {
+		return answer, err
+	}
+	f.tunnel.mu.Lock()
+	defer f.tunnel.mu.Unlock()
+	if f.tunnel.resolved == nil {
+		f.tunnel.resolved = answer
+	}
+	return f.tunnel.resolved, nil
+}
+
+// firstAnswer returns the addresses of a tunnel, or nil if its name has not been looked up.
+func (f *Flow) firstAnswer() []netip.Addr {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.resolved
+}
+
+// lookUp asks the resolver, and explains its failure.
+func (f *Flow) lookUp(ctx context.Context) ([]netip.Addr, error) {
+	// A DNS query can carry data too, so none is sent while nothing can be logged.
+	if err := f.table.Log.Err(); err != nil {
+		return nil, auditFailure(err)
+	}
+	admitted := f.verdict.Admitted
+	if admitted.Route() == policy.ByName {
+		return []netip.Addr{}, nil // Nil would mean that the lookup is still to come.
+	}
+	answer, err := f.table.Lookup(ctx, admitted)
+	if err == nil {
+		return answer, nil
+	}
+	if ctx.Err() != nil {
+		return nil, ClientClosed("the lookup", nil)
+	}
+	refusal, explained := errors.AsType[*policy.Refusal](err)
+	if !explained {
+		return nil, &policy.Refusal{Reason: policy.DNSFailure, Detail: err.Error()}
+	}
+	if f.table.LookupHint == "" || refusal.Hint != "" || admitted.Route() == policy.Direct {
+		return nil, refusal
+	}
+	hinted := *refusal // A resolver may give the same refusal to other callers.
+	hinted.Detail += "; " + f.table.LookupHint
+	hinted.Setting = policy.ParentProxySetting
+	return nil, &hinted
+}
