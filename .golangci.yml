@@ -22,110 +22,82 @@ linters:
       rules:
         standalone:
           list-mode: lax
-          files: ["**/internal/relay/*.go", "**/internal/httpconn/*.go", "**/internal/hello/*.go", "**/internal/protocol/*.go", "**/internal/budget/*.go", "**/internal/tlsconn/*.go", "**/internal/weburl/*.go", "!$test"]
+          files: ["**/proxy/internal/{relay,httpconn,hello,budget}/*.go", "**/internal/protocol/*.go", "!$test"]
           deny: &ours
             - pkg: github.com/fetchgate/fetchgate
               desc: imports point one way, as CONTRIBUTING.md shows
-        policy:
+        plumbing:
           list-mode: lax
-          files: ["**/policy/*.go", "!$test"]
+          files: ["**/internal/{file,text}/**.go", "**/policy/*.go", "!$test"]
           allow:
-            - github.com/fetchgate/fetchgate/internal/input
-            - github.com/fetchgate/fetchgate/internal/yamlnode
-            - github.com/fetchgate/fetchgate/internal/weburl
+            - github.com/fetchgate/fetchgate/internal/file
+            - github.com/fetchgate/fetchgate/internal/text
             - github.com/fetchgate/fetchgate/internal/protocol
-            - github.com/fetchgate/fetchgate/internal/safetext
           deny: *ours
         on-policy:
           list-mode: lax
-          files: ["**/resolver/*.go", "**/internal/audit/*.go", "**/internal/login/*.go", "**/internal/ca/*.go", "!$test"]
+          files: ["**/resolver/*.go", "**/internal/{audit,ca,credential}/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
             - github.com/fetchgate/fetchgate/internal/file
-            - github.com/fetchgate/fetchgate/internal/input
-            - github.com/fetchgate/fetchgate/internal/safepath
-            - github.com/fetchgate/fetchgate/internal/safetext
-          deny: *ours
-        notice:
-          list-mode: lax
-          files: ["**/internal/notice/*.go", "!$test"]
-          allow:
-            - github.com/fetchgate/fetchgate/policy
-            - github.com/fetchgate/fetchgate/internal/audit
-            - github.com/fetchgate/fetchgate/internal/httpconn
+            - github.com/fetchgate/fetchgate/internal/text
             - github.com/fetchgate/fetchgate/internal/protocol
-            - github.com/fetchgate/fetchgate/internal/safetext
           deny: *ours
-        resources:
+        under-flow:
           list-mode: lax
-          files: ["**/internal/quota/*.go", "**/internal/upstream/*.go", "!$test"]
+          files: ["**/proxy/internal/{login,quota,origin}/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
-            - github.com/fetchgate/fetchgate/internal/budget
-            - github.com/fetchgate/fetchgate/internal/notice
-            - github.com/fetchgate/fetchgate/internal/relay
-            - github.com/fetchgate/fetchgate/internal/tlsconn
+            - github.com/fetchgate/fetchgate/internal/credential
+            - github.com/fetchgate/fetchgate/internal/file
+            - github.com/fetchgate/fetchgate/internal/text
+            - github.com/fetchgate/fetchgate/internal/protocol
+            - github.com/fetchgate/fetchgate/proxy/internal/budget
+            - github.com/fetchgate/fetchgate/proxy/internal/httpconn
+            - github.com/fetchgate/fetchgate/proxy/internal/relay
           deny: *ours
         flow:
           list-mode: lax
-          files: ["**/internal/flow/*.go", "!$test"]
+          files: ["**/proxy/internal/flow/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
-            - github.com/fetchgate/fetchgate/internal/audit
-            - github.com/fetchgate/fetchgate/internal/hello
-            - github.com/fetchgate/fetchgate/internal/httpconn
-            - github.com/fetchgate/fetchgate/internal/login
-            - github.com/fetchgate/fetchgate/internal/notice
-            - github.com/fetchgate/fetchgate/internal/quota
-            - github.com/fetchgate/fetchgate/internal/relay
-            - github.com/fetchgate/fetchgate/internal/safetext
-          deny: *ours
-        on-flow:
-          list-mode: lax
-          files: ["**/internal/forward/*.go", "**/internal/inspect/*.go", "**/internal/metrics/*.go", "!$test"]
-          allow:
-            - github.com/fetchgate/fetchgate/policy
-            - github.com/fetchgate/fetchgate/internal/audit
-            - github.com/fetchgate/fetchgate/internal/budget
-            - github.com/fetchgate/fetchgate/internal/ca
-            - github.com/fetchgate/fetchgate/internal/flow
-            - github.com/fetchgate/fetchgate/internal/httpconn
-            - github.com/fetchgate/fetchgate/internal/notice
-            - github.com/fetchgate/fetchgate/internal/quota
-            - github.com/fetchgate/fetchgate/internal/relay
-            - github.com/fetchgate/fetchgate/internal/safetext
-            - github.com/fetchgate/fetchgate/internal/upstream
+            - github.com/fetchgate/fetchgate/internal/audit$
+            - github.com/fetchgate/fetchgate/internal/file
+            - github.com/fetchgate/fetchgate/internal/text
+            - github.com/fetchgate/fetchgate/internal/protocol
+            - github.com/fetchgate/fetchgate/proxy/internal/hello
+            - github.com/fetchgate/fetchgate/proxy/internal/httpconn
+            - github.com/fetchgate/fetchgate/proxy/internal/login
+            - github.com/fetchgate/fetchgate/proxy/internal/quota
+            - github.com/fetchgate/fetchgate/proxy/internal/relay
           deny: *ours
         filters:
           list-mode: lax
-          files: ["**/internal/filter/**/*.go", "!$test"]
+          files: ["**/proxy/internal/filter/**.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/policy
-            - github.com/fetchgate/fetchgate/internal/audit
-            - github.com/fetchgate/fetchgate/internal/flow
-            - github.com/fetchgate/fetchgate/internal/forward
-            - github.com/fetchgate/fetchgate/internal/input
-            - github.com/fetchgate/fetchgate/internal/budget
-            - github.com/fetchgate/fetchgate/internal/extract
+            - github.com/fetchgate/fetchgate/internal/audit$
+            - github.com/fetchgate/fetchgate/internal/credential
             - github.com/fetchgate/fetchgate/internal/file
-            - github.com/fetchgate/fetchgate/internal/weburl
-            - github.com/fetchgate/fetchgate/internal/notice
+            - github.com/fetchgate/fetchgate/internal/text
             - github.com/fetchgate/fetchgate/internal/protocol
-            - github.com/fetchgate/fetchgate/internal/safepath
-            - github.com/fetchgate/fetchgate/internal/safetext
+            - github.com/fetchgate/fetchgate/proxy/internal/budget
+            - github.com/fetchgate/fetchgate/proxy/internal/filter/links/extract
+            - github.com/fetchgate/fetchgate/proxy/internal/flow
+            - github.com/fetchgate/fetchgate/proxy/internal/forward
           deny: *ours
-        below-proxy:
+        under-proxy:
           list-mode: lax
-          files: ["**/internal/**/*.go", "!$test"]
+          files: ["**/proxy/internal/**.go", "!$test"]
           deny:
-            - pkg: github.com/fetchgate/fetchgate/proxy
-              desc: nothing below proxy may hold a Server
+            - pkg: github.com/fetchgate/fetchgate/proxy$
+              desc: no part of the proxy may hold its Server
     # A connection or lookup made anywhere else would skip the policy.
     forbidigo:
       analyze-types: true
       forbid:
         - pattern: ^(net|tls)\.Dial.*$
-          msg: only internal/upstream/dial.go connects, and only to vetted addresses
+          msg: only proxy/internal/origin/dial.go connects, and only to vetted addresses
         - pattern: ^net\.(Lookup.*|Resolve.*|DefaultResolver)$
           msg: only the resolver package looks names up
         - pattern: ^dns\.(Client|Dial.*|Exchange.*)$
@@ -140,7 +112,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path: (_test\.go$|^test/|^resolver/|^internal/upstream/dial\.go$)
+        path: (_test\.go$|^test/|^resolver/|^proxy/internal/origin/dial\.go$)
 
 formatters:
   enable:

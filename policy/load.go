@@ -122,7 +122,7 @@ type loader struct {
 }
 
 func (l *loader) open(name string, limitMiB int) (f yamlFile, root *yaml.Node, secondDocument int, err error) {
-	data, err := file.ReadFile(name, limitMiB)
+	data, err := file.Read(name, limitMiB)
 	if err != nil {
 		return yamlFile{}, nil, 0, err
 	}

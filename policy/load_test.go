@@ -127,7 +127,7 @@ tests:
 - {url: "https://a.example/", want: deny}
 - {url: "https://a.example/", resolves: [10.0.0.1], want: deny}
 - {url: "https://a.example/", resolves: [10.0.0.1], want: Metadata}`).Test() {
-		got = append(got, fmt.Sprint(r.Place, " ", r.Got, " ", r.Passed))
+		got = append(got, fmt.Sprint(r.Position, " ", r.Got, " ", r.Passed))
 	}
 	if want := "p.yml:4 allow true|p.yml:5 allow false|p.yml:6 private true|p.yml:7 private false"; strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)

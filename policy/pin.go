@@ -12,7 +12,7 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 	if len(a.entries) == 0 {
 		return Pinned{}, errNotAdmitted
 	}
-	if a.Route() == ByName {
+	if a.DialMode() == ByName {
 		return Pinned{admitted: a}, nil
 	}
 	if a.target.addr.IsValid() {

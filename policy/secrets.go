@@ -20,12 +20,12 @@ import (
 // A Secret says where a proxy finds a credential, and to which hosts it may send it.
 // A policy never holds the value.
 type Secret struct {
-	Name   string   // of the variable that holds the value, or that stands for it
-	Hosts  []string // exact names
-	File   string   // holds the value, if the variable does not
-	Header string   // a further credential header in canonical form, or ""
-	User   string   // the name in a Basic login whose password is the value
-	Place  string   // file:line, or the flag that added it
+	Name     string   // of the variable that holds the value, or that stands for it
+	Hosts    []string // exact names
+	File     string   // holds the value, if the variable does not
+	Header   string   // a further credential header in canonical form, or ""
+	User     string   // the name in a Basic login whose password is the value
+	Position string   // file:line, or the flag that added it
 }
 
 // Secrets returns the secrets of a role: its own, and the top-level ones that it
@@ -85,7 +85,7 @@ func (f yamlFile) secretMap(n *yaml.Node) ([]Secret, error) {
 			return nil, err
 		}
 		if i := indexOfSecret(secrets, s.Name); i >= 0 {
-			return nil, hint.Add(f.errorf(pair[0], "this secret has the same name as the one at %s", secrets[i].Place),
+			return nil, hint.Add(f.errorf(pair[0], "this secret has the same name as the one at %s", secrets[i].Position),
 				"merge the two, with a list of hosts")
 		}
 		secrets = append(secrets, s)
@@ -98,7 +98,7 @@ func indexOfSecret(secrets []Secret, name string) int {
 }
 
 func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
-	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Place: f.place(key)}
+	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Position: f.place(key)}
 	if !envName.MatchString(s.Name) {
 		return Secret{}, f.errorf(key, "%w", errSecretName)
 	}
@@ -235,9 +235,9 @@ func (l *loader) addFlagSecret(text string) error {
 	if !envName.MatchString(name) {
 		return errSecretName
 	}
-	s := Secret{Name: name, User: defaultSecretUser, Place: "--secret"}
+	s := Secret{Name: name, User: defaultSecretUser, Position: "--secret"}
 	if earlier := len(l.flagSecrets); earlier > 0 {
-		s.Place = fmt.Sprintf("--secret number %d", earlier+1)
+		s.Position = fmt.Sprintf("--secret number %d", earlier+1)
 	}
 	for item := range strings.SplitSeq(hosts, ",") {
 		host, err := parseSecretHost(strings.TrimSpace(item))
@@ -282,7 +282,7 @@ func (l *loader) settleSecrets() error {
 		r.secrets = newSecretSet(list, l.flagSecrets)
 		maps.Copy(p.masked, r.secrets.hosts)
 		if err := l.spend(len(list) + len(r.secrets.hosts)); err != nil {
-			return fmt.Errorf("%s: %w", list[0].Place, err)
+			return fmt.Errorf("%s: %w", list[0].Position, err)
 		}
 	}
 	return nil
@@ -308,12 +308,12 @@ func newSecretSet(list, fromFlags []Secret) secretSet {
 // checkAllowed requires an entry for each host of s, at the top level or in one of roles.
 func (l *loader) checkAllowed(s Secret, roles []string) error {
 	if err := l.spend(len(s.Hosts) * len(roles)); err != nil {
-		return fmt.Errorf("%s: %w", s.Place, err)
+		return fmt.Errorf("%s: %w", s.Position, err)
 	}
 	for i, host := range s.Hosts {
 		allows := func(role string) bool { return l.policy.allowsSecretHost(role, host) }
 		if !allows("") && !slices.ContainsFunc(roles, allows) {
-			return hint.Add(fmt.Errorf("%s: no entry allows host %d of this secret", s.Place, i+1),
+			return hint.Add(fmt.Errorf("%s: no entry allows host %d of this secret", s.Position, i+1),
 				"a secret opens nothing, so allow the host too; never write the value here")
 		}
 	}

@@ -33,7 +33,7 @@ func TestFormsOfASecret(t *testing.T) {
 	} {
 		s := load(t, twoHosts+"secrets:\r\n  KEY: "+text+"\r\n").Secrets("")[0]
 		assert.Equal(t, text, fmt.Sprintf("%v|%s|%s|%s", s.Hosts, s.File, s.Header, s.User), want)
-		assert.Equal(t, "name and place", s.Name+" "+s.Place, "KEY p.yml:4")
+		assert.Equal(t, "name and place", s.Name+" "+s.Position, "KEY p.yml:4")
 	}
 }
 

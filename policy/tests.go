@@ -22,11 +22,11 @@ type test struct {
 
 // A TestResult is the outcome of one of the policy's own tests.
 type TestResult struct {
-	Place  string // file:line
-	URL    string
-	Want   string // allow, deny or a reason
-	Got    string // allow or a reason
-	Passed bool
+	Position string // file:line
+	URL      string
+	Want     string // allow, deny or a reason
+	Got      string // allow or a reason
+	Passed   bool
 }
 
 // Test runs the policy's tests, offline and enforcing. One without resolves

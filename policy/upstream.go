@@ -7,22 +7,22 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// A Route is how a proxy that has a parent reaches a target.
-type Route uint8
+// A DialMode is how a proxy that has a parent reaches a target.
+type DialMode uint8
 
-// The routes.
+// The modes.
 const (
 	// ByAddress asks the parent for an address that has been judged here.
-	ByAddress Route = iota
+	ByAddress DialMode = iota
 	// ByName asks the parent for the name, and leaves its addresses to the parent.
 	ByName
 	// Direct bypasses the parent.
 	Direct
 )
 
-// Route returns how the target is reached if there is a parent. A target that goes
+// DialMode returns how the target is reached if there is a parent. A target that goes
 // ByName must not be looked up, and [Admitted.Pin] ignores any answer for it.
-func (a Admitted) Route() Route {
+func (a Admitted) DialMode() DialMode {
 	if a.policy == nil {
 		return ByAddress
 	}

@@ -107,8 +107,8 @@ func TestResolversPlainErrorIsADNSFailure(t *testing.T) {
 	}
 }
 
-// The step that the client leaves would outlast the test, so only its leaving can free the place.
-func TestClientThatLeavesFreesItsPlace(t *testing.T) {
+// The step that the client leaves would outlast the test, so only its leaving can free the slot.
+func TestClientThatLeavesFreesItsSlot(t *testing.T) {
 	s, _ := rig.CanarySite(t, nil)
 	for _, step := range []string{"lookup", "dial"} {
 		for event, request := range firstRequests(s) {
@@ -140,7 +140,7 @@ func TestClientThatLeavesFreesItsPlace(t *testing.T) {
 				leaver.Close()
 
 				assert.Equal(t, "record", e.firstRecord(t).Summary(), event+" error client_closed")
-				rig.Eventually(t, "the place to be free", func() bool {
+				rig.Eventually(t, "the slot to be free", func() bool {
 					next := e.send(t, rig.Connect(s.Authority()))
 					defer next.Close()
 					return readStatus(t, next) == http.StatusOK

@@ -19,12 +19,12 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-type filterFunc func(*forward.Request) (forward.Reply, error)
+type filterFunc func(*forward.Outgoing) (forward.Reply, error)
 
-func (f filterFunc) Filter(r *forward.Request) (forward.Reply, error) { return f(r) }
+func (f filterFunc) Filter(r *forward.Outgoing) (forward.Reply, error) { return f(r) }
 
 // marker adds the status to each head's X-Mark, and puts the body in upper case.
-var marker = filterFunc(func(*forward.Request) (forward.Reply, error) {
+var marker = filterFunc(func(*forward.Outgoing) (forward.Reply, error) {
 	return forward.Reply{
 		Header: func(status int, header http.Header) {
 			if mark := header.Get("X-Mark"); mark != "" {
@@ -39,7 +39,7 @@ var marker = filterFunc(func(*forward.Request) (forward.Reply, error) {
 })
 
 func TestFilterRefuses(t *testing.T) {
-	refuse := filterFunc(func(*forward.Request) (forward.Reply, error) {
+	refuse := filterFunc(func(*forward.Outgoing) (forward.Reply, error) {
 		return forward.Reply{}, &policy.Refusal{Reason: policy.PathNotAllowed, Detail: "by the filter"}
 	})
 	eachWay(t, nil, refuse, func(t *testing.T, s *inspected) {
@@ -52,7 +52,7 @@ func TestFilterRefuses(t *testing.T) {
 }
 
 func TestFilterSeesOnlyWhatThePolicyAdmits(t *testing.T) {
-	unreached := filterFunc(func(*forward.Request) (forward.Reply, error) {
+	unreached := filterFunc(func(*forward.Outgoing) (forward.Reply, error) {
 		t.Error("the filter saw a request that the policy refuses")
 		return forward.Reply{}, nil
 	})
@@ -63,7 +63,7 @@ func TestFilterSeesOnlyWhatThePolicyAdmits(t *testing.T) {
 }
 
 func TestFailingFilterIsTheProxysFault(t *testing.T) {
-	failing := filterFunc(func(r *forward.Request) (forward.Reply, error) {
+	failing := filterFunc(func(r *forward.Outgoing) (forward.Reply, error) {
 		if r.Method == "POST" {
 			panic(http.ErrAbortHandler)
 		}
@@ -84,7 +84,7 @@ func TestFilterChangesARequest(t *testing.T) {
 		body, _ := io.ReadAll(r.Body) // A short one fails the comparison.
 		fmt.Fprintf(w, "%s %s %s", r.RequestURI, r.Header.Get("X-Key"), body)
 	}
-	change := filterFunc(func(r *forward.Request) (forward.Reply, error) {
+	change := filterFunc(func(r *forward.Outgoing) (forward.Reply, error) {
 		body, err := io.ReadAll(r.Body)
 		r.Body = strings.NewReader(strings.ToUpper(string(body)))
 		r.Header.Set("X-Key", "added")
@@ -144,7 +144,7 @@ func TestReplyIsUntouchedUnlessAFilterAsksForIt(t *testing.T) {
 		w.Header().Set("Content-Encoding", "br")
 		_, _ = io.WriteString(w, r.Header.Get("Accept-Encoding"))
 	}
-	pass := filterFunc(func(*forward.Request) (forward.Reply, error) { return forward.Reply{}, nil })
+	pass := filterFunc(func(*forward.Outgoing) (forward.Reply, error) { return forward.Reply{}, nil })
 	eachWay(t, origin, pass, func(t *testing.T, s *inspected) {
 		r := s.request(t, "GET", "/", "")
 		r.Header.Set("Accept-Encoding", "br, gzip")
@@ -159,7 +159,7 @@ func TestReplyIsUntouchedUnlessAFilterAsksForIt(t *testing.T) {
 func TestCancelledUploadIsNoEviction(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	readLate := filterFunc(func(r *forward.Request) (forward.Reply, error) {
+	readLate := filterFunc(func(r *forward.Outgoing) (forward.Reply, error) {
 		oneByte := make([]byte, 1)
 		_, err := r.Body.Read(oneByte)
 		cancel()

@@ -187,7 +187,7 @@ func (s *reuseScene) leave(t *testing.T, clients ...*http.Client) {
 			client.CloseIdleConnections()
 		}
 		gone := s.server.listener.Load().Len() == 0 && s.server.flows.Len() == 0
-		return gone && s.server.quotas.PlacesInUse() == 0
+		return gone && s.server.quotas.SlotsInUse() == 0
 	})
 }
 

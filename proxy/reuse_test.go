@@ -197,14 +197,14 @@ func TestReuseSurvivesAnOriginThatCloses(t *testing.T) {
 	}
 }
 
-func TestReuseHoldsNoPlace(t *testing.T) {
+func TestReuseHoldsNoSlot(t *testing.T) {
 	s := newReuseScene(t, Config{MaxConnections: 1}, "")
 	first := s.get(t, "/")
 	s.visit(t, s.client(overHTTP1), "GET", "https://"+s.At(otherHost)+"/")
 	client := s.client(overHTTP1)
 	wantReused(t, first, ask(t, client, "GET", s.URL("/")), true)
-	assert.Equal(t, "places", s.server.quotas.PlacesInUse(), 1)
-	// The connection that replaces it must fit in the same place.
+	assert.Equal(t, "slots", s.server.quotas.SlotsInUse(), 1)
+	// The connection that replaces it must fit in the same slot.
 	wantReused(t, first, s.visit(t, client, "GET", s.URL("/hang-up")), false)
 }
 

@@ -145,7 +145,7 @@ func (s *Server) Serve(ln net.Listener) error {
 	listener := s.http.Listen(httpconn.TLSListener{Listener: ln}, httpconn.ListenerConfig{
 		NewHandler: s.newClient,
 		MaxSockets: s.descriptors.Sockets(),
-		Origins:    s.quotas.PlacesInUse,
+		Origins:    s.quotas.SlotsInUse,
 	})
 	s.listener.Store(listener)
 	if s.draining.Load() {

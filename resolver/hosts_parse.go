@@ -23,7 +23,7 @@ type table map[string][]netip.Addr
 
 // read returns what the good lines of a file say, and an error for the first bad one.
 func read(path string) (table, error) {
-	data, err := file.ReadFile(path, maxFileMiB)
+	data, err := file.Read(path, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}

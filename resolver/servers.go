@@ -34,7 +34,7 @@ func ParseServer(s string) (netip.AddrPort, error) {
 // the C library it skips entries that are not addresses, but it is an error if
 // none is left. All other settings, such as search and ndots, are ignored.
 func SystemServers(path string) ([]netip.AddrPort, error) {
-	data, err := file.ReadFile(path, maxResolvConfMiB)
+	data, err := file.Read(path, maxResolvConfMiB)
 	if err != nil {
 		return nil, fmt.Errorf("reading DNS servers: %w", err)
 	}

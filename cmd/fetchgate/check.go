@@ -178,7 +178,7 @@ func runPolicyTests(out io.Writer, p *policy.Policy) error {
 	for _, r := range results {
 		if !r.Passed {
 			failed++
-			fmt.Fprintln(out, safetext.Line(fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Place, r.URL, r.Got, r.Want)))
+			fmt.Fprintln(out, safetext.Line(fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Position, r.URL, r.Got, r.Want)))
 		}
 	}
 	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)

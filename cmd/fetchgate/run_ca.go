@@ -48,7 +48,7 @@ const defaultTempFolder = "/tmp"
 
 // tempFolder returns the real path of TMPDIR, unless that cannot be used or trusted.
 func tempFolder() string {
-	r, err := safepath.Follow(os.TempDir())
+	r, err := safepath.Resolve(os.TempDir())
 	if err != nil || r.Planted() != nil || !isFolder(r.Real) || unix.Access(r.Real, unix.W_OK) != nil {
 		return defaultTempFolder
 	}

@@ -43,11 +43,11 @@ var errConfineUnisolated = hint.Add(errors.New("--no-isolate cannot be used with
 
 // planFiles returns the layout of the command's files, or nil if they are not confined.
 // caDir, if set, holds the certificates that the command must trust.
-func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*mounts.Layout, error) {
+func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*mounts.Plan, error) {
 	if !o.files.isOn() {
 		return nil, nil
 	}
-	request := mounts.Request{
+	request := mounts.Spec{
 		Write:     o.files.write,
 		Read:      slices.Clone(o.files.read),
 		Protected: p.RuleFiles(),
@@ -62,7 +62,7 @@ func (o *runOptions) planFiles(p *policy.Policy, command, caDir string) (*mounts
 	if caDir != "" {
 		request.Read = append(request.Read, caDir)
 	}
-	planned, err := mounts.Plan(request)
+	planned, err := mounts.NewPlan(request)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func checkExposure(addr net.Addr, p *policy.Policy) error {
 		return nil
 	}
 	return hint.Add(fmt.Errorf("%s: the policy has secrets and no roles, "+
-		"so anyone who can reach %s could use them", secrets[0].Place, addr),
+		"so anyone who can reach %s could use them", secrets[0].Position, addr),
 		"add a role with a token_env, or give --listen a loopback address")
 }
 

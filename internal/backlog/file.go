@@ -29,7 +29,7 @@ type File struct {
 
 // Read reads a backlog as Ruby would: the last of two equal keys wins.
 func Read(path string) (*File, error) {
-	data, err := file.ReadFile(path, maxBacklogMiB)
+	data, err := file.Read(path, maxBacklogMiB)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func writeNew(path string, data []byte, mode fs.FileMode) error {
 func Load(dir string) (*tls.Certificate, error) {
 	var texts [2][]byte
 	for i, name := range []string{CertFile, KeyFile} {
-		text, err := file.ReadFile(filepath.Join(dir, name), 1)
+		text, err := file.Read(filepath.Join(dir, name), 1)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, hint.Addf(err, "make a CA with: fetchgate ca init --ca-dir %s", dir)
 		}

@@ -40,11 +40,11 @@ func LoadKeyPair(certFile, keyFile string, say safetext.Printer) (*KeyPair, erro
 }
 
 func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
-	cert, err := file.ReadFile(certFile, maxPEMMiB)
+	cert, err := file.Read(certFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}
-	key, err := file.ReadFile(keyFile, maxPEMMiB)
+	key, err := file.Read(keyFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}

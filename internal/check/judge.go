@@ -25,7 +25,7 @@ func Judge(
 	if err != nil || lookup == nil {
 		return verdict, err
 	}
-	if verdict.Admitted.Route() == policy.ByName {
+	if verdict.Admitted.DialMode() == policy.ByName {
 		return verdict.Pin(nil)
 	}
 	answer, err := lookup(ctx, verdict.Admitted)

@@ -33,9 +33,9 @@ func Placeholder(name string) string { return PlaceholderPrefix + name }
 // since it may be a value that a shell has expanded by mistake.
 func Describe(s policy.Secret) string {
 	if strings.ContainsFunc(s.Name, unicode.IsLower) {
-		return s.Place + ": the secret"
+		return s.Position + ": the secret"
 	}
-	return s.Place + ": the secret " + s.Name
+	return s.Position + ": the secret " + s.Name
 }
 
 // Read returns a secret's value, or "" if its variable or file is missing or empty.

@@ -15,7 +15,7 @@ func ReadTokenFile(path string) ([]byte, error) {
 	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
 		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
 	}
-	text, err := file.ReadFile(path, maxTokenFileMiB)
+	text, err := file.Read(path, maxTokenFileMiB)
 	if file.IsUTF16(text) {
 		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
 	}

@@ -16,13 +16,13 @@ import (
 // BOM is the byte order mark that some editors put before UTF-8.
 const BOM = "\uFEFF"
 
-// ReadFile returns a file's content, or an error if it is over limitMiB. It refuses a link
+// Read returns a file's content, or an error if it is over limitMiB. It refuses a link
 // that a command could have planted.
-func ReadFile(path string, limitMiB int) ([]byte, error) {
+func Read(path string, limitMiB int) ([]byte, error) {
 	return read(safepath.Open, path, limitMiB)
 }
 
-// ReadThroughLinks is [ReadFile] for a file that is another program's, and follows any link
+// ReadThroughLinks is [Read] for a file that is another program's, and follows any link
 // as that program would. The caller must pass on nothing that a link could have stolen.
 func ReadThroughLinks(path string, limitMiB int) ([]byte, error) {
 	return read(os.Open, path, limitMiB)

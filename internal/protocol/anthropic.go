@@ -41,7 +41,7 @@ func modelCall(path string) Route {
 	}
 }
 
-func readModelCall(r Request) ([]string, error) {
+func readModelCall(r Input) ([]string, error) {
 	if r.Query != "" && r.Query != "beta=true" {
 		return nil, errors.New("the URL has a query other than beta=true")
 	}

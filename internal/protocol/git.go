@@ -43,7 +43,7 @@ var git = &Protocol{
 }
 
 // readFetch leaves the body unread, since a fetch changes nothing.
-func readFetch(r Request) ([]string, error) {
+func readFetch(r Input) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}
@@ -52,7 +52,7 @@ func readFetch(r Request) ([]string, error) {
 
 // readPush returns the refs that a push would create or update. The server takes
 // all that follows the first flush for the pack.
-func readPush(r Request) ([]string, error) {
+func readPush(r Input) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}

@@ -38,7 +38,7 @@ var graphQL = &Protocol{
 
 // readGraphQL returns the mutations of every operation in the document, so that it
 // does not matter which one the server picks, and the extensions that it does not know.
-func readGraphQL(r Request) ([]string, error) {
+func readGraphQL(r Input) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}

@@ -28,7 +28,7 @@ type jsonReader struct{ decoder *jsontext.Decoder }
 // readJSON calls walk for a body of type application/json. It also takes the types that
 // curl and fetch send when they are given none, and corrects them: a body can be valid
 // both as JSON and as a form, and the origin must read the one that was judged.
-func readJSON(r Request, walk func(jsonReader) error) error {
+func readJSON(r Input, walk func(jsonReader) error) error {
 	const jsonType = "application/json"
 	hasDefaultType := r.Header["Content-Type"] == nil ||
 		hasType(r.Header, "application/x-www-form-urlencoded") ||

@@ -6,7 +6,7 @@ const lfsType = "application/vnd.git-lfs+json"
 
 // readLockCheck leaves the body unread. Git LFS makes this call before every push, and
 // it only lists the repository's locks.
-func readLockCheck(r Request) ([]string, error) {
+func readLockCheck(r Input) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}
@@ -15,7 +15,7 @@ func readLockCheck(r Request) ([]string, error) {
 
 // readBatch reads the call that asks where large files are kept. A download is part of a
 // fetch. An upload is part of a push, so it needs the permit for that push's ref.
-func readBatch(r Request) ([]string, error) {
+func readBatch(r Input) ([]string, error) {
 	if r.Query != "" {
 		return nil, errQuery
 	}

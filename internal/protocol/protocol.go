@@ -58,7 +58,7 @@ type Route struct {
 	MaxBytes int
 	// Read returns what a request would do beyond the harmless, in the words of
 	// permit. An error means that no permit can admit it. Nil passes any request.
-	Read func(Request) (operations []string, err error)
+	Read func(Input) (operations []string, err error)
 }
 
 // Route returns the route with exactly this method and decoded path, or nil.
@@ -103,8 +103,8 @@ func (p *Protocol) DescribeRoutes() string {
 	return strings.Join(routes, ", ")
 }
 
-// A Request is what a route reads.
-type Request struct {
+// A Input is what a route reads.
+type Input struct {
 	Query string // without its question mark
 	// Header goes on to the origin. Read may correct its Content-Type to what was judged.
 	Header http.Header

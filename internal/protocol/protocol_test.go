@@ -45,8 +45,8 @@ var (
 	fetches  = endpoint{git.Route("POST", "/git-upload-pack"), fetchType}
 )
 
-func (e endpoint) request(body string) Request {
-	return Request{
+func (e endpoint) request(body string) Input {
+	return Input{
 		Header: http.Header{"Content-Type": {e.contentType}},
 		Body:   &heldBody{bytes: []byte(body), limit: e.route.MaxBytes},
 	}

@@ -47,7 +47,7 @@ func CheckSecretFlags(args []string) error {
 			return hint.Add(errors.New("--secret: the name is the value of a variable"),
 				"write the name without $, as in GH_TOKEN@api.github.com")
 		}
-		s := policy.Secret{Name: name, Place: "--secret"}
+		s := policy.Secret{Name: name, Position: "--secret"}
 		for _, value := range valuesOf(s) {
 			named.own = append(named.own, heldSecret{Secret: s, value: value})
 		}

@@ -92,7 +92,7 @@ func valuesOf(s policy.Secret) []string {
 // throughLinks returns a path to the same file that has no untrusted link. Such a link must
 // not hide a value from the search for copies, which passes nothing on.
 func throughLinks(path string) string {
-	if route, err := safepath.Follow(path); err == nil && route.Planted() != nil {
+	if route, err := safepath.Resolve(path); err == nil && route.Planted() != nil {
 		return route.Real
 	}
 	return path

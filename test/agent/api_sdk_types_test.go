@@ -61,7 +61,7 @@ func TestAPIKnowsEveryTypeOfAnthropicsSDK(t *testing.T) {
 			}
 		}
 		header := http.Header{"Content-Type": {"application/json"}}
-		got, err := route.Read(protocol.Request{Header: header, Body: wholeBody(sample.Body)})
+		got, err := route.Read(protocol.Input{Header: header, Body: wholeBody(sample.Body)})
 		if err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s\ngot %q, %v; want %q", sample.Body, got, err, want)
 		}

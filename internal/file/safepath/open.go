@@ -92,20 +92,20 @@ func MkdirAll(path string, perm fs.FileMode) error {
 	return unix.Close(folder)
 }
 
-func followTrusted(path string) (Route, error) {
-	r, err := Follow(path)
+func followTrusted(path string) (Resolution, error) {
+	r, err := Resolve(path)
 	if err != nil {
-		return Route{}, err
+		return Resolution{}, err
 	}
 	if planted := r.Planted(); planted != nil {
-		return Route{}, &fs.PathError{Op: "open", Path: path, Err: planted}
+		return Resolution{}, &fs.PathError{Op: "open", Path: path, Err: planted}
 	}
 	return r, nil
 }
 
 // OpenFile opens the end of a route. It follows no link, so one that has appeared since the
 // route was checked is an error.
-func (r Route) OpenFile(flag int, perm fs.FileMode) (*os.File, error) {
+func (r Resolution) OpenFile(flag int, perm fs.FileMode) (*os.File, error) {
 	if r.rest == "." && isProcessLink(r.start) {
 		// What a stream such as /dev/stdout already holds is not this program's to erase.
 		if flag&os.O_TRUNC != 0 {
@@ -120,7 +120,7 @@ func (r Route) OpenFile(flag int, perm fs.FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), r.Given), nil
 }
 
-func (r Route) open(flag int, perm uint32) (int, error) {
+func (r Resolution) open(flag int, perm uint32) (int, error) {
 	folder, err := openFolder(r.start, filepath.Dir(r.rest), 0)
 	if err != nil {
 		return -1, err
@@ -169,7 +169,7 @@ func admit(fd, flag int, kinds ...uint32) error {
 
 // openPipe waits for the other end of a named pipe, and closes folder. A pipe that a command
 // left has no other end, since no process outlives its run.
-func (r Route) openPipe(folder int, name string, flag int, perm uint32) (int, error) {
+func (r Resolution) openPipe(folder int, name string, flag int, perm uint32) (int, error) {
 	var expired <-chan time.Time
 	if !isTrusted(r.Real) {
 		expired = time.After(pipePatience)

@@ -20,8 +20,8 @@ type Link struct {
 	Target string
 }
 
-// A Route is how the kernel gets from the root to a path.
-type Route struct {
+// A Resolution is how the kernel gets from the root to a path.
+type Resolution struct {
 	Given string   // as the user wrote it
 	Real  string   // with no symbolic link; its end may not exist
 	Nodes []string // each folder on the way, and the end, by their real paths
@@ -32,16 +32,16 @@ type Route struct {
 	start, rest string
 }
 
-// Follow resolves a path one name at a time. Its error is an [*fs.PathError].
-func Follow(path string) (Route, error) {
-	r := Route{Given: path, Real: "/", start: "/", rest: "."}
+// Resolve resolves a path one name at a time. Its error is an [*fs.PathError].
+func Resolve(path string) (Resolution, error) {
+	r := Resolution{Given: path, Real: "/", start: "/", rest: "."}
 	if err := r.walk(); err != nil {
-		return Route{}, &fs.PathError{Op: "open", Path: path, Err: err}
+		return Resolution{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	return r, nil
 }
 
-func (r *Route) walk() error {
+func (r *Resolution) walk() error {
 	if r.Given == "" {
 		return syscall.ENOENT
 	}
@@ -86,13 +86,13 @@ func (r *Route) walk() error {
 	return nil
 }
 
-func (r *Route) enter(name string) {
+func (r *Resolution) enter(name string) {
 	r.Real = filepath.Join(r.Real, name)
 	r.rest = filepath.Join(r.rest, name)
 }
 
 // jump goes on from start, whose real path is known.
-func (r *Route) jump(start, realPath string) {
+func (r *Resolution) jump(start, realPath string) {
 	r.start, r.rest, r.Real = start, ".", realPath
 	for node := realPath; node != "/"; node = filepath.Dir(node) {
 		r.Nodes = append(r.Nodes, node)

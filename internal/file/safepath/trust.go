@@ -31,7 +31,7 @@ func (e *PlantedError) Hint() string {
 }
 
 // Planted returns the first link on the route that a command could have made, or nil.
-func (r Route) Planted() *PlantedError {
+func (r Resolution) Planted() *PlantedError {
 	for _, link := range r.Links {
 		if !isVolumeLink(link) && !isTrusted(link.Path) && !isUsersWayIn(link) {
 			return &PlantedError{Link: link.Path, Real: r.lastingName()}
@@ -41,7 +41,7 @@ func (r Route) Planted() *PlantedError {
 }
 
 // lastingName returns a path to the route's end that another process can be given.
-func (r Route) lastingName() string {
+func (r Resolution) lastingName() string {
 	if r.rest == "." && filepath.Dir(r.start) == fmt.Sprintf("/proc/%d/fd", os.Getpid()) {
 		return "/dev/fd/" + filepath.Base(r.start)
 	}
@@ -66,7 +66,7 @@ func isVolumeLink(link Link) bool {
 func isUsersWayIn(link Link) bool {
 	dir, _ := os.Getwd() // This is PWD, if that leads to the working folder.
 	for _, path := range []string{dir, os.Getenv("HOME")} {
-		if way, err := Follow(path); err == nil && slices.Contains(way.Links, link) {
+		if way, err := Resolve(path); err == nil && slices.Contains(way.Links, link) {
 			return !isInWorkingFolder(link.Path)
 		}
 	}

@@ -70,7 +70,7 @@ func (t mountTable) aliasesOf(path string) []string {
 
 // writableAlias finds another mount through which a file, or a step of the way to it,
 // could be changed.
-func (p *planner) writableAlias(file safepath.Route) (string, bool) {
+func (p *planner) writableAlias(file safepath.Resolution) (string, bool) {
 	steps := slices.Clone(file.Nodes)
 	for _, link := range file.Links {
 		steps = append(steps, link.Path)
@@ -86,7 +86,7 @@ func (p *planner) writableAlias(file safepath.Route) (string, bool) {
 }
 
 // visibleAlias finds another mount that shows a file, or the folder of one yet to come.
-func (p *planner) visibleAlias(file safepath.Route) (string, bool) {
+func (p *planner) visibleAlias(file safepath.Resolution) (string, bool) {
 	aliases := p.machine.aliasesOf(file.Real)
 	for _, folder := range p.machine.aliasesOf(filepath.Dir(file.Real)) {
 		aliases = append(aliases, filepath.Join(folder, filepath.Base(file.Real)))

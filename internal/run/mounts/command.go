@@ -16,7 +16,7 @@ import (
 )
 
 // CheckCommand fails if the layout hides the program that name means, or its interpreter.
-func (l *Layout) CheckCommand(name string) error {
+func (l *Plan) CheckCommand(name string) error {
 	program, err := exec.LookPath(name)
 	if err != nil {
 		return nil // The sandbox reports that, as a shell would.
@@ -46,7 +46,7 @@ func (l *Layout) CheckCommand(name string) error {
 }
 
 // mountOver returns the most specific mount that holds path.
-func (l *Layout) mountOver(path string) Mount {
+func (l *Plan) mountOver(path string) Mount {
 	for _, m := range slices.Backward(l.Mounts) {
 		if safepath.Within(path, m.Path) {
 			return m
@@ -55,10 +55,10 @@ func (l *Layout) mountOver(path string) Mount {
 	return Mount{Path: "/", Kind: ReadOnly}
 }
 
-func (l *Layout) hides(path string) bool { return isCover(l.mountOver(path).Kind) }
+func (l *Plan) hides(path string) bool { return isCover(l.mountOver(path).Kind) }
 
 // pathToShow returns the installation that a hidden program belongs to, if it can tell.
-func (l *Layout) pathToShow(path string) string {
+func (l *Plan) pathToShow(path string) string {
 	cover := l.mountOver(path).Path
 	// Folders such as ~/.cargo, ~/.docker and ~/.local hold credentials beside their programs.
 	holdsMore := func(folder string) bool {

@@ -16,8 +16,8 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// A Request says what a command's files should look like. Paths may be relative.
-type Request struct {
+// A Spec says what a command's files should look like. Paths may be relative.
+type Spec struct {
 	Write []string
 	Read  []string
 	// Protected files can never be changed or replaced.
@@ -44,8 +44,8 @@ type Mount struct {
 	Mode fs.FileMode // of a Private folder or a Listing
 }
 
-// A Layout is a plan, in real paths.
-type Layout struct {
+// A Plan is a plan, in real paths.
+type Plan struct {
 	Mounts []Mount         // a folder before those below it
 	Links  []safepath.Link // to be made again, since a mount covers them
 	Dir    string          // the working folder
@@ -64,14 +64,14 @@ type planner struct {
 	machine mountTable
 	mounts  map[string]Mount
 	links   map[string]string // those that should be visible
-	writes  []safepath.Route
-	reads   []safepath.Route
-	covers  []safepath.Route
+	writes  []safepath.Resolution
+	reads   []safepath.Resolution
+	covers  []safepath.Resolution
 	pins    []string
 }
 
-// Plan checks a request, and creates the paths to be written that are missing.
-func Plan(r Request) (*Layout, error) {
+// NewPlan checks a request, and creates the paths to be written that are missing.
+func NewPlan(r Spec) (*Plan, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("the working folder: %w", err)
@@ -84,7 +84,7 @@ func Plan(r Request) (*Layout, error) {
 	p.machine = readMountTable()
 	p.keepLinks(here)
 	p.addPrivateFolders()
-	steps := []func(Request) error{p.addShown, p.addWorkingFolder, p.hide, p.protect, p.create}
+	steps := []func(Spec) error{p.addShown, p.addWorkingFolder, p.hide, p.protect, p.create}
 	for _, step := range steps {
 		if err := step(r); err != nil {
 			return nil, err
@@ -138,7 +138,7 @@ func (p *planner) addPrivate(path string, mode fs.FileMode) {
 }
 
 // addShown adds the paths to write and then those to read, which win a tie.
-func (p *planner) addShown(r Request) (err error) {
+func (p *planner) addShown(r Spec) (err error) {
 	if p.writes, err = p.show("--write", r.Write, Writable); err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (p *planner) addShown(r Request) (err error) {
 	return nil
 }
 
-func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Route, err error) {
+func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Resolution, err error) {
 	for _, path := range paths {
 		if path == "" {
 			return nil, hint.Add(fmt.Errorf("%s: the path is empty", flag), "give a file or a folder")
@@ -189,7 +189,7 @@ func belongsToTheKernel(path string, kind Kind) bool {
 }
 
 // addWorkingFolder keeps the working folder visible, unless that would undo a private one.
-func (p *planner) addWorkingFolder(Request) error {
+func (p *planner) addWorkingFolder(Spec) error {
 	over := p.mountOver(p.dir)
 	if over.Kind != Private {
 		return nil
@@ -218,7 +218,7 @@ func (p *planner) isReplaceable(path string) bool {
 }
 
 // create makes the paths to be written that are missing.
-func (p *planner) create(Request) error {
+func (p *planner) create(Spec) error {
 	for _, r := range p.writes {
 		info, err := os.Stat(r.Real)
 		if err == nil && info.Mode().IsRegular() && hasOtherNames(info) {
@@ -250,9 +250,9 @@ func createFile(path string) error {
 	return file.Close()
 }
 
-func (p *planner) layout() *Layout {
+func (p *planner) layout() *Plan {
 	slices.Sort(p.pins)
-	l := &Layout{Dir: p.dir, Pins: slices.Compact(p.pins)}
+	l := &Plan{Dir: p.dir, Pins: slices.Compact(p.pins)}
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
 		l.Mounts = append(l.Mounts, p.mounts[path])
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
-func follow(path string) (safepath.Route, error) {
-	r, err := safepath.Follow(path)
+func follow(path string) (safepath.Resolution, error) {
+	r, err := safepath.Resolve(path)
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", path, withoutPath(err))
 	}

@@ -17,7 +17,7 @@ import (
 
 // protect keeps the command from changing or replacing the protected files, and
 // from getting round any mount that lies in a writable folder.
-func (p *planner) protect(r Request) error {
+func (p *planner) protect(r Spec) error {
 	for _, path := range r.Protected {
 		if err := p.protectFile(path); err != nil {
 			return err
@@ -82,7 +82,7 @@ func isNamedPipe(path string) bool {
 }
 
 // pin makes a mount point of each folder on a route that could be renamed otherwise.
-func (p *planner) pin(r safepath.Route) {
+func (p *planner) pin(r safepath.Resolution) {
 	for _, node := range r.Nodes {
 		if !p.isReplaceable(node) {
 			continue
@@ -95,7 +95,7 @@ func (p *planner) pin(r safepath.Route) {
 }
 
 // hide takes the hidden files out of sight.
-func (p *planner) hide(r Request) error {
+func (p *planner) hide(r Spec) error {
 	// The folder of a link counts too, since a new file may come with a new link.
 	hidden := map[string]bool{}
 	var folders []string
@@ -129,7 +129,7 @@ func (p *planner) hide(r Request) error {
 
 // foldersOfSuccessors returns where a later version of a file may appear, which is
 // wherever a folder or a link on the way to it can be replaced from outside.
-func (p *planner) foldersOfSuccessors(file safepath.Route) []string {
+func (p *planner) foldersOfSuccessors(file safepath.Resolution) []string {
 	var folders []string
 	for _, link := range file.Links {
 		folders = append(folders, filepath.Dir(link.Path))
@@ -144,7 +144,7 @@ func (p *planner) foldersOfSuccessors(file safepath.Route) []string {
 	})
 }
 
-func (p *planner) checkHideable(file safepath.Route) error {
+func (p *planner) checkHideable(file safepath.Resolution) error {
 	refuse := func(cause, advice string) error {
 		return hint.Add(fmt.Errorf("the command could read a secret's file: %s", cause), advice)
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // mountAll gives the stage's mount namespace the files that l describes.
-func mountAll(l *mounts.Layout) error {
+func mountAll(l *mounts.Plan) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
@@ -110,7 +110,7 @@ func cloneShown(planned []mounts.Mount) (map[string]int, error) {
 	return trees, nil
 }
 
-func attachAll(l *mounts.Layout, trees map[string]int) error {
+func attachAll(l *mounts.Plan, trees map[string]int) error {
 	for _, m := range l.Mounts {
 		var err error
 		if tree, shown := trees[m.Path]; shown {

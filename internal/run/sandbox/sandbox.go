@@ -47,7 +47,7 @@ type Spec struct {
 	Argv  []string
 	Level Level
 	// Files confines the command's files and processes. Nil leaves them alone.
-	Files *mounts.Layout
+	Files *mounts.Plan
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
 	HostPorts []uint16
 	// BeforeStop, if set, is called before this process stops along with the command, and

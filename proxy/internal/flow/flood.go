@@ -13,7 +13,7 @@ import (
 )
 
 // This file keeps clients that never get as far as a request from filling the log, or
-// the proxy's places.
+// the proxy's slots.
 
 const (
 	// Failed logins and handshakes are logged one by one up to this rate.
@@ -21,10 +21,10 @@ const (
 	floodPerSecond = 1
 	maxFloodKinds  = 1024
 
-	// slowHello is how long a tunnel may go without a ClientHello while places are short.
+	// slowHello is how long a tunnel may go without a ClientHello while slots are short.
 	slowHello = 500 * time.Millisecond
 	evictWait = 20 * time.Millisecond
-	// maxEvictWaits gives a busy machine time to free an evicted client's place.
+	// maxEvictWaits gives a busy machine time to free an evicted client's slot.
 	maxEvictWaits = 10
 )
 
@@ -147,7 +147,7 @@ func (f *Flow) AwaitHello(waiting bool) {
 	}
 }
 
-// openOrEvict opens a connection for usage, and tries again if it found no place and some
+// openOrEvict opens a connection for usage, and tries again if it found no slot and some
 // could be freed.
 func (t *Table) openOrEvict(usage *quota.Usage) error {
 	err := usage.OpenConnection()
@@ -156,7 +156,7 @@ func (t *Table) openOrEvict(usage *quota.Usage) error {
 	}
 	var only *quota.Usage
 	if quota.IsRoleFull(err) {
-		only = usage // No other role's place would help.
+		only = usage // No other role's slot would help.
 	}
 	if !t.evictSlowHellos(only) {
 		return err
@@ -178,7 +178,7 @@ type eviction struct {
 }
 
 // evictSlowHellos hangs up on the clients that are slow to start TLS: those of one role, or
-// all if only is nil. It reports whether any was hung up on so lately that its place is about
+// all if only is nil. It reports whether any was hung up on so lately that its slot is about
 // to be free.
 func (t *Table) evictSlowHellos(only *quota.Usage) bool {
 	t.mu.Lock()

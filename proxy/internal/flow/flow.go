@@ -16,7 +16,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/login"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
@@ -166,7 +165,7 @@ func (f *Flow) Allow() error {
 }
 
 // Refuse ends the flow with its decision record, and returns what to tell the client.
-func (f *Flow) Refuse(err error) notice.Notice {
+func (f *Flow) Refuse(err error) ErrorResponse {
 	return f.RefuseLate(f.cutOr(err))
 }
 
@@ -181,14 +180,14 @@ func (f *Flow) Redirect(url string) {
 
 // RefuseLate is Refuse for a request that is only found once its tunnel has
 // ended, so that whatever cut the tunnel is not its cause.
-func (f *Flow) RefuseLate(err error) notice.Notice {
+func (f *Flow) RefuseLate(err error) ErrorResponse {
 	f.end(f.decisionRecord(err))
-	return f.Notice(err)
+	return f.ErrorResponse(err)
 }
 
-// Notice returns what to tell the client of err. It writes no record.
-func (f *Flow) Notice(err error) notice.Notice {
-	return notice.New(f.id, f.target, f.withClientAPI(err))
+// ErrorResponse returns what to tell the client of err. It writes no record.
+func (f *Flow) ErrorResponse(err error) ErrorResponse {
+	return newErrorResponse(f.id, f.target, f.withClientAPI(err))
 }
 
 // withClientAPI names the host's protocol in a request's refusal, since clients such as

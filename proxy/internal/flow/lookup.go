@@ -37,7 +37,7 @@ func (f *Flow) lookUp(ctx context.Context) ([]netip.Addr, error) {
 		return nil, auditFailure(err)
 	}
 	admitted := f.verdict.Admitted
-	if admitted.Route() == policy.ByName {
+	if admitted.DialMode() == policy.ByName {
 		return []netip.Addr{}, nil // Nil would mean that the lookup is still to come.
 	}
 	answer, err := f.table.Lookup(ctx, admitted)
@@ -51,7 +51,7 @@ func (f *Flow) lookUp(ctx context.Context) ([]netip.Addr, error) {
 	if !explained {
 		return nil, &policy.Refusal{Reason: policy.DNSFailure, Detail: err.Error()}
 	}
-	if f.table.LookupHint == "" || refusal.Hint != "" || admitted.Route() == policy.Direct {
+	if f.table.LookupHint == "" || refusal.Hint != "" || admitted.DialMode() == policy.Direct {
 		return nil, refusal
 	}
 	hinted := *refusal // A resolver may give the same refusal to other callers.

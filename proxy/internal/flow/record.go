@@ -36,7 +36,7 @@ func (f *Flow) decisionRecord(err error) *audit.Record {
 	r.Target = f.unparsed
 	r.ECH = f.ech
 	r.Pinned = f.addr
-	if reached := f.verdict.Pinned.Admitted(); reached.Target().Host() != "" && reached.Route() != policy.Direct {
+	if reached := f.verdict.Pinned.Admitted(); reached.Target().Host() != "" && reached.DialMode() != policy.Direct {
 		r.Via = f.table.Via
 	}
 	r.Policy = f.rules.Policy.Hash()

@@ -23,7 +23,7 @@ type decoding struct {
 
 // newDecoding keeps the origin from choosing an encoding that needs much memory, or one
 // that cannot be told from a file's own. The filters must have changed out already.
-func newDecoding(accepted []string, out *Request, masked bool) decoding {
+func newDecoding(accepted []string, out *Outgoing, masked bool) decoding {
 	name, _, _ := strings.Cut(out.URI, "?")
 	isArchive := slices.Contains(archiveExtensions, strings.ToLower(path.Ext(name)))
 	if accepts(out.Header["Accept-Encoding"], "gzip") && !isArchive {

@@ -23,7 +23,7 @@ type eviction struct {
 }
 
 // allow gives out a context that an eviction ends, and returns the function that evicts it.
-func (e *eviction) allow(x *Exchange, out *Request) func(refusal error) {
+func (e *eviction) allow(x *Exchange, out *Outgoing) func(refusal error) {
 	e.client = http.NewResponseController(x.w)
 	e.upload = x.upload
 	out.Context, e.cancel = context.WithCancel(out.Context)

@@ -21,8 +21,8 @@ type Exchange struct {
 	r    *http.Request
 	pool *origin.Pool
 
-	out      *Request // nil until the filters run
-	upload   *upload  // nil if the request has no body
+	out      *Outgoing // nil until the filters run
+	upload   *upload   // nil if the request has no body
 	replies  replies
 	eviction eviction
 	fetch    *fetch           // nil unless the proxy asks on its own behalf
@@ -39,8 +39,8 @@ func NewExchange(f *flow.Flow, w http.ResponseWriter, r *http.Request, pool *ori
 }
 
 // Filter returns the request as the filters leave it.
-func (x *Exchange) Filter(filters []Filter) (*Request, error) {
-	out := &Request{Flow: x.flow, Context: x.r.Context()}
+func (x *Exchange) Filter(filters []Filter) (*Outgoing, error) {
+	out := &Outgoing{Flow: x.flow, Context: x.r.Context()}
 	x.out = out
 	out.Method = x.r.Method
 	out.URI = x.flow.Target().Path() + queryOf(x.r.RequestURI)
@@ -124,7 +124,7 @@ func (x *Exchange) fail(err error) {
 	}
 	// The request has its decision already, so the cause goes into its close.
 	x.outcome.Failure = err
-	x.flow.Notice(err).Serve(x.w, x.r)
+	x.flow.ErrorResponse(err).Serve(x.w, x.r)
 }
 
 // causeOf returns err, unless that is only an effect of what the client did.

@@ -11,12 +11,12 @@ import (
 // This file is the client's side of a fetch, which no origin can see.
 
 // unpacking bounds the brotli and zstd decoders, each of which can take 17 MiB for a reply
-// of any size. Its places are held only while the proxy works, so no peer can keep one.
+// of any size. Its slots are held only while the proxy works, so no peer can keep one.
 var unpacking = make(chan struct{}, 2)
 
 // NewSpool returns memory from r.Fetch, which is given back when the exchange ends. If it
 // is taken away before that, the client is cut off.
-func (r *Request) NewSpool() *budget.Spool {
+func (r *Outgoing) NewSpool() *budget.Spool {
 	spool := r.Fetch.NewSpool(r.Flow.Role(), func() {
 		r.Evict(OutOfMemory("the memory for replies under links, which was full while this one waited"))
 	})
@@ -26,7 +26,7 @@ func (r *Request) NewSpool() *budget.Spool {
 
 // newFetchedBody takes a decoded body, and the codings that it came with. It bounds the
 // size that the body unpacks to, and the memory of its decoder.
-func newFetchedBody(out *Request, decoded io.Reader, codings []string) io.Reader {
+func newFetchedBody(out *Outgoing, decoded io.Reader, codings []string) io.Reader {
 	body := &boundedBody{source: decoded}
 	if slices.ContainsFunc(codings, func(coding string) bool { return decoders[coding].hasLargeWindow }) {
 		return &unpackedBody{source: body, request: out}
@@ -53,7 +53,7 @@ func (b *boundedBody) Read(p []byte) (int, error) {
 // waits for neither the origin nor the client.
 type unpackedBody struct {
 	source  io.Reader
-	request *Request
+	request *Outgoing
 	whole   *budget.Spool // nil until the first read
 }
 

@@ -19,12 +19,12 @@ import (
 // logged or sent. An error refuses the request, and should hold a *policy.Refusal
 // or come from reading the body. It is called concurrently.
 type Filter interface {
-	Filter(*Request) (Reply, error)
+	Filter(*Outgoing) (Reply, error)
 }
 
-// A Request is what the origin is about to get. A filter may change it, but has no
+// A Outgoing is what the origin is about to get. A filter may change it, but has no
 // way to change where it goes. The flow's target is what was judged and is logged.
-type Request struct {
+type Outgoing struct {
 	origin.Request
 	Flow    *flow.Flow
 	Context context.Context // ends with the exchange
@@ -56,7 +56,7 @@ type Reply struct {
 type replies []Reply
 
 // applyFilters passes out through each filter in turn.
-func applyFilters(filters []Filter, out *Request) (replies, error) {
+func applyFilters(filters []Filter, out *Outgoing) (replies, error) {
 	if len(filters) == 0 {
 		return nil, nil
 	}
@@ -95,7 +95,7 @@ func (rs replies) filterHeader(status int, header http.Header) {
 
 // filterResponse shows the filters the final head, and returns the body for the client.
 // It goes by the method that the origin got, so that a fetch's is the same for a HEAD.
-func (rs replies) filterResponse(out *Request, resp *http.Response) (io.Reader, error) {
+func (rs replies) filterResponse(out *Outgoing, resp *http.Response) (io.Reader, error) {
 	if !rs.readBody() {
 		rs.filterHeader(resp.StatusCode, resp.Header)
 		return resp.Body, nil

@@ -9,7 +9,7 @@ import (
 )
 
 func TestNoFilterAllocatesNothing(t *testing.T) {
-	request := &Request{}
+	request := &Outgoing{}
 	response := &http.Response{Body: http.NoBody}
 	var body io.Reader
 	allocations := testing.AllocsPerRun(10, func() {

@@ -27,7 +27,7 @@ type windowedUpload struct {
 }
 
 // countUploadWindow counts the body of out against the budget, if it comes over HTTP/2.
-func (x *Exchange) countUploadWindow(out *Request, evict func(refusal error)) {
+func (x *Exchange) countUploadWindow(out *Outgoing, evict func(refusal error)) {
 	isSmall := out.Length >= 0 && out.Length <= maxSmallUpload
 	if x.r.ProtoMajor != 2 || isSmall {
 		return

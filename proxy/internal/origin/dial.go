@@ -66,7 +66,7 @@ func (d *Dialer) dial(
 	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
 	defer cancel()
 
-	if d.Parent != nil && pinned.Admitted().Route() != policy.Direct {
+	if d.Parent != nil && pinned.Admitted().DialMode() != policy.Direct {
 		return d.dialThroughParent(ctx, pinned.Admitted(), alternate(addrs))
 	}
 	result := d.connectAny(ctx, addrs)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/notice"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -60,7 +59,7 @@ func TestDeadRouteCostsOneFallbackDelay(t *testing.T) {
 		_, err = deadIPv6.Dial(t.Context(), pin(t, v6, v6))
 		var rec audit.Record
 		rec.Decide(err)
-		status := notice.New("", policy.Target{}, err).Status
+		status := policy.RefusalIn(err).Response.Status
 		if status != http.StatusGatewayTimeout || rec.Decision != policy.Failed {
 			t.Errorf("with every route dead, got %d and %s", status, rec.Decision)
 		}

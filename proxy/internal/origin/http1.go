@@ -125,7 +125,7 @@ func (c *http1Conn) keep(life time.Duration) {
 	p := c.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) > 0 && p.places != nil {
+	if len(p.idle) > 0 && p.slots != nil {
 		life = min(life, extraIdleConnLife)
 	}
 	p.idle = append(p.idle, c)

@@ -99,7 +99,7 @@ func (d *Dialer) dialThroughParent(
 	ctx context.Context, admitted policy.Admitted, addrs []netip.AddrPort,
 ) (Socket, error) {
 	target := admitted.Target()
-	if admitted.Route() == policy.ByName {
+	if admitted.DialMode() == policy.ByName {
 		conn, err := d.tunnel(ctx, net.JoinHostPort(target.Host(), strconv.Itoa(int(target.Port()))))
 		if err != nil {
 			return Socket{}, parentFailed(err, false)

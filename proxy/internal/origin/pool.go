@@ -20,25 +20,25 @@ const (
 	// An origin soon drops a connection on which nothing was said.
 	spareConnLife = 2 * time.Second
 	idleConnLife  = 90 * time.Second
-	// A connection beyond a tunnel's first holds a place, so it is not kept idle for long.
+	// A connection beyond a tunnel's first holds a slot, so it is not kept idle for long.
 	extraIdleConnLife = 2 * time.Second
 
-	placeWait = 2 * time.Second
-	placePoll = 10 * time.Millisecond
+	slotWait = 2 * time.Second
+	slotPoll = 10 * time.Millisecond
 )
 
-// Places bounds the connections that a tunnel has beyond its first, so that one
+// Slots bounds the connections that a tunnel has beyond its first, so that one
 // role cannot use up the descriptors of all.
-type Places interface {
-	TakePlace() error
-	FreePlace()
+type Slots interface {
+	TakeSlot() error
+	FreeSlot()
 }
 
 // A Pool holds the connections to the origin of one inspected tunnel, or of one
 // request that came without a tunnel.
 type Pool struct {
 	dialer *Dialer
-	places Places // nil for a single request
+	slots  Slots // nil for a single request
 	life   context.Context
 	cancel context.CancelFunc
 
@@ -58,9 +58,9 @@ type pendingDial struct {
 	err  error // nil if those who waited should look again
 }
 
-// NewPool returns an empty pool. places is nil for a single request.
-func (d *Dialer) NewPool(places Places) *Pool {
-	p := &Pool{dialer: d, places: places}
+// NewPool returns an empty pool. slots is nil for a single request.
+func (d *Dialer) NewPool(slots Slots) *Pool {
+	p := &Pool{dialer: d, slots: slots}
 	p.life, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -98,18 +98,18 @@ func (p *Pool) Close() { p.cancel() }
 // Closed reports whether Close has been called.
 func (p *Pool) Closed() bool { return p.life.Err() != nil }
 
-// reserve returns a connection that can take a request now. If there is no place for
+// reserve returns a connection that can take a request now. If there is no slot for
 // a new one, it waits a little for the pool's other requests to finish.
 func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, error) {
-	for waited := time.Duration(0); ; waited += placePoll {
+	for waited := time.Duration(0); ; waited += slotPoll {
 		c, err := p.reserveNow(ctx, call, needsNew)
-		if !errors.Is(err, errNoPlace) || waited >= placeWait {
+		if !errors.Is(err, errNoSlot) || waited >= slotWait {
 			return c, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(placePoll):
+		case <-time.After(slotPoll):
 		}
 	}
 }
@@ -255,15 +255,15 @@ func (p *Pool) getSocket(
 	return p.adopt(dialled), false, nil
 }
 
-var errNoPlace = errors.New("there is no place for another connection")
+var errNoSlot = errors.New("there is no place for another connection")
 
-// countOpen takes a place for each connection beyond the first.
+// countOpen takes a slot for each connection beyond the first.
 func (p *Pool) countOpen() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open > 0 && p.places != nil {
-		if err := p.places.TakePlace(); err != nil {
-			return errors.Join(err, errNoPlace)
+	if p.open > 0 && p.slots != nil {
+		if err := p.slots.TakeSlot(); err != nil {
+			return errors.Join(err, errNoSlot)
 		}
 	}
 	p.open++
@@ -275,8 +275,8 @@ func (p *Pool) countClosed(socket *pooledSocket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open--
-	if p.open > 0 && p.places != nil {
-		p.places.FreePlace()
+	if p.open > 0 && p.slots != nil {
+		p.slots.FreeSlot()
 	}
 	p.shared = slices.DeleteFunc(p.shared, func(c *http2Conn) bool { return c.socket == socket })
 }

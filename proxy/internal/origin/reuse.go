@@ -23,16 +23,16 @@ const (
 
 // An owner is whom a connection was made for. No other may use it.
 type owner struct {
-	role  string
-	host  string
-	port  uint16
-	route policy.Route // A reload can change whether a host is reached through the parent.
+	role string
+	host string
+	port uint16
+	mode policy.DialMode // A reload can change whether a host is reached through the parent.
 }
 
 func ownerOf(pinned policy.Pinned) owner {
 	admitted := pinned.Admitted()
 	target := admitted.Target()
-	return owner{role: admitted.Role(), host: target.Host(), port: target.Port(), route: admitted.Route()}
+	return owner{role: admitted.Role(), host: target.Host(), port: target.Port(), mode: admitted.DialMode()}
 }
 
 // KeepLeftOver lets at most limit connections wait for later pools, until ctx ends.
@@ -100,7 +100,7 @@ func (p *Pool) inherit(pinned policy.Pinned) *http1Conn {
 	wanted := ownerOf(pinned)
 	addrs := pinned.Addrs()
 	c := leftOver.takeIdle(func(c *http1Conn) bool {
-		judged := wanted.route == policy.ByName || slices.Contains(addrs, c.socket.addr)
+		judged := wanted.mode == policy.ByName || slices.Contains(addrs, c.socket.addr)
 		return c.owner == wanted && judged
 	})
 	if c == nil || !c.moveTo(p, leftOverLife) {

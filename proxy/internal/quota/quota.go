@@ -1,5 +1,5 @@
 // Package quota counts what each role uses against its limits, and against the
-// proxy's bound on connections. A place is one connection within that bound.
+// proxy's bound on connections. A slot is one connection within that bound.
 package quota
 
 import (
@@ -26,7 +26,7 @@ var ErrUploadTooLarge = &policy.Refusal{
 	},
 }
 
-var errNoPlace = &policy.Refusal{
+var errNoSlot = &policy.Refusal{
 	Reason: policy.LimitExceeded,
 	Detail: "the proxy's open connections",
 	Response: policy.Response{
@@ -44,7 +44,7 @@ const maxOpenFetches = 256
 var errTooManyFetches = overLimit("the role's open fetches", time.Second)
 
 // IsFull reports whether err refuses a connection because too many others are open.
-func IsFull(err error) bool { return errors.Is(err, errNoPlace) || errors.Is(err, errNoConnection) }
+func IsFull(err error) bool { return errors.Is(err, errNoSlot) || errors.Is(err, errNoConnection) }
 
 // IsRoleFull reports whether err refuses a connection for the role's own limit on them.
 func IsRoleFull(err error) bool { return errors.Is(err, errNoConnection) }
@@ -56,19 +56,19 @@ func overLimit(which string, retryAfter time.Duration) error {
 
 // A Table holds the usage of every role. It outlives reloads, so that a reload grants nothing.
 type Table struct {
-	maxPlaces int
+	maxSlots int
 
-	mu     sync.Mutex // It also guards every Usage.
-	roles  map[string]*Usage
-	places int // in use
+	mu    sync.Mutex // It also guards every Usage.
+	roles map[string]*Usage
+	slots int // in use
 }
 
-// NewTable returns a Table with as many places as maxConnections.
+// NewTable returns a Table with as many slots as maxConnections.
 func NewTable(maxConnections int) *Table {
-	return &Table{maxPlaces: maxConnections, roles: map[string]*Usage{}}
+	return &Table{maxSlots: maxConnections, roles: map[string]*Usage{}}
 }
 
-// SetLimits gives roles their limits from p. It reserves half of the places for
+// SetLimits gives roles their limits from p. It reserves half of the slots for
 // them, in equal shares, and leaves the rest to whoever comes first.
 func (t *Table) SetLimits(p *policy.Policy, roles []string) {
 	t.mu.Lock()
@@ -79,8 +79,8 @@ func (t *Table) SetLimits(p *policy.Policy, roles []string) {
 	for _, role := range roles {
 		usage := t.usage(role)
 		usage.setLimits(p.Limits(role))
-		if t.maxPlaces >= len(roles) {
-			usage.reserved = max(t.maxPlaces/(2*len(roles)), 1)
+		if t.maxSlots >= len(roles) {
+			usage.reserved = max(t.maxSlots/(2*len(roles)), 1)
 		}
 	}
 }
@@ -99,11 +99,11 @@ func (t *Table) usage(role string) *Usage {
 	return t.roles[role]
 }
 
-// PlacesInUse returns how many connections are counted against the bound.
-func (t *Table) PlacesInUse() int {
+// SlotsInUse returns how many connections are counted against the bound.
+func (t *Table) SlotsInUse() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.places
+	return t.slots
 }
 
 // A Usage is what one role has used of its limits.
@@ -116,8 +116,8 @@ type Usage struct {
 	openFetches    int
 	maxConnections int // zero without a limit
 	connections    int
-	places         int
-	reserved       int // places that other roles must leave to this one
+	slots          int
+	reserved       int // slots that other roles must leave to this one
 }
 
 var defaultFetches = policy.Rate{Count: 200, Per: time.Hour}
@@ -155,7 +155,7 @@ func (u *Usage) OpenConnection() error {
 	if err := u.checkRate(); err != nil {
 		return err
 	}
-	if err := u.takePlace(); err != nil {
+	if err := u.takeSlot(); err != nil {
 		return err
 	}
 	u.rate.count()
@@ -168,21 +168,21 @@ func (u *Usage) CloseConnection() {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
 	u.connections--
-	u.freePlace()
+	u.freeSlot()
 }
 
-// TakePlace counts a further connection to an origin, until FreePlace.
-func (u *Usage) TakePlace() error {
+// TakeSlot counts a further connection to an origin, until FreeSlot.
+func (u *Usage) TakeSlot() error {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
-	return u.takePlace()
+	return u.takeSlot()
 }
 
-// FreePlace undoes TakePlace.
-func (u *Usage) FreePlace() {
+// FreeSlot undoes TakeSlot.
+func (u *Usage) FreeSlot() {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
-	u.freePlace()
+	u.freeSlot()
 }
 
 // OpenFetch counts a request that links has admitted, and its connection to the origin,
@@ -196,7 +196,7 @@ func (u *Usage) OpenFetch() error {
 	if u.openFetches >= maxOpenFetches {
 		return errTooManyFetches
 	}
-	if err := u.takePlace(); err != nil {
+	if err := u.takeSlot(); err != nil {
 		return err
 	}
 	u.fetches.count()
@@ -209,28 +209,28 @@ func (u *Usage) CloseFetch() {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
 	u.openFetches--
-	u.freePlace()
+	u.freeSlot()
 }
 
 func (u *Usage) checkRate() error { return u.rate.check("the role's rate") }
 
-// takePlace fails if the only places left are reserved for other roles.
-func (u *Usage) takePlace() error {
-	free := u.table.maxPlaces - u.table.places
-	if u.places >= u.reserved {
+// takeSlot fails if the only slots left are reserved for other roles.
+func (u *Usage) takeSlot() error {
+	free := u.table.maxSlots - u.table.slots
+	if u.slots >= u.reserved {
 		for _, other := range u.table.roles {
-			free -= max(other.reserved-other.places, 0)
+			free -= max(other.reserved-other.slots, 0)
 		}
 	}
 	if free <= 0 {
-		return errNoPlace
+		return errNoSlot
 	}
-	u.table.places++
-	u.places++
+	u.table.slots++
+	u.slots++
 	return nil
 }
 
-func (u *Usage) freePlace() {
-	u.table.places--
-	u.places--
+func (u *Usage) freeSlot() {
+	u.table.slots--
+	u.slots--
 }

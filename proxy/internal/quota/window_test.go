@@ -87,7 +87,7 @@ func TestOpenFetchesAreBoundedForEachRole(t *testing.T) {
 		assert.Must(t, usage.OpenFetch())
 	}
 	assert.Equal(t, "one more", usage.OpenFetch(), errTooManyFetches)
-	assert.Equal(t, "places", usage.table.PlacesInUse(), maxOpenFetches)
+	assert.Equal(t, "slots", usage.table.SlotsInUse(), maxOpenFetches)
 	assert.Must(t, usage.table.Usage("other").OpenFetch())
 	usage.CloseFetch()
 	assert.Must(t, usage.OpenFetch())

@@ -17,7 +17,7 @@ var errEvicted = forward.OutOfMemory("the memory for API calls, which was full w
 
 // A body holds the start of a request's body while a protocol reads it.
 type body struct {
-	request *forward.Request
+	request *forward.Outgoing
 	limit   int
 	budget  *budget.Budget
 
@@ -27,7 +27,7 @@ type body struct {
 	hold  *budget.Hold // nil while freeBytes are enough
 }
 
-func newBody(r *forward.Request, limit int, b *budget.Budget) *body {
+func newBody(r *forward.Outgoing, limit int, b *budget.Budget) *body {
 	return &body{request: r, limit: limit, budget: b}
 }
 

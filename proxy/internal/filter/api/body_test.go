@@ -19,7 +19,7 @@ const testLimit = 1 << 20
 // unsizedBody returns a body, and a context that ends with the refusal if it is evicted.
 func unsizedBody(t *testing.T, b *budget.Budget, source io.Reader) (*body, context.Context) {
 	ctx, cancel := context.WithCancelCause(t.Context())
-	r := &forward.Request{Flow: &flow.Flow{}, Context: ctx}
+	r := &forward.Outgoing{Flow: &flow.Flow{}, Context: ctx}
 	r.Evict = cancel
 	r.Body = source
 	r.Length = -1

@@ -31,7 +31,7 @@ func NewFilter() *Filter {
 	return &Filter{small: budget.New(smallBudgetBytes), large: budget.New(largeBudgetBytes)}
 }
 
-func (f *Filter) budgetFor(r *forward.Request) *budget.Budget {
+func (f *Filter) budgetFor(r *forward.Outgoing) *budget.Budget {
 	if r.Length >= 0 && r.Length <= maxSmallCallBytes {
 		return f.small
 	}
@@ -39,7 +39,7 @@ func (f *Filter) budgetFor(r *forward.Request) *budget.Budget {
 }
 
 // Filter implements [forward.Filter]. The origin gets no byte until the verdict is in.
-func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
+func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	admitted := r.Flow.Admitted()
 	api := protocol.Named(admitted.API())
 	if api == nil {
@@ -67,7 +67,7 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 }
 
 // read fills in content. It fails only if the client does not deliver the body.
-func (f *Filter) read(r *forward.Request, route *protocol.Route, content *policy.Content) error {
+func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, content *policy.Content) error {
 	if r.Body == nil {
 		r.Body = http.NoBody
 	}
@@ -88,7 +88,7 @@ func (f *Filter) read(r *forward.Request, route *protocol.Route, content *policy
 	}
 	if fault == nil {
 		_, query, _ := strings.Cut(r.URI, "?")
-		operations, fault = route.Read(protocol.Request{Query: query, Header: r.Header, Body: body})
+		operations, fault = route.Read(protocol.Input{Query: query, Header: r.Header, Body: body})
 	}
 	if err := body.handOver(); err != nil {
 		return err

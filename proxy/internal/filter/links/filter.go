@@ -63,7 +63,7 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) {
 }
 
 // Filter implements [forward.Filter].
-func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
+func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	if !r.Flow.Admitted().NeedsLink() {
 		return forward.Reply{}, nil
 	}
@@ -117,7 +117,7 @@ type recollection struct {
 }
 
 // recall looks a request's URL up.
-func recall(known *memory, r *forward.Request) recollection {
+func recall(known *memory, r *forward.Outgoing) recollection {
 	authority := r.Flow.Target().Authority()
 	asked, ok := weburl.Parse("https://" + authority + r.URI)
 	// The host that was judged must be the one whose URL is known.

@@ -183,7 +183,7 @@ func (s *set) guardOf(request *flow.Flow) *guard {
 }
 
 // Filter implements [forward.Filter].
-func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
+func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	set := f.set.Load()
 	h := set.hosts[r.Flow.Target().Host()]
 	if h == nil {
@@ -203,7 +203,7 @@ func (f *Filter) Filter(r *forward.Request) (forward.Reply, error) {
 }
 
 // logIn leaves the request with no credentials but the role's secrets.
-func (g *guard) logIn(r *forward.Request) error {
+func (g *guard) logIn(r *forward.Outgoing) error {
 	used, err := g.swap(r.Header)
 	if err != nil {
 		return err
