@@ -35,6 +35,7 @@ func TestEveryFieldReadsBackAndStaysText(t *testing.T) {
 			field.SetUint(7)
 		}
 	}
+	want.Setting = 0 // It is never written.
 	want.Event = Close
 	line := want.JSON()
 	var got Record

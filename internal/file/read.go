@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"os"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
@@ -20,6 +23,20 @@ const BOM = "\uFEFF"
 // that a command could have planted.
 func Read(path string, limitMiB int) ([]byte, error) {
 	return read(safepath.Open, path, limitMiB)
+}
+
+// ReadText is [Read] for text, which it returns as [Decode] does.
+func ReadText(path string, limitMiB int) ([]byte, error) {
+	data, err := Read(path, limitMiB)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(Decode(bytes.NewReader(data)))
+}
+
+// Decode returns text as UTF-8 without a byte order mark, whether it was saved so or as UTF-16.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // ReadThroughLinks is [Read] for a file that is another program's, and follows any link

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // confineAndGuard is confine, with the guards on files that last as long as the command.
@@ -18,7 +20,7 @@ func confineAndGuard(spec Spec) (starter, error) {
 		status, errs := guard(spec.Files.Pins, func() int { return start(control, env) })
 		for _, err := range errs {
 			if err != nil {
-				fmt.Fprintln(os.Stderr, "fetchgate:", err)
+				fmt.Fprintln(os.Stderr, "fetchgate:", safetext.Error(err))
 				status = OwnFailure
 			}
 		}
