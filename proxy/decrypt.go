@@ -16,18 +16,18 @@ import (
 
 // A decrypter answers clients' handshakes with certificates from one CA.
 type decrypter struct {
-	Minter  *ca.Minter
-	Timeout time.Duration // for a handshake
+	minter  *ca.Minter
+	timeout time.Duration // for a handshake
 }
 
-// Decrypt completes the handshake of an allowed tunnel, whose client has sent
+// decrypt completes the handshake of an allowed tunnel, whose client has sent
 // first on socket. The tunnel ends when the result is closed: release is called,
 // and then the flow is closed. If the handshake fails, that has already happened.
-func (d decrypter) Decrypt(
+func (d decrypter) decrypt(
 	tunnel *flow.Flow, socket net.Conn, first []byte, release func(),
 ) (*tls.Conn, error) {
 	under := &tunnelConn{Conn: socket, tunnel: tunnel, unread: bytes.Clone(first), release: release}
-	leaf, err := d.Minter.Leaf(tunnel.Admitted())
+	leaf, err := d.minter.Leaf(tunnel.Admitted())
 	if err != nil {
 		under.end(flow.Outcome{Failure: err})
 		return nil, err
@@ -41,7 +41,7 @@ func (d decrypter) Decrypt(
 		DynamicRecordSizingDisabled: true,
 	})
 	// Setting a deadline fails only on a closed connection, and then so does the handshake.
-	_ = conn.SetDeadline(time.Now().Add(d.Timeout))
+	_ = conn.SetDeadline(time.Now().Add(d.timeout))
 	if err := conn.Handshake(); err != nil {
 		under.end(flow.Outcome{Failure: handshakeFailure(err)})
 		return nil, err

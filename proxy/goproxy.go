@@ -13,12 +13,13 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
-// A dispatcher has goproxy take a CONNECT's connection over.
-type dispatcher struct{ goproxy *goproxy.ProxyHttpServer }
+// A hijacker takes the connection of a CONNECT over from the HTTP server. That call is all
+// that goproxy is used for.
+type hijacker struct{ goproxy *goproxy.ProxyHttpServer }
 
-// newDispatcher avoids goproxy's constructor, which would read HTTPS_PROXY, and
+// newHijacker avoids goproxy's constructor, which would read HTTPS_PROXY, and
 // makes its own ways to dial fail.
-func newDispatcher(errorLog *log.Logger) dispatcher {
+func newHijacker(errorLog *log.Logger) hijacker {
 	errUnvetted := errors.New("only vetted addresses may be dialled")
 	server := &goproxy.ProxyHttpServer{
 		Logger:      errorLog,
@@ -29,33 +30,25 @@ func newDispatcher(errorLog *log.Logger) dispatcher {
 			},
 		},
 	}
-	server.OnRequest().HijackConnect(func(_ *http.Request, conn net.Conn, _ *goproxy.ProxyCtx) {
-		h := conn.(*handover)
-		h.serve(h.early)
-	})
-	return dispatcher{server}
+	server.OnRequest().HijackConnect(func(*http.Request, net.Conn, *goproxy.ProxyCtx) {})
+	return hijacker{server}
 }
 
-// dispatch calls serve once conn is hijacked, with the bytes that came behind the CONNECT.
-func (d dispatcher) dispatch(
-	w http.ResponseWriter, r *http.Request, conn *httpconn.Conn, serve func(early []byte),
-) {
-	d.goproxy.ServeHTTP(hijacker{w, &handover{Conn: conn, serve: serve}}, r)
+// hijack leaves conn to the caller, and returns the bytes that came behind the CONNECT.
+func (h hijacker) hijack(w http.ResponseWriter, r *http.Request, conn net.Conn) []byte {
+	writer := &hijackable{ResponseWriter: w, conn: conn}
+	h.goproxy.ServeHTTP(writer, r)
+	return writer.early
 }
 
-// A handover is a connection on its way through goproxy, with what goproxy would drop.
-type handover struct {
-	*httpconn.Conn
-	early []byte
-	serve func(early []byte)
-}
-
-type hijacker struct {
+// A hijackable keeps the bytes behind a CONNECT, which goproxy would drop.
+type hijackable struct {
 	http.ResponseWriter
-	handover *handover
+	conn  net.Conn
+	early []byte
 }
 
-func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	h.handover.early = httpconn.TakeOver(h.ResponseWriter)
-	return h.handover, &bufio.ReadWriter{}, nil
+func (h *hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	h.early = httpconn.TakeOver(h.ResponseWriter)
+	return h.conn, &bufio.ReadWriter{}, nil
 }

@@ -41,7 +41,7 @@ func (t *tunnel) openPool(ctx context.Context) error {
 func (t *tunnel) inspect(received []byte) {
 	server := t.client.server
 	pool := t.pool
-	conn, err := server.decrypter.Decrypt(t.flow, t.client.Socket, received, func() {
+	conn, err := server.decrypter.decrypt(t.flow, t.client.Socket, received, func() {
 		pool.Release()
 		t.client.conn.Close()
 	})

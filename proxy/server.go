@@ -1,5 +1,7 @@
 // Package proxy is a forward proxy that connects only where a [policy.Policy]
 // allows, and writes an audit record before it forwards a byte.
+//
+// The names in the example are kept from release to release. Others may change.
 package proxy
 
 import (
@@ -34,20 +36,20 @@ type Server struct {
 	descriptors quota.Descriptors
 
 	// Each part owns its state and its lock, and none refers back to the Server.
-	log        *audit.Log
-	metrics    *metrics.Collector
-	quotas     *quota.Table
-	flows      *flow.Table
-	dialer     *origin.Dialer
-	decrypter  decrypter
-	secrets    *secret.Filter
-	links      *links.Filter
-	filters    []forward.Filter
-	http       *httpconn.Server
-	dispatcher dispatcher
-	hostPorts  *hostport.Server                  // nil unless ServeHostPorts was called
-	poller     *relay.Poller                     // nil until Serve
-	listener   atomic.Pointer[httpconn.Listener] // nil until Serve
+	log       *audit.Log
+	metrics   *metrics.Collector
+	quotas    *quota.Table
+	flows     *flow.Table
+	dialer    *origin.Dialer
+	decrypter decrypter
+	secrets   *secret.Filter
+	links     *links.Filter
+	filters   []forward.Filter
+	http      *httpconn.Server
+	hijacker  hijacker
+	hostPorts *hostport.Server                  // nil unless ServeHostPorts was called
+	poller    *relay.Poller                     // nil until Serve
+	listener  atomic.Pointer[httpconn.Listener] // nil until Serve
 
 	ctx       context.Context // ends when draining does
 	cancel    context.CancelFunc
@@ -78,7 +80,7 @@ func New(cfg Config) (*Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.decrypter = decrypter{Minter: minter, Timeout: s.cfg.HeaderTimeout}
+		s.decrypter = decrypter{minter: minter, timeout: s.cfg.HeaderTimeout}
 	}
 	if err := s.SetPolicy(cfg.Policy); err != nil {
 		return nil, err
@@ -133,7 +135,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 	// Idle connections to origins may take half of the sockets that tunnels leave free.
 	s.dialer.KeepLeftOver(s.ctx, min(descriptors.Sockets()/20, origin.MaxLeftOver))
 	s.http = httpconn.NewServer(cfg.HeaderTimeout, cfg.ErrorLog)
-	s.dispatcher = newDispatcher(cfg.ErrorLog)
+	s.hijacker = newHijacker(cfg.ErrorLog)
 	return s
 }
 

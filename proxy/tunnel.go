@@ -35,7 +35,7 @@ func (c *client) serveConnect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	t := &tunnel{client: c, flow: f}
-	c.server.dispatcher.dispatch(w, r, c.conn, t.serve)
+	t.serve(c.server.hijacker.hijack(w, r, c.conn))
 }
 
 // serve is the whole path of a tunnel. early is what came behind the CONNECT.

@@ -1,6 +1,8 @@
-// Package flow holds the state of each tunnel and request, from its first byte
-// to its last audit record. Decisions are made from that state, and records are
-// derived from it.
+// Package flow holds the state of each tunnel and request, from its first byte to its last
+// audit record. Decisions are made from that state, and records are derived from it.
+//
+// Package proxy calls the steps of a [Flow] in their order: those that read what the client
+// asks for (target.go), those that judge it (judge.go), and those that end it (flow.go).
 package flow
 
 import (
@@ -166,7 +168,7 @@ func (f *Flow) Allow() error {
 
 // Refuse ends the flow with its decision record, and returns what to tell the client.
 func (f *Flow) Refuse(err error) ErrorResponse {
-	return f.RefuseLate(f.cutOr(err))
+	return f.refuseLate(f.cutOr(err))
 }
 
 // Redirect ends a request that the proxy answers itself, by sending the client to url.
@@ -178,9 +180,9 @@ func (f *Flow) Redirect(url string) {
 	f.end(f.masked(record))
 }
 
-// RefuseLate is Refuse for a request that is only found once its tunnel has
+// refuseLate is Refuse for a request that is only found once its tunnel has
 // ended, so that whatever cut the tunnel is not its cause.
-func (f *Flow) RefuseLate(err error) ErrorResponse {
+func (f *Flow) refuseLate(err error) ErrorResponse {
 	f.end(f.decisionRecord(err))
 	return f.ErrorResponse(err)
 }

@@ -26,7 +26,7 @@ func (f *Flow) RefuseUnread(unread httpconn.Unread, shuttingDown bool) []byte {
 	switch {
 	case unread.Fault == httpconn.MalformedHTTP2:
 		f.target = f.tunnel.target
-		f.RefuseLate(invalid("the request is not well-formed HTTP/2"))
+		f.refuseLate(invalid("the request is not well-formed HTTP/2"))
 	case unread.Fault == httpconn.Withdrawn, unread.Fault == httpconn.NeverStarted:
 		path, _, _ := strings.Cut(unread.Target, "?")
 		f.target = withPath(f.tunnel.target, path)
