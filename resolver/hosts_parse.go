@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -23,27 +24,21 @@ type table map[string][]netip.Addr
 
 // read returns what the good lines of a file say, and an error for the first bad one.
 func read(path string) (table, error) {
-	data, err := file.Read(path, maxFileMiB)
+	data, err := file.ReadText(path, maxFileMiB)
 	if err != nil {
 		return nil, err
-	}
-	if file.IsUTF16(data) {
-		return nil, hint.Add(errors.New(path+":1: the file is UTF-16"), "save it as UTF-8")
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	names := table{}
 	var firstErr error
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		// A file that was joined from several can have a BOM on any line.
-		err := names.addLine(strings.TrimPrefix(line, file.BOM))
-		if err != nil && firstErr == nil {
-			firstErr = hint.Add(fmt.Errorf("%s:%d: %w", path, number, err),
+	err = file.Lines(strings.NewReader(text), len(text), func(line file.Line) error {
+		if err := names.addLine(string(line.Text)); err != nil && firstErr == nil {
+			firstErr = hint.Add(fmt.Errorf("%s:%d: %w", path, line.Number, err),
 				"write an address and then its names, like: 192.0.2.1 wiki.example")
 		}
-	}
-	return names, firstErr
+		return nil
+	})
+	return names, cmp.Or(err, firstErr)
 }
 
 func (t table) addLine(line string) error {

@@ -24,6 +24,8 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":    clean,
 		"BOM":      "\uFEFF" + clean,
+		"joined":   clean + "\uFEFF" + clean,
+		"UTF-16":   "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
 		"CRLF":     strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":       strings.ReplaceAll(clean, "\n", "\r"),
 		"case":     strings.ToUpper(clean),
@@ -50,7 +52,6 @@ func TestBadFiles(t *testing.T) {
 		"127.0.0.1 *.test":                   `:1: "*.test" is not a host name`,
 		"127.0.0.1 a.test:443":               `:1: "a.test:443" is not a host name`,
 		"127.0.0.1 a\x1b[2J":                 `:1: "a\x1b[2J" is not a host name`,
-		"\xff\xfe1\x00":                      ":1: the file is UTF-16",
 		many.String():                        ":65: a.test has more than 64 addresses",
 		strings.Repeat("#", 8<<20+1):         ": the file is larger than the limit of 8 MiB",
 	} {

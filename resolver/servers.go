@@ -34,13 +34,13 @@ func ParseServer(s string) (netip.AddrPort, error) {
 // the C library it skips entries that are not addresses, but it is an error if
 // none is left. All other settings, such as search and ndots, are ignored.
 func SystemServers(path string) ([]netip.AddrPort, error) {
-	data, err := file.Read(path, maxResolvConfMiB)
+	data, err := file.ReadText(path, maxResolvConfMiB)
 	if err != nil {
 		return nil, fmt.Errorf("reading DNS servers: %w", err)
 	}
 	var servers []netip.AddrPort
 	var firstFault error
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), file.BOM), "\n") {
+	for i, line := range strings.Split(string(data), "\n") {
 		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
 			line = line[:comment]
 		}

@@ -1,7 +1,6 @@
 package ca
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -66,14 +65,14 @@ func writeNew(path string, data []byte, mode fs.FileMode) error {
 func Load(dir string) (*tls.Certificate, error) {
 	var texts [2][]byte
 	for i, name := range []string{CertFile, KeyFile} {
-		text, err := file.Read(filepath.Join(dir, name), 1)
+		text, err := file.ReadText(filepath.Join(dir, name), maxPEMMiB)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, hint.Addf(err, "make a CA with: fetchgate ca init --ca-dir %s", dir)
 		}
 		if err != nil {
 			return nil, err
 		}
-		texts[i] = bytes.TrimPrefix(text, []byte(file.BOM))
+		texts[i] = text
 	}
 	authority, err := tls.X509KeyPair(texts[0], texts[1])
 	if err != nil {

@@ -40,15 +40,15 @@ func LoadKeyPair(certFile, keyFile string, say safetext.Printer) (*KeyPair, erro
 }
 
 func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
-	cert, err := file.Read(certFile, maxPEMMiB)
+	cert, err := file.ReadText(certFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}
-	key, err := file.Read(keyFile, maxPEMMiB)
+	key, err := file.ReadText(keyFile, maxPEMMiB)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte(file.BOM)), bytes.TrimPrefix(key, []byte(file.BOM)))
+	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
 		return nil, hint.Add(fmt.Errorf("%s and %s: %w", certFile, keyFile, err),
 			"give a certificate and its own key, both in PEM")

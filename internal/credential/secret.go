@@ -93,7 +93,8 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 	return trim(text), nil
 }
 
-func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }
+// trim also drops a byte order mark, which a variable has if it was set from such a file.
+func trim(text string) string { return strings.TrimSpace(string(file.DecodeBytes([]byte(text)))) }
 
 func unreadable(s policy.Secret, cause error) error {
 	return hint.Add(fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), cause),
@@ -116,10 +117,10 @@ func ReadFile(path string) (string, error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return string(data), err
+	return string(file.DecodeBytes(data)), err
 }
 
-// readStart does not use file.ReadFile, whose errors have the file's name.
+// readStart does not use file.ReadText, whose errors have the file's name.
 func readStart(path string) ([]byte, error) {
 	f, err := safepath.Open(path)
 	if err != nil {

@@ -1,7 +1,6 @@
 package credential
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -15,11 +14,7 @@ func ReadTokenFile(path string) ([]byte, error) {
 	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
 		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
 	}
-	text, err := file.Read(path, maxTokenFileMiB)
-	if file.IsUTF16(text) {
-		return nil, errors.New(path + ":1: the file is UTF-16; save it as UTF-8")
-	}
-	return text, err
+	return file.ReadText(path, maxTokenFileMiB)
 }
 
 // ReadTokens returns the tokens that a token_file holds now.
@@ -31,7 +26,7 @@ func ReadTokens(path string) ([]string, error) {
 // SplitTokens takes one token from each line. A # at the start, or after a space, begins a comment.
 func SplitTokens(text []byte) []string {
 	var tokens []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), file.BOM)) {
+	for line := range strings.Lines(string(text)) {
 		words := strings.Fields(line)
 		isComment := func(word string) bool { return strings.HasPrefix(word, "#") }
 		if comment := slices.IndexFunc(words, isComment); comment >= 0 {

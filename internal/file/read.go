@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // BOM is the byte order mark that some editors put before UTF-8.
@@ -28,15 +27,18 @@ func Read(path string, limitMiB int) ([]byte, error) {
 // ReadText is [Read] for text, which it returns as [Decode] does.
 func ReadText(path string, limitMiB int) ([]byte, error) {
 	data, err := Read(path, limitMiB)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(Decode(bytes.NewReader(data)))
+	return DecodeBytes(data), err
 }
 
 // Decode returns text as UTF-8 without a byte order mark, whether it was saved so or as UTF-16.
 func Decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// DecodeBytes is [Decode] for text that is in memory.
+func DecodeBytes(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Bad UTF-16 becomes U+FFFD.
+	return text
 }
 
 // ReadThroughLinks is [Read] for a file that is another program's, and follows any link
@@ -81,15 +83,14 @@ type Line struct {
 	TooLong bool   // then Text is empty
 }
 
-// Lines calls each for every line that is not blank, as soon as it has
-// arrived. A line over limit bytes is skipped in constant memory and flagged.
+// Lines decodes text as [Decode] does, and calls each for every line that is not blank, as
+// soon as it has arrived. A line over limit bytes is skipped in constant memory and flagged.
 func Lines(r io.Reader, limit int, each func(Line) error) error {
-	br := bufio.NewReaderSize(r, limit+len("\r\n"))
+	decoded := Decode(bufio.NewReaderSize(r, 64<<10)) // Decode alone would read 4 KiB at a time.
+	br := bufio.NewReaderSize(decoded, limit+len("\r\n"))
 	for n := 1; ; n++ {
 		text, err := br.ReadSlice('\n')
-		if n == 1 && IsUTF16(text) {
-			return hint.Add(errors.New("the text is UTF-16"), "save it as UTF-8")
-		}
+		// A file that was joined from several can have a byte order mark on any line.
 		line := Line{Number: n, Text: bytes.TrimSpace(bytes.TrimPrefix(text, []byte(BOM)))}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			line.Text, line.TooLong = nil, true

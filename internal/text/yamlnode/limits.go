@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 // MaxItems is how many list items and keys a file may have.
@@ -21,11 +19,10 @@ const maxTextBytes = 64 << 20
 func checkItems(name string, data []byte) error {
 	items := 0
 	keyIsCounted := false // In "{a: 1, b: 2}", the "{" and the "," count the keys.
-	skipsComments := !file.IsUTF16(data)
 	for i := 0; i < len(data); i++ {
 		switch data[i] {
 		case '#':
-			if skipsComments && (i == 0 || data[i-1] <= ' ') {
+			if i == 0 || data[i-1] <= ' ' {
 				i += commentLength(data[i+1:])
 			}
 		case '[', '{', ',':

@@ -40,3 +40,18 @@ func TestItemsAreCountedAsThePolicyCountsThem(t *testing.T) {
 		}
 	}
 }
+
+func TestSecondMarkCannotHideItemsInAnotherEncoding(t *testing.T) {
+	root, _, err := Parse("f.yml", []byte("\uFEFF\xff\xfe-\x00\n\x00"))
+	if err == nil || !strings.Contains(err.Error(), "f.yml:1: not valid YAML") {
+		t.Errorf("got %v, %v", root, err)
+	}
+}
+
+func TestBangIsFoundInUTF16(t *testing.T) {
+	data := []byte("\xff\xfe-\x00 \x00!\x00 \x00a\x00")
+	root, _, err := Parse("f.yml", data)
+	if err != nil || !FindBangs(data).Starts(root.Content[0]) {
+		t.Errorf("the ! was not found: %v", err)
+	}
+}

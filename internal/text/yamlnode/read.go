@@ -15,23 +15,27 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Parse returns the root of the first document, or nil if there is none, and
 // the line of a second document with content, or 0. Errors start with file:line.
-func Parse(file string, data []byte) (root *yaml.Node, secondLine int, err error) {
-	if err := checkItems(file, data); err != nil {
+// It decodes data as [file.Decode] does.
+func Parse(name string, data []byte) (root *yaml.Node, secondLine int, err error) {
+	data = file.DecodeBytes(data)
+	if err := checkItems(name, data); err != nil {
 		return nil, 0, err
 	}
-	dec := yaml.NewDecoder(bytes.NewReader(data))
+	// The mark holds yaml.v3 to UTF-8, so that it reads the very text that checkItems counted.
+	dec := yaml.NewDecoder(io.MultiReader(strings.NewReader("\uFEFF"), bytes.NewReader(data)))
 	for first := true; ; first = false {
 		var doc yaml.Node
 		switch err := dec.Decode(&doc); {
 		case errors.Is(err, io.EOF):
 			return root, 0, nil
 		case err != nil:
-			return nil, 0, syntaxError(file, data, err)
+			return nil, 0, syntaxError(name, data, err)
 		case len(doc.Content) == 0 || IsNull(doc.Content[0]):
 		case first:
 			root = doc.Content[0]
@@ -50,7 +54,7 @@ var (
 )
 
 // syntaxError supplies the line and the fix where yaml.v3 gives none.
-func syntaxError(file string, data []byte, err error) error {
+func syntaxError(name string, data []byte, err error) error {
 	line, cause := 1, err.Error()
 	if m := errorLine.FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
@@ -79,7 +83,7 @@ func syntaxError(file string, data []byte, err error) error {
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab"):
 		advice = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
 	}
-	return hint.Add(fmt.Errorf("%s:%d: not valid YAML: %s", file, line, Shorten(cause)),
+	return hint.Add(fmt.Errorf("%s:%d: not valid YAML: %s", name, line, Shorten(cause)),
 		Shorten(advice))
 }
 
@@ -137,7 +141,7 @@ type Bangs struct {
 func FindBangs(data []byte) Bangs {
 	found := make([]position, 0, bytes.Count(data, []byte("!")))
 	at := position{1, 1}
-	for _, r := range strings.TrimPrefix(string(data), "\uFEFF") {
+	for _, r := range string(file.DecodeBytes(data)) {
 		if r == '!' {
 			found = append(found, at)
 		}
