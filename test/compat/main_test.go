@@ -1,5 +1,5 @@
-// Package compat tests that what worked with a release still works: programs
-// that import its packages, and the files that users stored with it.
+// Package compat tests that what worked with a release still works: its runnable
+// Go examples, and the files that users stored with it.
 //
 // Each commit in releases.txt is taken from git history and built, so that the
 // release itself writes the files and gives the expected answers.
@@ -57,7 +57,8 @@ func exportCommit(t *testing.T, commit string) string {
 }
 
 // runTool runs a program with the test's own environment, which go needs for its caches.
-func runTool(t *testing.T, dir, program string, args ...string) {
+// It returns the program's output.
+func runTool(t *testing.T, dir, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
@@ -65,6 +66,7 @@ func runTool(t *testing.T, dir, program string, args ...string) {
 	if err != nil {
 		t.Fatalf("%s %q: %v\n%s", program, args, err, output)
 	}
+	return string(output)
 }
 
 // A build holds the paths of one version's programs.
