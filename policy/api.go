@@ -18,8 +18,9 @@ import (
 
 // Content is what a proxy has found out about a request beyond its head.
 type Content struct {
-	// API names the protocol by which the request was read, if it was.
-	API string
+	// Protocol is the API by which the request was read, if it was.
+	Protocol *protocol.Protocol
+	API      string // Deprecated: set Protocol.
 	// Operations are what it would do that needs a permit.
 	Operations []string
 	// Fault, if set, is why no permit can admit it, or why its URL is not known.
@@ -32,40 +33,40 @@ type Content struct {
 	LinkedFrom string
 }
 
-// API returns the protocol by which a request must be read before it may pass, or "".
+// Protocol returns the API by which a request must be read before it may pass, or nil.
 // It is set by [Admitted.Permit].
-func (a Admitted) API() string {
+func (a Admitted) Protocol() *protocol.Protocol {
 	isPlain := func(e *entry) bool { return !e.judgesContent() }
 	if !a.permitted || slices.ContainsFunc(a.entries, isPlain) {
-		return ""
+		return nil
 	}
 	for _, e := range a.entries {
 		if e.api != nil {
-			return e.api.Name
+			return e.api
 		}
 	}
-	return ""
+	return nil
 }
 
 func (e *entry) judgesContent() bool { return e.api != nil || e.links != nil }
 
-// ClientAPI returns the protocol that the target's client probably speaks, or "". That is
+// ClientProtocol returns the API that the target's client probably speaks, or nil. That is
 // the one whose route the path resembles, or else the only one that the host has.
-func (a Admitted) ClientAPI() string {
-	var names []string
+func (a Admitted) ClientProtocol() *protocol.Protocol {
+	var apis []*protocol.Protocol
 	for _, e := range a.entries {
 		if e.api == nil {
 			continue
 		}
 		if e.api.Resembles(a.target.path) {
-			return e.api.Name
+			return e.api
 		}
-		names = append(names, e.api.Name)
+		apis = append(apis, e.api)
 	}
-	if len(slices.Compact(names)) != 1 {
-		return ""
+	if len(slices.Compact(apis)) != 1 {
+		return nil
 	}
-	return names[0]
+	return apis[0]
 }
 
 // A permit is a list of patterns in which * matches any text.
@@ -198,7 +199,7 @@ func (a Admitted) resembledAPI(readings []string, r Request) *entry {
 }
 
 func (e *entry) refuseOperation(t Target) *Refusal {
-	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), API: e.api.Name}
+	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), Protocol: e.api, API: e.api.Name}
 }
 
 // fitContent keeps the entries that admit what a request was found to hold.
@@ -230,7 +231,7 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 	}
 	detail := ""
 	switch {
-	case c.API != e.api.Name:
+	case c.Protocol != e.api && c.API != e.api.Name:
 		detail = "the request was not read as api: " + e.api.Name
 	case c.Fault != "":
 		detail = c.Fault + "; no permit admits that"
@@ -251,9 +252,9 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 type Host struct {
 	Pattern string
 	APIs    []string // the values of api among them, sorted
-	// OnlyLinks is true if all of them have links, so that the agent chooses nothing
-	// of what these hosts get.
-	OnlyLinks bool
+	// AllEntriesHaveLinks means that the agent chooses nothing of what these hosts get.
+	AllEntriesHaveLinks bool
+	OnlyLinks           bool // Deprecated: use AllEntriesHaveLinks.
 }
 
 // Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
@@ -262,7 +263,8 @@ func (p *Policy) Hosts(role string) []Host {
 	for _, list := range p.listsOf(p.roles[role]) {
 		for pattern, entries := range list.all() {
 			host, seen := byPattern[pattern.String()]
-			host.OnlyLinks = (host.OnlyLinks || !seen) && allHaveLinks(entries)
+			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
+			host.OnlyLinks = host.AllEntriesHaveLinks
 			host.Pattern = pattern.String()
 			for _, e := range entries {
 				if e.api != nil && !slices.Contains(host.APIs, e.api.Name) {

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const (
@@ -52,11 +54,11 @@ func toASCII(s string) (string, error) {
 	if len(s) > utf8.UTFMax*maxNameBytes { // IDNA is quadratic
 		return "", errNameTooLong
 	}
-	if isASCII(s) {
+	if safetext.IsASCII(s) {
 		return s, nil
 	}
 	ascii, err := lookupProfile.ToASCII(s)
-	if err != nil || !isASCII(ascii) || !utf8.ValidString(s) { // IDNA would encode a stray byte as U+FFFD
+	if err != nil || !safetext.IsASCII(ascii) || !utf8.ValidString(s) { // IDNA would encode a stray byte as U+FFFD
 		return "", errors.New("the host is not a valid international name")
 	}
 	return ascii, nil
@@ -94,12 +96,3 @@ func endsInNumber(name string) bool {
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-
-func isASCII(s string) bool {
-	for _, c := range []byte(s) {
-		if c >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
-}

@@ -80,12 +80,12 @@ func (p *Policy) Reach(role string, t Target) int {
 	return reach
 }
 
-// OnlyLinks reports whether every entry that could admit the target has links. Its
+// AllEntriesHaveLinks reports whether every entry that could admit the target has links. Its
 // name may then be the client's invention, and must not be resolved until it is known.
-func (a Admitted) OnlyLinks() bool { return len(a.entries) > 0 && allHaveLinks(a.entries) }
+func (a Admitted) AllEntriesHaveLinks() bool { return len(a.entries) > 0 && allHaveLinks(a.entries) }
 
-// AnyLinks reports whether some entry that could admit the target has links.
-func (a Admitted) AnyLinks() bool {
+// AnyEntryHasLinks reports whether some entry that could admit the target has links.
+func (a Admitted) AnyEntryHasLinks() bool {
 	return slices.ContainsFunc(a.entries, func(e *entry) bool { return e.links != nil })
 }
 
@@ -95,7 +95,7 @@ func allHaveLinks(entries []*entry) bool {
 
 // NeedsLink reports whether a request that has passed [Admitted.Permit] may be sent
 // only if its URL is known, and then only as it was shown.
-func (a Admitted) NeedsLink() bool { return a.permitted && a.OnlyLinks() }
+func (a Admitted) NeedsLink() bool { return a.permitted && a.AllEntriesHaveLinks() }
 
 // FetchMethod returns the method that the origin gets for a request that needs a link. It
 // is GET if an entry allows that, so that the client's choice of HEAD tells the origin nothing.

@@ -3,6 +3,8 @@ package policy
 import (
 	"errors"
 	"time"
+
+	"github.com/fetchgate/fetchgate/internal/protocol"
 )
 
 // A Refusal says why something may not be fetched, or why fetching it failed. Only Reason
@@ -13,7 +15,9 @@ type Refusal struct {
 	Hint    string // Hint says what would change the verdict, if anything would.
 	Basis   Basis
 	Setting Setting
-	API     string // API is the protocol that the client speaks, if that is known.
+	// Protocol is the API that the client speaks, if that is known.
+	Protocol *protocol.Protocol
+	API      string // Deprecated: use Protocol.
 	// Response overrides the reason's usual response, in each field that is set.
 	Response Response
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A Trait is something about a request, beyond its method and path, that can
@@ -68,7 +69,7 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 	if len(a.entries) == 0 {
 		return Admitted{}, errNotAdmitted
 	}
-	if a.Masked() {
+	if a.HasAnySecret() {
 		if fault := maskedMethodFault(r); fault != "" {
 			return Admitted{}, &Refusal{Reason: MethodNotAllowed, Detail: fault, Basis: a.Basis()}
 		}
@@ -152,7 +153,7 @@ func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault stri
 // it can be judged.
 func (p Pinned) Inspected() bool {
 	entries := p.admitted.entries
-	return p.admitted.Masked() ||
+	return p.admitted.HasAnySecret() ||
 		slices.ContainsFunc(entries, func(e *entry) bool { return e.inspect }) ||
 		!slices.ContainsFunc(entries, func(e *entry) bool { return !e.readsRequests() })
 }
@@ -184,7 +185,7 @@ func (p *Policy) InspectedHosts(roles ...string) []string {
 func parseMethod(s string) (string, error) {
 	method := strings.ToUpper(s)
 	switch {
-	case !isASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
+	case !safetext.IsASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
 		return "", hint.Add(fmt.Errorf("%q is not an HTTP method", s),
 			"write a list such as [GET, HEAD], or remove the key to allow all")
 	case method == "CONNECT":

@@ -24,6 +24,9 @@ type role struct {
 // Roles returns the names of the roles, sorted.
 func (p *Policy) Roles() []string { return slices.Sorted(maps.Keys(p.roles)) }
 
+// AllRoles returns [Policy.Roles] and then "", which stands for the policy's top level.
+func (p *Policy) AllRoles() []string { return append(p.Roles(), "") }
+
 // TokenEnv returns the variable that holds a role's password. It is "" for an
 // unknown role, and for one that has no token_env.
 func (p *Policy) TokenEnv(role string) string {

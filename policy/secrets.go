@@ -38,12 +38,22 @@ func (p *Policy) Secrets(role string) []Secret {
 	return all
 }
 
-// Guarded reports whether the target is a host of one of the role's secrets.
-func (a Admitted) Guarded() bool { return a.guarded }
+// AllSecrets returns [Policy.Secrets] of each of [Policy.AllRoles] in turn, so a secret that
+// roles share is repeated.
+func (p *Policy) AllSecrets() []Secret {
+	var all []Secret
+	for _, role := range p.AllRoles() {
+		all = append(all, p.Secrets(role)...)
+	}
+	return all
+}
 
-// Masked reports whether the target is a host of any role's secret. Such a host may show
+// HasOwnSecret reports whether the target is a host of one of the role's secrets.
+func (a Admitted) HasOwnSecret() bool { return a.guarded }
+
+// HasAnySecret reports whether the target is a host of any role's secret. Such a host may show
 // one role what another has sent, so the proxy must read its replies to all of them.
-func (a Admitted) Masked() bool { return a.policy != nil && a.policy.masked[a.target.host] }
+func (a Admitted) HasAnySecret() bool { return a.policy != nil && a.policy.masked[a.target.host] }
 
 // A secretSet is all the secrets of one role.
 type secretSet struct {
