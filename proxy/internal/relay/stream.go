@@ -86,7 +86,7 @@ func (s *stream) forward(chunk []byte) error {
 }
 
 func (s *stream) write(p []byte) error {
-	if err := s.countAgainstLimit(len(p)); err != nil {
+	if err := s.take(len(p)); err != nil {
 		return err
 	}
 	return s.deliver(func() error {
@@ -128,7 +128,11 @@ func (s *stream) receiverFailure() error {
 	return nil
 }
 
-func (s *stream) countAgainstLimit(n int) error {
+// take counts n bytes that are about to be written, and fails if they are over the limit.
+func (s *stream) take(n int) error {
+	if s.Counter != nil {
+		s.Counter.taken.Add(int64(n))
+	}
 	if s.Limit == nil || s.Limit.CountUpload(n) {
 		return nil
 	}

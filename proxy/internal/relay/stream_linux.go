@@ -122,7 +122,7 @@ func (in *readResult) release() {
 
 // drain sends the n bytes that are in p.
 func (s *stream) drain(p *pipe, n int) error {
-	if err := s.countAgainstLimit(n); err != nil {
+	if err := s.take(n); err != nil {
 		return err
 	}
 	raw, err := s.dst.(*net.TCPConn).SyscallConn()
