@@ -41,6 +41,12 @@ func (d *Dialer) KeepLeftOver(ctx context.Context, limit int) {
 	d.maxLeftOver = limit
 }
 
+// CacheIdleConns lets idle connections wait for later pools, until ctx ends. It keeps at most
+// limit of them, and never more than 64.
+func (d *Dialer) CacheIdleConns(ctx context.Context, limit int) {
+	d.KeepLeftOver(ctx, min(limit, MaxLeftOver))
+}
+
 // Release is Close for a pool whose client has left in good order. It may block briefly.
 func (p *Pool) Release() {
 	defer p.Close()
