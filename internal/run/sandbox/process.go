@@ -3,7 +3,11 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"runtime"
+	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A process is the command, as the wrapper sees it.
@@ -63,4 +67,29 @@ func (c confinedCommand) nextStatus() (syscall.WaitStatus, error) {
 		return status, waitErr
 	}
 	return state.Sys().(syscall.WaitStatus), nil
+}
+
+// interrupted is set when SIGINT has killed the command.
+var interrupted atomic.Bool
+
+// Exit is os.Exit for main, but after Ctrl-C has killed the command it kills
+// this process too. A shell reports 130 either way, but only then does it also
+// end the script or loop around it.
+func Exit(status int) {
+	if interrupted.Load() && status == 128+int(syscall.SIGINT) && inForeground() {
+		runtime.LockOSThread()
+		raise(syscall.SIGINT)
+	}
+	os.Exit(status)
+}
+
+// inForeground reports whether Ctrl-C can reach this process.
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
 }

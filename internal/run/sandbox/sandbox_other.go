@@ -51,3 +51,9 @@ func raise(sig syscall.Signal) {
 
 // ForbidCoreDump does nothing here, where no command can be isolated from a secret.
 func ForbidCoreDump() {}
+
+// Only on Linux is a command confined.
+
+func readStatus(*os.File) (syscall.WaitStatus, error) { return 0, errors.ErrUnsupported }
+
+func reclaimTerminal() {}

@@ -9,8 +9,11 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // confine makes the stage the first process of a namespace whose files are as spec
@@ -165,4 +168,64 @@ func warnOfNoSupervision(rules filterRules, refusal error) {
 	}
 	fmt.Fprintf(os.Stderr, "fetchgate: warning: %s, so the command cannot %s\n"+
 		"hint: if it needs to, %s\n", cause, strings.Join(lost, " or "), hint)
+}
+
+// confineAndGuard is confine, with the guards on files that last as long as the command.
+// They are the stage's work, since the command can have the wrapper stopped.
+func confineAndGuard(spec Spec) (starter, error) {
+	start, err := confine(spec)
+	if err != nil {
+		return nil, err
+	}
+	return func(control *os.File, env []string) int {
+		status, errs := guard(spec.Files.Pins, func() int { return start(control, env) })
+		for _, err := range errs {
+			if err != nil {
+				fmt.Fprintln(os.Stderr, "fetchgate:", safetext.Error(err))
+				status = OwnFailure
+			}
+		}
+		return status
+	}, nil
+}
+
+// guard runs the command, and returns the stage's status and what each guard found.
+func guard(pins []string, command func() int) (int, []error) {
+	watch, err := watchPins(pins)
+	if err != nil {
+		return 0, []error{err}
+	}
+	outputs, err := pipeOutputs()
+	if err != nil {
+		return 0, []error{fmt.Errorf("making a pipe for the command's output: %w", err)}
+	}
+	status := command()
+	killNamespace()
+	var errs []error
+	for _, o := range outputs {
+		errs = append(errs, o.finish())
+	}
+	return status, append(errs, watch.check())
+}
+
+// killNamespace kills every other process in the namespace whose first process this is.
+func killNamespace() {
+	if os.Getpid() == 1 {
+		_ = unix.Kill(-1, unix.SIGKILL) // There may be none.
+	}
+}
+
+// scopeSignals keeps the signals of this thread and its children among themselves. It
+// reports false before Linux 6.12, or if Landlock is off. The domain handles no right
+// to files, since any such right forbids the mounts that bubblewrap needs.
+func scopeSignals() bool {
+	scope := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL}
+	ruleset, _, errno := unix.Syscall(
+		unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&scope)), unsafe.Sizeof(scope), 0)
+	if errno != 0 {
+		return false
+	}
+	defer unix.Close(int(ruleset))
+	_, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
+	return errno == 0
 }
