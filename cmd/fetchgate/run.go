@@ -3,34 +3,26 @@ package main
 import (
 	"cmp"
 	"errors"
-	"io"
+	"fmt"
 	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/proxy"
-)
-
-const (
-	exitRefused  = 3
-	summaryLines = 10
 )
 
 type runOptions struct {
 	sharedFlags
-	files                              confineOptions
-	hostPorts                          hostPorts
-	labels                             labelFlag
-	auditLog, role                     string
-	failOnDeny, unixSockets, noIsolate bool
+	run.Options
+	labels labelFlag
 }
 
 func runCommand() *cobra.Command {
@@ -48,20 +40,27 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	}
 	o.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
-		flags.Var(cli.File(&o.auditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
+		flags.Var(cli.File(&o.AuditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
 	})
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&o.role, "role", "", "give the command this `ROLE`, with no token (default: the top-level entries only)")
+	flags.StringVar(&o.Role, "role", "",
+		"give the command this `ROLE`, with no token (default: the top-level entries only)")
 	flags.StringArrayVar(&o.policy.Secrets, "secret", nil,
 		"for `NAME@HOST[,HOST]`, give the command a placeholder for the variable NAME, "+
 			"and send its value only to those hosts; repeatable")
-	o.files.addTo(flags)
-	o.hostPorts.addTo(flags)
+	flags.BoolVar(&o.Confine, "confine", false,
+		"make files read-only, hide the home and temporary folders, and other processes")
+	flags.StringArrayVar(&o.Write, "write", nil,
+		"let the command change `PATH`, creating it if need be; repeatable, and implies --confine")
+	flags.StringArrayVar(&o.Read, "read", nil,
+		"show `PATH` to the command, read-only; repeatable, and implies --confine")
+	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", o.addHostPort)
 	o.labels.addTo(flags)
-	flags.BoolVar(&o.failOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
-	flags.BoolVar(&o.unixSockets, "allow-unix-sockets", false, "let the command use Unix sockets, such as Docker's, which may be a way out")
-	flags.BoolVar(&o.noIsolate, "no-isolate", false, "only set the proxy variables, which the command can ignore")
+	flags.BoolVar(&o.FailOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
+	flags.BoolVar(&o.UnixSockets, "allow-unix-sockets", false,
+		"let the command use Unix sockets, such as Docker's, which may be a way out")
+	flags.BoolVar(&o.NoIsolate, "no-isolate", false, "only set the proxy variables, which the command can ignore")
 
 	readEnv := cmd.PreRunE
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -86,99 +85,40 @@ func ownFailure(err error) error {
 	return &cli.Exit{Status: sandbox.OwnFailure, Err: err}
 }
 
+func (o *runOptions) addHostPort(text string) error {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	switch {
+	case err != nil || port == 0:
+		return errors.New("want one port, from 1 to 65535, with no host")
+	case slices.Contains(o.HostPorts, uint16(port)):
+		return errors.New("that port is given twice")
+	case len(o.HostPorts) == sandbox.MaxHostPorts:
+		return fmt.Errorf("the limit is %d ports", sandbox.MaxHostPorts)
+	}
+	o.HostPorts = append(o.HostPorts, uint16(port))
+	return nil
+}
+
 func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
-	notify(syscall.SIGPIPE) // a closed standard error must not cost the command its status
-	seen := &summarizer{summary: report.NewSummary()}
-	cfg := proxy.Config{Role: &o.role, Audit: io.Discard, OnRecord: seen.add}
+	notify(syscall.SIGPIPE) // A closed standard error must not cost the command its status.
 	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
-	if o.noIsolate && o.files.isOn() {
-		return 0, errConfineUnisolated
+	o.Confine = o.Confine || len(o.Write) > 0 || len(o.Read) > 0
+	if o.NoIsolate && o.Confine {
+		return 0, hint.Add(errors.New("--no-isolate cannot be used with --confine, --write or --read"),
+			"leave out --no-isolate")
 	}
-	if o.noIsolate && len(o.hostPorts) > 0 {
-		return 0, errHostPortUnisolated
+	if o.NoIsolate && len(o.HostPorts) > 0 {
+		return 0, hint.Add(errors.New("--no-isolate cannot be used with --host-port"),
+			"leave out one of them; a command that is not isolated reaches every port")
 	}
-	if err := o.configure(cmd, &cfg, nil); err != nil {
+	if err := o.configure(cmd, &o.Proxy, nil); err != nil {
 		return 0, err
 	}
-	secrets, err := o.holdSecrets(cfg.Policy)
-	if err != nil {
-		return 0, err
-	}
-	if cfg.Labels, err = audit.ParseLabels(o.labels); err != nil {
-		return 0, err
-	}
-	if err := cli.CheckRole(cfg.Policy, o.role); err != nil {
-		return 0, err
-	}
-	if len(argv) == 0 {
-		return 0, hint.Add(errors.New("there is no command"),
-			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
-	}
-	if o.auditLog != "" {
-		file, err := audit.OpenFile(o.auditLog)
-		if err != nil {
-			return 0, err
-		}
-		cfg.Audit = file
-		stopFollowing := file.Follow(sayTo(cmd))
-		defer stopFollowing()
-	}
-	warnOfAncestors(cmd, secrets)
-	o.warnOfVisibleLogin(cmd)
-	if err := o.files.repairTempDir(); err != nil {
-		return 0, err
-	}
-	var caDir caFolder
-	defer caDir.remove()
-	env, err := o.environment(cmd, &cfg, secrets, &caDir)
-	if err != nil {
-		return 0, err
-	}
-	server, err := proxy.New(cfg)
-	if err != nil {
-		return 0, err
-	}
-
-	spec := sandbox.Spec{Argv: argv, Level: o.level(cmd), HostPorts: o.hostPorts}
-	spec.BeforeStop = pauseFetches(cmd, server)
-	if spec.Files, err = o.planFiles(cfg.Policy, argv[0], caDir.path); err != nil {
-		return 0, err
-	}
-
-	served := make(chan error, 1)
-	status, err = sandbox.Run(spec, env, func(listeners sandbox.Listeners) {
-		caDir.releaseSignals()
-		warnIfNested(cmd)
-		if secrets.InUse() || o.parentLogin != "" {
-			sandbox.ForbidCoreDump()
-		}
-		go cli.TuneCores(cmd.Context())
-		server.ServeHostPorts(listeners.HostPorts)
-		go func() { served <- server.Serve(listeners.Proxy) }()
-	})
-	if err != nil {
-		return 0, err
-	}
-	finishFetches(cmd, server)
-	err = errors.Join(drainRun(cmd, status, server), <-served)
-	for _, line := range seen.lines() {
-		cli.Say(cmd, "%s", line)
-	}
-	if status == 0 && o.failOnDeny && seen.denied.Load() {
-		status = exitRefused
-	}
-	return status, err
-}
-
-func (o *runOptions) level(cmd *cobra.Command) sandbox.Level {
-	switch {
-	case o.noIsolate:
-		cli.Say(cmd, "warning: with --no-isolate the command is not confined, and can go round the proxy")
-		return sandbox.Unconfined
-	case o.unixSockets:
-		return sandbox.UnixSockets
-	}
-	return sandbox.Isolated
+	o.Argv = argv
+	o.Labels = o.labels
+	o.HostsFile = o.hosts.Path
+	o.Say = sayTo(cmd)
+	return run.Run(cmd.Context(), o.Options)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -67,4 +68,27 @@ func isExpandedVariable(name string) bool {
 		_, value, _ := strings.Cut(variable, "=")
 		return strings.TrimSpace(value) == name
 	})
+}
+
+// warnOfVisibleCredentials names the copies that fetchgate cannot hide, such as those that
+// a caller like "sh -c" or sudo shows in /proc.
+func (o Options) warnOfVisibleCredentials(secrets Secrets) {
+	login := o.parentLogin()
+	if !secrets.InUse() && login.User == nil {
+		return
+	}
+	arguments := strings.Join(sandbox.AncestorArguments(), "\x00")
+	for _, s := range secrets.FindIn(arguments) {
+		o.Say("warning: %s has its value in the arguments of a process that started "+
+			"fetchgate, where the command can read it; export the variable instead",
+			credential.Describe(s))
+	}
+	if o.NoIsolate && login.User != nil {
+		o.Say("warning: with --no-isolate the command can read the parent proxy's login " +
+			"from other processes")
+	}
+	if !o.Confine && login.IsIn(arguments) {
+		o.Say("warning: the parent proxy's login is in the arguments of a process that started " +
+			"fetchgate, where the command can read it; export FETCHGATE_UPSTREAM_PROXY instead")
+	}
 }

@@ -1,5 +1,3 @@
-// Package run prepares a command for "fetchgate run". It builds the command's
-// environment, which holds no secret, token or login that fetchgate knows.
 package run
 
 import (

@@ -58,3 +58,10 @@ func (l ParentLogin) credentials() []privateValue {
 	}
 	return all
 }
+
+func (o Options) parentLogin() ParentLogin {
+	if o.Proxy.Upstream == nil {
+		return ParentLogin{}
+	}
+	return ParentLogin{User: o.Proxy.Upstream.User}
+}

@@ -184,3 +184,19 @@ func (s heldSecret) replaceIn(text string) string {
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
 }
+
+// holdSecrets reads the policy's secrets, if this run can keep them from its command.
+func (o Options) holdSecrets() (Secrets, error) {
+	secrets, err := ReadSecrets(o.Proxy.Policy, o.Role, o.Confine)
+	if err != nil {
+		return Secrets{}, err
+	}
+	if o.NoIsolate && secrets.InUse() {
+		return Secrets{}, errSecretsUnconfined
+	}
+	return secrets, secrets.CheckArguments(os.Args[1:])
+}
+
+var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
+	"since the command could read them from fetchgate's process"),
+	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"errors"
@@ -85,4 +85,9 @@ func (f *caFolder) remove() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_ = os.RemoveAll(f.path) // The command's status matters more than a folder of certificates.
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

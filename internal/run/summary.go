@@ -1,14 +1,18 @@
-package main
+package run
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/audit/report"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
 )
+
+const summaryLines = 10
 
 // A summarizer counts records on their way to the log, since the command could
 // rewrite the file.
@@ -52,4 +56,38 @@ func worthListing(rec *audit.Record) bool {
 		return rec.Method != "" // An idle tunnel is most often a spare one in a client's pool.
 	}
 	return rec.Event != audit.Close || rec.Reason != ""
+}
+
+// parentCauses keeps, for each reason, the first failure that a parent proxy or the
+// lack of one explains. The summary's own lines give only the reason.
+type parentCauses struct {
+	mu     sync.Mutex
+	causes map[policy.Reason]string
+}
+
+var networkReasons = []policy.Reason{policy.ConnectFailed, policy.DNSFailure, policy.Unresolvable}
+
+func (p *parentCauses) add(rec *audit.Record) {
+	if rec.Setting != policy.ParentProxySetting {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.causes == nil {
+		p.causes = map[policy.Reason]string{}
+	}
+	if p.causes[rec.Reason] == "" {
+		p.causes[rec.Reason] = rec.Detail
+	}
+}
+
+func (p *parentCauses) lines() (lines []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, reason := range networkReasons {
+		if cause := p.causes[reason]; cause != "" {
+			lines = append(lines, safetext.Line("hint for "+string(reason)+": "+cause))
+		}
+	}
+	return lines
 }

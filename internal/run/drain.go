@@ -1,19 +1,18 @@
-package main
+package run
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/spf13/cobra"
-
-	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -26,8 +25,7 @@ const (
 
 // drainRun ends the connections of a command that has ended with status. A program may
 // exit as soon as the kernel has taken its last write, so those bytes are delivered first.
-func drainRun(cmd *cobra.Command, status int, server *proxy.Server) error {
-	ctx := cmd.Context()
+func drainRun(ctx context.Context, server *proxy.Server, status int, say safetext.Printer) error {
 	// A command that a signal has ended was meant to stop at once, and its status says so.
 	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
 	wasStopped := slices.Contains(stopSignals, syscall.Signal(status-128))
@@ -57,7 +55,7 @@ func drainRun(cmd *cobra.Command, status int, server *proxy.Server) error {
 		return errors.Join(err, undeliveredError(targets))
 	}
 	// A command that has failed may have given up on that upload, and its status says why.
-	cli.Say(cmd, "warning: %w", undeliveredError(targets))
+	say("warning: %w", undeliveredError(targets))
 	return err
 }
 
@@ -84,4 +82,29 @@ func undeliveredError(targets []string) error {
 	slices.Sort(targets)
 	return hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", strings.Join(slices.Compact(targets), ", ")),
 		"a server gets %s after the command ends; have the command wait for its answer", uploadDrain)
+}
+
+// finishFetches lets the fetches that the command has left behind run their course, since
+// cutting them would show their origins when it ended.
+func finishFetches(ctx context.Context, server *proxy.Server, say safetext.Printer) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer explainWait(say, "; Ctrl-C cuts them").Stop()
+	server.PauseFetches(ctx)
+}
+
+// pauseFetches returns what run must do before it stops along with its command. A command
+// could otherwise set the pace of the proxy's reads, by stopping and continuing itself.
+func pauseFetches(ctx context.Context, server *proxy.Server, say safetext.Printer) func() (resume func()) {
+	return func() func() {
+		defer explainWait(say, ", before stopping").Stop()
+		return server.PauseFetches(ctx)
+	}
+}
+
+// explainWait says why run waits, unless the timer is stopped soon.
+func explainWait(say safetext.Printer, ending string) *time.Timer {
+	return time.AfterFunc(runDrain, func() {
+		say("waiting up to 30s for fetches under links to end%s", ending)
+	})
 }
