@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/serve"
+	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
@@ -137,8 +138,8 @@ func (o *serveOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	cli.TuneHeap()
-	go cli.TuneCores(ctx)
+	tune.Heap()
+	go tune.Cores(ctx)
 	warnOfAccess(cmd, ln.Addr(), cfg.Policy)
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, sayTo(cmd))

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -78,38 +80,33 @@ func Say(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.Root().Name(), safetext.Error(fmt.Errorf(format, args...)))
 }
 
-// AddWithEnv adds flags to cmd that also read FETCHGATE_<FLAG>. The flag wins.
-func AddWithEnv(cmd *cobra.Command, define func(*pflag.FlagSet)) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	define(flags)
-	cmd.Flags().AddFlagSet(flags)
-	earlier := cmd.PreRunE
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if earlier != nil {
-			err = earlier(cmd, args)
+// withoutLogins masks the login of each URL in args, since the error about a mistyped
+// flag quotes its argument.
+func withoutLogins(message string, args []string) string {
+	login := regexp.MustCompile(`://[^/:]*:[^/]*@`)
+	for _, arg := range args {
+		if found := login.FindString(arg); found != "" {
+			message = strings.ReplaceAll(message, found, "://***@")
 		}
-		flags.VisitAll(func(f *pflag.Flag) {
-			if err == nil && !f.Changed {
-				err = setFromEnv(f)
-			}
-		})
-		return err
 	}
+	return message
 }
 
-func setFromEnv(f *pflag.Flag) error {
-	name := "FETCHGATE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-	values := []string{os.Getenv(name)}
-	if _, repeatable := f.Value.(pflag.SliceValue); repeatable {
-		values = strings.Split(values[0], ",")
+// version is set by the linker, in a release and in the image.
+var version string
+
+// Version describes this build, like "v1.2.3 (go1.26.0 linux/amd64)".
+func Version() string {
+	return fmt.Sprintf("%s (%s %s/%s)", release(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func release() string {
+	if version != "" {
+		return version
 	}
-	for _, v := range values {
-		if v = strings.TrimSpace(v); v == "" {
-			continue
-		}
-		if err := f.Value.Set(v); err != nil {
-			return fmt.Errorf("%s=%q: %w", name, v, err)
-		}
+	// The go command records the module's version, or derives one from git.
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
 	}
-	return nil
+	return "devel"
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/run/trust"
+	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/proxy"
@@ -112,7 +113,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		if secrets.InUse() || o.parentLogin().User != nil {
 			sandbox.ForbidCoreDump()
 		}
-		go cli.TuneCores(ctx)
+		go tune.Cores(ctx)
 		server.ServeHostPorts(listeners.HostPorts)
 		go func() { served <- server.Serve(listeners.Proxy) }()
 	})

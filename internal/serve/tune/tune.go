@@ -1,9 +1,11 @@
-package cli
+// Package tune fits the Go runtime's settings to a proxy that mostly waits.
+package tune
 
 import (
 	"context"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 )
@@ -14,12 +16,12 @@ const (
 	busy, calm = 0.9, 0.3
 )
 
-// TuneCores runs the process on as few cores as its load needs, up to Go's own
+// Cores runs the process on as few cores as its load needs, up to Go's own
 // choice at the start, until ctx ends. It leaves a GOMAXPROCS that is set alone.
 //
 // With a core to spare, Go wakes a second thread for nearly every event. A proxy
 // that mostly waits, as a sidecar does, spends a quarter of its CPU on that.
-func TuneCores(ctx context.Context) {
+func Cores(ctx context.Context) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		return
 	}
@@ -54,4 +56,17 @@ func cpuTime() time.Duration {
 	var u syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only on a bad argument
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
+}
+
+// ballast counts as live heap, but is never touched and so takes no memory.
+var ballast []byte
+
+// Heap lets garbage reach 6 MiB plus a quarter of the live heap, unless GOGC or
+// GOMEMLIMIT is set. Go's default collects a small heap every few hundred
+// tunnels, and lets a large one double.
+func Heap() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
+		ballast = make([]byte, 24<<20)
+		debug.SetGCPercent(25)
+	}
 }

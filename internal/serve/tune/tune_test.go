@@ -1,4 +1,4 @@
-package cli
+package tune
 
 import (
 	"os"
@@ -25,11 +25,11 @@ func TestNext(t *testing.T) {
 func TestCoresStartsWithOneUnlessTold(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	t.Setenv("GOMAXPROCS", "4")
-	TuneCores(t.Context())
+	Cores(t.Context())
 	if got := runtime.GOMAXPROCS(0); got != 4 {
 		t.Fatalf("GOMAXPROCS=4 became %d", got)
 	}
 	os.Unsetenv("GOMAXPROCS")
-	go TuneCores(t.Context())
+	go Cores(t.Context())
 	rig.Eventually(t, "one core", func() bool { return runtime.GOMAXPROCS(0) == 1 })
 }

@@ -3,8 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
@@ -45,5 +48,41 @@ func (c countFlag) Set(s string) error {
 		return fmt.Errorf("want a whole number, %d or more", c.least)
 	}
 	*c.n = int(n)
+	return nil
+}
+
+// AddWithEnv adds flags to cmd that also read FETCHGATE_<FLAG>. The flag wins.
+func AddWithEnv(cmd *cobra.Command, define func(*pflag.FlagSet)) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	define(flags)
+	cmd.Flags().AddFlagSet(flags)
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if earlier != nil {
+			err = earlier(cmd, args)
+		}
+		flags.VisitAll(func(f *pflag.Flag) {
+			if err == nil && !f.Changed {
+				err = setFromEnv(f)
+			}
+		})
+		return err
+	}
+}
+
+func setFromEnv(f *pflag.Flag) error {
+	name := "FETCHGATE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	values := []string{os.Getenv(name)}
+	if _, repeatable := f.Value.(pflag.SliceValue); repeatable {
+		values = strings.Split(values[0], ",")
+	}
+	for _, v := range values {
+		if v = strings.TrimSpace(v); v == "" {
+			continue
+		}
+		if err := f.Value.Set(v); err != nil {
+			return fmt.Errorf("%s=%q: %w", name, v, err)
+		}
+	}
 	return nil
 }
