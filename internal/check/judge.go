@@ -4,10 +4,14 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/protocol"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -53,4 +57,17 @@ func NeedsBody(admitted policy.Admitted, method string) bool {
 	}
 	route := api.Route(method, path)
 	return route == nil || route.Read != nil
+}
+
+// Role rejects a --role that the policy does not define.
+func Role(p *policy.Policy, role string) error {
+	switch {
+	case role == "" || p != nil && slices.Contains(p.Roles(), role):
+		return nil
+	case p == nil || len(p.Roles()) == 0:
+		return hint.Add(fmt.Errorf("--role: there is no role %q", role),
+			"give a --policy that has roles")
+	}
+	return hint.Addf(fmt.Errorf("--role: there is no role %q", role),
+		"the roles are %s", strings.Join(p.Roles(), ", "))
 }

@@ -109,6 +109,24 @@ func (w *Watcher[T]) Retry(err error) {
 	w.current = false
 }
 
+// When says how soon a Watcher is to read its files.
+type When int
+
+// The values of When.
+const (
+	IfChanged When = iota // as [Watcher.Poll] does
+	AtOnce                // as [Watcher.Reread] does
+)
+
+// Refresh polls the files or rereads them, for a caller that passes either request on.
+func (w *Watcher[T]) Refresh(when When) {
+	if when == AtOnce {
+		w.Reread()
+	} else {
+		w.Poll()
+	}
+}
+
 // Poll reads the files if they have changed and then settled.
 func (w *Watcher[T]) Poll() {
 	w.look()

@@ -91,6 +91,14 @@ func noTokenIn(role string, err error) error {
 	return fmt.Errorf("role %s has no token: %w", role, err)
 }
 
+// Refresh brings the tokens into step with their files.
+func (l Logins) Refresh(when file.When) News {
+	if when == file.AtOnce {
+		return l.Follow(file.Follower.Reread)
+	}
+	return l.Follow(file.Follower.Poll)
+}
+
 // Follow takes a step, such as [file.Follower.Poll], for each token file.
 func (l Logins) Follow(step func(file.Follower)) News {
 	var all News
