@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,9 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
 )
 
 const maxURLBytes = 64 << 10
@@ -196,4 +199,151 @@ func runPolicyTests(out io.Writer, p *policy.Policy) error {
 		return &cli.Exit{Status: cli.Failure}
 	}
 	return nil
+}
+
+// hintAtRole replaces the advice to list a host at the top level, which would
+// open it to every role and undo any role's methods for it.
+func (o *checkOptions) hintAtRole(err error) {
+	refusal, ok := errors.AsType[*policy.Refusal](err)
+	roles := o.loaded.Roles()
+	if !ok || len(roles) == 0 || refusal.Reason != policy.NotAllowlisted && refusal.Reason != policy.PortNotAllowed {
+		return
+	}
+	if o.role == "" {
+		refusal.Hint = "only the top-level entries were judged; give --role, one of " + strings.Join(roles, ", ")
+	} else {
+		refusal.Hint = "in the role " + o.role + ", " + refusal.Hint
+	}
+}
+
+func explain(text string, rec *audit.Record, err error, leftOut string) []byte {
+	head := strings.TrimSpace(fmt.Sprintf("%s %s", rec.Decision, rec.Reason))
+	if rec.Host == "" || strings.ContainsAny(text, "?#") {
+		text = audit.Redact(text) // this output ends up in CI logs
+	}
+	out := fmt.Appendf(nil, "%s  %s\n", head, safetext.Line(text))
+	add := func(label, value string) {
+		if value != "" {
+			out = fmt.Appendf(out, "  %-9s %s\n", label+":", safetext.Line(value))
+		}
+	}
+	var refusal policy.Refusal
+	if err != nil {
+		refusal = *policy.RefusalIn(err)
+	}
+	add("why", refusal.Detail)
+	add("rule", rec.Rule)
+	if rec.Trust != "" {
+		add("source", fmt.Sprintf("%s (%s)", rec.Source, rec.Trust))
+	}
+	if len(rec.Resolved) > 0 {
+		add("resolved", strings.Trim(fmt.Sprint(rec.Resolved), "[]"))
+	} else if err == nil {
+		add("resolved", "skipped, so its addresses were not judged")
+	}
+	add("left out", leftOut)
+	add("hint", refusal.Hint)
+	return out
+}
+
+const (
+	headersLeftOut = "credentials in headers, which only the proxy judges"
+	secretsLeftOut = "the secrets' values were not read, and tests leave out " +
+		"credentials and placeholders, which the proxy judges"
+)
+
+func hasSecrets(p *policy.Policy) bool {
+	has := func(role string) bool { return len(p.Secrets(role)) > 0 }
+	return slices.ContainsFunc(append(p.Roles(), ""), has)
+}
+
+// judgeCredentials judges the URL of a request that the entries allow. It also
+// returns the secret that has leaked, if any.
+func judgeCredentials(p *policy.Policy, result policy.Verdict, url string) (string, error) {
+	inspected := result.Admitted.Masked() || len(result.Resolved) > 0 && result.Pinned.Inspected()
+	if !inspected {
+		return "", nil
+	}
+	sent, _, _ := strings.Cut(url, "#")
+	return proxy.ScreenURL(p, result.Admitted, sent)
+}
+
+const (
+	bodyLeftOut   = "the body, which only the proxy judges against api and permit"
+	bodiesLeftOut = "tests leave out bodies, which the proxy judges against api and permit"
+)
+
+func hasAPIs(p *policy.Policy) bool {
+	hostHas := func(host policy.Host) bool { return len(host.APIs) > 0 }
+	roleHas := func(role string) bool { return slices.ContainsFunc(p.Hosts(role), hostHas) }
+	return slices.ContainsFunc(append(p.Roles(), ""), roleHas)
+}
+
+const (
+	linkLeftOut  = "whether the URL was linked, which only the proxy knows"
+	linksLeftOut = "except for start URLs, tests leave out whether a URL was linked, " +
+		"which only the proxy knows"
+)
+
+func hasLinks(p *policy.Policy) bool {
+	hostHas := func(host policy.Host) bool { return host.OnlyLinks }
+	roleHas := func(role string) bool {
+		return p.MaxReach(role) > 0 || len(p.Starts(role)) > 0 ||
+			slices.ContainsFunc(p.Hosts(role), hostHas)
+	}
+	return slices.ContainsFunc(append(p.Roles(), ""), roleHas)
+}
+
+// startURLs holds the start URLs of one role.
+type startURLs map[weburl.Key]bool
+
+func startURLsOf(p *policy.Policy, role string) startURLs {
+	starts := startURLs{}
+	for _, start := range p.Starts(role) {
+		if start.FromBacklog && p.BacklogDistance(role, start.URL) > 0 {
+			continue // It counts as a link, which not every entry admits.
+		}
+		starts[weburl.URL(start.URL).Key()] = true
+	}
+	return starts
+}
+
+// has takes what parseInput has accepted: a URL, a host or a host:port.
+func (s startURLs) has(text string) bool {
+	if !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	url, ok := weburl.Parse(text)
+	return ok && s[url.Key()]
+}
+
+// printOpenHosts lists, for each role, the hosts that links does not close.
+func printOpenHosts(out io.Writer, p *policy.Policy) {
+	fmt.Fprintln(out, "hosts that can receive data of the agent's choosing:")
+	for _, role := range append([]string{""}, p.Roles()...) {
+		label := "role " + role
+		if role == "" {
+			label = "with no role"
+		}
+		fmt.Fprintf(out, "  %s: %s\n", label, safetext.Line(openHosts(p, role)))
+	}
+}
+
+func openHosts(p *policy.Policy, role string) string {
+	if p.Reporting() {
+		return "any, in report mode"
+	}
+	var open []string
+	for _, host := range p.Hosts(role) {
+		switch {
+		case len(host.APIs) > 0:
+			open = append(open, host.Pattern+" (api: "+strings.Join(host.APIs, ", ")+")")
+		case !host.OnlyLinks:
+			open = append(open, host.Pattern)
+		}
+	}
+	if len(open) == 0 {
+		return "none"
+	}
+	return strings.Join(open, ", ")
 }

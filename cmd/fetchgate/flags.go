@@ -120,3 +120,11 @@ func (t timeout) Set(s string) error {
 	*t.value = d
 	return nil
 }
+
+// labelFlag holds the values of --label.
+type labelFlag []string
+
+func (l *labelFlag) addTo(flags *pflag.FlagSet) {
+	flags.StringArrayVar((*[]string)(l), "label", nil,
+		"put `KEY=VALUE` in the labels of every audit record; repeatable")
+}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 
@@ -28,4 +29,17 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(), caCommand(), healthCommand(), versionCommand())
 	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().Name(), "version", cli.Version())
+			return cli.Fail(err)
+		},
+	}
 }

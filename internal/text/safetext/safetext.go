@@ -76,3 +76,13 @@ func Code(s string) string {
 
 // Cell is Code for a table, where renderers disagree on how to escape a pipe.
 func Cell(s string) string { return Code(strings.ReplaceAll(s, "|", `\x7c`)) }
+
+// IsASCII reports whether text has no byte above 127.
+func IsASCII[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
