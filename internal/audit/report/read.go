@@ -6,12 +6,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file"
@@ -43,7 +46,7 @@ func (r *Reader) Read(name string, in io.Reader, each func(Entry)) error {
 		var rec audit.Record // Every line is decoded into this one.
 		err = file.Lines(in, maxLineBytes, func(l file.Line) error {
 			before := r.Unreadable
-			r.line(l.Text, &rec, each)
+			r.readLine(stripPrefix(l.Text), &rec, each)
 			if before == 0 && r.Unreadable > 0 {
 				r.FirstUnreadable = fmt.Sprintf("%s:%d", name, l.Number)
 			}
@@ -88,25 +91,30 @@ func stripPrefix(line []byte) []byte {
 	return line
 }
 
-func (r *Reader) line(text []byte, rec *audit.Record, each func(Entry)) {
-	text = stripPrefix(text)
-	err := decode(text, rec)
-	if _, broken := errors.AsType[*json.SyntaxError](err); !broken || !startsLikeRecord(text) {
-		r.deliver(Entry{Record: rec, Raw: text}, err, each)
+// readLine reads one record, or several that ran together when a write was torn.
+func (r *Reader) readLine(text []byte, rec *audit.Record, each func(Entry)) {
+	if decode(text, rec) {
+		r.Records++
+		each(Entry{Record: rec, Raw: text})
 		return
 	}
-	// Records ran together. A string cannot fake the start of one, since its quotes are escaped.
+	if !startsLikeRecord(text) || jsontext.Value(text).IsValid(lenient) {
+		r.countUnreadable(text)
+		return
+	}
 	for len(text) > 0 {
-		end := len(text)
-		if i := bytes.Index(text[1:], recordStart); i >= 0 {
-			end = i + 1
+		part := untilNextRecord(text)
+		switch {
+		case decode(part, rec):
+			r.Records++
+			each(Entry{Record: rec, Raw: part})
+		case bytes.Contains(part, ownMessage): // What follows may be a quotation of a client.
+			r.countUnreadable(part)
+			return
+		default:
+			r.countUnreadable(part)
 		}
-		err := decode(text[:end], rec)
-		if err != nil && bytes.Contains(text[:end], ownMessage) {
-			end = len(text)
-		}
-		r.deliver(Entry{Record: rec, Raw: text[:end]}, err, each)
-		text = text[end:]
+		text = text[len(part):]
 	}
 }
 
@@ -116,44 +124,39 @@ func startsLikeRecord(text []byte) bool {
 	return i >= 0 && bytes.HasPrefix(recordStart, text[:i])
 }
 
-func (r *Reader) deliver(e Entry, err error, each func(Entry)) {
-	if err == nil {
-		r.Records++
-		each(e)
-		return
+// untilNextRecord cuts text where its second record starts. A string cannot fake such a
+// start, since its quotes are escaped.
+func untilNextRecord(text []byte) []byte {
+	if i := bytes.Index(text[1:], recordStart); i >= 0 {
+		return text[:i+1]
 	}
-	if r.Unreadable++; errors.Is(err, errNewer) {
-		r.Newer++
-	}
+	return text
 }
 
-var (
-	errForeign = errors.New("not a record")
-	errNewer   = errors.New("a later format")
-)
+// lenient reads what a log collector may have made of a record, as encoding/json would: keys
+// in any letter case, repeated keys and invalid UTF-8. That package's kind of errors is left
+// out, since it costs a second pass over every line.
+var lenient = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
 var decisions = []policy.Decision{policy.Allowed, policy.Denied, policy.Failed, policy.Redirected}
 
-// decode overwrites rec with the record in text.
-func decode(text []byte, rec *audit.Record) error {
-	var err error
-	if !scanRecord(text, rec) {
-		*rec = audit.Record{}
-		err = json.Unmarshal(text, rec)
+// decode overwrites rec, and reports whether text is a record of this release's format.
+func decode(text []byte, rec *audit.Record) bool {
+	*rec = audit.Record{}
+	if json.Unmarshal(text, rec, lenient) != nil {
+		return false
 	}
-	decided := slices.Contains(decisions, rec.Decision)
-	if err == nil && rec.V == audit.Version && rec.Event != "" && decided == isDecision(rec) {
-		return nil
+	hasDecision := slices.Contains(decisions, rec.Decision)
+	return rec.V == audit.Version && rec.Event != "" && hasDecision == isDecision(rec)
+}
+
+func (r *Reader) countUnreadable(text []byte) {
+	r.Unreadable++
+	var head struct { // A later format may give the other fields other types.
+		V     int            `json:"v"`
+		Event jsontext.Value `json:"event"`
 	}
-	var head struct { // a later format may give the other fields other types
-		V     int             `json:"v"`
-		Event json.RawMessage `json:"event"`
+	if json.Unmarshal(text, &head, lenient) == nil && head.V > audit.Version && head.Event != nil {
+		r.Newer++
 	}
-	if err := json.Unmarshal(text, &head); err != nil {
-		return err
-	}
-	if head.V > audit.Version && head.Event != nil {
-		return errNewer
-	}
-	return errForeign
 }

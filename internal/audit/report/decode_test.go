@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func fullRecord(t testing.TB, suffix string) audit.Record {
 			field.Set(reflect.MakeSlice(field.Type(), 2, 2))
 			field.Index(0).SetString(name + suffix)
 		default:
-			t.Fatalf("give %s a value in fullRecord, and a case in scanField", name)
+			t.Fatalf("give %s a value in fullRecord", name)
 		}
 	}
 	return rec
@@ -49,13 +50,13 @@ func fullRecord(t testing.TB, suffix string) audit.Record {
 
 func lineOf(rec audit.Record) []byte { return bytes.TrimSpace(rec.JSON()) }
 
-func TestScanReadsEveryFieldThatIsWritten(t *testing.T) {
+func TestDecodeReadsEveryFieldThatIsWritten(t *testing.T) {
 	for _, suffix := range []string{"", "\"\\\n\x1b é\u202e😀\\"} {
 		want := fullRecord(t, suffix)
 		line := lineOf(want)
 		var got audit.Record
-		if !scanRecord(line, &got) {
-			t.Fatalf("scanField lacks a case for a field of %s", line)
+		if !decode(line, &got) {
+			t.Fatalf("%s is no record", line)
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got  %+v\nwant %+v", got, want)
@@ -64,16 +65,17 @@ func TestScanReadsEveryFieldThatIsWritten(t *testing.T) {
 	}
 }
 
-// checkAgreement fails if scanRecord accepts a line that encoding/json reads otherwise.
+// checkAgreement fails if encoding/json reads a line that decode does not read alike.
 func checkAgreement(t *testing.T, line []byte) {
 	t.Helper()
 	var got, want audit.Record
-	if !scanRecord(line, &got) {
+	if json.Unmarshal(line, &want) != nil {
 		return
 	}
-	err := json.Unmarshal(line, &want)
-	if err != nil || !reflect.DeepEqual(got, want) {
-		t.Fatalf("%q:\ngot  %+v\nwant %+v, %v", line, got, want, err)
+	isRecord := want.V == audit.Version && want.Event != "" &&
+		slices.Contains(decisions, want.Decision) == isDecision(&want)
+	if decode(line, &got) != isRecord || !reflect.DeepEqual(got, want) {
+		t.Fatalf("%q:\ngot  %+v\nwant %+v", line, got, want)
 	}
 }
 
@@ -83,10 +85,10 @@ var oddValues = []string{
 	`"\u0061"`, `"\ud800"`, `"\x"`, "\"\xff\"", "\"\t\"", "\"\x7f\"", `[]`, `[""]`, `["a",]`,
 	`["a","b"]`, `[null]`, `["::1"]`, `["fe80::1%a"]`, `"192.0.2.1:1"`, `{}`, `{"a":1}`,
 	`{"a":"b","a":"c"}`, `{"d":"e"}`, `"2026-01-02T03:04:05+01:00"`, `"2026-13-02T03:04:05Z"`,
-	`"2026-01-02T03:04:05\u005a"`,
+	`"2026-01-02T03:04:05\u005a"`, `"2026-01-02T3:04:05,5+24:00"`, `{"a":"b","a":1}`, `{"a":null}`,
 }
 
-func TestScanAgreesOnOddValuesInEveryField(t *testing.T) {
+func TestDecodeAgreesOnOddValuesInEveryField(t *testing.T) {
 	full := lineOf(fullRecord(t, ""))
 	for field := range reflect.TypeFor[audit.Record]().Fields() {
 		name := field.Tag.Get("json")
@@ -94,12 +96,13 @@ func TestScanAgreesOnOddValuesInEveryField(t *testing.T) {
 			member := `"` + name + `":` + value + "}"
 			checkAgreement(t, []byte("{"+member))
 			checkAgreement(t, []byte("{"+strings.ToUpper(member)))
+			checkAgreement(t, []byte("{"+strings.ReplaceAll(member, "_", "-")))
 			checkAgreement(t, []byte(string(full[:len(full)-1])+","+member))
 		}
 	}
 }
 
-func TestScanAgreesOnDamagedLines(t *testing.T) {
+func TestDecodeAgreesOnDamagedLines(t *testing.T) {
 	full := string(lineOf(fullRecord(t, "")))
 	for i := range len(full) {
 		checkAgreement(t, []byte(full[:i]))
@@ -129,7 +132,7 @@ func TestRecordsOfOneLogShareNothing(t *testing.T) {
 	}
 }
 
-func FuzzScanRecord(f *testing.F) {
+func FuzzDecode(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add(lineOf(fullRecord(f, "")))
 	f.Add(lineOf(fullRecord(f, "\"é\n")))
