@@ -145,7 +145,7 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 		names = []string{"-"}
 	}
 
-	var reader report.Reader
+	var reader audit.Reader
 	var faults []error // each makes the exit status 1
 	fault := func(when bool, format string, args ...any) {
 		if when {
@@ -175,7 +175,8 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 	})
 	story, _ := view.(*report.Story)
 	for _, name := range logs {
-		err := readLog(cmd, &reader, name, w, func(e report.Entry) {
+		err := readLog(cmd, &reader, name, w, func(read audit.Entry) {
+			e := report.Entry{Record: read.Record, Raw: read.Raw}
 			if story != nil {
 				story.Observe(e)
 			}
@@ -218,7 +219,7 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
 	return nil
 }
 
-func readLog(cmd *cobra.Command, reader *report.Reader, name string, w *bufio.Writer, each func(report.Entry)) (err error) {
+func readLog(cmd *cobra.Command, reader *audit.Reader, name string, w *bufio.Writer, each func(audit.Entry)) (err error) {
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err

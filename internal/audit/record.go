@@ -95,6 +95,9 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
+// IsDecision is false for the events that only add to an earlier decision.
+func (r *Record) IsDecision() bool { return r.Event != Close && r.Event != Links }
+
 // SetTarget records t or, if raw gave no host, what is safe to keep of raw.
 func (r *Record) SetTarget(t policy.Target, raw string) {
 	if r.Host, r.Port, r.Path = t.Host(), t.Port(), t.Path(); r.Host == "" {

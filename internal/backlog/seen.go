@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
@@ -44,9 +43,9 @@ func (s *Seen) ReadLog(path string, warn func(error)) error {
 	}
 	defer file.Close()
 
-	var reader report.Reader
+	var reader audit.Reader
 	var pages, fromSources int
-	err = reader.Read(path, file, func(e report.Entry) {
+	err = reader.Read(path, file, func(e audit.Entry) {
 		if e.Event != audit.Links || e.WouldDeny != "" {
 			return
 		}

@@ -16,7 +16,7 @@ func TestSummaryShortensWhatItKeeps(t *testing.T) {
 	s.Add(&audit.Record{Event: audit.Close, ID: long("I"), Reason: policy.Reason(long("W")), Host: long("H"), Role: long("R")})
 	s.Add(&audit.Record{Event: audit.Request, Decision: policy.Denied, Target: long("X")})
 	var out bytes.Buffer
-	if err := s.Print(Output{W: &out, Format: JSON}, &Reader{}); err != nil {
+	if err := s.Print(Output{W: &out, Format: JSON}, &audit.Reader{}); err != nil {
 		t.Fatal(err)
 	}
 	// The host is both in a group and among the top hosts.

@@ -20,6 +20,13 @@ const (
 	maxChallengeBytes = 2048
 )
 
+// An Entry is a record and its JSON. Both are valid only during a call.
+type Entry struct {
+	*audit.Record
+	Raw      []byte
+	Answered bool // It is a login challenge that the client answered, and so no refusal.
+}
+
 // Challenges finds the 407s that a client answered by logging in on the same
 // connection. git always asks without its login first.
 type Challenges struct {
@@ -36,7 +43,7 @@ func NewChallenges(next func(Entry)) *Challenges {
 
 // Take reads the log's next record.
 func (c *Challenges) Take(e Entry) {
-	if held := c.byClient[e.Client]; held != nil && isDecision(e.Record) {
+	if held := c.byClient[e.Client]; held != nil && e.IsDecision() {
 		held.Answered = answers(e.Record, held.Record)
 		c.release(held)
 	}

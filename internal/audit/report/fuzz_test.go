@@ -1,11 +1,24 @@
 package report
 
 import (
+	"bytes"
+	"compress/gzip"
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
+
+const sample = `{"v":1,"ts":"2026-01-02T03:04:05.000Z","id":"a","event":"connect","decision":"deny","reason":"metadata"}`
+
+func gzipped(text string) string {
+	var b bytes.Buffer
+	w := gzip.NewWriter(&b)
+	_, _ = w.Write([]byte(text)) // a buffer takes everything
+	w.Close()
+	return b.String()
+}
 
 // Whatever comes before a record cannot hide it, or control a terminal.
 func FuzzRead(f *testing.F) {
@@ -16,10 +29,10 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, log string) {
-		var r Reader
+		var r audit.Reader
 		var last string
 		summary := NewSummary()
-		err := r.Read("log", strings.NewReader(log+"\n"+sample), func(e Entry) {
+		err := r.Read("log", strings.NewReader(log+"\n"+sample), func(e audit.Entry) {
 			last = string(e.Raw)
 			summary.Add(e.Record)
 		})

@@ -18,11 +18,6 @@ const unfinishedPageHint = "A page did not arrive whole, and `audit --id` says w
 
 const maxPageURLBytes = 512
 
-// isDecision is false for the events that only add to an earlier decision.
-func isDecision(rec *audit.Record) bool {
-	return rec.Event != audit.Close && rec.Event != audit.Links
-}
-
 // admittedByLinks reports whether rec is a request that passed because its URL was known.
 func admittedByLinks(rec *audit.Record) bool {
 	passed := rec.Decision == policy.Allowed && rec.WouldDeny == ""

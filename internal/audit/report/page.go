@@ -1,3 +1,4 @@
+// Package report answers questions about audit logs, in memory that does not grow with the log.
 package report
 
 import (
@@ -7,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -30,7 +32,7 @@ type Output struct {
 // A View answers one question about the records that it is given.
 type View interface {
 	Take(Entry)
-	Print(Output, *Reader) error
+	Print(Output, *audit.Reader) error
 }
 
 // A cell is text for a page. Only the functions below make one, so that text
@@ -171,7 +173,7 @@ func (p *page) markdownRow(r row) {
 	fmt.Fprintln(p.W, line)
 }
 
-func (p *page) unreadable(r *Reader) {
+func (p *page) unreadable(r *audit.Reader) {
 	if r.Unreadable > 0 {
 		p.say("Unreadable lines: %d, the first at %s", r.Unreadable, p.show(logged(r.FirstUnreadable)))
 	}

@@ -45,7 +45,7 @@ func (v *Records) Take(e Entry) {
 }
 
 // Print implements View.
-func (*Records) Print(Output, *Reader) error { return nil }
+func (*Records) Print(Output, *audit.Reader) error { return nil }
 
 // compact copies a record as it was written, with fields that this release does not know.
 func compact(raw []byte) []byte {

@@ -68,7 +68,7 @@ func (r *Replay) Flips() int64 { return r.NowDenied + r.NowAllowed }
 
 // Take implements View.
 func (r *Replay) Take(e Entry) {
-	if !isDecision(e.Record) {
+	if !e.IsDecision() {
 		return
 	}
 	if isAboutCredentials(e.Reason) {

@@ -1,5 +1,7 @@
 package report
 
+import "github.com/fetchgate/fetchgate/internal/audit"
+
 const maxFlipRows = 100
 
 type flip struct {
@@ -17,7 +19,7 @@ func listFlips(t *tally[flipKey, sighting]) []flip {
 }
 
 // Print implements View.
-func (r *Replay) Print(out Output, read *Reader) error {
+func (r *Replay) Print(out Output, read *audit.Reader) error {
 	toDeny, toAllow := listFlips(&r.toDeny), listFlips(&r.toAllow)
 	folded := r.toDeny.folded || r.toAllow.folded
 	if out.Format == JSON {

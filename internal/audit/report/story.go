@@ -10,6 +10,8 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
+const maxStoryBytes = 1 << 20
+
 // A Story is the view of one id: its decision, its close, and the requests inside its tunnel.
 type Story struct {
 	summary *Summary
@@ -36,7 +38,7 @@ func (s *Story) Take(e Entry) {
 	if e.ID == s.id {
 		used = &s.ownBytes
 	}
-	if *used+len(e.Raw) > maxLineBytes {
+	if *used+len(e.Raw) > maxStoryBytes {
 		s.omitted++
 		return
 	}
@@ -47,7 +49,7 @@ func (s *Story) Take(e Entry) {
 }
 
 // Print implements View.
-func (s *Story) Print(out Output, r *Reader) error {
+func (s *Story) Print(out Output, r *audit.Reader) error {
 	if out.Format == JSON {
 		return s.printJSON(out, r)
 	}
@@ -61,7 +63,7 @@ func (s *Story) Print(out Output, r *Reader) error {
 	return nil
 }
 
-func (s *Story) printJSON(out Output, r *Reader) error {
+func (s *Story) printJSON(out Output, r *audit.Reader) error {
 	type match struct {
 		Why    string          `json:"why"`
 		Record json.RawMessage `json:"record"`

@@ -61,7 +61,7 @@ func (s *Suggestion) Take(e Entry) {
 }
 
 // Print implements View.
-func (s *Suggestion) Print(out Output, _ *Reader) error {
+func (s *Suggestion) Print(out Output, _ *audit.Reader) error {
 	say := func(format string, args ...any) { fmt.Fprintf(out.W, format+"\n", args...) }
 	if out.Format == Markdown {
 		say("```yaml") // no line inside starts with text from the log, so none ends the block

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -70,7 +71,7 @@ type summaryHead struct {
 	PagesRead   int64 `json:"pages_read,omitempty"`
 }
 
-func (s *Summary) asJSON(r *Reader) (summaryHead, []jsonList) {
+func (s *Summary) asJSON(r *audit.Reader) (summaryHead, []jsonList) {
 	var cuts []group
 	groups := slices.DeleteFunc(s.sortedGroups(), func(g group) bool {
 		if g.Kind == cut {
@@ -92,7 +93,7 @@ func (s *Summary) asJSON(r *Reader) (summaryHead, []jsonList) {
 }
 
 // Print implements View.
-func (s *Summary) Print(out Output, r *Reader) error {
+func (s *Summary) Print(out Output, r *audit.Reader) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if out.Format == JSON {

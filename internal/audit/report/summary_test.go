@@ -45,7 +45,7 @@ func TestFloodKeepsWhatMatters(t *testing.T) {
 		Others   []rest
 		TopHosts []traffic `json:"top_hosts"`
 	}
-	if err := errors.Join(s.Print(Output{W: &encoded, Format: JSON}, &Reader{}), json.Unmarshal(encoded.Bytes(), &got)); err != nil {
+	if err := errors.Join(s.Print(Output{W: &encoded, Format: JSON}, &audit.Reader{}), json.Unmarshal(encoded.Bytes(), &got)); err != nil {
 		t.Fatal(err)
 	}
 	if got.Groups[0].Host != "early.test" || got.Groups[1].Host != "late.test" || got.TopHosts[0].Host != "heavy.test" {
@@ -70,7 +70,7 @@ func TestFloodKeepsWhatMatters(t *testing.T) {
 		t.Errorf("kept %d groups, %d others, %d hosts", len(got.Groups), len(got.Others), len(s.hosts.index))
 	}
 	var text bytes.Buffer
-	if err := s.Print(Output{W: &text, Format: Table}, &Reader{}); err != nil ||
+	if err := s.Print(Output{W: &text, Format: Table}, &audit.Reader{}); err != nil ||
 		strings.Count(text.String(), "too many") != 2 || strings.Count(text.String(), "\n") > 100 {
 		t.Errorf("%v\n%.3000s", err, &text)
 	}

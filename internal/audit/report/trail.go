@@ -83,7 +83,7 @@ func find(id string, places ...map[string]step) step {
 
 // of returns the steps from a request back to its start URL, or nil if it has no distance.
 func (t *trails) of(rec *audit.Record) []step {
-	if rec.Distance == nil || !isDecision(rec) {
+	if rec.Distance == nil || !rec.IsDecision() {
 		return nil
 	}
 	last := stepOf(rec)

@@ -1,4 +1,4 @@
-package report
+package audit
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 )
 
 const sample = `{"v":1,"ts":"2026-01-02T03:04:05.000Z","id":"a","event":"connect","decision":"deny","reason":"metadata"}`
@@ -74,18 +73,5 @@ func TestTruncatedGzipKeepsWhatCameFirst(t *testing.T) {
 	err := r.Read("log", strings.NewReader(data[:len(data)/2]), func(Entry) {})
 	if err == nil || !strings.Contains(err.Error(), "cut short") || r.Records < 300 {
 		t.Errorf("%+v, %v", r, err)
-	}
-}
-
-func TestParseSince(t *testing.T) {
-	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
-	for text, want := range map[string]string{
-		"90m": "2026-03-10 10:30:00", "7d": "2026-03-03 12:00:00", "2026-01-31": "2026-01-31 00:00:00",
-		"2026-01-31 15:04:05": "2026-01-31 15:04:05", "2026-01-31T15:04:05.5+02:00": "2026-01-31 13:04:05",
-		"-1h": "-", "5": "-", "yesterday": "-",
-	} {
-		if got, err := ParseSince(text, now); (stamp{got}).String() != want || (err != nil) != (want == "-") {
-			t.Errorf("%s: got %v, %v; want %s", text, got, err, want)
-		}
 	}
 }

@@ -1,6 +1,4 @@
-// Package report reads audit logs and answers questions about them, in memory
-// that does not grow with the log.
-package report
+package audit
 
 import (
 	"bufio"
@@ -16,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -25,9 +22,8 @@ const maxLineBytes = 1 << 20
 
 // An Entry is a record and its JSON. Both are valid only during a call.
 type Entry struct {
-	*audit.Record
-	Raw      []byte
-	Answered bool // It is a login challenge that the client answered, and so no refusal.
+	*Record
+	Raw []byte
 }
 
 // A Reader reads logs, and counts what they held.
@@ -43,7 +39,7 @@ type Reader struct {
 func (r *Reader) Read(name string, in io.Reader, each func(Entry)) error {
 	in, err := decompress(in)
 	if err == nil {
-		var rec audit.Record // Every line is decoded into this one.
+		var rec Record // Every line is decoded into this one.
 		err = file.Lines(in, maxLineBytes, func(l file.Line) error {
 			before := r.Unreadable
 			r.readLine(stripPrefix(l.Text), &rec, each)
@@ -92,7 +88,7 @@ func stripPrefix(line []byte) []byte {
 }
 
 // readLine reads one record, or several that ran together when a write was torn.
-func (r *Reader) readLine(text []byte, rec *audit.Record, each func(Entry)) {
+func (r *Reader) readLine(text []byte, rec *Record, each func(Entry)) {
 	if decode(text, rec) {
 		r.Records++
 		each(Entry{Record: rec, Raw: text})
@@ -141,13 +137,13 @@ var lenient = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWit
 var decisions = []policy.Decision{policy.Allowed, policy.Denied, policy.Failed, policy.Redirected}
 
 // decode overwrites rec, and reports whether text is a record of this release's format.
-func decode(text []byte, rec *audit.Record) bool {
-	*rec = audit.Record{}
+func decode(text []byte, rec *Record) bool {
+	*rec = Record{}
 	if json.Unmarshal(text, rec, lenient) != nil {
 		return false
 	}
 	hasDecision := slices.Contains(decisions, rec.Decision)
-	return rec.V == audit.Version && rec.Event != "" && hasDecision == isDecision(rec)
+	return rec.V == Version && rec.Event != "" && hasDecision == rec.IsDecision()
 }
 
 func (r *Reader) countUnreadable(text []byte) {
@@ -156,7 +152,7 @@ func (r *Reader) countUnreadable(text []byte) {
 		V     int            `json:"v"`
 		Event jsontext.Value `json:"event"`
 	}
-	if json.Unmarshal(text, &head, lenient) == nil && head.V > audit.Version && head.Event != nil {
+	if json.Unmarshal(text, &head, lenient) == nil && head.V > Version && head.Event != nil {
 		r.Newer++
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package audit
 
 import (
 	"bytes"
@@ -10,18 +10,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // fullRecord gives every field its own value, including fields that are added later.
-func fullRecord(t testing.TB, suffix string) audit.Record {
-	rec := audit.Record{
+func fullRecord(t testing.TB, suffix string) Record {
+	rec := Record{
 		Time:     time.Date(2026, 1, 2, 3, 4, 5, 6e6, time.UTC),
-		Event:    audit.Close, // Only a close is written with its traffic.
+		Event:    Close, // Only a close is written with its traffic.
 		Resolved: []netip.Addr{netip.MustParseAddr("192.0.2.1"), netip.IPv6Loopback()},
 		Pinned:   netip.MustParseAddrPort("[::1]:443"),
-		Labels:   audit.Labels{"job": "scout" + suffix, "run": ""},
+		Labels:   Labels{"job": "scout" + suffix, "run": ""},
 		Distance: new(0),
 	}
 	fields := reflect.ValueOf(&rec).Elem()
@@ -48,13 +47,13 @@ func fullRecord(t testing.TB, suffix string) audit.Record {
 	return rec
 }
 
-func lineOf(rec audit.Record) []byte { return bytes.TrimSpace(rec.JSON()) }
+func lineOf(rec Record) []byte { return bytes.TrimSpace(rec.JSON()) }
 
 func TestDecodeReadsEveryFieldThatIsWritten(t *testing.T) {
 	for _, suffix := range []string{"", "\"\\\n\x1b é\u202e😀\\"} {
 		want := fullRecord(t, suffix)
 		line := lineOf(want)
-		var got audit.Record
+		var got Record
 		if !decode(line, &got) {
 			t.Fatalf("%s is no record", line)
 		}
@@ -68,12 +67,12 @@ func TestDecodeReadsEveryFieldThatIsWritten(t *testing.T) {
 // checkAgreement fails if encoding/json reads a line that decode does not read alike.
 func checkAgreement(t *testing.T, line []byte) {
 	t.Helper()
-	var got, want audit.Record
+	var got, want Record
 	if json.Unmarshal(line, &want) != nil {
 		return
 	}
-	isRecord := want.V == audit.Version && want.Event != "" &&
-		slices.Contains(decisions, want.Decision) == isDecision(&want)
+	isRecord := want.V == Version && want.Event != "" &&
+		slices.Contains(decisions, want.Decision) == want.IsDecision()
 	if decode(line, &got) != isRecord || !reflect.DeepEqual(got, want) {
 		t.Fatalf("%q:\ngot  %+v\nwant %+v", line, got, want)
 	}
@@ -90,7 +89,7 @@ var oddValues = []string{
 
 func TestDecodeAgreesOnOddValuesInEveryField(t *testing.T) {
 	full := lineOf(fullRecord(t, ""))
-	for field := range reflect.TypeFor[audit.Record]().Fields() {
+	for field := range reflect.TypeFor[Record]().Fields() {
 		name := field.Tag.Get("json")
 		for _, value := range oddValues {
 			member := `"` + name + `":` + value + "}"
@@ -118,13 +117,13 @@ func TestRecordsOfOneLogShareNothing(t *testing.T) {
 	full := string(lineOf(fullRecord(t, "")))
 	other := strings.Replace(string(lineOf(fullRecord(t, "2"))), `"distance":0`, `"distance":1`, 1)
 	lines := []string{full, other, sample, full, strings.ReplaceAll(sample, `":`, `": `)}
-	var kept []audit.Record
+	var kept []Record
 	var r Reader
 	log := strings.NewReader(strings.Join(lines, "\n"))
 	assert.Must(t, r.Read("log", log, func(e Entry) { kept = append(kept, *e.Record) }))
 	assert.Equal(t, "records", len(kept), len(lines))
 	for i, got := range kept {
-		var want audit.Record
+		var want Record
 		assert.Must(t, json.Unmarshal([]byte(lines[i]), &want))
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("line %d:\ngot  %+v\nwant %+v", i+1, got, want)
