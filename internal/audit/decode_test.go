@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -73,7 +74,9 @@ func checkAgreement(t *testing.T, line []byte) {
 	}
 	isRecord := want.V == Version && want.Event != "" &&
 		slices.Contains(decisions, want.Decision) == want.IsDecision()
-	if decode(line, &got) != isRecord || !reflect.DeepEqual(got, want) {
+	isRead := decode(line, &got)
+	got.Labels, want.Labels = nil, nil // They have rules of their own.
+	if isRead != isRecord || !reflect.DeepEqual(got, want) {
 		t.Fatalf("%q:\ngot  %+v\nwant %+v", line, got, want)
 	}
 }
@@ -84,7 +87,7 @@ var oddValues = []string{
 	`"\u0061"`, `"\ud800"`, `"\x"`, "\"\xff\"", "\"\t\"", "\"\x7f\"", `[]`, `[""]`, `["a",]`,
 	`["a","b"]`, `[null]`, `["::1"]`, `["fe80::1%a"]`, `"192.0.2.1:1"`, `{}`, `{"a":1}`,
 	`{"a":"b","a":"c"}`, `{"d":"e"}`, `"2026-01-02T03:04:05+01:00"`, `"2026-13-02T03:04:05Z"`,
-	`"2026-01-02T03:04:05\u005a"`, `"2026-01-02T3:04:05,5+24:00"`, `{"a":"b","a":1}`, `{"a":null}`,
+	`"2026-01-02T03:04:05\u005a"`, `"2026-01-02T3:04:05,5+24:00"`,
 }
 
 func TestDecodeAgreesOnOddValuesInEveryField(t *testing.T) {
@@ -108,6 +111,22 @@ func TestDecodeAgreesOnDamagedLines(t *testing.T) {
 		for _, c := range []string{"", `"`, `\`, ",", "}", "]", "0", " ", "\x00", "\xff"} {
 			checkAgreement(t, []byte(full[:i]+c+full[i+1:]))
 			checkAgreement(t, []byte(full[:i+1]+c+full[i+1:]))
+		}
+	}
+}
+
+func TestLabelsInOtherShapesLeaveTheRecordReadable(t *testing.T) {
+	for labels, want := range map[string]Labels{
+		`["a"]`:                             {},
+		`"a"`:                               {},
+		`{"a":{"b":"c"},"d":1e999,"e":"f"}`: {"e": "f"},
+		`{"a":"b","a":1,"c":1,"c":"d"}`:     {"c": "d"},
+		`{"a":null,"b":"` + "\xff" + `"}`:   {"a": "", "b": "\uFFFD"},
+	} {
+		var got Record
+		line := strings.Replace(sample, `"id"`, `"labels":`+labels+`,"id"`, 1)
+		if !decode([]byte(line), &got) || !maps.Equal(got.Labels, want) || got.ID != "a" {
+			t.Errorf("%s: got %+v", labels, got)
 		}
 	}
 }

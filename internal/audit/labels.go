@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -82,17 +82,37 @@ func (l Labels) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	return nil
 }
 
-// UnmarshalJSON keeps the labels that are text. A log collector may have added a field
+// UnmarshalJSONFrom keeps the labels that are text. A log collector may have added a field
 // of this name in another shape, and that must not make the record unreadable.
-func (l *Labels) UnmarshalJSON(text []byte) error {
-	var members map[string]json.RawMessage
-	_ = json.Unmarshal(text, &members) // What is no object has no members.
+func (l *Labels) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	*l = Labels{}
-	for key, member := range members {
-		var value string
-		if json.Unmarshal(member, &value) == nil {
-			(*l)[key] = value
+	if dec.PeekKind() != '{' {
+		return dec.SkipValue()
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	for {
+		name, err := dec.ReadToken()
+		if err != nil || name.Kind() == '}' {
+			return err
+		}
+		if err := l.readValue(name.String(), dec); err != nil {
+			return err
 		}
 	}
-	return nil
+}
+
+func (l Labels) readValue(key string, dec *jsontext.Decoder) error {
+	switch dec.PeekKind() {
+	case '"':
+		value, err := dec.ReadToken()
+		l[key] = value.String()
+		return err
+	case 'n': // As elsewhere in a record, null reads as empty text.
+		l[key] = ""
+	default: // The last of two equal keys wins.
+		delete(l, key)
+	}
+	return dec.SkipValue()
 }
