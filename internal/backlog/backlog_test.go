@@ -10,10 +10,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
@@ -203,5 +206,56 @@ func TestLongSummaryStillNamesEveryLine(t *testing.T) {
 	}
 	if got := plan.Summary(true); len(got) > maxSummaryBytes || !strings.Contains(got, ", 1999, 2000\n") {
 		t.Errorf("got %d bytes: %.900s", len(got), got)
+	}
+}
+
+func TestHugeBacklogs(t *testing.T) {
+	const ordinary = "- id: WIRE-1\n  title: \"Kites, cafés: a story\"\n  status: todo\n"
+	long := strings.Repeat("x", 1<<20)
+	for _, tc := range []struct{ name, items, want string }{
+		{"3 MB", strings.Repeat(ordinary, 50_000), "<nil>"},
+		{"tiny items", strings.Repeat("- a\n", 4_000_000), "more than 1,000,000 items"},
+		{"aliases", "- &a {fingerprint: " + long + "}\n" + strings.Repeat("- *a\n", 70), "64 MiB"},
+		{"bad value", "- *" + long[:10_000], "unknown anchor"},
+	} {
+		path := filepath.Join(t.TempDir(), "backlog.yml")
+		assert.Must(t, os.WriteFile(path, []byte("backlog:\n"+tc.items), 0o600))
+		_, err := Read(path)
+		if got := fmt.Sprint(err); len(got) > 2000 || !strings.Contains(got, tc.want) {
+			t.Errorf("%s: got %.2000s, want %s", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestSeenKeepsOnlyProposedLinks(t *testing.T) {
+	const source = "https://plover.test/"
+	seen := NewSeen([]string{source}, []*Proposal{{URL: source + "1"}})
+
+	seen.note([]string{"first key", "second key"}, source)
+
+	assert.Equal(t, "URLs kept", len(seen.foundOn), 1)
+}
+
+func TestSummaryAlwaysFits(t *testing.T) {
+	reasons := report.ReasonNames()
+	for _, letter := range []string{"风", "`", "\U000e0001"} {
+		title := strings.Repeat(letter, maxTitle)
+		brief := strings.Repeat(letter, maxBrief)
+		for _, added := range []int{0, 3, 200, maxProposals} {
+			plan := &Plan{}
+			for i := range maxProposals {
+				p := &Proposal{Line: 60_000_000 + i, Title: title, Brief: brief, Outcome: Added}
+				if i >= added {
+					p.Outcome = Rejected
+					p.Refusal = &policy.Refusal{Reason: policy.Reason(reasons[i%len(reasons)])}
+				}
+				plan.Proposals = append(plan.Proposals, p)
+			}
+			got := plan.Summary(true)
+			counted := strings.Contains(got, fmt.Sprintf("(%d added", added))
+			if len(got) > maxSummaryBytes || !utf8.ValidString(got) || !counted {
+				t.Errorf("%d added of %q: got %d bytes: %.600s", added, letter, len(got), got)
+			}
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -206,4 +207,82 @@ func (s *Summary) printHosts(p *page) {
 	if s.hosts.folded {
 		p.say("There were too many hosts to track, so the lightest were dropped. The total is exact, but a host's figures may be low.")
 	}
+}
+
+// credentialReasons are the refusals that guard secrets, gravest first.
+var credentialReasons = []policy.Reason{policy.SecretLeak, policy.ForeignCredential}
+
+// maxDetailBytes bounds the detail that a group keeps.
+const maxDetailBytes = 512
+
+// credentialHints say what to do, since git and WebFetch hide the body of a refusal.
+var credentialHints = map[policy.Reason]string{
+	policy.SecretLeak: "A placeholder was sent where it is not swapped, and the value stayed " +
+		"at the proxy. If the command was meant to do that, add the host or the header to " +
+		"the secret. Otherwise the command may have been hijacked.",
+	policy.ForeignCredential: "A secret's host takes only its placeholder, and only if the " +
+		"secret has a value. Set the secret's variable, and remove any other login that the " +
+		"client has, such as a token in git's configuration or in .npmrc.",
+}
+
+func isAboutCredentials(reason policy.Reason) bool {
+	return slices.Contains(credentialReasons, reason)
+}
+
+// secretOf returns the secret by which a record is grouped, or "".
+func secretOf(rec *audit.Record) string {
+	if !isAboutCredentials(rec.Reason) {
+		return ""
+	}
+	return clip(rec.Secret, maxWordBytes)
+}
+
+// sawCredentialRefusal reports whether any record has one of credentialReasons.
+func (s *Summary) sawCredentialRefusal() bool {
+	return slices.ContainsFunc(credentialReasons, func(r policy.Reason) bool { return s.groups[r] != nil })
+}
+
+const (
+	maxOperationBytes = 256
+	maxShownPathBytes = 128
+)
+
+// operationHint says what to do, since git hides the body of a refusal.
+const operationHint = "An entry with `api` passes only what is harmless or in its `permit`. " +
+	"If the command was meant to do this, change the entry as the detail says; " +
+	"`audit --suggest` drafts a `permit` from the log. " +
+	"Otherwise the command may have been hijacked."
+
+// requestReasons are the refusals whose detail the summary shows.
+var requestReasons = []policy.Reason{policy.OperationNotAllowed, policy.NotLinked}
+
+// requestDetail says which request was refused and why, or "" for another reason.
+// Groups are split by it, so that one refused request does not hide another.
+func requestDetail(reason policy.Reason, rec *audit.Record) string {
+	if !slices.Contains(requestReasons, reason) {
+		return ""
+	}
+	detail := clip(rec.Method, maxWordBytes) + " " + clip(rec.Path, maxShownPathBytes)
+	switch {
+	case rec.Detail != "" && (rec.Reason == reason || reason == policy.NotLinked):
+		detail += ": " + rec.Detail
+	case len(rec.Operations) > 0: // Report mode writes no detail.
+		detail += ": it asked for " + strings.Join(rec.Operations, ", ")
+	case rec.Distance != nil:
+		detail += fmt.Sprintf(": the URL is %d links from a start URL", *rec.Distance)
+	}
+	return clip(strings.TrimSpace(detail), maxDetailBytes)
+}
+
+// clipOperations bounds the operations that a group keeps.
+func clipOperations(operations []string) (clipped []string) {
+	for _, operation := range operations[:min(len(operations), audit.MaxOperations)] {
+		clipped = append(clipped, clip(operation, maxOperationBytes))
+	}
+	return clipped
+}
+
+// listsAllOperations is false if the record has none, or may have had no room for some.
+func listsAllOperations(rec *audit.Record) bool {
+	return len(rec.Operations) > 0 && len(rec.Operations) < audit.MaxOperations
 }
