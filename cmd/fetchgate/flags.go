@@ -3,19 +3,18 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
-	"net"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -28,8 +27,6 @@ type sharedFlags struct {
 	hosts    cli.HostsFlag
 	upstream string
 	parent   *url.URL // set by load; nil without --upstream-proxy
-
-	parentLogin string // as it was written, with the @
 }
 
 func (s *sharedFlags) addTo(cmd *cobra.Command) {
@@ -64,7 +61,7 @@ func (s *sharedFlags) configure(cmd *cobra.Command, cfg *proxy.Config, observe f
 		return err
 	}
 	cfg.Upstream = s.parent
-	warnOfMode(cmd, cfg.Policy)
+	serve.WarnOfMode(sayTo(cmd), cfg.Policy)
 	dns, err := s.dns.Config()
 	if err != nil {
 		return err
@@ -89,42 +86,12 @@ func (s *sharedFlags) configure(cmd *cobra.Command, cfg *proxy.Config, observe f
 	return nil
 }
 
-func warnOfMode(cmd *cobra.Command, p *policy.Policy) {
-	if p.Reporting() {
-		cli.Say(cmd, "warning: the policy is in report mode, so unlisted hosts are let through")
-	}
+// addLabels defines --label.
+func addLabels(flags *pflag.FlagSet, labels *[]string) {
+	flags.StringArrayVar(labels, "label", nil, "put `KEY=VALUE` in the labels of every audit record; repeatable")
 }
 
-func splitAddr(addr string) (host, port string, err error) {
-	host, port, err = net.SplitHostPort(addr)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err == nil && badPort != nil {
-		err = fmt.Errorf("%q is not a port", port)
-	}
-	return host, port, err
-}
-
-// A timeout is a duration flag that cannot be negative, nor zero unless it says so.
-type timeout struct {
-	value  *time.Duration
-	zeroOK bool
-}
-
-func (t timeout) String() string { return t.value.String() }
-func (t timeout) Type() string   { return "duration" }
-
-func (t timeout) Set(s string) error {
-	d, err := time.ParseDuration(s)
-	if err != nil || d < 0 || d == 0 && !t.zeroOK {
-		return errors.New("want a positive duration such as 10s or 15m")
-	}
-	*t.value = d
-	return nil
-}
-
-// labelFlag holds the values of --label.
-type labelFlag []string
-
-func (l *labelFlag) addTo(flags *pflag.FlagSet) {
-	flags.StringArrayVar((*[]string)(l), "label", nil,
-		"put `KEY=VALUE` in the labels of every audit record; repeatable")
+// sayTo returns a function that prints a message on cmd's standard error.
+func sayTo(cmd *cobra.Command) safetext.Printer {
+	return func(format string, args ...any) { cli.Say(cmd, format, args...) }
 }

@@ -20,7 +20,7 @@ func healthCommand() *cobra.Command {
 		Example: "  fetchgate health --admin-listen 127.0.0.1:9090",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, port, err := splitAddr(addr)
+			host, port, err := serve.SplitAddr(addr)
 			if err != nil {
 				return hint.Add(fmt.Errorf("--admin-listen: %w", err),
 					"give it, or FETCHGATE_ADMIN_LISTEN, the value that serve has")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,6 @@ import (
 type runOptions struct {
 	sharedFlags
 	run.Options
-	labels labelFlag
 }
 
 func runCommand() *cobra.Command {
@@ -56,7 +56,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	flags.StringArrayVar(&o.Read, "read", nil,
 		"show `PATH` to the command, read-only; repeatable, and implies --confine")
 	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", o.addHostPort)
-	o.labels.addTo(flags)
+	addLabels(flags, &o.Labels)
 	flags.BoolVar(&o.FailOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
 	flags.BoolVar(&o.UnixSockets, "allow-unix-sockets", false,
 		"let the command use Unix sockets, such as Docker's, which may be a way out")
@@ -100,7 +100,8 @@ func (o *runOptions) addHostPort(text string) error {
 }
 
 func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
-	notify(syscall.SIGPIPE) // A closed standard error must not cost the command its status.
+	// A closed standard error must not cost the command its status.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
@@ -117,7 +118,6 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	o.Argv = argv
-	o.Labels = o.labels
 	o.HostsFile = o.hosts.Path
 	o.Say = sayTo(cmd)
 	return run.Run(cmd.Context(), o.Options)

@@ -35,7 +35,7 @@ func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
 		}
 		return nil
 	}
-	text := strings.Clone(s.upstream)
+	text := strings.Clone(s.upstream) // The original is about to be overwritten.
 	parent, err := url.Parse(text)
 	if err != nil {
 		parent = &url.URL{} // CheckUpstream's error says what is wanted, and quotes nothing.
@@ -44,8 +44,7 @@ func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
 		return fmt.Errorf("--upstream-proxy: %w", err)
 	}
 	s.parent = parent
-	s.parentLogin = loginIn(text)
-	hideInArguments(s.parentLogin)
+	hideInArguments(loginIn(text))
 	if s.policy.UpstreamNames {
 		cli.Say(cmd, "warning: with --upstream-names, only the parent proxy can refuse "+
 			"a name that leads to a private or metadata address")

@@ -288,3 +288,9 @@ func (w *Watcher[T]) fail(err error) {
 		w.Fail(err)
 	}
 }
+
+// A Follower is a [Watcher], or something that has one.
+type Follower interface {
+	Poll()
+	Reread()
+}

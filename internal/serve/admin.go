@@ -1,7 +1,7 @@
-// Package serve serves the endpoints for probes and for Prometheus.
 package serve
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
@@ -11,9 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/fetchgate/fetchgate/proxy"
+
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -25,13 +27,27 @@ const (
 	writeTimeout = 10 * time.Second
 )
 
-// Serve answers on ln until it is closed. No endpoint changes anything.
-func Serve(ln net.Listener, ready func() error, metrics prometheus.Gatherer, errorLog *log.Logger) error {
+// An admin has the endpoints for probes and for Prometheus. None of them changes anything.
+type admin struct {
+	server    *proxy.Server
+	authority *tls.Certificate // nil without --ca-dir
+	metrics   *Metrics
+	errorLog  *log.Logger
+}
+
+// serve answers on ln until it is closed.
+func (a admin) serve(ln net.Listener) error {
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(ready))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorLog: errorLog}))
-	server := &http.Server{Handler: mux, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeadBytes, ErrorLog: errorLog}
+	mux.HandleFunc("GET /healthz", answerOK)
+	mux.HandleFunc("GET /readyz", a.answerReady)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{ErrorLog: a.errorLog}))
+	server := &http.Server{
+		Handler:        mux,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		MaxHeaderBytes: maxHeadBytes,
+		ErrorLog:       a.errorLog,
+	}
 	server.SetKeepAlivesEnabled(false)
 	return server.Serve(&evictingListener{Listener: ln})
 }
@@ -50,19 +66,26 @@ func (l *evictingListener) Accept() (net.Conn, error) {
 		if oldest := l.recent[l.next]; oldest != nil {
 			oldest.Close()
 		}
-		l.recent[l.next], l.next = conn, (l.next+1)%maxClients
+		l.recent[l.next] = conn
+		l.next = (l.next + 1) % maxClients
 	}
 	return conn, err
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, safetext.Error(err), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n") // a prober that has left needs no answer
+func answerOK(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
+}
+
+func (a admin) answerReady(w http.ResponseWriter, r *http.Request) {
+	err := a.server.Ready()
+	if err == nil && a.authority != nil {
+		err = ca.CheckExpiry(a.authority.Leaf, time.Now())
 	}
+	if err != nil {
+		http.Error(w, safetext.Error(err), http.StatusServiceUnavailable)
+		return
+	}
+	answerOK(w, r)
 }
 
 const probeTimeout = 3 * time.Second
@@ -70,10 +93,10 @@ const probeTimeout = 3 * time.Second
 // Probe asks the process that listens on host and port whether it is ready.
 func Probe(host, port string) error {
 	if addr, err := netip.ParseAddr(host); host == "" || err == nil && addr.IsUnspecified() {
-		host = "127.0.0.1" // Go's wildcard listeners take both families
+		host = "127.0.0.1" // Go's wildcard listeners take both families.
 	}
 	client := &http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true}, // ignores proxy variables
+		Transport:     &http.Transport{DisableKeepAlives: true}, // It ignores the proxy variables.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       probeTimeout,
 	}

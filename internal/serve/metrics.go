@@ -22,15 +22,25 @@ func NewMetrics() *Metrics {
 	r := prometheus.NewRegistry()
 	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix("fetchgate_", r))
-	reloads := add.NewCounterVec(prometheus.CounterOpts{Name: "reloads_total", Help: "Attempts to reload the policy."}, []string{"result"})
+	reloads := add.NewCounterVec(prometheus.CounterOpts{
+		Name: "reloads_total", Help: "Attempts to reload the policy.",
+	}, []string{"result"})
 	return &Metrics{
-		Registry:      r,
-		cacheHits:     add.NewCounter(prometheus.CounterOpts{Name: "dns_cache_hits_total", Help: "Lookups answered from the cache."}),
-		cacheMisses:   add.NewCounter(prometheus.CounterOpts{Name: "dns_cache_misses_total", Help: "Lookups that waited for a DNS server."}),
-		lookupSeconds: add.NewHistogram(prometheus.HistogramOpts{Name: "dns_duration_seconds", Help: "Time of the lookups that missed the cache."}),
-		reloaded:      reloads.WithLabelValues("success"),
-		notReloaded:   reloads.WithLabelValues("failure"),
-		stale:         add.NewGauge(prometheus.GaugeOpts{Name: "policy_stale", Help: "1 if the last reload failed, so an older policy is in force."}),
+		Registry: r,
+		cacheHits: add.NewCounter(prometheus.CounterOpts{
+			Name: "dns_cache_hits_total", Help: "Lookups answered from the cache.",
+		}),
+		cacheMisses: add.NewCounter(prometheus.CounterOpts{
+			Name: "dns_cache_misses_total", Help: "Lookups that waited for a DNS server.",
+		}),
+		lookupSeconds: add.NewHistogram(prometheus.HistogramOpts{
+			Name: "dns_duration_seconds", Help: "Time of the lookups that missed the cache.",
+		}),
+		reloaded:    reloads.WithLabelValues("success"),
+		notReloaded: reloads.WithLabelValues("failure"),
+		stale: add.NewGauge(prometheus.GaugeOpts{
+			Name: "policy_stale", Help: "1 if the last reload failed, so an older policy is in force.",
+		}),
 	}
 }
 
@@ -44,8 +54,8 @@ func (m *Metrics) ObserveLookup(cached bool, took time.Duration) {
 	m.lookupSeconds.Observe(took.Seconds())
 }
 
-// ObserveReload counts an attempt to reload the policy.
-func (m *Metrics) ObserveReload(err error) {
+// observeReload counts an attempt to reload the policy.
+func (m *Metrics) observeReload(err error) {
 	if err != nil {
 		m.notReloaded.Inc()
 		m.stale.Set(1)

@@ -1,14 +1,12 @@
-package main
+package serve
 
 import (
 	"fmt"
 	"net"
 	"slices"
 
-	"github.com/spf13/cobra"
-
-	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -29,12 +27,19 @@ func checkExposure(addr net.Addr, p *policy.Policy) error {
 }
 
 // warnOfAccess warns if anyone can use the proxy, or nobody can.
-func warnOfAccess(cmd *cobra.Command, addr net.Addr, p *policy.Policy) {
+func warnOfAccess(say safetext.Printer, addr net.Addr, p *policy.Policy) {
 	if isOpen(addr, p) {
-		cli.Say(cmd, "warning: the policy has no roles, so anyone who can reach %s may use the proxy", addr)
+		say("warning: the policy has no roles, so anyone who can reach %s may use the proxy", addr)
 	}
 	hasToken := func(role string) bool { return p.TokenEnv(role) != "" || p.TokenFile(role) != "" }
 	if len(p.Roles()) > 0 && !slices.ContainsFunc(p.Roles(), hasToken) {
-		cli.Say(cmd, "warning: no role has a token, so nobody can log in; give one a token_env or a token_file")
+		say("warning: no role has a token, so nobody can log in; give one a token_env or a token_file")
+	}
+}
+
+// WarnOfMode warns if p lets unlisted hosts through.
+func WarnOfMode(say safetext.Printer, p *policy.Policy) {
+	if p.Reporting() {
+		say("warning: the policy is in report mode, so unlisted hosts are let through")
 	}
 }
