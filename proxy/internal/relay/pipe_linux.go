@@ -3,7 +3,6 @@ package relay
 import (
 	"sync"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -85,27 +84,4 @@ func (p *pipe) empty(to uintptr) (int, syscall.Errno) {
 	n, errno := splice(p.r, to, p.held)
 	p.held -= n
 	return n, errno
-}
-
-// These calls never block, so the scheduler need not be told of them. Telling
-// it wakes other threads, which costs more than the calls do.
-
-func splice(from, to uintptr, limit int) (int, syscall.Errno) {
-	for {
-		n, _, errno := syscall.RawSyscall6(
-			unix.SYS_SPLICE, from, 0, to, 0, uintptr(limit), unix.SPLICE_F_NONBLOCK)
-		if errno != syscall.EINTR {
-			return max(int(n), 0), errno
-		}
-	}
-}
-
-func read(fd uintptr, buf []byte) (int, syscall.Errno) {
-	for {
-		n, _, errno := syscall.RawSyscall(
-			unix.SYS_READ, fd, uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
-		if errno != syscall.EINTR {
-			return max(int(n), 0), errno
-		}
-	}
 }
