@@ -1,5 +1,9 @@
 // Package origin makes every connection to an origin, and sends requests over
 // them. It connects only to the addresses in a [policy.Pinned], or to a parent proxy.
+//
+// A tunnel needs only [Dialer.Dial]. For a request, start at request.go: [Pool.Connect]
+// reserves a connection (pool.go, cache.go), and [Call.Send] sends the request over it
+// (http1.go, http2.go), again if that is safe (replay.go).
 package origin
 
 import (
@@ -35,11 +39,11 @@ type Dialer struct {
 	// Hint, if set, says that a parent may be needed. It is added to the cause of a failed dial.
 	Hint string
 
-	leftOver    *Pool // holds idle connections whose pools have ended; may be nil
-	maxLeftOver int
+	cache     *Pool // It holds idle connections whose pools have ended, and may be nil.
+	maxCached int
 }
 
-// A Socket is a connection to one of a target's vetted addresses.
+// A Socket is a connection to one of a target's pinned addresses.
 type Socket struct {
 	Conn net.Conn
 	Addr netip.AddrPort // zero if the parent was given the name
@@ -128,7 +132,7 @@ func (d *Dialer) race(ctx context.Context, addrs []netip.AddrPort) attempt {
 	for running > 0 || len(addrs) > 0 {
 		var slow <-chan time.Time
 		if len(addrs) > 0 {
-			go d.report(ctx, addrs[0], results)
+			go d.tryInRace(ctx, addrs[0], results)
 			addrs = addrs[1:]
 			running++
 			slow = time.After(fallbackDelay)
@@ -150,8 +154,8 @@ func (d *Dialer) race(ctx context.Context, addrs []netip.AddrPort) attempt {
 	return firstFailure
 }
 
-// report tries one address of a race. It closes a connection that comes too late.
-func (d *Dialer) report(ctx context.Context, addr netip.AddrPort, results chan<- attempt) {
+// tryInRace tries one address, and closes a connection that comes too late.
+func (d *Dialer) tryInRace(ctx context.Context, addr netip.AddrPort, results chan<- attempt) {
 	result := d.try(ctx, addr)
 	select {
 	case results <- result:

@@ -26,18 +26,18 @@ type http1Conn struct {
 	reader *bufio.Reader
 
 	// These fields say who else may use the connection.
-	owner     owner
+	key       cacheKey
 	private   bool // It has carried a login of its own, or a request that is not safe.
-	inherited bool // Its last request came through another pool.
+	fromCache bool // Its last request came through another pool.
 
 	// These fields are set while the connection is idle, or has just been.
-	idleUntil time.Time // as far as the origin allows
+	idleUntil time.Time // The origin may close it after this.
 	expiry    *time.Timer
-	firstByte chan error // gets the result of waiting for the next byte
+	firstByte chan error // It gets the result of waiting for the next byte.
 }
 
-func newHTTP1Conn(p *Pool, o owner, socket *pooledSocket, secure *tls.Conn) *http1Conn {
-	c := &http1Conn{pool: p, owner: o, socket: socket, secure: secure}
+func newHTTP1Conn(p *Pool, key cacheKey, socket *pooledSocket, secure *tls.Conn) *http1Conn {
+	c := &http1Conn{pool: p, key: key, socket: socket, secure: secure}
 	c.source.Reader = secure
 	c.reader = bufio.NewReader(&c.source)
 	return c
@@ -51,8 +51,8 @@ func (c *http1Conn) roundTrip(ctx context.Context, call *Call) (*Response, error
 	stopWatching := context.AfterFunc(ctx, c.release)
 	sender := newSender(c, call)
 	resp, err := c.exchange(call, sender)
-	sender.withdraw()
-	if err == nil && c.inherited && resp.StatusCode == http.StatusRequestTimeout {
+	sender.setBodyWanted(false)
+	if err == nil && c.fromCache && resp.StatusCode == http.StatusRequestTimeout {
 		// Some origins send this as they close an idle connection.
 		err = staleError{errors.New("the origin timed the connection out")}
 	}
@@ -65,8 +65,8 @@ func (c *http1Conn) roundTrip(ctx context.Context, call *Call) (*Response, error
 		resp.Body = upgraded{c}
 		return resp, nil
 	}
-	c.inherited = false
-	if !call.isSafe() || logsInTheConnection(call.Header, resp.Header) {
+	c.fromCache = false
+	if !call.isSafe() || usesConnectionAuth(call.Header, resp.Header) {
 		c.private = true
 	}
 	resp.BodyStarted = resp.ContentLength > 0 && c.reader.Buffered() > 0
@@ -98,9 +98,9 @@ func (c *http1Conn) exchange(call *Call, sender *sender) (*Response, error) {
 		return nil, err
 	}
 
-	budget := maxResponseHeadBytes // It covers the 1xx heads too.
+	room := maxResponseHeadBytes // It covers the 1xx heads too.
 	for {
-		resp, size, err := c.readHead(call.Method, budget)
+		resp, size, err := c.readHead(call.Method, room)
 		if err != nil {
 			return nil, fmt.Errorf("reading the origin's answer: %w", err)
 		}
@@ -110,16 +110,16 @@ func (c *http1Conn) exchange(call *Call, sender *sender) (*Response, error) {
 		if resp.StatusCode < http.StatusContinue {
 			return nil, errors.New("the origin's status is below 100")
 		}
-		budget -= size
+		room -= size
 		call.interim(resp.StatusCode, resp.Header)
 		if resp.StatusCode == http.StatusContinue {
-			sender.invite()
+			sender.setBodyWanted(true)
 		}
 	}
 }
 
-// keep puts the connection back in its pool for at most life.
-func (c *http1Conn) keep(life time.Duration) {
+// putIdle puts the connection back in its pool for at most life.
+func (c *http1Conn) putIdle(life time.Duration) {
 	firstByte := make(chan error, 1)
 	c.firstByte = firstByte
 	p := c.pool
@@ -181,7 +181,7 @@ func (b *http1Body) Close() error {
 	reusable := b.unwatched && b.whole && b.idleLife > 0 && c.reader.Buffered() == 0
 	if reusable && b.sender.finishes(writeGrace) {
 		c.idleUntil = time.Now().Add(b.idleLife)
-		c.keep(b.idleLife)
+		c.putIdle(b.idleLife)
 	} else {
 		c.release()
 	}

@@ -17,11 +17,11 @@ import (
 // A sender writes one HTTP/1.1 request. The body goes from its own goroutine, since
 // an origin may answer before it has read all of it.
 type sender struct {
-	conn    *http1Conn
-	call    *Call
-	body    io.Reader
-	invited chan bool  // says whether the origin wants a body that waits; nil if none does
-	done    chan error // nil if there is no body
+	conn       *http1Conn
+	call       *Call
+	body       io.Reader
+	bodyWanted chan bool  // It is nil unless the body waits for "100 Continue".
+	done       chan error // nil if there is no body
 }
 
 func newSender(c *http1Conn, call *Call) *sender {
@@ -35,7 +35,7 @@ func newSender(c *http1Conn, call *Call) *sender {
 	}
 	s.done = make(chan error, 1)
 	if httpguts.HeaderValuesContainsToken(call.Header["Expect"], "100-continue") {
-		s.invited = make(chan bool, 1)
+		s.bodyWanted = make(chan bool, 1)
 	}
 	return s
 }
@@ -79,27 +79,22 @@ func (s *sender) head() ([]byte, error) {
 	return head.Bytes(), err
 }
 
-// invite lets a body go that was waiting for "100 Continue".
-func (s *sender) invite() { s.tell(true) }
-
-// withdraw drops a body that is still waiting for "100 Continue".
-func (s *sender) withdraw() { s.tell(false) }
-
-func (s *sender) tell(wanted bool) {
+// setBodyWanted sends or drops a body that is waiting for "100 Continue".
+func (s *sender) setBodyWanted(wanted bool) {
 	select {
-	case s.invited <- wanted:
+	case s.bodyWanted <- wanted:
 	default: // No body waits, or it has been told already.
 	}
 }
 
-var errNotInvited = errors.New("the origin answered without asking for the body")
+var errBodyNotWanted = errors.New("the origin answered without asking for the body")
 
 func (s *sender) sendBody() error {
-	if s.invited != nil {
+	if s.bodyWanted != nil {
 		select {
-		case wanted := <-s.invited:
+		case wanted := <-s.bodyWanted:
 			if !wanted {
-				return errNotInvited
+				return errBodyNotWanted
 			}
 		case <-time.After(continueTimeout):
 		}

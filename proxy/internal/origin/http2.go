@@ -24,33 +24,35 @@ import (
 // net/http fixes the window for each connection, so a pool has connections of two kinds,
 // and only a few of its downloads at once may use the wide kind.
 const (
-	wideWindow       = 4<<20 - 1 // the most that HTTP2Config allows
+	wideWindow       = 4<<20 - 1 // HTTP2Config allows no more.
 	narrowWindow     = 128 << 10
 	maxWideDownloads = 4
 	// maxFrameBytes bounds the buffer that each connection keeps for reading frames.
 	maxFrameBytes = 64 << 10
 )
 
-// An http2Conn carries many requests at once.
+// An http2Conn carries many requests at once. net/http speaks the protocol, through these layers:
+//
+//	client -> throttle -> tracker -> TLS -> socket
 type http2Conn struct {
-	socket *pooledSocket
-	client *http.ClientConn
-	meter  *meter
-	ledger *ledger
+	socket   *pooledSocket
+	client   *http.ClientConn
+	throttle *throttle
+	tracker  *streamTracker
 
-	streams atomic.Int32 // with those that are only reserved
+	streams atomic.Int32 // It also counts those that are only reserved.
 }
 
-func (c *http2Conn) isWide() bool { return c.meter.window == wideWindow }
+func (c *http2Conn) isWide() bool { return c.throttle.window == wideWindow }
 
 // An http2Stream is one request's reservation on an http2Conn.
 type http2Stream struct {
-	conn    *http2Conn
-	uncount func()         // takes it out of the connection's streams; may be called again
-	metered *meteredStream // nil until the request is sent
+	conn      *http2Conn
+	uncount   func()           // It takes the stream out of the connection's count, and may be called again.
+	throttled *throttledStream // It is nil until the request is sent.
 }
 
-func (p *Pool) newStream(c *http2Conn) *http2Stream {
+func (c *http2Conn) newStream() *http2Stream {
 	c.streams.Add(1)
 	uncount := sync.OnceFunc(func() { c.streams.Add(-1) })
 	return &http2Stream{conn: c, uncount: uncount}
@@ -58,16 +60,16 @@ func (p *Pool) newStream(c *http2Conn) *http2Stream {
 
 // end must be called once the stream holds nothing of its answer.
 func (s *http2Stream) end() {
-	s.metered.leave()
+	s.throttled.remove()
 	s.uncount()
 }
 
 // wantsWide must be called with the lock held. It reports which kind the next request gets.
 func (p *Pool) wantsWide() bool {
 	downloads := 0
-	for _, c := range p.shared {
+	for _, c := range p.http2Conns {
 		if c.isWide() {
-			downloads += int(c.streams.Load()) - c.meter.lightStreams()
+			downloads += int(c.streams.Load()) - c.throttle.lightStreams()
 		}
 	}
 	return downloads < maxWideDownloads
@@ -77,9 +79,9 @@ func (p *Pool) wantsWide() bool {
 // that the request may use has room.
 func (p *Pool) reserveStream() *http2Stream {
 	wide := p.wantsWide()
-	for _, c := range p.shared {
+	for _, c := range p.http2Conns {
 		if c.isWide() == wide && c.client.Reserve() == nil {
-			return p.newStream(c)
+			return c.newStream()
 		}
 	}
 	return nil
@@ -93,13 +95,13 @@ func (p *Pool) addHTTP2(socket *pooledSocket, secure *tls.Conn) (conn, error) {
 		window = wideWindow
 	}
 	p.mu.Unlock()
-	c := &http2Conn{socket: socket, ledger: newLedger(secure)}
-	c.meter = &meter{Conn: c.ledger, window: int64(window), budget: backlogs}
-	// TLS is done below net/http, which would not accept a meter in place of a *tls.Conn.
+	c := &http2Conn{socket: socket, tracker: newStreamTracker(secure)}
+	c.throttle = &throttle{Conn: c.tracker, window: int64(window), budget: streamBuffers}
+	// TLS is done below net/http, which would not accept a throttle in place of a *tls.Conn.
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
 	transport := &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return c.meter, nil },
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return c.throttle, nil },
 		Protocols:   &protocols,
 		HTTP2:       &http.HTTP2Config{MaxReceiveBufferPerStream: window, MaxReadFrameSize: maxFrameBytes},
 
@@ -121,8 +123,8 @@ func (p *Pool) addHTTP2(socket *pooledSocket, secure *tls.Conn) (conn, error) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.shared = append(p.shared, c)
-	return p.newStream(c), nil
+	p.http2Conns = append(p.http2Conns, c)
+	return c.newStream(), nil
 }
 
 // expireWhenIdle stands in for IdleConnTimeout. net/http starts that timer again when
@@ -132,7 +134,7 @@ func (p *Pool) expireWhenIdle(c *http2Conn) {
 		p.mu.Lock()
 		idle := c.client.InFlight() == 0
 		if idle {
-			p.shared = slices.DeleteFunc(p.shared, func(other *http2Conn) bool { return other == c })
+			p.http2Conns = slices.DeleteFunc(p.http2Conns, func(other *http2Conn) bool { return other == c })
 		}
 		p.mu.Unlock()
 		if idle {
@@ -156,20 +158,20 @@ func (s *http2Stream) release() {
 }
 
 func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, error) {
-	// The stream joins first, since the head before it may wait for what the meter holds back.
-	s.metered = s.conn.meter.join(call.pinned.Admitted().Role(), call)
-	ticket, err := s.conn.ledger.takeTurn(ctx)
+	// The throttle comes first, since the request that has the turn may wait for what it holds back.
+	s.throttled = s.conn.throttle.addStream(call.pinned.Admitted().Role(), call.Request)
+	tracked, err := s.conn.tracker.takeTurn(ctx)
 	if err != nil {
 		s.conn.client.Release()
 		s.end()
 		return nil, err
 	}
-	defer ticket.close()
+	defer tracked.untrack()
 	// net/http calls these hooks from its own goroutines, even after a cancel.
 	interim := make(chan interimHead, maxInterimHeads)
 	trace := &httptrace.ClientTrace{
-		WroteHeaders: ticket.endTurn,
-		WroteRequest: func(httptrace.WroteRequestInfo) { s.metered.sent() },
+		WroteHeaders: tracked.endTurn,
+		WroteRequest: func(httptrace.WroteRequestInfo) { s.throttled.requestSent() },
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			select {
 			case interim <- interimHead{status, http.Header(header)}:
@@ -184,20 +186,19 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 	if err != nil {
 		s.end()
 		err = fmt.Errorf("the origin gave no answer: %w", err)
-		if ticket.wasTurnedAway() || !ticket.wasSent() && s.conn.isRetired() {
-			err = unhandledError{err}
+		sent, refused := tracked.status()
+		if refused || !sent && s.conn.takesNoMore() {
+			err = unprocessedError{err}
 		}
 		return nil, err
 	}
-	s.metered.setWaiting(false)
-	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		s.metered.carriesEvents()
-	}
+	s.throttled.headReceived(strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
 	resp.Body = &http2Body{ReadCloser: resp.Body, stream: s}
 	return &Response{Response: resp}, nil
 }
 
-const maxInterimHeads = 8 // that may wait for a slow client
+// maxInterimHeads is how many 1xx heads may wait for a slow client.
+const maxInterimHeads = 8
 
 type interimHead struct {
 	status int
@@ -262,17 +263,18 @@ func urlOf(uri string) *url.URL {
 // with two slashes and also has a character that should have been escaped.
 func fitsHTTP2(uri string) bool { return urlOf(uri).RequestURI() == uri }
 
-func (c *http2Conn) isRetired() bool { return c.client.Available() == 0 }
+func (c *http2Conn) takesNoMore() bool { return c.client.Available() == 0 }
 
+// An http2Body tells the throttle how far an answer has been read.
 type http2Body struct {
 	io.ReadCloser
 	stream *http2Stream
 }
 
 func (b *http2Body) Read(p []byte) (int, error) {
-	b.stream.metered.setWaiting(true)
+	b.stream.throttled.beginRead()
 	n, err := b.ReadCloser.Read(p)
-	b.stream.metered.took(n, n < len(p))
+	b.stream.throttled.endRead(n, n < len(p))
 	return n, err
 }
 

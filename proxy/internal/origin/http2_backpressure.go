@@ -12,64 +12,72 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 )
 
-// backlogStep is how much of each answer may wait for its client outside the budget. It is
-// also the unit in which more is reserved.
-const backlogStep = narrowWindow
+// This file bounds the memory of HTTP/2 answers whose clients have stopped reading.
+//
+// Over HTTP/1.1, such an answer stays in the socket, and TCP slows the origin down. Over
+// HTTP/2, net/http reads on, and buffers up to a whole window for each stream. So a throttle
+// pauses net/http's reads while any stream has too much buffered. A pause stops every stream
+// of the connection, so if another needs what comes next, the throttle reads on, and charges
+// the stalled stream's buffer to a budget. When that is full, it evicts a stalled stream.
+//
+// The throttle parses no frames. It assumes the worst: that every byte read since a stream
+// last emptied its buffer belongs to that stream.
+
+// bufferStep is how much each stream may buffer outside the budget. It is also the unit in
+// which more is reserved.
+const bufferStep = narrowWindow
 
 // A stream that waits for its origin at this age is a long poll, a feed or a download whose
 // client keeps up.
 const settledAge = time.Second
 
-// backlogs bounds what net/http holds of all the answers that wait for their clients.
-var backlogs = budget.New(128 << 20)
+// streamBuffers bounds what net/http holds of all the answers that wait for their clients.
+var streamBuffers = budget.New(128 << 20)
 
-var errBacklogEvicted = &policy.Refusal{
+var errBufferEvicted = &policy.Refusal{
 	Reason: policy.LimitExceeded,
 	Detail: "the memory for HTTP/2 answers, which was full while this one stood still",
 }
 
-// A meter stands between net/http and an HTTP/2 connection. net/http would read a whole
-// window of an answer whose client has paused. The meter leaves that in the socket, as
-// HTTP/1.1 does, unless another stream needs what comes behind it. Then the budget pays.
-type meter struct {
+// A throttle wraps an HTTP/2 connection, and delays net/http's reads from it.
+type throttle struct {
 	net.Conn
-	window int64 // of each stream
+	window int64 // It is the receive window of each stream.
 	budget *budget.Budget
 
 	mu       sync.Mutex
 	received int64
-	streams  []*meteredStream
-	wake     context.CancelFunc // ends the wait of Read; nil if there is none
+	streams  []*throttledStream
+	wake     context.CancelFunc // It ends a pause, and is nil if there is none.
 }
 
-// A meteredStream is one request on a meter, whose lock guards its fields.
-type meteredStream struct {
-	meter *meter
-	hold  *budget.Hold
-	since time.Time
+// A throttledStream is one request on a throttle, whose lock guards its fields.
+type throttledStream struct {
+	throttle *throttle
+	hold     *budget.Hold
+	started  time.Time
 
-	events  bool // Its answer is an event stream.
-	waiting bool // for the answer's head, or for more of its body
-	sending bool // The request's body needs the origin's window updates.
-	// taken is the part of the meter's received bytes that is known not to wait in this stream.
-	taken int64
-	held  int64
+	isEventStream bool
+	waiting       bool  // Its reader waits for the answer's head, or for more of its body.
+	sending       bool  // The request's body needs the origin's window updates.
+	cleared       int64 // So many of the received bytes are known not to be in its buffer.
+	reserved      int64 // It has so many bytes of the budget.
 }
 
 // Read waits until every stream could take more.
-func (m *meter) Read(p []byte) (int, error) {
-	m.mu.Lock()
-	for s := m.furthestBehind(); s != nil; s = m.furthestBehind() {
-		m.await(s)
+func (t *throttle) Read(p []byte) (int, error) {
+	t.mu.Lock()
+	for s := t.furthestBehind(); s != nil; s = t.furthestBehind() {
+		t.pauseFor(s)
 	}
-	m.mu.Unlock()
+	t.mu.Unlock()
 
-	n, err := m.Conn.Read(p)
+	n, err := t.Conn.Read(p)
 
-	m.mu.Lock()
-	endsStep := m.received%backlogStep+int64(n) >= backlogStep
-	m.received += int64(n)
-	m.mu.Unlock()
+	t.mu.Lock()
+	endsStep := t.received%bufferStep+int64(n) >= bufferStep
+	t.received += int64(n)
+	t.mu.Unlock()
 	if endsStep {
 		// A stream that has its bytes counts as waiting until its goroutine has run.
 		runtime.Gosched()
@@ -77,15 +85,16 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// excess is how much may be waiting in s beyond what it is allowed. The meter cannot tell
-// whose bytes it has read, so it assumes the worst.
-func (s *meteredStream) excess() int64 {
-	return min(s.meter.received-s.taken, s.meter.window) - backlogStep - s.held
+// excess is how much s may have buffered beyond what it is allowed.
+func (s *throttledStream) excess() int64 {
+	buffered := min(s.throttle.received-s.cleared, s.throttle.window)
+	allowed := bufferStep + s.reserved
+	return buffered - allowed
 }
 
 // furthestBehind returns the stream with the largest excess, or nil if none has any.
-func (m *meter) furthestBehind() (behind *meteredStream) {
-	for _, s := range m.streams {
+func (t *throttle) furthestBehind() (behind *throttledStream) {
+	for _, s := range t.streams {
 		if !s.waiting && s.excess() > 0 && (behind == nil || s.excess() > behind.excess()) {
 			behind = s
 		}
@@ -93,88 +102,95 @@ func (m *meter) furthestBehind() (behind *meteredStream) {
 	return behind
 }
 
-// await unlocks the meter until a stream changes, or until s has more of the budget. That is
-// asked for only if another stream needs the connection, or s is well past its allowance.
-func (m *meter) await(s *meteredStream) {
+func (s *throttledStream) needsConnection() bool { return s.waiting || s.sending }
+
+// pauseFor unlocks the throttle until a stream changes, or until s has more of the budget. That
+// is asked for only if some stream needs the connection, or s is well past its allowance.
+func (t *throttle) pauseFor(s *throttledStream) {
 	changed, wake := context.WithCancel(context.Background())
 	defer wake()
-	m.wake = wake
-	needed := slices.ContainsFunc(m.streams, func(s *meteredStream) bool { return s.waiting || s.sending })
-	mustGrow := needed || s.excess() > 2*backlogStep
-	m.mu.Unlock()
+	t.wake = wake
+	mustGrow := slices.ContainsFunc(t.streams, (*throttledStream).needsConnection) || s.excess() > 2*bufferStep
+	t.mu.Unlock()
 
-	// Grow also fails for a stream that was evicted, which is about to leave.
-	grown := mustGrow && s.hold.Grow(changed, backlogStep) == nil
+	// Grow also fails for a stream that was evicted, which is about to be removed.
+	grown := mustGrow && s.hold.Grow(changed, bufferStep) == nil
 	if !grown {
 		<-changed.Done()
 	}
 
-	m.mu.Lock()
-	m.wake = nil
+	t.mu.Lock()
+	t.wake = nil
 	if grown {
-		s.held += backlogStep
+		s.reserved += bufferStep
 	}
 }
 
-// update changes the meter's streams under its lock, and lets Read look at them again.
-func (m *meter) update(change func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// update changes the throttle's streams under its lock, and lets Read look at them again.
+func (t *throttle) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	change()
-	if m.wake != nil {
-		m.wake()
+	if t.wake != nil {
+		t.wake()
 	}
 }
 
-// join adds a stream that is about to send call, until it leaves.
-func (m *meter) join(role string, call *Call) *meteredStream {
-	evict := call.Evict
-	s := &meteredStream{meter: m, since: time.Now(), waiting: true, sending: call.Body != nil}
-	s.hold = m.budget.Open(role, func() { evict(errBacklogEvicted) })
-	m.update(func() {
-		s.taken = m.received
-		m.streams = append(m.streams, s)
+// addStream adds a stream that is about to send r. The caller must remove it.
+func (t *throttle) addStream(role string, r *Request) *throttledStream {
+	evict := r.Evict
+	s := &throttledStream{throttle: t, started: time.Now(), waiting: true, sending: r.Body != nil}
+	s.hold = t.budget.Open(role, func() { evict(errBufferEvicted) })
+	t.update(func() {
+		s.cleared = t.received
+		t.streams = append(t.streams, s)
 	})
 	return s
 }
 
 // lightStreams counts the streams that are unlikely to fill their windows.
-func (m *meter) lightStreams() (light int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, s := range m.streams {
-		if s.events || s.waiting && time.Since(s.since) >= settledAge {
+func (t *throttle) lightStreams() (light int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.streams {
+		if s.isEventStream || s.waiting && time.Since(s.started) >= settledAge {
 			light++
 		}
 	}
 	return light
 }
 
-func (s *meteredStream) carriesEvents() { s.meter.update(func() { s.events = true }) }
-
-func (s *meteredStream) leave() {
-	m := s.meter
-	m.update(func() {
-		m.streams = slices.DeleteFunc(m.streams, func(other *meteredStream) bool { return other == s })
+func (s *throttledStream) remove() {
+	t := s.throttle
+	t.update(func() {
+		t.streams = slices.DeleteFunc(t.streams, func(other *throttledStream) bool { return other == s })
 	})
 	s.hold.Release()
 }
 
-func (s *meteredStream) setWaiting(waiting bool) { s.meter.update(func() { s.waiting = waiting }) }
+func (s *throttledStream) requestSent() { s.throttle.update(func() { s.sending = false }) }
 
-func (s *meteredStream) sent() { s.meter.update(func() { s.sending = false }) }
-
-// took ends a wait for the body, which has yielded n bytes, and perhaps all that had come.
-func (s *meteredStream) took(n int, all bool) {
-	var surplus int64
-	s.meter.update(func() {
+func (s *throttledStream) headReceived(isEventStream bool) {
+	s.throttle.update(func() {
 		s.waiting = false
-		s.taken += int64(n)
-		if all {
-			s.taken = s.meter.received
+		s.isEventStream = isEventStream
+	})
+}
+
+// beginRead and endRead go round each read of the answer's body.
+func (s *throttledStream) beginRead() { s.throttle.update(func() { s.waiting = true }) }
+
+// endRead is told how many bytes the read gave, and whether it emptied the stream's buffer.
+func (s *throttledStream) endRead(n int, emptied bool) {
+	var surplus int64
+	s.throttle.update(func() {
+		s.waiting = false
+		s.cleared += int64(n)
+		if emptied {
+			s.cleared = s.throttle.received
 		}
-		surplus = min(max(-s.excess(), 0), s.held)
-		s.held -= surplus
+		surplus = min(max(-s.excess(), 0), s.reserved)
+		s.reserved -= surplus
 	})
 	s.hold.Moved(n)
 	s.hold.Shrink(int(surplus))

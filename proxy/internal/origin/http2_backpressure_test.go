@@ -17,17 +17,17 @@ const (
 	testWindow  = 4 << 20
 )
 
-// A pumpedMeter is read as net/http would, from an origin that sends what it is told to.
-type pumpedMeter struct {
-	*meter
+// A pumpedThrottle is read as net/http would, from an origin that sends what it is told to.
+type pumpedThrottle struct {
+	*throttle
 	origin net.Conn
 	read   atomic.Int64
 }
 
-func newPumpedMeter(t *testing.T, b *budget.Budget) *pumpedMeter {
+func newPumpedThrottle(t *testing.T, b *budget.Budget) *pumpedThrottle {
 	near, far := net.Pipe()
 	t.Cleanup(func() { far.Close() })
-	m := &pumpedMeter{meter: &meter{Conn: near, window: testWindow, budget: b}, origin: far}
+	m := &pumpedThrottle{throttle: &throttle{Conn: near, window: testWindow, budget: b}, origin: far}
 	go func() {
 		for buf := make([]byte, recordBytes); ; {
 			n, err := m.Read(buf)
@@ -40,43 +40,43 @@ func newPumpedMeter(t *testing.T, b *budget.Budget) *pumpedMeter {
 	return m
 }
 
-func (m *pumpedMeter) send(bytes int) {
+func (m *pumpedThrottle) send(bytes int) {
 	go func() { _, _ = m.origin.Write(make([]byte, bytes)) }() // The test may end first.
 }
 
-func (m *pumpedMeter) readByNow() int64 {
+func (m *pumpedThrottle) readByNow() int64 {
 	synctest.Wait()
 	return m.read.Load()
 }
 
 // open returns a stream that waits for its head, and a context that its eviction ends.
-func (m *pumpedMeter) open(t *testing.T) (*meteredStream, context.Context) {
+func (m *pumpedThrottle) open(t *testing.T) (*throttledStream, context.Context) {
 	ctx, evict := context.WithCancelCause(t.Context())
-	s := m.join("", &Call{Request: &Request{Evict: evict}})
-	context.AfterFunc(ctx, s.leave)
+	s := m.addStream("", &Request{Evict: evict})
+	context.AfterFunc(ctx, s.remove)
 	return s, ctx
 }
 
 func TestPausedAnswerStaysInTheSocket(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newPumpedMeter(t, budget.New(testWindow))
+		m := newPumpedThrottle(t, budget.New(testWindow))
 		s, _ := m.open(t)
-		s.setWaiting(false)
+		s.headReceived(false)
 		m.send(testWindow)
-		assert.Equal(t, "read while it pauses", m.readByNow(), backlogStep+recordBytes)
-		s.took(recordBytes, false)
-		assert.Equal(t, "read once it has taken some", m.readByNow(), backlogStep+2*recordBytes)
-		s.leave()
+		assert.Equal(t, "read while it pauses", m.readByNow(), bufferStep+recordBytes)
+		s.endRead(recordBytes, false)
+		assert.Equal(t, "read once it has taken some", m.readByNow(), bufferStep+2*recordBytes)
+		s.remove()
 		assert.Equal(t, "read once it has left", m.readByNow(), testWindow)
 	})
 }
 
 func TestPausedAnswerDoesNotHoldUpItsOwnUpload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newPumpedMeter(t, budget.New(testWindow))
+		m := newPumpedThrottle(t, budget.New(testWindow))
 		s, _ := m.open(t)
 		m.update(func() { s.sending = true })
-		s.setWaiting(false)
+		s.headReceived(false)
 		m.send(testWindow)
 		assert.Equal(t, "read", m.readByNow(), testWindow)
 	})
@@ -85,10 +85,10 @@ func TestPausedAnswerDoesNotHoldUpItsOwnUpload(t *testing.T) {
 func TestAnswersThatAreReadPastCountAgainstTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := budget.New(2 * testWindow)
-		readPast := func() (*meteredStream, context.Context) {
-			m := newPumpedMeter(t, b)
+		readPast := func() (*throttledStream, context.Context) {
+			m := newPumpedThrottle(t, b)
 			paused, ctx := m.open(t)
-			paused.setWaiting(false)
+			paused.headReceived(false)
 			m.open(t)
 			m.send(3 * testWindow)
 			assert.Equal(t, "read for the stream that waits", m.readByNow(), 3*testWindow)
@@ -97,11 +97,11 @@ func TestAnswersThatAreReadPastCountAgainstTheBudget(t *testing.T) {
 		}
 		resumed, resumedContext := readPast()
 		_, first := readPast()
-		resumed.took(1, true)
+		resumed.endRead(1, true)
 		_, second := readPast()
 		assert.Equal(t, "the first, while there is room", context.Cause(first), nil)
 		readPast()
-		assert.Equal(t, "the first", context.Cause(first), error(errBacklogEvicted))
+		assert.Equal(t, "the first", context.Cause(first), error(errBufferEvicted))
 		assert.Equal(t, "the second", context.Cause(second), nil)
 		assert.Equal(t, "the one that resumed", context.Cause(resumedContext), nil)
 	})

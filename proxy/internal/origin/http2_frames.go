@@ -7,6 +7,9 @@ import (
 	"golang.org/x/net/http2"
 )
 
+// This file finds the frames in an HTTP/2 connection's bytes, for a [streamTracker]. An
+// http2.Framer would not do: it has to be the one that reads, and it buffers whole frames.
+
 const (
 	frameHeaderBytes = 9
 	// frameStartBytes covers the fixed fields of RST_STREAM and GOAWAY.
@@ -23,9 +26,9 @@ type frameStart struct {
 // A frameScanner finds where frames start in one direction of a connection. It judges
 // nothing, since net/http reads the same bytes.
 type frameScanner struct {
-	skip   int // what is left of the current frame
+	skip   int // So many bytes come before the next frame.
 	start  [frameStartBytes]byte
-	filled int
+	filled int // So much of start has arrived.
 	header http2.FrameHeader
 }
 

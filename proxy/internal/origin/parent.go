@@ -42,16 +42,19 @@ type Parent struct {
 // A ParentLookup finds the addresses of the parent itself.
 type ParentLookup = func(context.Context, policy.Target) ([]netip.Addr, error)
 
+var errParentURL = hint.Add(
+	errors.New("the parent proxy is not an http:// or https:// URL of a host and a port"),
+	"write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded",
+)
+
 // NewParent checks the URL of a parent. Its errors quote nothing, since the URL may
 // hold a password. lookup, if set, is asked first for the parent's own addresses.
 func NewParent(u *url.URL, lookup ParentLookup) (*Parent, error) {
-	errForm := hint.Add(errors.New("the parent proxy is not an http:// or https:// URL of a host and a port"),
-		"write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded")
 	defaultPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	hasMore := u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != ""
 	if defaultPort == "" || u.Hostname() == "" || err != nil || port == 0 || hasMore {
-		return nil, errForm
+		return nil, errParentURL
 	}
 
 	p := &Parent{secure: u.Scheme == "https", host: u.Hostname(), port: uint16(port), lookup: lookup}

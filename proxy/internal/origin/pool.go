@@ -18,8 +18,8 @@ import (
 
 const (
 	// An origin soon drops a connection on which nothing was said.
-	spareConnLife = 2 * time.Second
-	idleConnLife  = 90 * time.Second
+	predialedConnLife = 2 * time.Second
+	idleConnLife      = 90 * time.Second
 	// A connection beyond a tunnel's first holds a slot, so it is not kept idle for long.
 	extraIdleConnLife = 2 * time.Second
 
@@ -42,15 +42,15 @@ type Pool struct {
 	life   context.Context
 	cancel context.CancelFunc
 
-	mu           sync.Mutex
-	only         netip.AddrPort // A tunnel keeps to the address that its record names.
-	spare        *pooledSocket  // made before the tunnel's 200, and not used yet
-	spareExpires time.Time
-	open         int
-	tryHTTP2     bool // The client speaks HTTP/2, and the origin has not declined it.
-	idle         []*http1Conn
-	shared       []*http2Conn
-	dialing      *pendingDial // of a connection that others may be able to share
+	mu             sync.Mutex
+	addr           netip.AddrPort // A tunnel keeps to the address that its record names.
+	predialed      *pooledSocket  // It was dialled before the tunnel's 200, and is not used yet.
+	predialedUntil time.Time
+	open           int  // It counts the pool's sockets.
+	tryHTTP2       bool // The client speaks HTTP/2, and the origin has not declined it.
+	idle           []*http1Conn
+	http2Conns     []*http2Conn
+	dialing        *pendingDial // It makes a connection that others may be able to share.
 }
 
 type pendingDial struct {
@@ -67,26 +67,29 @@ func (d *Dialer) NewPool(slots Slots) *Pool {
 
 // Open gives a new pool its first connection, and returns the address that it then keeps to.
 func (p *Pool) Open(ctx context.Context, pinned policy.Pinned) (netip.AddrPort, error) {
-	if c := p.inherit(pinned); c != nil {
-		p.only = c.address()
-		return p.only, nil
+	if c := p.takeFromCache(pinned); c != nil {
+		p.addr = c.address()
+		return p.addr, nil
 	}
 	first, err := p.dialer.Dial(ctx, pinned)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
-	p.only = first.Addr
+	p.addr = first.Addr
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open++
-	p.spareExpires = time.Now().Add(spareConnLife)
-	p.spare = p.adopt(first)
-	return p.only, nil
+	p.predialedUntil = time.Now().Add(predialedConnLife)
+	p.predialed = p.track(first)
+	return p.addr, nil
 }
 
 // OfferHTTP2 lets origins choose HTTP/2. It must be called before the first request.
 func (p *Pool) OfferHTTP2() {
-	p.dropInherited()
+	// A connection from the cache speaks HTTP/1.1.
+	if c := p.takeIdle(func(c *http1Conn) bool { return c.fromCache }); c != nil {
+		c.release()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.tryHTTP2 = true
@@ -98,9 +101,30 @@ func (p *Pool) Close() { p.cancel() }
 // Closed reports whether Close has been called.
 func (p *Pool) Closed() bool { return p.life.Err() != nil }
 
-// reserve returns a connection that can take a request now. If there is no slot for
-// a new one, it waits a little for the pool's other requests to finish.
+// isUnused reports whether the pool has no connection, and is bound to no address or protocol.
+func (p *Pool) isUnused() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open == 0 && !p.addr.IsValid() && !p.tryHTTP2
+}
+
+// reserve returns a connection that can take call now. One from the cache carries only a
+// request that can be sent again. The origin may be closing it, which a client with a new
+// tunnel does not expect.
 func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, error) {
+	for {
+		c, err := p.reserveAny(ctx, call, needsNew)
+		http1, isHTTP1 := c.(*http1Conn)
+		if !isHTTP1 || !http1.fromCache || call.isSafe() {
+			return c, err
+		}
+		c.release()
+	}
+}
+
+// reserveAny is reserveNow, except that if there is no slot for a new connection, it waits
+// a little for the pool's other requests to finish.
+func (p *Pool) reserveAny(ctx context.Context, call *Call, needsNew bool) (conn, error) {
 	for waited := time.Duration(0); ; waited += slotPoll {
 		c, err := p.reserveNow(ctx, call, needsNew)
 		if !errors.Is(err, errNoSlot) || waited >= slotWait {
@@ -121,7 +145,7 @@ func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn,
 	for {
 		p.mu.Lock()
 		if !needsNew {
-			if c := p.reserveOpen(mayShare); c != nil {
+			if c := p.reserveExisting(mayShare); c != nil {
 				p.mu.Unlock()
 				return c, nil
 			}
@@ -134,7 +158,7 @@ func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn,
 		if pending == nil {
 			p.dialing = &pendingDial{done: make(chan struct{})}
 			p.mu.Unlock()
-			return p.connectForAll(ctx, pinned)
+			return p.connectShared(ctx, pinned)
 		}
 		p.mu.Unlock()
 
@@ -149,8 +173,8 @@ func (p *Pool) reserveNow(ctx context.Context, call *Call, needsNew bool) (conn,
 	}
 }
 
-// reserveOpen must be called with the lock held. It returns nil if no connection is free.
-func (p *Pool) reserveOpen(mayShare bool) conn {
+// reserveExisting must be called with the lock held. It returns nil if no connection is free.
+func (p *Pool) reserveExisting(mayShare bool) conn {
 	if mayShare {
 		if stream := p.reserveStream(); stream != nil {
 			return stream
@@ -165,8 +189,22 @@ func (p *Pool) reserveOpen(mayShare bool) conn {
 	return nil
 }
 
-// connectForAll makes a connection that the requests waiting on p.dialing may share.
-func (p *Pool) connectForAll(ctx context.Context, pinned policy.Pinned) (conn, error) {
+// takeIdle removes the newest idle connection that fits, and returns it or nil.
+func (p *Pool) takeIdle(fits func(*http1Conn) bool) *http1Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, c := range slices.Backward(p.idle) {
+		if fits(c) {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			c.expiry.Stop()
+			return c
+		}
+	}
+	return nil
+}
+
+// connectShared makes a connection that the requests waiting on p.dialing may share.
+func (p *Pool) connectShared(ctx context.Context, pinned policy.Pinned) (conn, error) {
 	c, err := p.connect(ctx, pinned, true)
 
 	p.mu.Lock()
@@ -182,7 +220,7 @@ func (p *Pool) connectForAll(ctx context.Context, pinned policy.Pinned) (conn, e
 
 // connect makes a connection with verified TLS, and reserves it.
 func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 bool) (conn, error) {
-	socket, wasSpare, err := p.getSocket(ctx, pinned)
+	socket, wasPredialed, err := p.getSocket(ctx, pinned)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +240,7 @@ func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 boo
 	defer cancel()
 	if err := secure.HandshakeContext(handshake); err != nil {
 		socket.Close()
-		if wasSpare && wasDropped(err) {
+		if wasPredialed && wasDropped(err) {
 			return p.connect(ctx, pinned, offerHTTP2)
 		}
 		return nil, ConnectFailed(err)
@@ -216,27 +254,27 @@ func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 boo
 		p.tryHTTP2 = false
 		p.mu.Unlock()
 	}
-	return newHTTP1Conn(p, ownerOf(pinned), socket, secure), nil
+	return newHTTP1Conn(p, cacheKeyOf(pinned), socket, secure), nil
 }
 
 func wasDropped(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
-// getSocket returns the spare socket, or else a new one.
+// getSocket returns the predialed socket, or else a new one.
 func (p *Pool) getSocket(
 	ctx context.Context, pinned policy.Pinned,
-) (socket *pooledSocket, wasSpare bool, err error) {
+) (socket *pooledSocket, wasPredialed bool, err error) {
 	p.mu.Lock()
-	spare := p.spare
-	p.spare = nil
-	only := p.only
+	predialed := p.predialed
+	p.predialed = nil
+	only := p.addr
 	p.mu.Unlock()
-	if spare != nil && time.Now().Before(p.spareExpires) {
-		return spare, true, nil
+	if predialed != nil && time.Now().Before(p.predialedUntil) {
+		return predialed, true, nil
 	}
-	if spare != nil {
-		spare.Close()
+	if predialed != nil {
+		predialed.Close()
 	}
 
 	if err := p.countOpen(); err != nil {
@@ -252,10 +290,10 @@ func (p *Pool) getSocket(
 		p.countClosed(nil)
 		return nil, false, err
 	}
-	return p.adopt(dialled), false, nil
+	return p.track(dialled), false, nil
 }
 
-var errNoSlot = errors.New("there is no place for another connection")
+var errNoSlot = errors.New("there is no slot for another connection")
 
 // countOpen takes a slot for each connection beyond the first.
 func (p *Pool) countOpen() error {
@@ -278,7 +316,7 @@ func (p *Pool) countClosed(socket *pooledSocket) {
 	if p.open > 0 && p.slots != nil {
 		p.slots.FreeSlot()
 	}
-	p.shared = slices.DeleteFunc(p.shared, func(c *http2Conn) bool { return c.socket == socket })
+	p.http2Conns = slices.DeleteFunc(p.http2Conns, func(c *http2Conn) bool { return c.socket == socket })
 }
 
 // A pooledSocket is counted by its pool while it is open, and ends no later than the pool.
@@ -287,19 +325,20 @@ type pooledSocket struct {
 	addr   netip.AddrPort
 	pool   *Pool
 	closed sync.Once
-	untie  func() bool // stops the pool from closing the socket
+	detach func() bool // It stops the pool from closing the socket.
 }
 
-func (p *Pool) adopt(socket Socket) *pooledSocket {
+// track ties a socket that has been counted to the pool's life.
+func (p *Pool) track(socket Socket) *pooledSocket {
 	relay.KeepAlive(socket.Conn)
 	s := &pooledSocket{Conn: socket.Conn, addr: socket.Addr, pool: p}
-	s.untie = context.AfterFunc(p.life, s.close)
+	s.detach = context.AfterFunc(p.life, s.close)
 	return s
 }
 
 // Close does not block, and must not be called with the pool's lock held.
 func (s *pooledSocket) Close() error {
-	s.untie()
+	s.detach()
 	s.close()
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// An origin that turns a stream away has taken at most one window of it, which
+	// An origin that refuses a stream has taken at most one window of it, which
 	// is rarely above 1 MiB.
 	maxReplayBytes = 2 << 20
 	// Each request may keep freeReplayBytes. Beyond that, all share maxSharedReplayBytes.
@@ -23,25 +23,25 @@ const (
 var replays = budget.New(maxSharedReplayBytes)
 
 // A replayBuffer keeps the start of a request's body until the origin answers, so
-// that the request can be sent again if the origin turns it away unhandled.
+// that the request can be sent again if the origin refuses it unprocessed.
 //
 // Its own goroutine reads the source. An attempt can therefore be abandoned while
 // the client is pausing, which net/http needs before it reports a failure.
 type replayBuffer struct {
-	ctx    context.Context
-	source io.Reader
-	size   int // of each read
-	start  sync.Once
-	chunks chan chunk
-	hold   *budget.Hold
+	ctx      context.Context
+	source   io.Reader
+	readSize int
+	start    sync.Once
+	chunks   chan chunk
+	hold     *budget.Hold
 
 	latest  *replayReader // nil before the first attempt
 	reading sync.Mutex    // held from taking a chunk until it has been kept
 
-	mu      sync.Mutex
-	kept    []chunk
-	bytes   int // in kept
-	keeping bool
+	mu        sync.Mutex
+	kept      []chunk
+	keptBytes int
+	keeping   bool
 }
 
 // A chunk is the result of one read.
@@ -53,15 +53,15 @@ type chunk struct {
 func newReplayBuffer(ctx context.Context, role string, r *Request) *replayBuffer {
 	b := &replayBuffer{ctx: ctx, source: r.Body, chunks: make(chan chunk), keeping: true}
 	b.hold = replays.Open(role, b.discard)
-	b.size = replayChunkBytes
+	b.readSize = replayChunkBytes
 	if r.Length >= 0 {
-		b.size = int(min(r.Length+1, replayChunkBytes))
+		b.readSize = int(min(r.Length+1, replayChunkBytes))
 	}
 	return b
 }
 
 func (b *replayBuffer) readSource() {
-	buf := make([]byte, b.size)
+	buf := make([]byte, b.readSize)
 	for {
 		n, err := b.source.Read(buf)
 		select {
@@ -84,8 +84,8 @@ func (b *replayBuffer) keep(c chunk) {
 		return
 	}
 	b.kept = append(b.kept, c)
-	b.bytes += size
-	total := b.bytes
+	b.keptBytes += size
+	total := b.keptBytes
 	b.mu.Unlock()
 
 	b.hold.Moved(size)

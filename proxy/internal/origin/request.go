@@ -15,7 +15,7 @@ const (
 	maxResponseHeadBytes = 1 << 20
 	// continueTimeout is how long a body waits for an origin that ignores Expect.
 	continueTimeout = time.Second
-	// maxAttempts bounds how often an origin may turn one request away unhandled.
+	// maxAttempts bounds how often an origin may refuse one request without processing it.
 	maxAttempts = 100
 )
 
@@ -60,8 +60,8 @@ type conn interface {
 	release()
 }
 
-// An unhandledError ends an attempt that the origin is known not to have handled.
-type unhandledError struct{ error }
+// An unprocessedError ends an attempt that the origin is known not to have processed.
+type unprocessedError struct{ error }
 
 // A staleError ends an attempt on a connection that had been idle, and that closed
 // without a byte of an answer. The origin has probably not seen the request.
@@ -70,9 +70,11 @@ type staleError struct{ error }
 // Connect reserves a connection for a request, and verifies the origin's certificate.
 func (p *Pool) Connect(ctx context.Context, r *Request, pinned policy.Pinned) (*Call, error) {
 	call := &Call{Request: r, pool: p, pinned: pinned, attempts: maxAttempts}
-	p.inheritFor(call)
+	if call.isSafe() && p.isUnused() {
+		p.takeFromCache(pinned)
+	}
 	var err error
-	call.first, err = p.reserveFor(ctx, call, false)
+	call.first, err = p.reserve(ctx, call, false)
 	return call, err
 }
 
@@ -81,7 +83,7 @@ func (p *Pool) Connect(ctx context.Context, r *Request, pinned policy.Pinned) (*
 func (d *Dialer) ConnectAlone(ctx context.Context, r *Request, pinned policy.Pinned) (*Call, error) {
 	call := &Call{Request: r, pool: &Pool{dialer: d, life: ctx}, pinned: pinned, attempts: 1}
 	var err error
-	call.first, err = call.pool.reserveFor(ctx, call, true)
+	call.first, err = call.pool.reserve(ctx, call, true)
 	return call, err
 }
 
@@ -96,7 +98,7 @@ func (c *Call) Cancel() { c.first.release() }
 // the Response's is closed.
 func (c *Call) Send(ctx context.Context, interim func(status int, header http.Header)) (*Response, error) {
 	c.interim = interim
-	resp, err := c.sendUntilHandled(ctx)
+	resp, err := c.sendWithRetries(ctx)
 	// A long answer must not keep an old policy, or a failed connection, from being freed.
 	c.pinned = policy.Pinned{}
 	c.first = nil
@@ -106,7 +108,7 @@ func (c *Call) Send(ctx context.Context, interim func(status int, header http.He
 	return resp, err
 }
 
-func (c *Call) sendUntilHandled(ctx context.Context) (*Response, error) {
+func (c *Call) sendWithRetries(ctx context.Context) (*Response, error) {
 	connection := c.first
 	needsNewConn := false
 	for attempt := 1; ; attempt++ {
@@ -114,10 +116,10 @@ func (c *Call) sendUntilHandled(ctx context.Context) (*Response, error) {
 		if err == nil || ctx.Err() != nil || attempt == c.attempts {
 			return resp, err
 		}
-		_, unhandled := errors.AsType[unhandledError](err)
+		_, unprocessed := errors.AsType[unprocessedError](err)
 		_, stale := errors.AsType[staleError](err)
 		switch {
-		case unhandled && (c.replay == nil || c.replay.canReplay()):
+		case unprocessed && (c.replay == nil || c.replay.canReplay()):
 			// The pause keeps an origin that refuses everything from being hammered.
 			time.Sleep(time.Duration(attempt-1) * time.Millisecond)
 		case stale && c.isSafe():
@@ -125,7 +127,7 @@ func (c *Call) sendUntilHandled(ctx context.Context) (*Response, error) {
 		default:
 			return nil, err
 		}
-		if connection, err = c.pool.reserveFor(ctx, c, needsNewConn); err != nil {
+		if connection, err = c.pool.reserve(ctx, c, needsNewConn); err != nil {
 			return nil, err
 		}
 	}
