@@ -62,9 +62,9 @@ func (c *Conn) serve() {
 	c.Close()
 }
 
-// growStack grows a new goroutine's stack to 16 KiB in one step, while it holds
-// few frames. Doubling it again and again deep in a call copies them all each
-// time, which takes a twentieth of a tunnel's CPU. Pass 0.
+// growStack grows a new goroutine's stack to 16 KiB in one step, while it holds few frames.
+// Doubling it again and again deep in a call copies them all each time. Without this, a
+// tunnel takes about 12% more CPU in proxybench's connect workload. Pass 0.
 //
 //go:noinline
 func growStack(i int) byte {

@@ -9,7 +9,8 @@ import (
 )
 
 // A sender writes to a TCP socket without telling the scheduler, as the relay reads.
-// The call never blocks, and telling the scheduler would wake other threads.
+// The call never blocks, and telling the scheduler would wake other threads. With a plain
+// Write, a request takes about 20% more CPU in proxybench's tunnelled workload.
 type sender struct {
 	raw   syscall.RawConn
 	try   func(fd uintptr) bool // bound once, which saves an allocation for each write
