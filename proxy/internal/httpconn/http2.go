@@ -2,7 +2,6 @@ package httpconn
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -62,7 +61,8 @@ func newHTTP2Server(timeout time.Duration) *http.Server {
 	}
 }
 
-func (s *Server) serveHTTP2(conn *tls.Conn, handler TunnelHandler) {
+// serveHTTP2 returns at once. It reports false if the server is shutting down, and has left conn alone.
+func (s *Server) serveHTTP2(conn net.Conn, handler TunnelHandler) bool {
 	c := &http2Conn{
 		Conn:      conn,
 		server:    s,
@@ -73,9 +73,7 @@ func (s *Server) serveHTTP2(conn *tls.Conn, handler TunnelHandler) {
 	c.reader = newHTTP2Reader(conn, c)
 	single := &singleListener{conn: c}
 	_ = s.http2.Serve(single) // The second Accept always fails.
-	if !single.taken {
-		conn.NetConn().Close()
-	}
+	return single.taken
 }
 
 // An http2Conn makes sure that its Handler hears of each request once. A request
@@ -102,9 +100,6 @@ func (c *http2Conn) Read(p []byte) (int, error) {
 }
 
 func (c *http2Conn) started(id uint32, request http2Request) {
-	if request.malformed {
-		request = http2Request{malformed: true}
-	}
 	if len(request.method) > maxKeptTargetBytes {
 		request.method = strings.Clone(request.method[:maxKeptTargetBytes])
 	}

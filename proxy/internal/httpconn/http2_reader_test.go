@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"log"
+	"net"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -85,4 +88,44 @@ func FuzzHTTP2Reader(f *testing.F) {
 			}
 		}
 	})
+}
+
+// targets is a TunnelHandler that passes on the target of each request that it gets.
+type targets chan string
+
+func (h targets) ServeHTTP(_ http.ResponseWriter, r *http.Request) { h <- r.RequestURI }
+func (h targets) Flooded()                                         {}
+
+func (h targets) ServeUnread(Unread) []byte {
+	h <- "unread"
+	return nil
+}
+
+// net/http accepts an empty TE header, which RFC 9113 calls malformed.
+func TestStrayPercentIsRestoredBesideAnEmptyTE(t *testing.T) {
+	var block, frames bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for _, field := range []hpack.HeaderField{
+		{Name: ":method", Value: "GET"},
+		{Name: ":scheme", Value: "https"},
+		{Name: ":path", Value: "/100%"},
+		{Name: "te"},
+	} {
+		assert.Must(t, encoder.WriteField(field))
+	}
+	frames.WriteString(http2.ClientPreface)
+	framer := http2.NewFramer(&frames, nil)
+	assert.Must(t, framer.WriteSettings())
+	assert.Must(t, framer.WriteHeaders(http2.HeadersFrameParam{
+		StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true,
+	}))
+
+	client, socket := net.Pipe()
+	defer client.Close()
+	go func() { _, _ = io.Copy(io.Discard, client) }()
+	handler := make(targets, 1)
+	NewServer(patience, log.New(io.Discard, "", 0)).serveHTTP2(socket, handler)
+	_, err := frames.WriteTo(client)
+	assert.Must(t, err)
+	assert.Equal(t, "target", <-handler, "/100%")
 }

@@ -74,7 +74,9 @@ func (s *Server) ServeTunnel(conn *tls.Conn, handler TunnelHandler) {
 		return
 	}
 	if IsHTTP2(conn) {
-		s.serveHTTP2(conn, handler)
+		if !s.serveHTTP2(conn, handler) {
+			conn.NetConn().Close()
+		}
 		return
 	}
 	c := &Conn{Conn: conn, server: s, handler: handler}
