@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 const (
@@ -215,9 +217,4 @@ func (c *Conn) Close() error {
 }
 
 // CloseWrite half-closes the connection, if its socket can.
-func (c *Conn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c *Conn) CloseWrite() error { return relay.CloseWrite(c.Conn) }

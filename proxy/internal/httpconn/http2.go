@@ -76,8 +76,8 @@ func (s *Server) serveHTTP2(conn net.Conn, handler TunnelHandler) bool {
 	return single.taken
 }
 
-// An http2Conn makes sure that its Handler hears of each request once. A request
-// that net/http rejects is reported when the connection ends.
+// An http2Conn makes sure that its Handler hears of each request once. Its [http2Reader] tells
+// it of each one first. A request that net/http rejects is reported when the connection ends.
 type http2Conn struct {
 	net.Conn
 	server  *Server
@@ -87,7 +87,7 @@ type http2Conn struct {
 
 	mu        sync.Mutex
 	unhandled map[uint32]http2Request // by stream
-	malformed int                     // requests on a stream that has one already
+	malformed int                     // It counts the requests on a stream that has one already.
 	uploads   map[uint32]*http2Body   // of the requests that are being handled, by stream
 }
 
@@ -99,6 +99,7 @@ func (c *http2Conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// started keeps what a record would need of a request, until it is served or reported.
 func (c *http2Conn) started(id uint32, request http2Request) {
 	if len(request.method) > maxKeptTargetBytes {
 		request.method = strings.Clone(request.method[:maxKeptTargetBytes])
@@ -133,7 +134,7 @@ func (c *http2Conn) reset(id uint32) {
 	}
 }
 
-// take returns a request that nobody has taken charge of yet.
+// take removes a request from unhandled, so that only one caller serves or reports it.
 func (c *http2Conn) take(id uint32) (http2Request, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -158,20 +159,22 @@ func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 	if len(ids) == 0 {
 		panic(http.ErrAbortHandler)
 	}
-	id, _ := strconv.ParseUint(ids[len(ids)-1], 10, 32) // The reader wrote it.
+	parsed, _ := strconv.ParseUint(ids[len(ids)-1], 10, 32) // The reader wrote it.
+	id := uint32(parsed)
 	if r.ContentLength != 0 {
 		body := &http2Body{ReadCloser: r.Body, conn: c}
 		r.Body = body
-		c.addUpload(uint32(id), body)
-		defer c.removeUpload(uint32(id))
+		c.addUpload(id, body)
+		defer c.removeUpload(id)
 	}
-	request, unhandled := c.take(uint32(id))
+	request, unhandled := c.take(id)
 	if !unhandled {
 		panic(http.ErrAbortHandler)
 	}
 	if request.tooLarge {
 		c.handler.ServeUnread(Unread{Fault: HeadTooLarge})
-		http.Error(w, "fetchgate refused this request: its head is too large.", http.StatusRequestHeaderFieldsTooLarge)
+		const message = "fetchgate refused this request: its head is too large."
+		http.Error(w, message, http.StatusRequestHeaderFieldsTooLarge)
 		return
 	}
 	if r.RequestURI == maskStrayPercent(request.path) {

@@ -20,12 +20,13 @@ const streamHeader = "fetchgate-stream"
 const (
 	hpackTableBytes = 4096
 	maxFrameBytes   = 1 << 20
-	// maxDecodedBytes bounds a head that is decoded only to be refused. A larger one ends
-	// the connection, since skipping it would spoil the state of the header compression.
+	// maxDecodedBytes bounds a head that is decoded only to be refused. A larger one may end
+	// the connection, since skipping its frames would spoil the state of the header compression.
 	maxDecodedBytes = 1 << 20
 	// maxHeadFields is below the count at which net/http would refuse a head unreported.
 	maxHeadFields = 400
-	// maxMaskedBytes bounds the targets that are kept whole until their handlers start.
+	// maxMaskedBytes bounds the targets that are masked, since each is kept whole until its
+	// handler starts. net/http rejects a longer one that has a stray percent sign.
 	maxMaskedBytes = 8 << 10
 )
 
@@ -43,10 +44,14 @@ type streamWatcher interface {
 	reset(id uint32)
 }
 
-// An http2Reader stands between a client and net/http, which rejects or drops some
-// requests without telling anyone. It decodes each request's head, reports it, and
-// encodes it again with its stream's id. All other frames pass as they are. It is
-// trusted code: the head that it encodes is the one that gets judged and forwarded.
+// An http2Reader stands between a client and net/http, for two reasons. net/http rejects or
+// drops some requests without telling anyone, and each needs a record. It also rejects a path
+// with a stray percent sign, which origins take.
+//
+// The reader decodes each request's head, reports it, and encodes it again with its stream's
+// id and with such a path masked. [http2Conn.serve] undoes both changes. Trailers are dropped,
+// and frames that carry no fields pass as they are. This is trusted code: the head that it
+// encodes is the one that gets judged and forwarded.
 type http2Reader struct {
 	client  io.Reader
 	watcher streamWatcher
@@ -54,7 +59,7 @@ type http2Reader struct {
 	encoder *hpack.Encoder
 	block   bytes.Buffer // the encoder's output
 	ready   bytes.Buffer // what net/http is to read next
-	passing int          // how many of the client's next bytes follow that unchanged
+	passing int          // After ready, so many of the client's bytes pass unchanged.
 
 	lastStream uint32
 }
@@ -94,6 +99,7 @@ func (r *http2Reader) nextFrame() error {
 	if header.Type == http2.FrameRSTStream {
 		r.watcher.reset(header.StreamID)
 	}
+	// The framer has consumed the frame's header, so it is written out again.
 	raw := binary.BigEndian.AppendUint32(r.ready.AvailableBuffer(), header.Length<<8|uint32(header.Type))
 	raw = append(raw, byte(header.Flags))
 	r.ready.Write(binary.BigEndian.AppendUint32(raw, header.StreamID))
@@ -126,7 +132,7 @@ func (r *http2Reader) rewriteHeaders(header http2.FrameHeader) error {
 	switch {
 	case !decoded || hasForeignPath(meta):
 		r.watcher.started(id, http2Request{malformed: true})
-		// RFC 9113 has a name in upper case reset the stream.
+		// net/http resets the stream of a head that has a name in upper case, as RFC 9113 asks.
 		fields = []hpack.HeaderField{{Name: "Malformed"}}
 	case len(meta.PseudoFields()) == 0 && id <= r.lastStream:
 		// These are trailers, which are never forwarded. One field keeps the frame valid.
@@ -165,7 +171,7 @@ func sizeOf(fields []hpack.HeaderField) uint32 {
 	return size
 }
 
-// standInHead takes the place of one that is too large, so that its stream can get an answer.
+// standInHead replaces a head that is too large, so that its stream can get an answer.
 func standInHead() []hpack.HeaderField {
 	return []hpack.HeaderField{
 		{Name: ":method", Value: "POST"},
@@ -174,7 +180,7 @@ func standInHead() []hpack.HeaderField {
 	}
 }
 
-// withStreamID also masks a path that net/http would reject for a stray percent sign.
+// withStreamID adds the streamHeader to fields, and masks a stray percent sign in their path.
 func withStreamID(fields []hpack.HeaderField, id uint32) []hpack.HeaderField {
 	for i, field := range fields {
 		if field.Name == ":path" {
@@ -189,8 +195,8 @@ var connectionHeaders = []string{
 	"connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade",
 }
 
-// describe finds the faults that RFC 9113 has a server reject. That only chooses the
-// record of a request that never reaches the Handler.
+// describe keeps a request's method and path, and looks for the faults that RFC 9113 has a
+// server reject. A fault refuses nothing: it chooses the record if net/http rejects the request.
 func describe(frame *http2.MetaHeadersFrame) http2Request {
 	request := http2Request{method: frame.PseudoValue("method"), path: frame.PseudoValue("path")}
 	scheme := frame.PseudoValue("scheme")

@@ -157,7 +157,7 @@ func describeUnread(line string, readErr error) *Unread {
 	return unread
 }
 
-// A requestBody invites a client that waits for "100 Continue", and notices its own end.
+// A requestBody sends "100 Continue" to a client that waits for it, and notices its own end.
 // It may be read from another goroutine than the handler's, until the handler returns.
 type requestBody struct {
 	response *response
@@ -171,7 +171,7 @@ func (b *requestBody) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	w := b.response
-	w.invite()
+	w.sendContinue()
 	n, err := b.source.Read(p)
 	b.left -= int64(n)
 	switch {

@@ -32,10 +32,10 @@ type response struct {
 	phrase  string // replaces the usual reason phrase
 
 	// mu orders the heads, since reading the request's body can send one.
-	mu            sync.Mutex
-	out           *bufio.Writer // nil until the first head
-	awaitsInvite  bool          // The client is waiting for "100 Continue".
-	headIsWritten bool
+	mu             sync.Mutex
+	out            *bufio.Writer // nil until the first head
+	awaitsContinue bool          // The client is waiting for "100 Continue".
+	headIsWritten  bool
 
 	// These fields are set with the final head.
 	content io.Writer      // nil if the response can have no body
@@ -48,7 +48,7 @@ type response struct {
 
 func newResponse(c *Conn, r *http.Request, cancel context.CancelFunc) *response {
 	w := &response{conn: c, request: r, cancel: cancel, header: http.Header{}}
-	w.awaitsInvite = r.ContentLength != 0 && r.ProtoAtLeast(1, 1) && expectsContinue(r)
+	w.awaitsContinue = r.ContentLength != 0 && r.ProtoAtLeast(1, 1) && expectsContinue(r)
 	w.body = &requestBody{response: w, source: r.Body, left: r.ContentLength}
 	w.body.ended.Store(r.ContentLength == 0)
 	return w
@@ -64,11 +64,11 @@ func SetReasonPhrase(w http.ResponseWriter, phrase string) {
 
 func (w *response) Header() http.Header { return w.header }
 
-// invite sends "100 Continue", if the client is still waiting for it.
-func (w *response) invite() {
+// sendContinue sends "100 Continue", if the client is still waiting for it.
+func (w *response) sendContinue() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.awaitsInvite {
+	if w.awaitsContinue {
 		w.writeInterim(http.StatusContinue, nil)
 	}
 }
@@ -108,7 +108,7 @@ func (w *response) writeField(name, value string) {
 
 func (w *response) writeInterim(status int, header http.Header) {
 	if status == http.StatusContinue {
-		w.awaitsInvite = false
+		w.awaitsContinue = false
 	}
 	w.startHead(status, "", header)
 	_, _ = w.out.WriteString("\r\n")
@@ -117,7 +117,7 @@ func (w *response) writeInterim(status int, header http.Header) {
 
 func (w *response) writeFinal(status int) {
 	w.headIsWritten = true
-	w.awaitsInvite = false
+	w.awaitsContinue = false
 	r := w.request
 	// The rest of an unread body must not be taken for the next request.
 	w.closes = r.Close || !w.body.ended.Load() || w.conn.server.draining.Load() ||

@@ -4,6 +4,8 @@
 // net/http parses HTTP/1 requests, but its Server does not run their connections. It
 // answers some requests before any handler sees them, cannot set a reason phrase, and
 // chooses by itself when to close. A proxy must log the first and control the others.
+//
+// Start at conn.go for HTTP/1, which request.go and response.go serve, and at http2.go for HTTP/2.
 package httpconn
 
 import (

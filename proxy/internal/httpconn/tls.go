@@ -7,29 +7,18 @@ import (
 	"net"
 )
 
-// A TLSConn is a TLS connection whose Close never blocks.
-type TLSConn struct{ *tls.Conn }
-
-// Close closes the socket. tls.Conn's own could wait five seconds to say goodbye.
-func (c TLSConn) Close() error { return c.NetConn().Close() }
-
-// CloseWrite half-closes both TLS and the socket.
-func (c TLSConn) CloseWrite() error {
-	err := c.Conn.CloseWrite()
-	if half, ok := c.NetConn().(interface{ CloseWrite() error }); ok && err == nil {
-		return half.CloseWrite()
-	}
-	return err
-}
-
 // A HandshakeError is what Read returns if the TLS handshake fails.
 type HandshakeError struct{ Err error }
 
 func (e HandshakeError) Error() string { return e.Err.Error() }
 func (e HandshakeError) Unwrap() error { return e.Err }
 
-const plainAnswer = "HTTP/1.1 400 This proxy needs TLS: use https:// in HTTPS_PROXY\r\n" +
+// plaintextAnswer goes to a client that speaks HTTP to a TLS listener.
+const plaintextAnswer = "HTTP/1.1 400 This proxy needs TLS: use https:// in HTTPS_PROXY\r\n" +
 	"Content-Length: 0\r\nConnection: close\r\n\r\n"
+
+// A TLSConn is a TLS connection to a client or a parent proxy. Its Close never blocks.
+type TLSConn struct{ *tls.Conn }
 
 // Read completes the handshake first, if need be.
 func (c TLSConn) Read(p []byte) (int, error) {
@@ -41,10 +30,22 @@ func (c TLSConn) Read(p []byte) (int, error) {
 		return 0, err // A probe of the port does this.
 	}
 	if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
-		_, _ = io.WriteString(notTLS.Conn, plainAnswer) // A client that has left needs no answer.
+		_, _ = io.WriteString(notTLS.Conn, plaintextAnswer) // A client that has left needs no answer.
 		_ = notTLS.Conn.Close()
 	}
 	return 0, HandshakeError{err}
+}
+
+// Close closes the socket. tls.Conn's own could wait five seconds to send close_notify.
+func (c TLSConn) Close() error { return c.NetConn().Close() }
+
+// CloseWrite half-closes both TLS and the socket.
+func (c TLSConn) CloseWrite() error {
+	err := c.Conn.CloseWrite()
+	if half, ok := c.NetConn().(interface{ CloseWrite() error }); ok && err == nil {
+		return half.CloseWrite()
+	}
+	return err
 }
 
 // A TLSListener gives a TLSConn in place of each *tls.Conn, and other connections as they are.

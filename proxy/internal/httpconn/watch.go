@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// watchAfter spares the tunnels that are set up quickly a goroutine and two system calls.
+// watchAfter delays a Watch, so that a tunnel that is set up quickly needs no goroutine for it.
 const watchAfter = 10 * time.Millisecond
 
 // A Watch notices a client that leaves while the proxy is not reading from it.
