@@ -1,5 +1,7 @@
 // Package budget bounds the memory of the bodies that the proxy holds. When there is no
 // room, it takes memory away from those that stand still, so that they delay no other.
+//
+// Each body has a [Hold] on a [Budget]. A [Spool] is a queue of bytes that has its own hold.
 package budget
 
 import (
@@ -10,8 +12,8 @@ import (
 	"time"
 )
 
-// patience is how long a hold may make no headway before Grow counts it as standing still.
-const patience = 2 * time.Second
+// stallAfter is how long a hold may make no progress before Grow counts it as standing still.
+const stallAfter = 2 * time.Second
 
 // A Budget is a number of bytes that all roles share. Its holds never have more than
 // that in all, except that Grow lets one hold at a time overdraw it.
@@ -87,7 +89,7 @@ func (b *Budget) evictionOrder(h *Hold) []*Hold {
 	now := time.Now()
 	holds := slices.SortedFunc(maps.Keys(b.holds), func(x, y *Hold) int {
 		return cmp.Or(
-			trueFirst(x.standsStill(now), y.standsStill(now)),
+			trueFirst(x.isStalled(now), y.isStalled(now)),
 			trueFirst(!b.isSmall(x.bytes), !b.isSmall(y.bytes)),
 			x.movedAt.Compare(y.movedAt),
 			cmp.Compare(x.number, y.number),

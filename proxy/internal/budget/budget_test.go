@@ -97,7 +97,7 @@ func TestGrowEvictsOnlyAsManyAsItNeeds(t *testing.T) {
 		working.SetWorking(true)
 		dribbling := open(t, b, "a", 25).move(t, 1000)
 		still := open(t, b, "a", 25)
-		time.Sleep(patience)
+		time.Sleep(stallAfter)
 
 		start := time.Now()
 		open(t, b, "b", 25)
@@ -124,7 +124,7 @@ func TestGrowWaitsOnlyWhileOthersMove(t *testing.T) {
 
 		start := time.Now()
 		open(t, b, "a", 10)
-		assert.Equal(t, "the wait for one that has just stopped", time.Since(start).Round(time.Second), patience)
+		assert.Equal(t, "the wait for one that has just stopped", time.Since(start).Round(time.Second), stallAfter)
 		assert.Equal(t, "evicted", evictions(first, overdrawn, third), "--x")
 	})
 }
@@ -137,7 +137,7 @@ func TestRoleWithinItsShareDoesNotWaitLongForAnother(t *testing.T) {
 		overdrawn := open(t, b, "b", 30).move(t, mib)
 		grown := open(t, b, "c", 0).startGrow(t.Context(), mib)
 		assert.Equal(t, "it waits at first", waits(grown), true)
-		time.Sleep(patience)
+		time.Sleep(stallAfter)
 		assert.Equal(t, "it still waits", waits(grown), false)
 		assert.Equal(t, "evicted", evictions(modest, greedy, overdrawn), "-x-")
 	})
@@ -151,11 +151,11 @@ func TestWaitInAQueueThatMovesEvictsNobody(t *testing.T) {
 		first := open(t, b, "a", 41).move(t, mib)
 		open(t, b, "a", 0).move(t, mib).startGrow(t.Context(), 45*mib)
 		third := open(t, b, "a", 0).startGrow(t.Context(), 2*mib)
-		time.Sleep(patience * 3 / 4)
+		time.Sleep(stallAfter * 3 / 4)
 		first.Release()
-		time.Sleep(patience * 3 / 4)
+		time.Sleep(stallAfter * 3 / 4)
 		assert.Equal(t, "evicted while the queue moves", evictions(healthy), "-")
-		time.Sleep(patience / 2)
+		time.Sleep(stallAfter / 2)
 		assert.Equal(t, "it waits once the queue is stuck", waits(third), false)
 	})
 }
@@ -228,7 +228,7 @@ func TestSmallHoldsAreEvictedLast(t *testing.T) {
 		b := New(256 * mib)
 		small, large := open(t, b, "", 1), open(t, b, "", 100)
 		moving := open(t, b, "", 155).move(t, 10*mib)
-		time.Sleep(patience)
+		time.Sleep(stallAfter)
 		open(t, b, "", 100).move(t, 10*mib)
 		assert.Equal(t, "evicted for a large one", evictions(small, large, moving), "-x-")
 		assert.Equal(t, "grown", open(t, b, "", 0).TryGrow(mib), true)
@@ -258,7 +258,7 @@ func TestMovingBodiesAllFinishWithinTheBound(t *testing.T) {
 						if err != nil {
 							t.Errorf("seed %d, body %d: %v", seed, i, err)
 						}
-						time.Sleep(time.Duration(random.Int64N(int64(patience))))
+						time.Sleep(time.Duration(random.Int64N(int64(stallAfter))))
 						h.Moved(mib)
 					}
 					if !stalls {

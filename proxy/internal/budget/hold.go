@@ -22,7 +22,7 @@ type Hold struct {
 	// The budget's lock guards these fields.
 	bytes   int64
 	moved   int64     // since movedAt
-	movedAt time.Time // when it last made headway
+	movedAt time.Time // when it last made progress
 	working bool
 	claim   *claim // nil unless Grow waits
 	err     error  // why it has ended
@@ -81,15 +81,15 @@ func (h *Hold) TryGrow(n int) bool {
 	return true
 }
 
-// Moved reports that n bytes of the body have been received or passed on. Only a stride of
-// them is headway, so that a peer cannot keep its memory by dribbling.
+// Moved reports that n bytes of the body have been received or passed on. Only a whole step
+// counts as progress, so that a peer cannot keep its memory by sending a byte now and then.
 func (h *Hold) Moved(n int) {
 	h.budget.mu.Lock()
 	defer h.budget.mu.Unlock()
 	h.moved += int64(n)
-	// At one stride for each span of patience, a body of any size passes in about a minute.
-	stride := max(16<<10, h.bytes/32)
-	if h.moved >= stride {
+	// At one step in each stallAfter, a body of any size passes in about a minute.
+	step := max(16<<10, h.bytes/32)
+	if h.moved >= step {
 		h.moved = 0
 		h.movedAt = time.Now()
 	}
@@ -104,8 +104,8 @@ func (h *Hold) SetWorking(working bool) {
 	h.movedAt = time.Now()
 }
 
-func (h *Hold) standsStill(now time.Time) bool {
-	return h.claim == nil && !h.working && now.Sub(h.movedAt) >= patience
+func (h *Hold) isStalled(now time.Time) bool {
+	return h.claim == nil && !h.working && now.Sub(h.movedAt) >= stallAfter
 }
 
 // Shrink gives back n bytes, or all if it has fewer.

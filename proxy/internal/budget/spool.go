@@ -33,7 +33,7 @@ func (b *Budget) NewSpool(role string, onLoss func()) *Spool {
 	return s
 }
 
-// Write never fails. It is no headway, so that a spool whose reader stalls is evicted first.
+// Write never fails. It does not count as progress, so that a spool whose reader stalls is evicted first.
 func (s *Spool) Write(p []byte) (int, error) {
 	for rest := s.fillLastChunk(p); len(rest) > 0; rest = s.fillLastChunk(rest) {
 		if !s.hold.TryGrow(chunkBytes) {
@@ -70,12 +70,12 @@ func (s *Spool) addChunk() {
 }
 
 // Fill writes what r has, for a reader that starts only afterwards. Unlike Write it counts
-// as headway. It returns how many bytes r had, and its error other than io.EOF.
-func (s *Spool) Fill(r io.Reader) (int64, error) { return io.Copy(headwayWriter{s}, r) }
+// as progress. It returns how many bytes r had, and its error other than io.EOF.
+func (s *Spool) Fill(r io.Reader) (int64, error) { return io.Copy(progressWriter{s}, r) }
 
-type headwayWriter struct{ spool *Spool }
+type progressWriter struct{ spool *Spool }
 
-func (w headwayWriter) Write(p []byte) (int, error) {
+func (w progressWriter) Write(p []byte) (int, error) {
 	w.spool.hold.Moved(len(p))
 	return w.spool.Write(p)
 }
@@ -146,7 +146,7 @@ func (s *Spool) Close() error {
 	return nil
 }
 
-// lose tells the owner before the reader, who would otherwise end without the cause.
+// lose calls onLoss before it wakes the reader, who would otherwise end without the cause.
 func (s *Spool) lose() {
 	s.mu.Lock()
 	wasOpen := s.dropped == nil

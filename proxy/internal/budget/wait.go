@@ -59,13 +59,13 @@ func (b *Budget) makeRoom(h *Hold) bool {
 	}
 	others := b.evictionOrder(h)
 	for _, other := range others {
-		if !b.fits(h.claim.bytes) && other.standsStill(time.Now()) {
+		if !b.fits(h.claim.bytes) && other.isStalled(time.Now()) {
 			b.evict(other)
 		}
 	}
 	// A role could otherwise keep all others waiting, with bodies that only just move.
 	share := b.fairShare(h.role)
-	isStuck := time.Since(h.claim.since) >= patience && time.Since(b.lastTurn) >= patience
+	isStuck := time.Since(h.claim.since) >= stallAfter && time.Since(b.lastTurn) >= stallAfter
 	if isStuck && b.roles[h.role]+h.claim.bytes <= share {
 		for _, other := range others {
 			if !b.fits(0) && other.bytes > 0 && b.roles[other.role] > share {
@@ -87,7 +87,7 @@ func (b *Budget) recheckSoon() {
 	if b.recheck != nil {
 		return
 	}
-	b.recheck = time.AfterFunc(patience/20, func() {
+	b.recheck = time.AfterFunc(stallAfter/20, func() {
 		b.mu.Lock()
 		defer b.unlock()
 		b.recheck = nil

@@ -1,5 +1,6 @@
 // Package hello reads the start of a TLS handshake without taking part in it.
-// Its readers take bytes as they arrive, however the stream was split.
+// [Receive] reads the first ClientHello, and a [Guard] checks a second one. Both take
+// bytes as they arrive, however the stream was split.
 package hello
 
 import (
@@ -18,6 +19,9 @@ const (
 	recordHeaderBytes  = 5
 	messageHeaderBytes = 4
 	maxRecordBytes     = 1 << 14
+
+	// majorVersion is the second byte of a record in every version of TLS.
+	majorVersion = 3
 
 	recordChangeCipher = 20
 	recordAlert        = 21
@@ -44,18 +48,18 @@ type Hello struct {
 	Size       int // of its records
 }
 
-// A Reader finds the ClientHello at the start of a stream. The zero value is ready.
-type Reader struct {
+// A parser finds the ClientHello at the start of a stream. The zero value is ready.
+type parser struct {
 	message []byte // handshake bytes so far
 	used    int    // stream bytes in the records that they came from
 }
 
 // Read takes the whole stream so far; each call's must extend the last one's.
 // It reports done once the hello is complete.
-func (r *Reader) Read(stream []byte) (h Hello, done bool, err error) {
+func (p *parser) Read(stream []byte) (h Hello, done bool, err error) {
 	for {
-		rest := stream[r.used:]
-		if len(rest) > 0 && rest[0] != recordHandshake || len(rest) > 1 && rest[1] != 3 {
+		rest := stream[p.used:]
+		if len(rest) > 0 && rest[0] != recordHandshake || len(rest) > 1 && rest[1] != majorVersion {
 			return h, false, errNotHello
 		}
 		if len(rest) < recordHeaderBytes {
@@ -65,33 +69,35 @@ func (r *Reader) Read(stream []byte) (h Hello, done bool, err error) {
 		if size == recordHeaderBytes || size > recordHeaderBytes+maxRecordBytes {
 			return h, false, errMalformed
 		}
-		if r.used+size > maxBytes {
+		if p.used+size > maxBytes {
 			return h, false, errTooLarge
 		}
 		if len(rest) < size {
 			return h, false, nil
 		}
-		if fragment := rest[recordHeaderBytes:size:size]; r.message == nil {
-			r.message = fragment // most hellos are one record, and need no copy
+		fragment := rest[recordHeaderBytes:size:size]
+		if p.message == nil {
+			p.message = fragment // Most hellos are one record, and need no copy.
 		} else {
-			r.message = append(r.message, fragment...)
+			p.message = append(p.message, fragment...)
 		}
-		r.used += size
+		p.used += size
 
-		if r.message[0] != messageClientHello {
+		if p.message[0] != messageClientHello {
 			return h, false, errNotHello
 		}
-		if len(r.message) < messageHeaderBytes {
+		if len(p.message) < messageHeaderBytes {
 			continue
 		}
-		switch want := messageHeaderBytes + int(binary.BigEndian.Uint32(r.message)&0xffffff); {
+		want := messageHeaderBytes + int(binary.BigEndian.Uint32(p.message)&0xffffff)
+		switch {
 		case want > maxBytes:
 			return h, false, errTooLarge
-		case len(r.message) > want: // the excess could be a second hello
+		case len(p.message) > want: // The excess could be a second hello.
 			return h, false, errMalformed
-		case len(r.message) == want:
-			h, err = parse(r.message[messageHeaderBytes:])
-			h.Size = r.used
+		case len(p.message) == want:
+			h, err = parse(p.message[messageHeaderBytes:])
+			h.Size = p.used
 			return h, err == nil, err
 		}
 	}
@@ -151,9 +157,9 @@ type MalformedError struct{ error }
 // It returns all that was read, of which the hello is the first Size bytes. An
 // error is a MalformedError, or else the reader's.
 func Receive(client io.Reader, got []byte) ([]byte, Hello, error) {
-	var reader Reader
+	var p parser
 	for {
-		h, done, err := reader.Read(got)
+		h, done, err := p.Read(got)
 		if err != nil {
 			return nil, Hello{}, MalformedError{err}
 		}

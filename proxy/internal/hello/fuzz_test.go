@@ -38,9 +38,9 @@ func FuzzClientHello(f *testing.F) {
 	f.Add(records(recordHandshake, 7, message(sni("a.example"))), uint8(0))
 	f.Add(whole(message(sni("a.example"), sni("b.example"))), uint8(3))
 	f.Fuzz(func(t *testing.T, stream []byte, step uint8) {
-		h, done, err := new(Reader).Read(stream)
+		h, done, err := new(parser).Read(stream)
 
-		var r Reader
+		var r parser
 		for n := 0; ; n = min(n+int(step)+1, len(stream)) {
 			got, gotDone, gotErr := r.Read(stream[:n])
 			if gotDone || gotErr != nil || n == len(stream) {

@@ -37,7 +37,7 @@ func whole(message []byte) []byte { return records(recordHandshake, maxRecordByt
 func TestReadHoweverItIsSplit(t *testing.T) {
 	for _, size := range []int{1, 3, 40, maxRecordBytes} {
 		stream := records(recordHandshake, size, message([]byte{0xfe, 0x0d, 0, 0}, sni("a.example")))
-		var r Reader
+		var r parser
 		for n := range len(stream) {
 			if _, done, err := r.Read(stream[:n]); done || err != nil {
 				t.Fatalf("records of %d, after %d bytes: %v, %v", size, n, done, err)
@@ -71,7 +71,7 @@ func TestReadRefuses(t *testing.T) {
 		"declared too large":    {whole([]byte{1, 1, 0, 0}), errTooLarge},
 		"too many records":      {records(recordHandshake, 1, message(padding)), errTooLarge},
 	} {
-		if _, done, err := new(Reader).Read(c.stream); done || !errors.Is(err, c.want) {
+		if _, done, err := new(parser).Read(c.stream); done || !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, %v; want %v", name, done, err, c.want)
 		}
 	}

@@ -20,11 +20,12 @@ type Guard struct {
 	once     sync.Once
 	retry    bool
 
-	server, serverHello []byte // an unfinished record; the hello so far
+	server      []byte // It is the start of a record that has not all arrived.
+	serverHello []byte // It is the part of the ServerHello in earlier records.
 
 	client  []byte // bytes held back
 	passing int    // bytes left of a record that is being let through
-	second  Reader
+	second  parser
 }
 
 // NewGuard returns a Guard that gives a second ClientHello to check.
@@ -41,8 +42,10 @@ func (g *Guard) FromServer(chunk []byte) (done bool) {
 		chunk = append(g.server, chunk...)
 	}
 	for len(chunk) > 0 {
-		if chunk[0] < recordChangeCipher || chunk[0] > recordHandshake || len(chunk) > 1 && chunk[1] != 3 {
-			return g.answer(false)
+		mayPrecedeHello := chunk[0] >= recordChangeCipher && chunk[0] <= recordHandshake
+		if !mayPrecedeHello || len(chunk) > 1 && chunk[1] != majorVersion {
+			g.answer(false)
+			return true
 		}
 		if len(chunk) < recordHeaderBytes {
 			break
@@ -52,7 +55,9 @@ func (g *Guard) FromServer(chunk []byte) (done bool) {
 			body := chunk[recordHeaderBytes:min(size, len(chunk), recordHeaderBytes+randomEnd)]
 			message := append(g.serverHello, body...)
 			if len(message) >= randomEnd {
-				return g.answer(message[0] == messageServerHello && bytes.Equal(message[randomStart:randomEnd], retryRandom[:]))
+				hasRetryRandom := bytes.Equal(message[randomStart:randomEnd], retryRandom[:])
+				g.answer(message[0] == messageServerHello && hasRetryRandom)
+				return true
 			}
 			if len(chunk) >= size {
 				g.serverHello = message
@@ -71,12 +76,14 @@ func (g *Guard) FromServer(chunk []byte) (done bool) {
 // Not knowing counts as a retry, so that nothing unchecked passes.
 func (g *Guard) ServerGone() { g.answer(true) }
 
-func (g *Guard) answer(retry bool) bool {
+// answer records whether the server asked for a retry. Only its first call counts.
+func (g *Guard) answer(retry bool) {
 	g.once.Do(func() {
-		g.retry, g.server, g.serverHello = retry, nil, nil
+		g.retry = retry
+		g.server = nil
+		g.serverHello = nil
 		close(g.answered)
 	})
-	return true
 }
 
 // FromClient takes each chunk after the first hello, and returns what may be
@@ -106,7 +113,8 @@ func (g *Guard) FromClient(chunk []byte) (forward []byte, done bool, err error) 
 			g.passing = recordSize(chunk[n:])
 		}
 		step := min(g.passing, len(chunk)-n)
-		n, g.passing = n+step, g.passing-step
+		n += step
+		g.passing -= step
 	}
 	g.client = bytes.Clone(chunk[n:])
 	return chunk[:n], false, nil
@@ -120,7 +128,7 @@ func (g *Guard) secondHello(chunk []byte, start int) (forward []byte, done bool,
 		return chunk, true, nil
 	}
 	if start > 0 || len(g.client) == 0 {
-		g.client = bytes.Clone(chunk[start:]) // the caller reuses its buffer
+		g.client = bytes.Clone(chunk[start:]) // The caller reuses its buffer.
 	} else {
 		g.client = chunk
 	}

@@ -15,8 +15,8 @@ const (
 
 // A pipe carries bytes from one socket to another inside the kernel.
 type pipe struct {
-	r, w uintptr
-	held int
+	r, w uintptr // These are the descriptors of its two ends.
+	held int     // So many bytes are in it.
 }
 
 var pipes struct {

@@ -1,5 +1,8 @@
 // Package relay copies bytes between two connections, in both directions. It
 // knows nothing of what they carry.
+//
+// [Start] runs one stream (stream.go) for each direction. On Linux, a stream splices bulk
+// transfers through a pipe, and gives its goroutine up to a [Poller] while it is quiet.
 package relay
 
 import (

@@ -31,7 +31,7 @@ func CloseWrite(conn io.Writer) error {
 }
 
 // KeepAlive makes TCP find a dead peer, and keeps NAT entries alive. It takes
-// four system calls, so callers spare the connections that end quickly.
+// four system calls, so callers skip it for the connections that end quickly.
 func KeepAlive(conn net.Conn) {
 	if tcp, ok := beneath(conn).(*net.TCPConn); ok {
 		// This fails only once the connection is closed.

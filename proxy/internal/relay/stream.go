@@ -35,7 +35,7 @@ type stream struct {
 	dst    net.Conn
 	sender sender
 	relay  *relay // nil in tests of one direction
-	ticket int32  // under which it was last parked; the Poller's lock guards it
+	ticket int32  // It is the key under which it was last parked. The Poller's lock guards it.
 
 	isWhole atomic.Bool // The source has ended cleanly, and all of it was written.
 

@@ -11,7 +11,7 @@ import (
 // bulkBytes in one read mark a flow for which splice is cheaper than copying.
 const bulkBytes = 32 << 10
 
-// quietAfter is how long a stream keeps its goroutine without a byte, up to twice over.
+// A stream that has had no byte gives its goroutine up after between one and two quietAfters.
 const quietAfter = 50 * time.Millisecond
 
 // copy forwards until the source ends, which is no error, or until errQuiet. It holds a buffer or
@@ -132,7 +132,8 @@ func (s *stream) drain(p *pipe, n int) error {
 	return s.deliver(func() error {
 		var errno syscall.Errno
 		err := raw.Write(func(fd uintptr) bool {
-			for errno = 0; p.held > 0 && errno == 0; {
+			errno = 0
+			for p.held > 0 && errno == 0 {
 				var sent int
 				sent, errno = p.empty(fd)
 				s.Count.Add(int64(sent))

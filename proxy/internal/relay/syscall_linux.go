@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These calls never block, so the scheduler need not be told of them. Telling
+// splice and read never block, so the scheduler need not be told of them. Telling
 // it wakes other threads, which costs more than the calls do.
 
 func splice(from, to uintptr, limit int) (int, syscall.Errno) {
