@@ -34,7 +34,8 @@ func (r *Resolver) follow(ctx context.Context, name string, qtype uint16) family
 			return f
 		}
 		for alias := cname(reply, name); alias != nil; alias = cname(reply, name) {
-			if hops++; hops > maxHops {
+			hops++
+			if hops > maxHops {
 				f.err = fmt.Errorf("the CNAME chain loops or has more than %d hops", maxHops)
 				return f
 			}

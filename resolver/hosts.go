@@ -1,107 +1,74 @@
 package resolver
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// A HostsFile holds the answers of a hosts file. A nil HostsFile has none.
-type HostsFile struct {
-	names   atomic.Pointer[table]
-	watcher file.Watcher[table]
-}
+const systemHostsPath = "/etc/hosts"
 
-// LoadHosts reads a hosts file. An error names the file, and the line if there is one.
-func LoadHosts(path string) (*HostsFile, error) {
-	f := &HostsFile{}
-	f.watcher.Load = func() (table, error) { return read(path) }
-	f.watcher.Watch(path)
-	names, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	f.names.Store(&names)
-	return f, nil
-}
+// HostsHint is the fix for a name that only the system's hosts file knows.
+const HostsHint = "give --hosts-file " + systemHostsPath + ", or put the name in your own --hosts-file"
 
-// Addresses returns the answer for a canonical name, or nil. It must not be modified.
-func (f *HostsFile) Addresses(host string) []netip.Addr {
-	if f == nil {
-		return nil
-	}
-	return (*f.names.Load())[host]
-}
-
-// Follower returns what takes up the file's changes, and tells say of each. While the
-// file is broken or missing, the old answers stay.
-func (f *HostsFile) Follower(say safetext.Printer) file.Follower {
-	warned := false
-	f.watcher.Apply = func(names table) error {
-		old := f.names.Swap(&names)
-		if warned || !maps.EqualFunc(*old, names, slices.Equal) {
-			go say("the new hosts file is in use") // Standard error may be blocked.
-		}
-		warned = false
-		return nil
-	}
-	f.watcher.Fail = func(err error) {
-		warned = true
-		go say("warning: the old hosts file stays in use: %w", err)
-	}
-	return &f.watcher
-}
-
-const (
-	systemPath = "/etc/hosts"
-	// note ends the detail of a refusal, which the log has and the client does not.
-	note = "; it is in " + systemPath + ", which is read only with --hosts-file"
-
-	// HostsHint is the fix for a name that only the system's hosts file knows.
-	HostsHint = "give --hosts-file " + systemPath + ", or put the name in your own --hosts-file"
-)
-
-// A HostsResolver asks a hosts file, and then DNS. It is safe for concurrent use.
-type HostsResolver struct {
-	File *HostsFile // may be nil
-	DNS  func(context.Context, policy.Admitted) ([]netip.Addr, error)
+// Hosts holds the answers of the operator's hosts file. The system's file gives no answers,
+// and is read only to explain why a name did not resolve. A nil Hosts does neither.
+type Hosts struct {
+	answers file.Live[hostTable]
 
 	mu            sync.Mutex
-	system        table // only ever used for hints
+	system        hostTable
 	systemVersion file.Version
 }
 
-// Lookup returns the file's answer if it has one, and then sends no query.
-func (r *HostsResolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-	host := a.Target().Host()
-	if answer := r.File.Addresses(host); answer != nil {
-		return answer, nil
-	}
-	answer, err := r.DNS(ctx, a)
-	refusal, refused := errors.AsType[*policy.Refusal](err)
-	if refused && refusal.Reason == policy.Unresolvable && r.systemKnows(host) {
-		refusal.Detail += note
-		refusal.Setting = policy.HostsFileSetting
-		refusal.Hint = HostsHint
-	}
-	return answer, err
+// LoadHosts reads a hosts file, unless path is "". say is told of each later change.
+// An error names the file, and the line if there is one.
+func LoadHosts(path string, say safetext.Printer) (*Hosts, error) {
+	h := &Hosts{answers: file.Live[hostTable]{
+		Name:  "hosts file",
+		Load:  func() (hostTable, error) { return readHosts(path) },
+		Equal: func(a, b hostTable) bool { return maps.EqualFunc(a, b, slices.Equal) },
+		Say:   say,
+	}}
+	return h, h.answers.Start(path)
 }
 
-func (r *HostsResolver) systemKnows(host string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	version := file.Stat(systemPath)
-	if version.IsRegular() && version != r.systemVersion {
-		r.systemVersion = version
-		r.system, _ = read(systemPath) // The good lines are enough for a hint.
+// Addresses returns the answer for a canonical name, or nil. It must not be modified.
+func (h *Hosts) Addresses(host string) []netip.Addr {
+	if h == nil {
+		return nil
 	}
-	return r.system[host] != nil
+	return h.answers.Value()[host]
+}
+
+// Refresh takes up the file's changes. While it is broken or missing, the old answers stay.
+func (h *Hosts) Refresh(when file.When) { h.answers.Refresh(when) }
+
+// explain adds the fix to a lookup's error, if the system's file has the name that DNS lacks.
+func (h *Hosts) explain(host string, err error) {
+	refusal, refused := errors.AsType[*policy.Refusal](err)
+	if h == nil || !refused || refusal.Reason != policy.Unresolvable || !h.systemKnows(host) {
+		return
+	}
+	// The log has the detail, and the client does not.
+	refusal.Detail += "; it is in " + systemHostsPath + ", which is read only with --hosts-file"
+	refusal.Setting = policy.HostsFileSetting
+	refusal.Hint = HostsHint
+}
+
+func (h *Hosts) systemKnows(host string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	version := file.Stat(systemHostsPath)
+	if version.IsRegular() && version != h.systemVersion {
+		h.systemVersion = version
+		h.system, _ = readHosts(systemHostsPath) // The good lines are enough for a hint.
+	}
+	return h.system[host] != nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
@@ -34,7 +35,7 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 		"zone":     "::1%lo0 a.test\n" + clean,
 		"numbers":  clean + "172.17.0.2 123456789012\n0.0.0.0 0.0.0.0\n",
 	} {
-		names, err := read(write(t, text))
+		names, err := readHosts(write(t, text))
 		assert.Must(t, err)
 		assert.Equal(t, name, fmt.Sprint(names), "map[a.test:[127.0.0.1 ::1] b.test:[127.0.0.1]]")
 	}
@@ -56,7 +57,7 @@ func TestBadFiles(t *testing.T) {
 		strings.Repeat("#", 8<<20+1):         ": the file is larger than the limit of 8 MiB",
 	} {
 		path := write(t, text)
-		_, err := LoadHosts(path)
+		_, err := LoadHosts(path, nil)
 		assert.Contains(t, "error", fmt.Sprint(err), path+want)
 	}
 }
@@ -65,15 +66,14 @@ func TestOnlyNewsIsSaid(t *testing.T) { synctest.Test(t, testOnlyNewsIsSaid) }
 
 func testOnlyNewsIsSaid(t *testing.T) {
 	path := write(t, "127.0.0.1 a.test\n")
-	f, err := LoadHosts(path)
-	assert.Must(t, err)
 	said := make(chan string, 8)
-	follower := f.Follower(func(format string, args ...any) { said <- assert.Message(fmt.Errorf(format, args...)) })
+	f, err := LoadHosts(path, func(format string, args ...any) { said <- assert.Message(fmt.Errorf(format, args...)) })
+	assert.Must(t, err)
 	wantAfterReread := func(answer string, messages int) {
 		t.Helper()
-		follower.Reread()
+		f.Refresh(file.AtOnce)
 		time.Sleep(time.Second)
-		follower.Poll()
+		f.Refresh(file.IfChanged)
 		synctest.Wait()
 		assert.Equal(t, "answer", fmt.Sprint(f.Addresses("a.test")), answer)
 		assert.Equal(t, "messages", len(said), messages)

@@ -14,22 +14,26 @@ import (
 )
 
 const (
-	maxFileMiB = 8
+	maxHostsMiB = 8
 	// maxAddresses bounds one name's answer, which every record of it repeats.
 	maxAddresses = 64
 )
 
-// A table holds the addresses of each name, which is in canonical form.
-type table map[string][]netip.Addr
+// A hostTable holds the addresses of each name, which is in canonical form.
+type hostTable map[string][]netip.Addr
 
-// read returns what the good lines of a file say, and an error for the first bad one.
-func read(path string) (table, error) {
-	data, err := file.ReadText(path, maxFileMiB)
+// readHosts returns what the good lines of a file say, and an error for the first bad one.
+// The path "" stands for no file, which has no names.
+func readHosts(path string) (hostTable, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := file.ReadText(path, maxHostsMiB)
 	if err != nil {
 		return nil, err
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	names := table{}
+	names := hostTable{}
 	var firstErr error
 	err = file.Lines(strings.NewReader(text), len(text), func(line file.Line) error {
 		if err := names.addLine(string(line.Text)); err != nil && firstErr == nil {
@@ -41,7 +45,7 @@ func read(path string) (table, error) {
 	return names, cmp.Or(err, firstErr)
 }
 
-func (t table) addLine(line string) error {
+func (t hostTable) addLine(line string) error {
 	line, _, _ = strings.Cut(line, "#")
 	words := strings.Fields(line)
 	if len(words) == 0 {
@@ -63,7 +67,7 @@ func (t table) addLine(line string) error {
 	return nil
 }
 
-func (t table) addName(name string, addr netip.Addr) error {
+func (t hostTable) addName(name string, addr netip.Addr) error {
 	target, err := policy.ParseAuthority(name + ":443")
 	if err != nil && strings.ContainsFunc(name, isForeignToNames) {
 		return fmt.Errorf("%.64q is not a host name", name)
@@ -82,12 +86,12 @@ func (t table) addName(name string, addr netip.Addr) error {
 		return fmt.Errorf("%s has more than %d addresses", host, maxAddresses)
 	}
 	// IPv4 comes first, as in the resolver's answers.
-	place := slices.IndexFunc(addrs, netip.Addr.Is6)
-	if place < 0 || addr.Is6() {
-		place = len(addrs)
+	index := slices.IndexFunc(addrs, netip.Addr.Is6)
+	if index < 0 || addr.Is6() {
+		index = len(addrs)
 	}
 	// Without spare capacity, callers that append do not share memory.
-	t[host] = slices.Clip(slices.Insert(addrs, place, addr))
+	t[host] = slices.Clip(slices.Insert(addrs, index, addr))
 	return nil
 }
 

@@ -2,8 +2,14 @@
 //
 // It decides nothing: every address in an answer is handed on, and the caller
 // must have the policy judge them each time, cached or not. It asks only the
-// servers it was given, for exactly the name admitted. It does not read
-// /etc/hosts and has no search list.
+// servers it was given, for exactly the name admitted. It has no search list,
+// and takes answers from a hosts file only if it is given one.
+//
+// Start at [Resolver.Lookup]. A name that is not cached is asked for in both families
+// (result.go), along its CNAME chain (chain.go), of one server after another
+// (failover.go), and each reply is checked against its question (exchange.go).
+//
+// Only the names in the example will stay as they are. The rest serve fetchgate's commands.
 package resolver
 
 import (
@@ -38,8 +44,10 @@ const (
 type Config struct {
 	// Servers are recursive name servers, in order of preference.
 	Servers []netip.AddrPort
-	// Observe, if set, is called once for each Lookup of a name, whatever the
-	// outcome, on the caller's goroutine. An IP literal is not a name.
+	// Hosts, if set, is asked first. A name that it has causes no query.
+	Hosts *Hosts
+	// Observe, if set, is called once for each Lookup that needs DNS or its cache,
+	// whatever the outcome, on the caller's goroutine.
 	Observe func(cached bool, took time.Duration)
 }
 
@@ -47,12 +55,13 @@ type Config struct {
 // use, and holds no socket or goroutine while no query is under way.
 type Resolver struct {
 	servers   []netip.AddrPort
+	hosts     *Hosts
 	preferred atomic.Int64 // index of the last server that worked
 	observe   func(cached bool, took time.Duration)
 	cache     *cache
 	flights   singleflight.Group
 
-	// Fields so that tests need not race the real clock.
+	// These are fields so that tests need not race the real clock.
 	timeout, hedge, grace time.Duration
 	now                   func() time.Time
 }
@@ -72,6 +81,7 @@ func New(c Config) (*Resolver, error) {
 	}
 	return &Resolver{
 		servers: slices.Clone(c.Servers),
+		hosts:   c.Hosts,
 		observe: c.Observe,
 		cache:   newCache(),
 		timeout: lookupTimeout,
@@ -89,7 +99,11 @@ func New(c Config) (*Resolver, error) {
 // at once with an error that also matches ctx.Err(); the query carries on for
 // other callers and the cache.
 func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-	return r.lookUp(ctx, a.Target())
+	addrs, err := r.lookUp(ctx, a.Target())
+	if err != nil {
+		r.hosts.explain(a.Target().Host(), err)
+	}
+	return addrs, err
 }
 
 // LookupParent is Lookup for a parent proxy, whose name comes from the operator and needs
@@ -105,6 +119,9 @@ func (r *Resolver) lookUp(ctx context.Context, target policy.Target) ([]netip.Ad
 	}
 	if addr := target.Addr(); addr.IsValid() {
 		return []netip.Addr{addr}, nil
+	}
+	if addrs := r.hosts.Addresses(host); addrs != nil {
+		return addrs, nil
 	}
 
 	start := r.now()

@@ -73,15 +73,18 @@ func merge(host string, v4, v6 family) result {
 
 	res.ttl = min(res.ttl, maxNegativeTTL)
 	if !v4.soa || !v6.soa {
-		res.ttl = 0 // only an SOA says how long an absence lasts, and a failure has none
+		res.ttl = 0 // Only an SOA says how long an absence lasts, and a failure has none.
 	}
 	switch {
 	case v4.nxdomain || v6.nxdomain:
-		res.reason, res.detail = policy.Unresolvable, host+" does not exist (NXDOMAIN)"
+		res.reason = policy.Unresolvable
+		res.detail = host + " does not exist (NXDOMAIN)"
 	case failure != nil:
-		res.reason, res.detail = policy.DNSFailure, failure.Error()
+		res.reason = policy.DNSFailure
+		res.detail = failure.Error()
 	default:
-		res.reason, res.detail = policy.Unresolvable, host+" has no A or AAAA record"
+		res.reason = policy.Unresolvable
+		res.detail = host + " has no A or AAAA record"
 	}
 	return res
 }

@@ -22,9 +22,10 @@ import (
 func (o *options) build(cmd *cobra.Command) (err error) {
 	o.clearSummary()
 	gate := backlog.Gate{Role: o.role}
-	if gate.Lookup, err = o.dns.Lookup(); err != nil {
+	if gate.Names, err = o.dns.Resolver(); err != nil {
 		return err
 	}
+	gate.Names.Remember = true
 	if o.policy != "" {
 		if gate.Policy, err = cli.LoadPolicy(cmd, policy.Config{File: o.policy}); err != nil {
 			return err

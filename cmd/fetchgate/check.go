@@ -22,6 +22,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 const maxURLBytes = 64 << 10
@@ -32,7 +33,7 @@ type checkOptions struct {
 	role, method string
 
 	loaded          *policy.Policy
-	lookup          check.Lookup
+	lookup          *check.Resolver
 	starts          startURLs
 	judged, refused int
 }
@@ -67,7 +68,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if o.loaded, err = o.load(cmd); err != nil {
 		return err
 	}
-	if err := cli.CheckRole(o.loaded, o.role); err != nil {
+	if err := check.Role(o.loaded, o.role); err != nil {
 		return err
 	}
 	if o.method = strings.ToUpper(o.method); !httpguts.ValidHeaderFieldName(o.method) { // both are tokens
@@ -77,14 +78,12 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 		return hint.Add(errors.New("--method: CONNECT only opens the tunnel"),
 			"give the method of the request inside it")
 	}
-	if o.lookup, err = o.dns.Lookup(); err != nil {
+	if o.lookup, err = o.dns.Resolver(); err != nil {
 		return err
 	}
-	withHosts, err := o.hosts.Before(o.lookup)
-	if err != nil {
+	if o.lookup.Hosts, err = resolver.LoadHosts(o.hostsFile, sayTo(cmd)); err != nil {
 		return err
 	}
-	o.lookup = o.dns.FixedBefore(withHosts.Lookup)
 	if len(args) == 0 {
 		out := cmd.OutOrStdout()
 		if o.json {

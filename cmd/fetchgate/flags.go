@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log"
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -22,20 +20,24 @@ import (
 
 // sharedFlags are those of every command that has a policy.
 type sharedFlags struct {
-	policy   policy.Config
-	dns      cli.DNSFlags
-	hosts    cli.HostsFlag
-	upstream string
-	parent   *url.URL // set by load; nil without --upstream-proxy
+	policy    policy.Config
+	dns       cli.DNSFlags
+	hostsFile string
+	upstream  string
+
+	parent *url.URL        // set by load; nil without --upstream-proxy
+	hosts  *resolver.Hosts // set by configure
 }
 
 func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(cli.File(&s.policy.File), "policy", "policy `FILE`")
-		flags.StringArrayVar(&s.policy.Sources, "sources", nil, "also allow the enabled sources in `FILE`; repeatable")
+		flags.StringArrayVar(&s.policy.Sources, "sources", nil,
+			"also allow the enabled sources in `FILE`; repeatable")
 		flags.StringArrayVar(&s.policy.Allow, "allow", nil, "also allow a host `PATTERN`; repeatable")
 		s.dns.AddServers(flags)
-		s.hosts.AddTo(flags)
+		flags.Var(cli.File(&s.hostsFile), "hosts-file",
+			"take answers from `FILE`, in the format of /etc/hosts, before asking DNS")
 		s.addUpstream(flags)
 	})
 }
@@ -43,7 +45,7 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 var errNoPolicy = hint.Add(errors.New("there is no policy"),
 	"give --policy FILE, --sources FILE or --allow HOST")
 
-// load has no default file, since an agent could plant one.
+// load loads the policy. There is no default file, since an agent could plant one.
 func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 	if s.policy.File == "" && len(s.policy.Sources) == 0 && len(s.policy.Allow) == 0 {
 		return nil, errNoPolicy
@@ -54,35 +56,33 @@ func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 	return cli.LoadPolicy(cmd, s.policy)
 }
 
-// configure gives a proxy its policy, its resolver and a place for messages.
-func (s *sharedFlags) configure(cmd *cobra.Command, cfg *proxy.Config, observe func(bool, time.Duration)) (err error) {
-	cfg.ErrorLog = log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
-	if cfg.Policy, err = s.load(cmd); err != nil {
+// configure gives a proxy its policy, its resolver, its parent and its log of errors.
+// observe may be nil.
+func (s *sharedFlags) configure(
+	cmd *cobra.Command, cfg *proxy.Config, observe func(cached bool, took time.Duration),
+) error {
+	loaded, err := s.load(cmd)
+	if err != nil {
 		return err
 	}
+	serve.WarnOfMode(sayTo(cmd), loaded)
+	servers, err := s.dns.Servers()
+	if err != nil {
+		return err
+	}
+	if s.hosts, err = resolver.LoadHosts(s.hostsFile, sayTo(cmd)); err != nil {
+		return err
+	}
+	names, err := resolver.New(resolver.Config{Servers: servers, Hosts: s.hosts, Observe: observe})
+	if err != nil {
+		return err
+	}
+	cfg.Policy = loaded
+	cfg.Resolver = names
 	cfg.Upstream = s.parent
-	serve.WarnOfMode(sayTo(cmd), cfg.Policy)
-	dns, err := s.dns.Config()
-	if err != nil {
-		return err
-	}
-	dns.Observe = observe
-	live, err := resolver.New(dns)
-	if err != nil {
-		return err
-	}
-	withHosts, err := s.hosts.Before(live.Lookup)
-	if err != nil {
-		return err
-	}
-	cfg.Resolver = withHosts
-	cfg.LookupParent = func(ctx context.Context, parent policy.Target) ([]netip.Addr, error) {
-		if answer := withHosts.File.Addresses(parent.Host()); answer != nil {
-			return answer, nil
-		}
-		return live.LookupParent(ctx, parent)
-	}
+	cfg.LookupParent = names.LookupParent
 	cfg.DialHint, cfg.LookupHint = s.parentHints()
+	cfg.ErrorLog = log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
 	return nil
 }
 

@@ -118,7 +118,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	o.Argv = argv
-	o.HostsFile = o.hosts.Path
+	o.HostsFile = o.hostsFile
 	o.Say = sayTo(cmd)
 	return run.Run(cmd.Context(), o.Options)
 }

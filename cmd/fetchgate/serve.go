@@ -67,7 +67,7 @@ func runServe(cmd *cobra.Command, shared *sharedFlags, o serve.Options) error {
 	o.Proxy.Audit = cmd.OutOrStdout()
 	o.Policy = shared.policy
 	o.Say = sayTo(cmd)
-	o.Hosts = shared.hosts.Followers(o.Say)
+	o.Hosts = shared.hosts
 	err := serve.Run(cmd.Context(), o)
 	if _, atRunTime := errors.AsType[*serve.Failure](err); atRunTime {
 		return cli.Fail(err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/netip"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/check"
@@ -16,16 +15,9 @@ type Gate struct {
 	Sources *policy.Policy // allows the enabled sources, and nothing else
 	Policy  *policy.Policy // must allow a URL too; may be nil
 	Role    string         // under Policy
-	Lookup  check.Lookup
+	Names   *check.Resolver
 	Seen    *Seen          // must show a URL too; may be nil
 	OffSite *policy.Policy // judges a URL that Seen shows on a host that is no source; may be nil
-
-	answers map[string]answer // so that one run has one view of a host
-}
-
-type answer struct {
-	addrs []netip.Addr
-	err   error
 }
 
 // Judge sets p's Record and, if it is rejected, its Refusal. A forbidden URL
@@ -68,7 +60,7 @@ func (g *Gate) judgeURL(ctx context.Context, p *Proposal) error {
 	if worthAQuery {
 		// If the addresses are refused, the record still names the source.
 		listed := result.Admitted
-		result, err = g.judgeTarget(ctx, p, t, g.lookup)
+		result, err = g.judgeTarget(ctx, p, t, g.Names)
 		result.Admitted = listed
 	}
 	p.Record.SetVerdict(result)
@@ -92,22 +84,22 @@ func notLinked(err error) error {
 
 // judgeTarget asks the sources last, so that the verdict has their row and trust.
 func (g *Gate) judgeTarget(
-	ctx context.Context, p *Proposal, t policy.Target, lookup check.Lookup,
+	ctx context.Context, p *Proposal, t policy.Target, names *check.Resolver,
 ) (policy.Verdict, error) {
 	p.offSite = false
 	if g.Policy != nil {
-		result, err := check.Judge(ctx, g.Policy, g.Role, http.MethodGet, t, lookup)
+		result, err := check.Judge(ctx, g.Policy, g.Role, http.MethodGet, t, names)
 		if err != nil {
 			return result, err
 		}
 	}
-	result, err := check.Judge(ctx, g.Sources, "", http.MethodGet, t, lookup)
+	result, err := check.Judge(ctx, g.Sources, "", http.MethodGet, t, names)
 	if err == nil || policy.RefusalIn(err).Reason != policy.NotAllowlisted {
 		return result, err
 	}
 	if g.OffSite != nil && p.FoundOn != "" {
 		p.offSite = true
-		return check.Judge(ctx, g.OffSite, "", http.MethodGet, t, lookup)
+		return check.Judge(ctx, g.OffSite, "", http.MethodGet, t, names)
 	}
 	refusal := policy.RefusalIn(err)
 	refusal.Detail = t.Host() + " is not an enabled source"
@@ -115,19 +107,6 @@ func (g *Gate) judgeTarget(
 		refusal.Detail += "; --off-site admits links to other hosts"
 	}
 	return result, err
-}
-
-func (g *Gate) lookup(ctx context.Context, admitted policy.Admitted) ([]netip.Addr, error) {
-	host := admitted.Target().Host()
-	a, known := g.answers[host]
-	if !known {
-		if g.answers == nil {
-			g.answers = map[string]answer{}
-		}
-		a.addrs, a.err = g.Lookup(ctx, admitted)
-		g.answers[host] = a
-	}
-	return a.addrs, a.err
 }
 
 // IsOffSite reports whether Judge took the proposal for one on a host that is no source.

@@ -21,6 +21,8 @@ const (
 	KeyFile  = "ca-key.pem"
 )
 
+const maxPEMMiB = 1
+
 // Init writes a new CA into dir. It writes both files or neither.
 func Init(dir string) error {
 	authority, err := create(storedLife, func(*x509.Certificate) {})

@@ -3,41 +3,35 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// A Lookup finds the addresses of an admitted target.
-type Lookup func(context.Context, policy.Admitted) ([]netip.Addr, error)
-
-// ErrSkipped is how a Lookup says that the address checks are to be left out.
-var ErrSkipped = errors.New("not resolved")
-
-// Judge gives p's verdict on a plain request, ignoring report mode. A nil lookup
+// Judge gives p's verdict on a plain request, ignoring report mode. A nil Resolver
 // leaves the address checks out.
 func Judge(
-	ctx context.Context, p *policy.Policy, role, method string, t policy.Target, lookup Lookup,
+	ctx context.Context, p *policy.Policy, role, method string, t policy.Target, names *Resolver,
 ) (policy.Verdict, error) {
 	question := policy.Question{Role: role, Target: t, Request: &policy.Request{Method: method}}
 	verdict, err := p.Enforcing().Judge(question)
-	if err != nil || lookup == nil {
+	if err != nil || names == nil {
 		return verdict, err
 	}
 	if verdict.Admitted.DialMode() == policy.ByName {
 		return verdict.Pin(nil)
 	}
-	answer, err := lookup(ctx, verdict.Admitted)
-	if errors.Is(err, ErrSkipped) {
+	if answer := names.withoutDNS(t); answer != nil {
+		return verdict.Pin(answer)
+	}
+	if names.SkipDNS {
 		return verdict, nil
 	}
+	answer, err := names.askDNS(ctx, verdict.Admitted)
 	if err != nil {
 		return verdict, err
 	}
@@ -47,7 +41,7 @@ func Judge(
 // NeedsBody reports whether the proxy would still have to read a request whose
 // head has been admitted.
 func NeedsBody(admitted policy.Admitted, method string) bool {
-	api := protocol.Named(admitted.API())
+	api := admitted.Protocol()
 	if api == nil {
 		return false
 	}

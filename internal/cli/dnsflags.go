@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
-	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -21,82 +19,53 @@ type DNSFlags struct {
 	servers   []string
 	fixed     []string
 	noResolve bool
-	answers   map[string][]netip.Addr // from fixed, once Lookup has read it
 }
 
 // AddServers defines --dns.
 func (d *DNSFlags) AddServers(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&d.servers, "dns", nil, "DNS server `IP[:PORT]`; repeatable (default: from /etc/resolv.conf)")
+	flags.StringArrayVar(&d.servers, "dns", nil,
+		"DNS server `IP[:PORT]`; repeatable (default: from /etc/resolv.conf)")
 }
 
 // AddOffline defines --resolve and --no-resolve, for commands that never connect.
 func (d *DNSFlags) AddOffline(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&d.fixed, "resolve", nil, "take `HOST=IP[,IP]` as the answer instead of asking DNS; repeatable")
+	flags.StringArrayVar(&d.fixed, "resolve", nil,
+		"take `HOST=IP[,IP]` as the answer instead of asking DNS; repeatable")
 	flags.BoolVar(&d.noResolve, "no-resolve", false, "skip DNS and the checks on its answer")
 }
 
-// Config returns the servers that were given, or else the system's.
-func (d *DNSFlags) Config() (c resolver.Config, err error) {
+// Servers returns the servers that were given, or else the system's.
+func (d *DNSFlags) Servers() ([]netip.AddrPort, error) {
+	if len(d.servers) == 0 {
+		return resolver.SystemServers("/etc/resolv.conf")
+	}
+	var servers []netip.AddrPort
 	for _, text := range d.servers {
 		server, err := resolver.ParseServer(text)
 		if err != nil {
-			return c, fmt.Errorf("--dns: %w", err)
+			return nil, fmt.Errorf("--dns: %w", err)
 		}
-		c.Servers = append(c.Servers, server)
+		servers = append(servers, server)
 	}
-	if len(c.Servers) == 0 {
-		c.Servers, err = resolver.SystemServers("/etc/resolv.conf")
-	}
-	return c, err
+	return servers, nil
 }
 
-// Lookup returns the look-up that all three flags describe.
-func (d *DNSFlags) Lookup() (check.Lookup, error) {
-	d.answers = map[string][]netip.Addr{}
+// Resolver returns what all three flags describe.
+func (d *DNSFlags) Resolver() (*check.Resolver, error) {
+	r := &check.Resolver{Fixed: map[string][]netip.Addr{}, SkipDNS: d.noResolve}
 	for _, text := range d.fixed {
 		host, answer, err := parseResolve(text)
 		if err != nil {
 			return nil, hint.Add(fmt.Errorf("--resolve %q: %w", text, err),
 				"write it like example.com=192.0.2.1,2001:db8::1")
 		}
-		d.answers[host] = append(d.answers[host], answer...)
+		r.Fixed[host] = append(r.Fixed[host], answer...)
 	}
-	// A machine without resolv.conf can still judge what needs no DNS.
-	live := sync.OnceValues(func() (*resolver.Resolver, error) {
-		c, err := d.Config()
-		if err != nil {
-			return nil, err
-		}
-		return resolver.New(c)
-	})
-	if len(d.servers) > 0 {
-		if _, err := live(); err != nil {
-			return nil, err
-		}
+	r.Servers, r.WhyNoServers = d.Servers()
+	if len(d.servers) > 0 && r.WhyNoServers != nil {
+		return nil, r.WhyNoServers
 	}
-	return d.FixedBefore(func(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-		if addr := a.Target().Addr(); addr.IsValid() {
-			return []netip.Addr{addr}, nil
-		}
-		if d.noResolve {
-			return nil, check.ErrSkipped
-		}
-		r, err := live()
-		if err != nil {
-			return nil, &policy.Refusal{Reason: policy.DNSFailure, Detail: err.Error()}
-		}
-		return r.Lookup(ctx, a)
-	}), nil
-}
-
-// FixedBefore puts the answers of --resolve before next. Lookup must have been called.
-func (d *DNSFlags) FixedBefore(next check.Lookup) check.Lookup {
-	return func(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-		if answer, ok := d.answers[a.Target().Host()]; ok {
-			return answer, nil
-		}
-		return next(ctx, a)
-	}
+	return r, nil
 }
 
 func parseResolve(text string) (host string, answer []netip.Addr, err error) {

@@ -1,17 +1,21 @@
 package serve
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
-	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
+
+const maxPEMMiB = 1
 
 // SplitAddr splits HOST:PORT, where the port must be a number.
 func SplitAddr(addr string) (host, port string, err error) {
@@ -39,20 +43,50 @@ func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	return ln, nil
 }
 
-func withTLS(ln net.Listener, certificate *ca.KeyPair) net.Listener {
+func withTLS(ln net.Listener, certificate *file.Live[*tls.Certificate]) net.Listener {
 	return tls.NewListener(ln, &tls.Config{
-		GetCertificate: certificate.Certificate,
-		MinVersion:     tls.VersionTLS12,
-		NextProtos:     []string{"http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			certificate.TakeReplaced()
+			return certificate.Value(), nil
+		},
+		MinVersion: tls.VersionTLS12,
+		NextProtos: []string{"http/1.1"},
 		// Small records at the start would each take a system call.
 		DynamicRecordSizingDisabled: true,
 	})
 }
 
-func loadCertificate(certFile, keyFile string, say safetext.Printer) (*ca.KeyPair, error) {
+// loadCertificate reads the certificate to listen with. While its two files later do not
+// make a pair, the last one that did stays in use.
+func loadCertificate(certFile, keyFile string, say safetext.Printer) (*file.Live[*tls.Certificate], error) {
 	if certFile == "" || keyFile == "" {
 		return nil, hint.Add(errors.New("TLS needs a certificate and its key"),
 			"give both --tls-cert and --tls-key")
 	}
-	return ca.LoadKeyPair(certFile, keyFile, say)
+	certificate := &file.Live[*tls.Certificate]{
+		Name: "TLS certificate",
+		Load: func() (*tls.Certificate, error) { return readKeyPair(certFile, keyFile) },
+		Equal: func(a, b *tls.Certificate) bool {
+			return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal)
+		},
+		Say: say,
+	}
+	return certificate, certificate.Start(certFile, keyFile)
+}
+
+func readKeyPair(certFile, keyFile string) (*tls.Certificate, error) {
+	cert, err := file.ReadText(certFile, maxPEMMiB)
+	if err != nil {
+		return nil, err
+	}
+	key, err := file.ReadText(keyFile, maxPEMMiB)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, hint.Add(fmt.Errorf("%s and %s: %w", certFile, keyFile, err),
+			"give a certificate and its own key, both in PEM")
+	}
+	return &pair, nil
 }

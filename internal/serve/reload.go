@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"time"
 
@@ -12,14 +13,15 @@ import (
 
 // A reloader keeps a server in step with its files.
 type reloader struct {
-	options Options
-	server  *proxy.Server
-	addr    net.Addr // where the server listens
-	inForce *policy.Policy
+	options     Options
+	server      *proxy.Server
+	addr        net.Addr                     // where the server listens
+	certificate *file.Live[*tls.Certificate] // nil without TLS
+	inForce     *policy.Policy
 }
 
 // follow reads the policy and the other files when they change, and on SIGHUP, until ctx ends.
-func (r *reloader) follow(ctx context.Context, others []file.Follower) {
+func (r *reloader) follow(ctx context.Context) {
 	watcher := &file.Watcher[*policy.Policy]{
 		Load:  func() (*policy.Policy, error) { return policy.Load(r.options.Policy) },
 		Paths: (*policy.Policy).Files,
@@ -42,13 +44,10 @@ func (r *reloader) follow(ctx context.Context, others []file.Follower) {
 			when = file.AtOnce
 			r.server.RereadCredentials() // Between signals, the server polls these itself.
 		}
-		for _, other := range others {
-			if when == file.AtOnce {
-				other.Reread()
-			} else {
-				other.Poll()
-			}
+		if r.certificate != nil {
+			r.certificate.Refresh(when)
 		}
+		r.options.Hosts.Refresh(when)
 		// The policy comes last, so that its message says that a SIGHUP has been dealt with.
 		watcher.Refresh(when)
 	}

@@ -12,18 +12,18 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
-	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 // Options describe a service. A file or an admin address that is "" is not used.
 type Options struct {
-	Proxy   proxy.Config  // has the loaded policy, the resolver and the default audit log
-	Policy  policy.Config // says how to load the policy again
-	Hosts   []file.Follower
+	Proxy   proxy.Config    // has the loaded policy, the resolver and the default audit log
+	Policy  policy.Config   // says how to load the policy again
+	Hosts   *resolver.Hosts // those of that resolver
 	Metrics *Metrics
 	Signals Signals
 	Say     safetext.Printer
@@ -62,14 +62,12 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer ln.Close()
-	followed := o.Hosts
+	reloads := &reloader{options: o, addr: ln.Addr(), inForce: cfg.Policy}
 	if o.TLSCert != "" || o.TLSKey != "" {
-		certificate, err := loadCertificate(o.TLSCert, o.TLSKey, o.Say)
-		if err != nil {
+		if reloads.certificate, err = loadCertificate(o.TLSCert, o.TLSKey, o.Say); err != nil {
 			return err
 		}
-		followed = append(followed, certificate)
-		ln = withTLS(ln, certificate)
+		ln = withTLS(ln, reloads.certificate)
 	}
 	if err := checkExposure(ln.Addr(), cfg.Policy); err != nil {
 		return err
@@ -105,8 +103,8 @@ func Run(ctx context.Context, o Options) error {
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, o.Say)
 	}
-	reloads := &reloader{options: o, server: server, addr: ln.Addr(), inForce: cfg.Policy}
-	go reloads.follow(ctx, followed)
+	reloads.server = server
+	go reloads.follow(ctx)
 	go func() { failed <- server.Serve(ln) }()
 	o.Say("listening on %s", ln.Addr())
 
