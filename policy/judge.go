@@ -1,6 +1,9 @@
 package policy
 
-import "net/netip"
+import (
+	"errors"
+	"net/netip"
+)
 
 // A Question is what [Policy.Judge] is asked.
 type Question struct {
@@ -51,4 +54,45 @@ func (v Verdict) Pin(answer []netip.Addr) (Verdict, error) {
 		v.Pinned = pinned
 	}
 	return v, err
+}
+
+// A test is one item of a policy's tests list.
+type test struct {
+	place, url, want string
+	role, method     string
+	resolves         []netip.Addr
+}
+
+// A TestResult is the outcome of one of the policy's own tests.
+type TestResult struct {
+	Position string // file:line
+	URL      string
+	Want     string // allow, deny or a reason
+	Got      string // allow or a reason
+	Passed   bool
+}
+
+// Test runs the policy's tests, offline and enforcing. One without resolves
+// stops before the address checks.
+func (p *Policy) Test() []TestResult {
+	p = p.Enforcing()
+	results := make([]TestResult, len(p.tests))
+	for i, t := range p.tests {
+		got := "allow"
+		if r, refused := errors.AsType[*Refusal](p.runTest(t)); refused {
+			got = string(r.Reason)
+		}
+		results[i] = TestResult{t.place, t.url, t.want, got, got == t.want || t.want == "deny" && got != "allow"}
+	}
+	return results
+}
+
+func (p *Policy) runTest(t test) error {
+	target, err := ParseRequestTarget(t.url)
+	if err != nil {
+		return err
+	}
+	request := &Request{Method: t.method}
+	_, err = p.Judge(Question{Role: t.role, Target: target, Request: request, Resolved: t.resolves})
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"slices"
 
 	"gopkg.in/yaml.v3"
 
@@ -101,8 +100,6 @@ func loadConfig(c Config) (*Policy, error) {
 	return l.policy, nil
 }
 
-var defaultPorts = []uint16{httpsPort}
-
 // A loader holds the state of one Load.
 type loader struct {
 	policy  *Policy
@@ -150,40 +147,25 @@ func (l *loader) spend(items int) error {
 	return nil
 }
 
-// addSources adds an entry like e for each host in a sources file.
-func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error {
-	hosts, seen := l.sources[name]
-	if !seen {
-		var err error
-		if hosts, err = l.readSources(name); err != nil {
-			return err
+// addUpstream must run once every entry has been added.
+func (l *loader) addUpstream(c Config) error {
+	p := l.policy
+	for _, text := range c.UpstreamBypass {
+		bypassed, err := parsePattern(text)
+		if err != nil {
+			return fmt.Errorf("--upstream-bypass: %w", err)
 		}
-		l.sources[name] = hosts
+		fmt.Fprintln(l.digest, "--upstream-bypass", text)
+		p.bypass.add(bypassed, true)
 	}
-	for _, rows := range hosts {
-		if err := l.spend(len(rows)); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		host := e
-		host.rows = rows
-		if host.rule == "" {
-			host.rule = rows[0].place
-		}
-		for _, row := range rows {
-			if port := row.target.port; port != httpsPort && !slices.Contains(e.ports, port) {
-				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports", row.place, port)
-			}
-		}
-		name := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
-		if l.readingFlags {
-			if err := l.checkReplacesNothing(name); err != nil {
-				return fmt.Errorf("--sources: %s: %w", rows[0].place, err)
-			}
-		}
-		list.add(name, &host)
-		if e.links != nil {
-			l.addSourceStarts(rows)
-		}
+	if !c.UpstreamNames {
+		return nil
+	}
+	fmt.Fprintln(l.digest, "--upstream-names")
+	p.upstreamNames = true
+	if err := l.checkNeedsNoAddresses(); err != nil {
+		return hint.Add(fmt.Errorf("%w, which --upstream-names leaves to the parent", err),
+			"remove it, or leave out --upstream-names")
 	}
 	return nil
 }

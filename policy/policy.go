@@ -1,10 +1,9 @@
 package policy
 
 import (
-	"fmt"
+	"maps"
 	"slices"
-
-	"github.com/fetchgate/fetchgate/internal/protocol"
+	"strings"
 )
 
 // A Policy is an immutable set of rules, safe for concurrent use.
@@ -27,29 +26,6 @@ type Policy struct {
 	files    []string
 	backlogs []string // those of files that were read as backlogs
 	warnings []string
-}
-
-// An entry is one item of an allow list, for one host pattern.
-type entry struct {
-	rule      string
-	ports     []uint16
-	addresses ranges
-	methods   []string     // nil allows all
-	paths     pathPatterns // nil allows all
-	inspect   bool
-	api       *protocol.Protocol // nil if it has none
-	permit    permit
-	links     *linksRule  // nil if it has none
-	rows      []sourceRow // the host's rows, if it came from a sources file
-}
-
-func (e *entry) basis(t Target) Basis {
-	b := Basis{Rule: e.rule}
-	if len(e.rows) > 0 {
-		row := rowFor(e.rows, t.path)
-		b.Source, b.Trust = row.id, row.trust
-	}
-	return b
 }
 
 // Hash returns a short digest of everything that the policy was made from.
@@ -85,117 +61,75 @@ func (p *Policy) Enforcing() *Policy {
 	return &enforcing
 }
 
-// Admit runs every check that needs no DNS query. The role "" has the
-// top-level entries only.
-func (p *Policy) Admit(role string, t Target) (Admitted, error) {
-	r := p.roles[role]
-	if r == nil && role != "" {
-		return Admitted{}, &Refusal{Reason: AuthRequired, Detail: "the policy has no such role"}
-	}
-	if err := checkForm(t); err != nil {
-		return Admitted{}, err
-	}
-	if rule, denied := p.denies(t); denied {
-		return Admitted{}, &Refusal{Reason: Denylisted, Detail: t.host + " matches a deny entry", Hint: denyHint, Basis: Basis{Rule: rule}}
-	}
-
-	a := Admitted{policy: p, role: role, target: t, guarded: p.secretsOf(r).hosts[t.host]}
-	listed := p.listed(r, t)
-	if len(listed) == 0 && a.onlyReports() {
-		listed, a.wouldDeny = unlisted, NotAllowlisted
-	}
-	if len(listed) == 0 {
-		return Admitted{}, &Refusal{Reason: NotAllowlisted, Detail: "no allow entry matches " + t.host, Hint: addHint(t)}
-	}
-	a.entries = keep(listed, func(e *entry) bool { return slices.Contains(e.ports, t.port) })
-	if len(a.entries) == 0 {
-		return Admitted{}, &Refusal{
-			Reason: PortNotAllowed, Detail: fmt.Sprintf("%s is not allowed on port %d", t.host, t.port),
-			Hint: addHint(t), Basis: listed[0].basis(t),
-		}
-	}
-	return a, nil
+// A Host describes what a role's entries for one pattern have in common.
+type Host struct {
+	Pattern string
+	APIs    []string // the values of api among them, sorted
+	// AllEntriesHaveLinks means that the agent chooses nothing of what these hosts get.
+	AllEntriesHaveLinks bool
+	OnlyLinks           bool // Deprecated: use AllEntriesHaveLinks.
 }
 
-// unlisted is what report mode gives a host that has no entry.
-var unlisted = []*entry{{ports: defaultPorts}}
-
-// checkForm refuses what no policy can allow.
-func checkForm(t Target) error {
-	if t.scheme == "" {
-		return &Refusal{Reason: InvalidTarget, Detail: "there is no target"}
+// Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
+func (p *Policy) Hosts(role string) []Host {
+	byPattern := map[string]Host{}
+	for _, list := range p.listsOf(p.roles[role]) {
+		for pattern, entries := range list.all() {
+			host, seen := byPattern[pattern.String()]
+			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
+			host.OnlyLinks = host.AllEntriesHaveLinks
+			host.Pattern = pattern.String()
+			for _, e := range entries {
+				if e.api != nil && !slices.Contains(host.APIs, e.api.Name) {
+					host.APIs = append(host.APIs, e.api.Name)
+				}
+			}
+			slices.Sort(host.APIs)
+			byPattern[host.Pattern] = host
+		}
 	}
-	if t.addr.IsValid() {
-		if class := classify(t.addr); class != "" {
-			return &Refusal{
-				Reason: class, Detail: fmt.Sprintf("%s is a %s address", t.host, class),
-				Hint: "no entry can allow an IP literal that is not public",
+	return slices.SortedFunc(maps.Values(byPattern), func(a, b Host) int {
+		return strings.Compare(a.Pattern, b.Pattern)
+	})
+}
+
+// InspectedHosts returns the host patterns whose entries or secrets may need inspection,
+// at the top level and in the given roles. The secrets of other roles count too.
+func (p *Policy) InspectedHosts(roles ...string) []string {
+	hosts := p.allow.patterns((*entry).readsRequests)
+	hosts = slices.AppendSeq(hosts, maps.Keys(p.secrets.hosts))
+	for _, name := range roles {
+		if r := p.roles[name]; r != nil {
+			hosts = append(hosts, r.allow.patterns((*entry).readsRequests)...)
+			hosts = slices.AppendSeq(hosts, maps.Keys(r.secrets.hosts))
+		}
+	}
+	for host := range p.masked {
+		reaches := func(role string) bool { return p.mayReach(role, host) }
+		if reaches("") || slices.ContainsFunc(roles, reaches) {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// mayReach reports whether the lists could admit a host for a role.
+func (p *Policy) mayReach(role, host string) bool {
+	return p.report || len(p.listed(p.roles[role], Target{host: host})) > 0
+}
+
+// SourceURLs returns the url of each enabled row that the top-level entries have
+// from sources files. They are as written there, and sorted.
+func (p *Policy) SourceURLs() []string {
+	var urls []string
+	for _, entries := range p.allow.all() {
+		for _, e := range entries {
+			for _, row := range e.rows {
+				urls = append(urls, row.url)
 			}
 		}
 	}
-	if t.scheme != "https" || t.port == httpPort {
-		return &Refusal{Reason: NotHTTPS, Detail: "only https is allowed, and never on port 80", Hint: "use the https URL"}
-	}
-	return nil
+	slices.Sort(urls)
+	return slices.Compact(urls)
 }
-
-func (p *Policy) denies(t Target) (rule string, denied bool) {
-	if t.addr.IsValid() {
-		return p.denyRanges.match(t.addr)
-	}
-	if rules, _ := p.denyHosts.match(t); len(rules) > 0 {
-		return rules[0], true
-	}
-	return "", false
-}
-
-const denyHint = "deny always wins: remove or narrow that entry to allow it"
-
-func addHint(t Target) string {
-	if t.port == httpsPort {
-		return `to allow it, add under allow:  - "` + t.host + `"`
-	}
-	return fmt.Sprintf("to allow it, add under allow:  - {host: %q, ports: [%d]}", t.host, t.port)
-}
-
-// keep returns the entries that pass, sharing the slice if all do.
-func keep(entries []*entry, pass func(*entry) bool) []*entry {
-	fail := func(e *entry) bool { return !pass(e) }
-	if !slices.ContainsFunc(entries, fail) {
-		return entries
-	}
-	return slices.DeleteFunc(slices.Clone(entries), fail)
-}
-
-// Admitted proves that a target passed the lists, so its name may be resolved.
-type Admitted struct {
-	policy    *Policy
-	role      string
-	target    Target
-	entries   []*entry // those that could still admit it
-	wouldDeny Reason
-	guarded   bool
-	permitted bool // A request has passed Permit, and not just by report mode.
-}
-
-// onlyReports tells whether report mode applies. It relaxes nothing on a secret's hosts.
-func (a Admitted) onlyReports() bool { return a.policy.report && !a.guarded }
-
-// Role returns for whom the target was admitted.
-func (a Admitted) Role() string { return a.role }
-
-// Target returns what was admitted.
-func (a Admitted) Target() Target { return a.target }
-
-// WouldDeny returns the reason that report mode let pass, or "".
-func (a Admitted) WouldDeny() Reason { return a.wouldDeny }
-
-// Basis returns the first entry that admits the target.
-func (a Admitted) Basis() Basis {
-	if len(a.entries) == 0 {
-		return Basis{}
-	}
-	return a.entries[0].basis(a.target)
-}
-
-var errNotAdmitted = &Refusal{Reason: NotAllowlisted, Detail: "the target was never admitted"}

@@ -1,15 +1,9 @@
 package policy
 
 import (
-	"errors"
 	"maps"
-	"regexp"
 	"slices"
-
-	"gopkg.in/yaml.v3"
-
-	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
+	"time"
 )
 
 type role struct {
@@ -59,80 +53,76 @@ func (p *Policy) listed(r *role, t Target) []*entry {
 	return shared
 }
 
-var (
-	roleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-	envName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-)
-
-func (f yamlFile) roleMap(n *yaml.Node) error {
-	if yamlnode.IsNull(n) || yamlnode.Resolve(n).Kind != yaml.ScalarNode && len(yamlnode.Resolve(n).Content) == 0 {
-		return hint.Add(f.errorf(n, "roles is empty"),
-			"define a role, or remove the key to let clients in without a login")
+// listsOf returns the allow lists that apply to a role, which may be nil.
+func (p *Policy) listsOf(r *role) []*hostIndex[*entry] {
+	if r == nil {
+		return []*hostIndex[*entry]{&p.allow}
 	}
-	f.policy.roles = map[string]*role{}
-	owners := map[[2]string]string{} // by token_env and token_file
-	return f.pairs(n, "roles", func(key, value *yaml.Node) error {
-		name := yamlnode.Text(key)
-		if !roleName.MatchString(name) {
-			return hint.Add(f.errorf(key, "%q cannot name a role", name),
-				"use up to 64 letters, digits, dots, - and _")
-		}
-		r, err := f.role(value)
-		if err != nil {
-			return err
-		}
-		token := [2]string{r.tokenEnv, r.tokenFile}
-		if other, shared := owners[token]; shared && token != [2]string{} {
-			f.warnf(key, "%s and %s share a token, so each can log in as the other", other, name)
-		}
-		f.policy.roles[name] = r
-		owners[token] = name
-		return nil
-	})
+	return []*hostIndex[*entry]{&p.allow, &r.allow}
 }
 
-func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
-	var keys map[string]*yaml.Node
-	if !yamlnode.IsNull(n) {
-		if keys, err = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start"); err != nil {
-			return nil, err
-		}
-	}
-	r = &role{}
-	if n := keys["token_env"]; n != nil {
-		if r.tokenEnv, err = scalar(f, n, "token_env", parseEnvName); err != nil {
-			return nil, err
-		}
-	}
-	if n := keys["token_file"]; n != nil {
-		if r.tokenEnv != "" {
-			return nil, hint.Add(f.errorf(n, "a role has both token_env and token_file"), "keep one")
-		}
-		name, err := scalar(f, n, "token_file", verbatim)
-		if err != nil {
-			return nil, err
-		}
-		r.tokenFile = f.beside(name)
-	}
-	if r.secrets.list, err = f.secretMap(keys["secrets"]); err != nil {
-		return nil, err
-	}
-	if r.limits, err = f.limits(keys["limits"], f.policy.limits); err != nil {
-		return nil, err
-	}
-	f.scope = &r.links
-	defer func() { f.scope = &f.policy.links }()
-	if err := f.items(keys["start"], "start", f.startItem); err != nil {
-		return nil, err
-	}
-	return r, f.allowList(&r.allow, keys["allow"])
+// Limits bound what one role may use. A zero field is no limit, except for Fetches.
+type Limits struct {
+	Rate        Rate
+	Connections int   // open at once
+	Upload      int64 // bytes per connection
+	Fetches     Rate  // of the requests that links admits; zero means 200 an hour
 }
 
-// parseEnvName does not quote its input, which may be the password itself.
-func parseEnvName(s string) (string, error) {
-	if !envName.MatchString(s) {
-		return "", hint.Add(errors.New("token_env is not the name of a variable"),
-			"write the name alone, without $, and never the password")
+// A Rate allows at most Count tunnels and requests in any span of Per.
+type Rate struct {
+	Count int
+	Per   time.Duration
+}
+
+// Limits returns a role's limits. The role "" has the top-level ones.
+func (p *Policy) Limits(role string) Limits {
+	if r := p.roles[role]; r != nil {
+		return r.limits
 	}
-	return s, nil
+	return p.limits
+}
+
+// A Secret says where a proxy finds a credential, and to which hosts it may send it.
+// A policy never holds the value.
+type Secret struct {
+	Name     string   // of the variable that holds the value, or that stands for it
+	Hosts    []string // exact names
+	File     string   // holds the value, if the variable does not
+	Header   string   // a further credential header in canonical form, or ""
+	User     string   // the name in a Basic login whose password is the value
+	Position string   // file:line, or the flag that added it
+}
+
+// Secrets returns the secrets of a role: its own, and the top-level ones that it
+// does not replace. The role "" has the top-level ones only.
+func (p *Policy) Secrets(role string) []Secret {
+	all := slices.Clone(p.secretsOf(p.roles[role]).list)
+	for i := range all {
+		all[i].Hosts = slices.Clone(all[i].Hosts)
+	}
+	return all
+}
+
+// AllSecrets returns [Policy.Secrets] of each of [Policy.AllRoles] in turn, so a secret that
+// roles share is repeated.
+func (p *Policy) AllSecrets() []Secret {
+	var all []Secret
+	for _, role := range p.AllRoles() {
+		all = append(all, p.Secrets(role)...)
+	}
+	return all
+}
+
+// A secretSet is all the secrets of one role.
+type secretSet struct {
+	list  []Secret
+	hosts map[string]bool
+}
+
+func (p *Policy) secretsOf(r *role) secretSet {
+	if r != nil && r.secrets.list != nil {
+		return r.secrets
+	}
+	return p.secrets
 }

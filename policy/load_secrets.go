@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/textproto"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,57 +15,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
-
-// A Secret says where a proxy finds a credential, and to which hosts it may send it.
-// A policy never holds the value.
-type Secret struct {
-	Name     string   // of the variable that holds the value, or that stands for it
-	Hosts    []string // exact names
-	File     string   // holds the value, if the variable does not
-	Header   string   // a further credential header in canonical form, or ""
-	User     string   // the name in a Basic login whose password is the value
-	Position string   // file:line, or the flag that added it
-}
-
-// Secrets returns the secrets of a role: its own, and the top-level ones that it
-// does not replace. The role "" has the top-level ones only.
-func (p *Policy) Secrets(role string) []Secret {
-	all := slices.Clone(p.secretsOf(p.roles[role]).list)
-	for i := range all {
-		all[i].Hosts = slices.Clone(all[i].Hosts)
-	}
-	return all
-}
-
-// AllSecrets returns [Policy.Secrets] of each of [Policy.AllRoles] in turn, so a secret that
-// roles share is repeated.
-func (p *Policy) AllSecrets() []Secret {
-	var all []Secret
-	for _, role := range p.AllRoles() {
-		all = append(all, p.Secrets(role)...)
-	}
-	return all
-}
-
-// HasOwnSecret reports whether the target is a host of one of the role's secrets.
-func (a Admitted) HasOwnSecret() bool { return a.guarded }
-
-// HasAnySecret reports whether the target is a host of any role's secret. Such a host may show
-// one role what another has sent, so the proxy must read its replies to all of them.
-func (a Admitted) HasAnySecret() bool { return a.policy != nil && a.policy.masked[a.target.host] }
-
-// A secretSet is all the secrets of one role.
-type secretSet struct {
-	list  []Secret
-	hosts map[string]bool
-}
-
-func (p *Policy) secretsOf(r *role) secretSet {
-	if r != nil && r.secrets.list != nil {
-		return r.secrets
-	}
-	return p.secrets
-}
 
 const (
 	defaultSecretUser = "x-access-token"
@@ -195,14 +143,6 @@ func (f yamlFile) secretFile(name string) (string, error) {
 			"remove the key to use the variable")
 	}
 	return f.beside(name), nil
-}
-
-// beside returns the path of a file that this one names.
-func (f yamlFile) beside(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(filepath.Dir(f.name), name)
 }
 
 var (
@@ -342,21 +282,4 @@ func (p *Policy) allowsSecretHost(role, host string) bool {
 		specificity = max(specificity, own)
 	}
 	return specificity > 0 || specificity == 0 && topLevelDomain.MatchString(host)
-}
-
-// mayReach reports whether the lists could admit a host for a role.
-func (p *Policy) mayReach(role, host string) bool {
-	return p.report || len(p.listed(p.roles[role], Target{host: host})) > 0
-}
-
-// maskedMethodFault says why a secret's host may not get r, or returns "". The answer to
-// a TRACE holds the request, and what follows an upgrade cannot be scrubbed.
-func maskedMethodFault(r Request) string {
-	switch {
-	case strings.EqualFold(r.Method, "TRACE"), strings.EqualFold(r.Method, "TRACK"):
-		return "a host that has a secret takes no " + r.Method
-	case slices.Contains(r.Traits, Upgrade):
-		return "a host that has a secret takes no Upgrade"
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -155,4 +156,12 @@ func scalars[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T
 		err = hint.Add(f.errorf(n, "%s is empty", what), "list at least one value, or remove the key")
 	}
 	return values, err
+}
+
+// beside returns the path of a file that this one names.
+func (f yamlFile) beside(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(f.name), name)
 }

@@ -80,3 +80,31 @@ func (p Pinned) Admitted() Admitted { return p.admitted }
 // Addrs returns the only places to which the target may be connected. There are
 // none if it goes [ByName].
 func (p Pinned) Addrs() []netip.AddrPort { return slices.Clone(p.addrs) }
+
+// A DialMode is how a proxy that has a parent reaches a target.
+type DialMode uint8
+
+// The modes.
+const (
+	// ByAddress asks the parent for an address that has been judged here.
+	ByAddress DialMode = iota
+	// ByName asks the parent for the name, and leaves its addresses to the parent.
+	ByName
+	// Direct bypasses the parent.
+	Direct
+)
+
+// DialMode returns how the target is reached if there is a parent. A target that goes
+// ByName must not be looked up, and [Admitted.Pin] ignores any answer for it.
+func (a Admitted) DialMode() DialMode {
+	if a.policy == nil {
+		return ByAddress
+	}
+	if bypassed, _ := a.policy.bypass.match(a.target); len(bypassed) > 0 {
+		return Direct
+	}
+	if a.policy.upstreamNames && !a.target.addr.IsValid() {
+		return ByName
+	}
+	return ByAddress
+}

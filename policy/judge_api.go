@@ -3,35 +3,14 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
-	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/protocol"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
-
-// Content is what a proxy has found out about a request beyond its head.
-type Content struct {
-	// Protocol is the API by which the request was read, if it was.
-	Protocol *protocol.Protocol
-	API      string // Deprecated: set Protocol.
-	// Operations are what it would do that needs a permit.
-	Operations []string
-	// Fault, if set, is why no permit can admit it, or why its URL is not known.
-	Fault string
-
-	// Linked is true if its URL is known, at Distance links from a start URL.
-	Linked   bool
-	Distance int
-	// LinkedFrom is the id of the request that taught the URL, or "" for a start URL.
-	LinkedFrom string
-}
 
 // Protocol returns the API by which a request must be read before it may pass, or nil.
 // It is set by [Admitted.Permit].
@@ -47,8 +26,6 @@ func (a Admitted) Protocol() *protocol.Protocol {
 	}
 	return nil
 }
-
-func (e *entry) judgesContent() bool { return e.api != nil || e.links != nil }
 
 // ClientProtocol returns the API that the target's client probably speaks, or nil. That is
 // the one whose route the path resembles, or else the only one that the host has.
@@ -67,70 +44,6 @@ func (a Admitted) ClientProtocol() *protocol.Protocol {
 		return nil
 	}
 	return apis[0]
-}
-
-// A permit is a list of patterns in which * matches any text.
-type permit []*regexp.Regexp
-
-func (p permit) admits(operation string) bool {
-	return slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool {
-		return pattern.MatchString(operation)
-	})
-}
-
-// apiOptions reads the keys api and permit into e.
-func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
-	if keys["api"] == nil {
-		if keys["permit"] != nil {
-			return hint.Addf(f.errorf(keys["permit"], "permit needs api"), "add one of %s", apiChoices())
-		}
-		return nil
-	}
-	if e.api, err = scalar(f, keys["api"], "api", parseAPI); err != nil {
-		return err
-	}
-	f.judgesContent = true
-	e.permit, err = scalars(f, keys["permit"], "permit", parsePermit)
-	if err == nil && e.api.Name == "git" {
-		err = f.items(keys["permit"], "permit", f.checkRefPattern)
-	}
-	return err
-}
-
-func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", api: ") }
-
-func parseAPI(name string) (*protocol.Protocol, error) {
-	api := protocol.Named(strings.ToLower(name))
-	if api == nil {
-		return nil, hint.Addf(fmt.Errorf("%q is not an API that fetchgate can read", name),
-			"write one of %s", apiChoices())
-	}
-	return api, nil
-}
-
-const maxPermitBytes = 256
-
-func parsePermit(text string) (*regexp.Regexp, error) {
-	if len(text) > maxPermitBytes || strings.ContainsFunc(text, isBlankOrControl) {
-		return nil, hint.Add(fmt.Errorf("the permit %.40q has white space, or is too long", text),
-			"give each name its own item")
-	}
-	return regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*") + "$")
-}
-
-// checkRefPattern rejects a branch's short name, which no push would match.
-func (f yamlFile) checkRefPattern(item *yaml.Node) error {
-	_, err := scalar(f, item, "an item of permit", func(text string) (string, error) {
-		if start, _, isPattern := strings.Cut(text, "*"); isPattern && strings.HasPrefix("refs/", start) {
-			return text, nil
-		}
-		if !strings.HasPrefix(text, "refs/") {
-			return "", hint.Addf(fmt.Errorf("the permit %q is not a whole ref", text),
-				"write \"refs/heads/%s\"", text)
-		}
-		return text, nil
-	})
-	return err
 }
 
 // fitRoutes keeps the entries whose API has a route for r, and those without an API
@@ -246,36 +159,4 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 	refusal := e.refuseOperation(t)
 	refusal.Detail = detail
 	return refusal
-}
-
-// A Host describes what a role's entries for one pattern have in common.
-type Host struct {
-	Pattern string
-	APIs    []string // the values of api among them, sorted
-	// AllEntriesHaveLinks means that the agent chooses nothing of what these hosts get.
-	AllEntriesHaveLinks bool
-	OnlyLinks           bool // Deprecated: use AllEntriesHaveLinks.
-}
-
-// Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
-func (p *Policy) Hosts(role string) []Host {
-	byPattern := map[string]Host{}
-	for _, list := range p.listsOf(p.roles[role]) {
-		for pattern, entries := range list.all() {
-			host, seen := byPattern[pattern.String()]
-			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
-			host.OnlyLinks = host.AllEntriesHaveLinks
-			host.Pattern = pattern.String()
-			for _, e := range entries {
-				if e.api != nil && !slices.Contains(host.APIs, e.api.Name) {
-					host.APIs = append(host.APIs, e.api.Name)
-				}
-			}
-			slices.Sort(host.APIs)
-			byPattern[host.Pattern] = host
-		}
-	}
-	return slices.SortedFunc(maps.Values(byPattern), func(a, b Host) int {
-		return strings.Compare(a.Pattern, b.Pattern)
-	})
 }

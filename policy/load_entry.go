@@ -4,12 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
 	"gopkg.in/yaml.v3"
 
+	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
@@ -141,4 +146,129 @@ func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
 	}
 	list.add(p, &e)
 	return nil
+}
+
+func parseMethod(s string) (string, error) {
+	method := strings.ToUpper(s)
+	switch {
+	case !safetext.IsASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
+		return "", hint.Add(fmt.Errorf("%q is not an HTTP method", s),
+			"write a list such as [GET, HEAD], or remove the key to allow all")
+	case method == "CONNECT":
+		return "", hint.Add(fmt.Errorf("%s needs no listing", method),
+			"list the methods of the requests inside the tunnel")
+	}
+	return method, nil
+}
+
+// apiOptions reads the keys api and permit into e.
+func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
+	if keys["api"] == nil {
+		if keys["permit"] != nil {
+			return hint.Addf(f.errorf(keys["permit"], "permit needs api"), "add one of %s", apiChoices())
+		}
+		return nil
+	}
+	if e.api, err = scalar(f, keys["api"], "api", parseAPI); err != nil {
+		return err
+	}
+	f.judgesContent = true
+	e.permit, err = scalars(f, keys["permit"], "permit", parsePermit)
+	if err == nil && e.api.Name == "git" {
+		err = f.items(keys["permit"], "permit", f.checkRefPattern)
+	}
+	return err
+}
+
+func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", api: ") }
+
+func parseAPI(name string) (*protocol.Protocol, error) {
+	api := protocol.Named(strings.ToLower(name))
+	if api == nil {
+		return nil, hint.Addf(fmt.Errorf("%q is not an API that fetchgate can read", name),
+			"write one of %s", apiChoices())
+	}
+	return api, nil
+}
+
+const maxPermitBytes = 256
+
+func parsePermit(text string) (*regexp.Regexp, error) {
+	if len(text) > maxPermitBytes || strings.ContainsFunc(text, isBlankOrControl) {
+		return nil, hint.Add(fmt.Errorf("the permit %.40q has white space, or is too long", text),
+			"give each name its own item")
+	}
+	return regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*") + "$")
+}
+
+// checkRefPattern rejects a branch's short name, which no push would match.
+func (f yamlFile) checkRefPattern(item *yaml.Node) error {
+	_, err := scalar(f, item, "an item of permit", func(text string) (string, error) {
+		if start, _, isPattern := strings.Cut(text, "*"); isPattern && strings.HasPrefix("refs/", start) {
+			return text, nil
+		}
+		if !strings.HasPrefix(text, "refs/") {
+			return "", hint.Addf(fmt.Errorf("the permit %q is not a whole ref", text),
+				"write \"refs/heads/%s\"", text)
+		}
+		return text, nil
+	})
+	return err
+}
+
+// linksOptions reads the keys links and user_agent into e, whose other keys have been read.
+func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error) {
+	n := keys["links"]
+	if n == nil {
+		if keys["user_agent"] != nil {
+			return hint.Add(f.errorf(keys["user_agent"], "user_agent needs links"),
+				"remove it; other entries pass on the client's own")
+		}
+		return nil
+	}
+	if e.api != nil {
+		return hint.Add(f.errorf(n, "an entry cannot have both api and links"),
+			"give each its own entry")
+	}
+	e.links = &linksRule{}
+	if e.links.reach, err = scalar(f, n, "links", parseReach); err != nil {
+		return err
+	}
+	if agent := keys["user_agent"]; agent != nil {
+		if e.links.userAgent, err = scalar(f, agent, "user_agent", parseUserAgent); err != nil {
+			return err
+		}
+	}
+	if e.methods == nil {
+		e.methods = []string{"GET", "HEAD"}
+	}
+	if slices.ContainsFunc(e.methods, func(m string) bool { return m != "GET" && m != "HEAD" }) {
+		return hint.Add(f.errorf(keys["methods"], "links admits only GET and HEAD"),
+			"give other methods their own entry, with paths")
+	}
+	f.judgesContent = true
+	f.scope.maxReach = max(f.scope.maxReach, e.links.reach)
+	return nil
+}
+
+const maxLinks = 5
+
+func parseReach(text string) (int, error) {
+	reach, err := strconv.Atoi(text)
+	if err != nil || reach < 0 || reach > maxLinks {
+		return 0, hint.Addf(fmt.Errorf("%q is not a number of links", text),
+			"write 0 to %d; 1 is a start "+
+				"page and what it links to", maxLinks)
+	}
+	return reach, nil
+}
+
+func parseUserAgent(text string) (string, error) {
+	const maxBytes = 256
+	notPlain := func(r rune) bool { return r < ' ' || r > '~' }
+	if len(text) > maxBytes || text != strings.TrimSpace(text) || strings.ContainsFunc(text, notPlain) {
+		return "", hint.Add(errors.New("user_agent is not one line of plain ASCII"),
+			"use at most 256 characters")
+	}
+	return text, nil
 }

@@ -1,13 +1,10 @@
 package policy
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/internal/protocol"
 )
 
 // A Trait is something about a request, beyond its method and path, that can
@@ -34,6 +31,23 @@ type Request struct {
 	Traits []Trait
 	// Content is nil while only the head is known. What depends on it is then left out.
 	Content *Content
+}
+
+// Content is what a proxy has found out about a request beyond its head.
+type Content struct {
+	// Protocol is the API by which the request was read, if it was.
+	Protocol *protocol.Protocol
+	API      string // Deprecated: set Protocol.
+	// Operations are what it would do that needs a permit.
+	Operations []string
+	// Fault, if set, is why no permit can admit it, or why its URL is not known.
+	Fault string
+
+	// Linked is true if its URL is known, at Distance links from a start URL.
+	Linked   bool
+	Distance int
+	// LinkedFrom is the id of the request that taught the URL, or "" for a start URL.
+	LinkedFrom string
 }
 
 // NewRequest finds the traits of an HTTP request.
@@ -112,25 +126,6 @@ func (a Admitted) fit(r Request) ([]*entry, *Refusal) {
 	return a.fitContent(byRoute, *r.Content)
 }
 
-// methodFault says why e's methods refuse r, or returns "".
-func (e *entry) methodFault(r Request) string {
-	switch {
-	case e.methods == nil:
-		return ""
-	case !slices.Contains(e.methods, r.Method):
-		return fmt.Sprintf("the method %.32s is not allowed here", r.Method)
-	case slices.Contains(r.Traits, BodyOnRead):
-		return "a " + r.Method + " may not have a body here"
-	case slices.Contains(r.Traits, MethodOverride):
-		return "a header that overrides the method is not allowed here"
-	case slices.Contains(r.Traits, Upgrade):
-		return "an Upgrade is not allowed here"
-	case e.links != nil && len(r.Traits) > 0:
-		return "a header that overrides the path is not allowed here"
-	}
-	return ""
-}
-
 func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault string) {
 	if !slices.ContainsFunc(entries, func(e *entry) bool { return e.paths != nil }) {
 		return entries, ""
@@ -149,48 +144,14 @@ func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault stri
 	return keep(entries, func(e *entry) bool { return e.paths == nil || ok && e.paths.matchAll(readings) }), fault
 }
 
-// Inspected reports whether a tunnel must be decrypted, so that each request in
-// it can be judged.
-func (p Pinned) Inspected() bool {
-	entries := p.admitted.entries
-	return p.admitted.HasAnySecret() ||
-		slices.ContainsFunc(entries, func(e *entry) bool { return e.inspect }) ||
-		!slices.ContainsFunc(entries, func(e *entry) bool { return !e.readsRequests() })
-}
-
-func (e *entry) restricts() bool     { return e.methods != nil || e.paths != nil || e.judgesContent() }
-func (e *entry) readsRequests() bool { return e.inspect || e.restricts() }
-
-// InspectedHosts returns the host patterns whose entries or secrets may need inspection,
-// at the top level and in the given roles. The secrets of other roles count too.
-func (p *Policy) InspectedHosts(roles ...string) []string {
-	hosts := p.allow.patterns((*entry).readsRequests)
-	hosts = slices.AppendSeq(hosts, maps.Keys(p.secrets.hosts))
-	for _, name := range roles {
-		if r := p.roles[name]; r != nil {
-			hosts = append(hosts, r.allow.patterns((*entry).readsRequests)...)
-			hosts = slices.AppendSeq(hosts, maps.Keys(r.secrets.hosts))
-		}
-	}
-	for host := range p.masked {
-		reaches := func(role string) bool { return p.mayReach(role, host) }
-		if reaches("") || slices.ContainsFunc(roles, reaches) {
-			hosts = append(hosts, host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
-}
-
-func parseMethod(s string) (string, error) {
-	method := strings.ToUpper(s)
+// maskedMethodFault says why a secret's host may not get r, or returns "". The answer to
+// a TRACE holds the request, and what follows an upgrade cannot be scrubbed.
+func maskedMethodFault(r Request) string {
 	switch {
-	case !safetext.IsASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
-		return "", hint.Add(fmt.Errorf("%q is not an HTTP method", s),
-			"write a list such as [GET, HEAD], or remove the key to allow all")
-	case method == "CONNECT":
-		return "", hint.Add(fmt.Errorf("%s needs no listing", method),
-			"list the methods of the requests inside the tunnel")
+	case strings.EqualFold(r.Method, "TRACE"), strings.EqualFold(r.Method, "TRACK"):
+		return "a host that has a secret takes no " + r.Method
+	case slices.Contains(r.Traits, Upgrade):
+		return "a host that has a secret takes no Upgrade"
 	}
-	return method, nil
+	return ""
 }

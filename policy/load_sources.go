@@ -1,8 +1,7 @@
 package policy
 
 import (
-	"net/url"
-	"path"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,27 +11,42 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
-// Trust is how far a source is believed.
-type Trust string
-
-// The levels of trust, highest first.
-const (
-	Primary   Trust = "primary"
-	Reputable Trust = "reputable"
-	Community Trust = "community"
-	Rumor     Trust = "rumor"
-)
-
-func (t Trust) rank() int { return slices.Index([]Trust{Rumor, Community, Reputable, Primary}, t) }
-
-// A sourceRow is one enabled row of a sources file.
-type sourceRow struct {
-	place  string // file:line
-	id     string
-	trust  Trust
-	url    string
-	target Target
-	prefix []string // the segments of its path
+// addSources adds an entry like e for each host in a sources file.
+func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error {
+	hosts, seen := l.sources[name]
+	if !seen {
+		var err error
+		if hosts, err = l.readSources(name); err != nil {
+			return err
+		}
+		l.sources[name] = hosts
+	}
+	for _, rows := range hosts {
+		if err := l.spend(len(rows)); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		host := e
+		host.rows = rows
+		if host.rule == "" {
+			host.rule = rows[0].place
+		}
+		for _, row := range rows {
+			if port := row.target.port; port != httpsPort && !slices.Contains(e.ports, port) {
+				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports", row.place, port)
+			}
+		}
+		name := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
+		if l.readingFlags {
+			if err := l.checkReplacesNothing(name); err != nil {
+				return fmt.Errorf("--sources: %s: %w", rows[0].place, err)
+			}
+		}
+		list.add(name, &host)
+		if e.links != nil {
+			l.addSourceStarts(rows)
+		}
+	}
+	return nil
 }
 
 // readSources returns the enabled rows, grouped by host. The file belongs to
@@ -119,61 +133,4 @@ func (f yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 		return fallback
 	}
 	return t
-}
-
-// rowFor returns the row that vouches for a path. Where origins may read the
-// path in two ways, the less trusted reading counts.
-func rowFor(rows []sourceRow, rawPath string) sourceRow {
-	if len(rows) == 1 || rawPath == "" {
-		return slices.MinFunc(rows, byTrust)
-	}
-	return slices.MinFunc([]sourceRow{
-		longestPrefix(rows, segments(rawPath)),
-		longestPrefix(rows, laxSegments(rawPath)),
-	}, byTrust)
-}
-
-func byTrust(a, b sourceRow) int { return a.trust.rank() - b.trust.rank() }
-
-func longestPrefix(rows []sourceRow, segs []string) sourceRow {
-	best, length := slices.MinFunc(rows, byTrust), -1
-	for _, row := range rows {
-		n := len(row.prefix)
-		if n <= len(segs) && slices.Equal(row.prefix, segs[:n]) && (n > length || n == length && byTrust(row, best) < 0) {
-			best, length = row, n
-		}
-	}
-	return best
-}
-
-// segments decodes a path and resolves its dot segments, as RFC 3986 does.
-func segments(rawPath string) []string {
-	var segs []string
-	for seg := range strings.SplitSeq(strings.Trim(rawPath, "/"), "/") {
-		switch seg = unescape(seg); seg {
-		case ".":
-		case "..":
-			segs = segs[:max(len(segs)-1, 0)]
-		default:
-			segs = append(segs, seg)
-		}
-	}
-	return slices.DeleteFunc(segs, func(s string) bool { return s == "" })
-}
-
-// laxSegments reads a path as lax servers do: they decode first, take \ for /,
-// drop ;parameters and merge slashes.
-func laxSegments(rawPath string) []string {
-	segs := strings.Split(strings.ReplaceAll(unescape(rawPath), `\`, "/"), "/")
-	for i := range segs {
-		segs[i], _, _ = strings.Cut(segs[i], ";")
-	}
-	return segments(path.Clean(strings.Join(segs, "/")))
-}
-
-func unescape(s string) string {
-	if decoded, err := url.PathUnescape(s); err == nil {
-		return decoded
-	}
-	return s
 }

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
+	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
+)
+
+// startItem reads a URL, or {backlog: FILE}.
+func (f yamlFile) startItem(n *yaml.Node) error {
+	if yamlnode.Resolve(n).Kind != yaml.MappingNode {
+		url, err := scalar(f, n, "a start URL", parseStartURL)
+		f.scope.starts = append(f.scope.starts, Start{URL: url})
+		return err
+	}
+	keys, err := f.fields(n, "an item of start", "backlog")
+	if err != nil {
+		return err
+	}
+	if keys["backlog"] == nil {
+		return hint.Add(f.errorf(n, "an item of start is empty"), "write a URL, or {backlog: FILE}")
+	}
+	_, err = scalar(f, keys["backlog"], "backlog", func(name string) (string, error) {
+		return name, f.addBacklog(f.beside(name))
+	})
+	return err
+}
+
+func parseStartURL(text string) (string, error) {
+	url, ok := weburl.Parse(text)
+	if !ok {
+		return "", hint.Add(errors.New("a start URL must be a whole https URL of at most 4 KiB, without a user"),
+			"write it like https://example.com/news/")
+	}
+	target, err := ParseRequestTarget(string(url))
+	if err == nil {
+		err = checkForm(target)
+	}
+	if err != nil {
+		return "", hint.Add(fmt.Errorf("this start URL is always refused, as %w", err), "remove it")
+	}
+	return string(url), nil
+}
+
+const maxBacklogMiB = 16
+
+// addBacklog makes a start URL of each item that is not done.
+func (l *loader) addBacklog(name string) error {
+	starts, seen := l.backlogs[name]
+	if !seen {
+		var err error
+		if starts, err = l.readBacklog(name); err != nil {
+			return err
+		}
+		l.backlogs[name] = starts
+		l.policy.backlogs = append(l.policy.backlogs, name)
+	}
+	l.scope.starts = append(l.scope.starts, starts...)
+	return l.spend(len(starts))
+}
+
+// readBacklog ignores unknown keys, since the file belongs to another program.
+func (l *loader) readBacklog(name string) ([]Start, error) {
+	f, root, _, err := l.open(name, maxBacklogMiB)
+	if err != nil {
+		return nil, err
+	}
+	var find yamlnode.Finder
+	list := find.Get(root, "backlog")
+	if list == nil || list.Kind != yaml.SequenceNode && !yamlnode.IsNull(list) {
+		return nil, hint.Add(f.errorf(list, "there is no list named backlog"),
+			"an empty one is \"backlog: []\"")
+	}
+	var starts []Start
+	for _, item := range list.Content {
+		status := strings.TrimSpace(yamlnode.Text(find.Get(item, "status")))
+		link := find.Get(item, "source_url")
+		text := strings.TrimSpace(yamlnode.Text(link))
+		if text == "" || strings.EqualFold(status, "done") {
+			continue
+		}
+		if err := l.text.Spend(text); err != nil {
+			return nil, f.errorf(link, "%w", err)
+		}
+		url, err := parseStartURL(text)
+		if err != nil {
+			f.warnf(link, "this source_url is skipped: %v", err)
+			continue
+		}
+		starts = append(starts, Start{URL: url, FromBacklog: true})
+	}
+	return starts, nil
+}
+
+// addSourceStarts makes a start URL of each row.
+func (l *loader) addSourceStarts(rows []sourceRow) {
+	for _, row := range rows {
+		url, ok := weburl.Parse(row.url)
+		if !ok {
+			l.warn("%s: this url is too long to be a start URL", row.place)
+			continue
+		}
+		l.scope.starts = append(l.scope.starts, Start{URL: string(url), Source: row.id})
+	}
+}
