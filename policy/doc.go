@@ -10,4 +10,11 @@
 //
 // [Policy.Judge] runs the last three in that order.
 // Zero values refuse, and every refusal is a [*Refusal].
+//
+// # Where to start
+//
+// entry.go says what one entry of an allow list admits, and policy.go and roles.go hold
+// the rest of a loaded policy. The load*.go files turn YAML and flags into those, starting
+// at [Load]. The judge*.go files give verdicts, with one file for each step above, and one
+// each for the keys api and links. reason.go is the table of all reasons for a refusal.
 package policy

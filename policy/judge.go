@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"errors"
+	"cmp"
 	"net/netip"
 )
 
@@ -58,17 +58,29 @@ func (v Verdict) Pin(answer []netip.Addr) (Verdict, error) {
 
 // A test is one item of a policy's tests list.
 type test struct {
-	place, url, want string
-	role, method     string
-	resolves         []netip.Addr
+	position string
+	url      string
+	role     string
+	method   string
+	resolves []netip.Addr
+	want     Outcome
 }
 
-// A TestResult is the outcome of one of the policy's own tests.
+// An Outcome is what a test wants or gets. One that wants any refusal has no Reason.
+type Outcome struct {
+	Decision Decision // Allowed or Denied
+	Reason   Reason
+}
+
+// String returns the outcome as a test's want key spells it.
+func (o Outcome) String() string { return cmp.Or(string(o.Reason), string(o.Decision)) }
+
+// A TestResult is the result of one of the policy's own tests.
 type TestResult struct {
 	Position string // file:line
 	URL      string
-	Want     string // allow, deny or a reason
-	Got      string // allow or a reason
+	Want     Outcome
+	Got      Outcome
 	Passed   bool
 }
 
@@ -78,11 +90,12 @@ func (p *Policy) Test() []TestResult {
 	p = p.Enforcing()
 	results := make([]TestResult, len(p.tests))
 	for i, t := range p.tests {
-		got := "allow"
-		if r, refused := errors.AsType[*Refusal](p.runTest(t)); refused {
-			got = string(r.Reason)
+		got := Outcome{Decision: Allowed}
+		if err := p.runTest(t); err != nil {
+			got = Outcome{Decision: Denied, Reason: RefusalIn(err).Reason}
 		}
-		results[i] = TestResult{t.place, t.url, t.want, got, got == t.want || t.want == "deny" && got != "allow"}
+		passed := got == t.want || t.want.Reason == "" && got.Decision == t.want.Decision
+		results[i] = TestResult{Position: t.position, URL: t.url, Want: t.want, Got: got, Passed: passed}
 	}
 	return results
 }

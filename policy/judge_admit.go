@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 )
 
 // Admit runs every check that needs no DNS query. The role "" has the
@@ -16,22 +15,28 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 		return Admitted{}, err
 	}
 	if rule, denied := p.denies(t); denied {
-		return Admitted{}, &Refusal{Reason: Denylisted, Detail: t.host + " matches a deny entry", Hint: denyHint, Basis: Basis{Rule: rule}}
+		return Admitted{}, &Refusal{
+			Reason: Denylisted, Detail: t.host + " matches a deny entry",
+			Hint: denyHint, Basis: Basis{Rule: rule},
+		}
 	}
 
-	a := Admitted{policy: p, role: role, target: t, guarded: p.secretsOf(r).hosts[t.host]}
+	a := Admitted{policy: p, role: role, target: t, hasOwnSecret: p.secretsOf(r).hosts[t.host]}
 	listed := p.listed(r, t)
-	if len(listed) == 0 && a.onlyReports() {
-		listed, a.wouldDeny = unlisted, NotAllowlisted
+	if len(listed) == 0 && a.isRelaxed() {
+		listed = unlisted
+		a.wouldDeny = NotAllowlisted
 	}
 	if len(listed) == 0 {
-		return Admitted{}, &Refusal{Reason: NotAllowlisted, Detail: "no allow entry matches " + t.host, Hint: addHint(t)}
+		return Admitted{}, &Refusal{
+			Reason: NotAllowlisted, Detail: "no allow entry matches " + t.host, Hint: allowHint(t),
+		}
 	}
-	a.entries = keep(listed, func(e *entry) bool { return slices.Contains(e.ports, t.port) })
+	a.entries = keep(listed, func(e *entry) bool { return e.admitsPort(t.port) })
 	if len(a.entries) == 0 {
 		return Admitted{}, &Refusal{
 			Reason: PortNotAllowed, Detail: fmt.Sprintf("%s is not allowed on port %d", t.host, t.port),
-			Hint: addHint(t), Basis: listed[0].basis(t),
+			Hint: allowHint(t), Basis: listed[0].basis(t),
 		}
 	}
 	return a, nil
@@ -51,7 +56,10 @@ func checkForm(t Target) error {
 		}
 	}
 	if t.scheme != "https" || t.port == httpPort {
-		return &Refusal{Reason: NotHTTPS, Detail: "only https is allowed, and never on port 80", Hint: "use the https URL"}
+		return &Refusal{
+			Reason: NotHTTPS, Detail: "only https is allowed, and never on port 80",
+			Hint: "use the https URL",
+		}
 	}
 	return nil
 }
@@ -68,7 +76,7 @@ func (p *Policy) denies(t Target) (rule string, denied bool) {
 
 const denyHint = "deny always wins: remove or narrow that entry to allow it"
 
-func addHint(t Target) string {
+func allowHint(t Target) string {
 	if t.port == httpsPort {
 		return `to allow it, add under allow:  - "` + t.host + `"`
 	}
@@ -77,17 +85,17 @@ func addHint(t Target) string {
 
 // Admitted proves that a target passed the lists, so its name may be resolved.
 type Admitted struct {
-	policy    *Policy
-	role      string
-	target    Target
-	entries   []*entry // those that could still admit it
-	wouldDeny Reason
-	guarded   bool
-	permitted bool // A request has passed Permit, and not just by report mode.
+	policy       *Policy
+	role         string
+	target       Target
+	entries      []*entry // those that could still admit it
+	wouldDeny    Reason
+	hasOwnSecret bool
+	permitted    bool // A request has passed Permit, and not just by report mode.
 }
 
-// onlyReports tells whether report mode applies. It relaxes nothing on a secret's hosts.
-func (a Admitted) onlyReports() bool { return a.policy.report && !a.guarded }
+// isRelaxed tells whether report mode applies. It relaxes nothing on a secret's hosts.
+func (a Admitted) isRelaxed() bool { return a.policy.report && !a.hasOwnSecret }
 
 // Role returns for whom the target was admitted.
 func (a Admitted) Role() string { return a.role }
@@ -109,8 +117,8 @@ func (a Admitted) Basis() Basis {
 var errNotAdmitted = &Refusal{Reason: NotAllowlisted, Detail: "the target was never admitted"}
 
 // HasOwnSecret reports whether the target is a host of one of the role's secrets.
-func (a Admitted) HasOwnSecret() bool { return a.guarded }
+func (a Admitted) HasOwnSecret() bool { return a.hasOwnSecret }
 
 // HasAnySecret reports whether the target is a host of any role's secret. Such a host may show
 // one role what another has sent, so the proxy must read its replies to all of them.
-func (a Admitted) HasAnySecret() bool { return a.policy != nil && a.policy.masked[a.target.host] }
+func (a Admitted) HasAnySecret() bool { return a.policy != nil && a.policy.secretHosts[a.target.host] }

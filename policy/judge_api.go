@@ -46,26 +46,27 @@ func (a Admitted) ClientProtocol() *protocol.Protocol {
 	return apis[0]
 }
 
-// fitRoutes keeps the entries whose API has a route for r, and those without an API
+// narrowByRoute keeps the entries whose API has a route for r, and those without an API
 // that r could not use to get round one.
-func (a Admitted) fitRoutes(entries []*entry, r Request) ([]*entry, *Refusal) {
+func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal) {
 	if !slices.ContainsFunc(a.entries, func(e *entry) bool { return e.api != nil }) {
 		return entries, nil
 	}
 	readings, readable := readPath(a.target.path)
-	rival := a.resembledAPI(readings, r)
-	fit := keep(entries, func(e *entry) bool {
+	// An entry without an API must not admit what the origin takes for a route of another's.
+	resembled := a.resembledAPI(readings, r)
+	kept := keep(entries, func(e *entry) bool {
 		if e.api == nil {
-			return rival == nil
+			return resembled == nil
 		}
 		return readable && len(r.Traits) == 0 && e.hasRoute(r.Method, readings)
 	})
-	if len(fit) > 0 {
-		return fit, nil
+	if len(kept) > 0 {
+		return kept, nil
 	}
 
-	e := rival
-	isMeant := func(e *entry) bool { return e.api != nil && (rival == nil || e.api == rival.api) }
+	e := resembled
+	isMeant := func(e *entry) bool { return e.api != nil && (resembled == nil || e.api == resembled.api) }
 	if i := slices.IndexFunc(entries, isMeant); i >= 0 {
 		e = entries[i]
 	}
@@ -73,10 +74,10 @@ func (a Admitted) fitRoutes(entries []*entry, r Request) ([]*entry, *Refusal) {
 	switch {
 	case len(r.Traits) > 0:
 		refusal.Detail = fmt.Sprintf("api: %s takes no request with the trait %s", e.api.Name, r.Traits[0])
-	case rival != nil:
-		refusal.Detail = "origins may take this for a route of api: " + rival.api.Name +
+	case resembled != nil:
+		refusal.Detail = "origins may take this for a route of api: " + resembled.api.Name +
 			", which only an entry with that api admits, spelt plainly"
-		refusal.Hint = "its routes are " + rival.api.DescribeRoutes()
+		refusal.Hint = "its routes are " + resembled.api.DescribeRoutes()
 	default:
 		refusal.Detail = "this is not a route of api: " + e.api.Name +
 			"; another route needs its own entry, with methods and paths"
@@ -115,13 +116,13 @@ func (e *entry) refuseOperation(t Target) *Refusal {
 	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), Protocol: e.api, API: e.api.Name}
 }
 
-// fitContent keeps the entries that admit what a request was found to hold.
-func (a Admitted) fitContent(entries []*entry, c Content) ([]*entry, *Refusal) {
-	fit := keep(entries, func(e *entry) bool { return e.contentRefusal(a.target, c) == nil })
-	if len(fit) == 0 {
+// narrowByContent keeps the entries that admit what a request was found to hold.
+func (a Admitted) narrowByContent(entries []*entry, c Content) ([]*entry, *Refusal) {
+	kept := keep(entries, func(e *entry) bool { return e.contentRefusal(a.target, c) == nil })
+	if len(kept) == 0 {
 		return nil, entries[0].contentRefusal(a.target, c)
 	}
-	return fit, nil
+	return kept, nil
 }
 
 // maxNamedOperations is how many operations a refusal names.

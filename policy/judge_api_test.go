@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -45,8 +46,8 @@ func outcomeOf(t *testing.T, p *policy.Policy, call string, r policy.Request) st
 		return reason(err)
 	case admitted.WouldDeny() != "":
 		return "would deny " + string(admitted.WouldDeny())
-	case admitted.API() != "":
-		return "read as " + admitted.API()
+	case admitted.Protocol() != nil:
+		return "read as " + admitted.Protocol().Name
 	}
 	return "unread"
 }
@@ -62,7 +63,7 @@ func refusalOf(t *testing.T, p *policy.Policy, call string, r policy.Request) *p
 }
 
 func holding(api string, operations ...string) policy.Request {
-	return policy.Request{Content: &policy.Content{API: api, Operations: operations}}
+	return policy.Request{Content: &policy.Content{Protocol: protocol.Named(api), Operations: operations}}
 }
 
 func TestAPIMakesItsHostInspected(t *testing.T) {
@@ -139,7 +140,7 @@ func TestAPIAdmitsOnlyItsRoutes(t *testing.T) {
 		for _, call := range tt.others {
 			refusal := refusalOf(t, p, call, policy.Request{})
 			assert.Equal(t, call, string(refusal.Reason), badOperation)
-			assert.Equal(t, "rule and API", refusal.Basis.Rule+" "+refusal.API, "p.yml:3 "+api)
+			assert.Equal(t, "rule and API", refusal.Basis.Rule+" "+refusal.Protocol.Name, "p.yml:3 "+api)
 			assert.Contains(t, "hint", refusal.Hint, "its routes are")
 		}
 	}
@@ -188,9 +189,9 @@ func TestPermitMatchesWholeNames(t *testing.T) {
 func TestNoPermitAdmitsAFaultOrAnUnreadRequest(t *testing.T) {
 	p := load(t, onHost(`api: graphql, permit: ["*"]`))
 	for detail, content := range map[string]policy.Content{
-		"it is odd; no permit admits that": {API: "graphql", Fault: "it is odd"},
+		"it is odd; no permit admits that": {Protocol: protocol.Named("graphql"), Fault: "it is odd"},
 		"was not read":                     {},
-		"not read as api: graphql":         {API: "git"},
+		"not read as api: graphql":         {Protocol: protocol.Named("git")},
 	} {
 		refusal := refusalOf(t, p, "POST /graphql", policy.Request{Content: &content})
 		assert.Contains(t, "refusal", refusal.Error(), badOperation, detail)
@@ -254,10 +255,10 @@ func TestPlainEntryAdmitsOtherRoutes(t *testing.T) {
 func TestRefusalIsFromTheAPIThatWasMeant(t *testing.T) {
 	p := load(t, onHost("api: git", "api: graphql"))
 	refusal := refusalOf(t, p, "POST /graphql/", policy.Request{})
-	assert.Equal(t, "rule and API", refusal.Basis.Rule+" "+refusal.API, "p.yml:4 graphql")
+	assert.Equal(t, "rule and API", refusal.Basis.Rule+" "+refusal.Protocol.Name, "p.yml:4 graphql")
 }
 
-func TestClientAPI(t *testing.T) {
+func TestClientProtocol(t *testing.T) {
 	for _, tt := range []struct{ allow, path, want string }{
 		{onHost(anyWrite), "/graphql", ""},
 		{onHost(anyWrite, "api: graphql", "api: graphql"), "/user", "graphql"},
@@ -267,7 +268,7 @@ func TestClientAPI(t *testing.T) {
 	} {
 		admitted, err := admit(load(t, tt.allow), "", "https://a.example"+tt.path)
 		assert.Must(t, err)
-		assert.Equal(t, tt.allow+tt.path, admitted.ClientAPI(), tt.want)
+		assert.Equal(t, tt.allow+tt.path, admitted.ClientProtocol(), protocol.Named(tt.want))
 	}
 }
 
@@ -284,7 +285,7 @@ func TestReportModeRelaxesAnAPIButNotOnASecretsHost(t *testing.T) {
 	}
 	admitted, err := judgeCall(t, relaxed, "POST /other", policy.Request{})
 	assert.Must(t, err)
-	assert.Equal(t, "the reader of what is no route", admitted.API(), "")
+	assert.Equal(t, "the reader of what is no route", admitted.Protocol(), nil)
 }
 
 func TestModelWithoutASecretWarns(t *testing.T) {

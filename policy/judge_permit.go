@@ -20,9 +20,12 @@ const (
 )
 
 var traitHeaders = map[string]Trait{
-	"x-http-method-override": MethodOverride, "x-http-method": MethodOverride, "x-method-override": MethodOverride,
-	"x-original-url": PathOverride, "x-rewrite-url": PathOverride,
-	"upgrade": Upgrade,
+	"x-http-method-override": MethodOverride,
+	"x-http-method":          MethodOverride,
+	"x-method-override":      MethodOverride,
+	"x-original-url":         PathOverride,
+	"x-rewrite-url":          PathOverride,
+	"upgrade":                Upgrade,
 }
 
 // A Request is what [Admitted.Permit] judges along with the target's path.
@@ -57,6 +60,7 @@ func NewRequest(method string, header map[string][]string, hasBody bool) Request
 		r.Traits = append(r.Traits, BodyOnRead)
 	}
 	for name := range header {
+		// The first letter rules out most headers, without the cost of folding them.
 		if !strings.ContainsAny(name[:min(len(name), 1)], "xXuU") {
 			continue
 		}
@@ -84,16 +88,16 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 		return Admitted{}, errNotAdmitted
 	}
 	if a.HasAnySecret() {
-		if fault := maskedMethodFault(r); fault != "" {
+		if fault := secretHostFault(r); fault != "" {
 			return Admitted{}, &Refusal{Reason: MethodNotAllowed, Detail: fault, Basis: a.Basis()}
 		}
 	}
-	fit, refusal := a.fit(r)
+	kept, refusal := a.narrow(r)
 	switch {
 	case refusal == nil:
-		a.entries = fit
+		a.entries = kept
 		a.permitted = true
-	case a.onlyReports():
+	case a.isRelaxed():
 		a.wouldDeny = refusal.Reason
 		a.permitted = false
 	default:
@@ -102,31 +106,33 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 	return a, nil
 }
 
-// fit narrows the entries check by check. A refusal is from the check that left none.
-func (a Admitted) fit(r Request) ([]*entry, *Refusal) {
+// narrow cuts down the entries check by check. A refusal is from the check that left none.
+func (a Admitted) narrow(r Request) ([]*entry, *Refusal) {
 	byMethod := keep(a.entries, func(e *entry) bool { return e.methodFault(r) == "" })
 	if len(byMethod) == 0 {
 		e := a.entries[0]
 		return nil, &Refusal{
 			Reason: MethodNotAllowed, Detail: e.methodFault(r), Basis: e.basis(a.target),
-			Hint: "that entry allows plain " + strings.Join(e.methods, ", ") + "; add an entry for this host with other methods",
+			Hint: "that entry allows plain " + strings.Join(e.methods, ", ") +
+				"; add an entry for this host with other methods",
 		}
 	}
-	byPath, fault := fitPath(byMethod, a.target.path, r)
+	byPath, fault := narrowByPath(byMethod, a.target.path, r)
 	if len(byPath) == 0 {
 		return nil, &Refusal{
 			Reason: PathNotAllowed, Detail: fault, Basis: byMethod[0].basis(a.target),
 			Hint: "in that entry's paths, * stays within a segment and ** crosses segments",
 		}
 	}
-	byRoute, refusal := a.fitRoutes(byPath, r)
+	byRoute, refusal := a.narrowByRoute(byPath, r)
 	if refusal != nil || r.Content == nil {
 		return byRoute, refusal
 	}
-	return a.fitContent(byRoute, *r.Content)
+	return a.narrowByContent(byRoute, *r.Content)
 }
 
-func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault string) {
+// narrowByPath keeps the entries that admit a path. The fault says why the others do not.
+func narrowByPath(entries []*entry, path string, r Request) (kept []*entry, fault string) {
 	if !slices.ContainsFunc(entries, func(e *entry) bool { return e.paths != nil }) {
 		return entries, ""
 	}
@@ -135,18 +141,19 @@ func fitPath(entries []*entry, path string, r Request) (fit []*entry, fault stri
 	case !ok:
 		fault = "origins may read this path in different ways"
 	case slices.Contains(r.Traits, PathOverride):
-		fault, ok = "a header that overrides the path is not allowed here", false
+		fault = "a header that overrides the path is not allowed here"
+		readings = nil
 	case hasEncodedSlash(readings):
 		fault = "no allowed path matches, and an encoded slash matches only under **"
 	default:
 		fault = "no allowed path matches"
 	}
-	return keep(entries, func(e *entry) bool { return e.paths == nil || ok && e.paths.matchAll(readings) }), fault
+	return keep(entries, func(e *entry) bool { return e.admitsPath(readings) }), fault
 }
 
-// maskedMethodFault says why a secret's host may not get r, or returns "". The answer to
+// secretHostFault says why a secret's host may not get r, or returns "". The answer to
 // a TRACE holds the request, and what follows an upgrade cannot be scrubbed.
-func maskedMethodFault(r Request) string {
+func secretHostFault(r Request) string {
 	switch {
 	case strings.EqualFold(r.Method, "TRACE"), strings.EqualFold(r.Method, "TRACK"):
 		return "a host that has a secret takes no " + r.Method

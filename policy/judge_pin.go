@@ -19,7 +19,9 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 		answer = []netip.Addr{a.target.addr}
 	}
 	if len(answer) == 0 {
-		return Pinned{}, &Refusal{Reason: Unresolvable, Detail: a.target.host + " has no address", Basis: a.Basis()}
+		return Pinned{}, &Refusal{
+			Reason: Unresolvable, Detail: a.target.host + " has no address", Basis: a.Basis(),
+		}
 	}
 	addrs := make([]netip.AddrPort, len(answer))
 	for i, addr := range answer {
@@ -31,33 +33,19 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 		}
 		addrs[i] = netip.AddrPortFrom(addr.Unmap(), a.target.port)
 	}
-	fit := keep(a.entries, func(e *entry) bool {
-		class, _ := e.worst(answer)
+	kept := keep(a.entries, func(e *entry) bool {
+		class, _ := e.worstAddress(answer)
 		return class == ""
 	})
-	if len(fit) == 0 {
+	if len(kept) == 0 {
 		return Pinned{}, a.refuseAnswer(answer)
 	}
-	a.entries = fit
+	a.entries = kept
 	return Pinned{admitted: a, addrs: addrs}, nil
 }
 
-// worst returns the gravest address in the answer that e does not open.
-func (e *entry) worst(answer []netip.Addr) (class Reason, culprit netip.Addr) {
-	for _, addr := range answer {
-		c := classify(addr)
-		if c == "" || e.addresses.contain(addr.Unmap()) && openable(addr) {
-			continue
-		}
-		if graver(c, class) {
-			class, culprit = c, addr
-		}
-	}
-	return class, culprit
-}
-
 func (a Admitted) refuseAnswer(answer []netip.Addr) error {
-	class, addr := a.entries[0].worst(answer)
+	class, addr := a.entries[0].worstAddress(answer)
 	hint := "no entry can allow this address"
 	if openable(addr) {
 		hint = fmt.Sprintf("if that is meant, give the host's entry:  addresses: [%q]", addr.Unmap())
@@ -74,10 +62,10 @@ type Pinned struct {
 	addrs    []netip.AddrPort
 }
 
-// Admitted returns the admission, narrowed to the entries that fit the addresses.
+// Admitted returns the admission, narrowed to the entries that admit the addresses.
 func (p Pinned) Admitted() Admitted { return p.admitted }
 
-// Addrs returns the only places to which the target may be connected. There are
+// Addrs returns the only addresses to which the target may be connected. There are
 // none if it goes [ByName].
 func (p Pinned) Addrs() []netip.AddrPort { return slices.Clone(p.addrs) }
 

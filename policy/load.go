@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"regexp"
 
 	"gopkg.in/yaml.v3"
 
@@ -27,7 +28,7 @@ type Config struct {
 	Allow   []string // host patterns
 	Secrets []string // each like NAME@HOST[,HOST]
 
-	// UpstreamNames and UpstreamBypass are for a proxy that has a parent. See [Route].
+	// UpstreamNames and UpstreamBypass are for a proxy that has a parent. See [DialMode].
 	UpstreamNames  bool
 	UpstreamBypass []string // host patterns
 }
@@ -53,12 +54,13 @@ func (e shortError) Error() string { return yamlnode.Shorten(e.error.Error()) }
 
 func (e shortError) Hint() string { return yamlnode.Shorten(hint.Of(e.error)) }
 
+// loadConfig reads the file, then adds the flags, and then checks the whole.
 func loadConfig(c Config) (*Policy, error) {
 	l := &loader{
 		policy:   &Policy{},
 		digest:   sha256.New(),
 		sources:  map[string][][]sourceRow{},
-		parsed:   map[longValue]any{},
+		compiled: map[longValue]*regexp.Regexp{},
 		backlogs: map[string][]Start{},
 	}
 	l.scope = &l.policy.links
@@ -67,19 +69,19 @@ func loadConfig(c Config) (*Policy, error) {
 			return nil, err
 		}
 	}
-	if err := l.checkNothingIsUndone(); err != nil {
+	if err := l.checkContentRulesHold(); err != nil {
 		return nil, err
 	}
 	l.readingFlags = true
 	for _, name := range c.Sources {
 		fmt.Fprintln(l.digest, "--sources")
-		if err := l.addSources(&l.policy.allow, name, entry{ports: defaultPorts}); err != nil {
+		if err := l.addSources(&l.policy.allow, name, newEntry("")); err != nil {
 			return nil, err
 		}
 	}
 	for _, text := range c.Allow {
 		fmt.Fprintln(l.digest, "--allow", text)
-		if err := l.addHost(&l.policy.allow, text, entry{rule: "--allow " + text, ports: defaultPorts}); err != nil {
+		if err := l.addHost(&l.policy.allow, text, newEntry("--allow "+text)); err != nil {
 			return nil, fmt.Errorf("--allow: %w", err)
 		}
 	}
@@ -88,36 +90,43 @@ func loadConfig(c Config) (*Policy, error) {
 			return nil, fmt.Errorf("--secret: %w", err)
 		}
 	}
-	if err := l.settleSecrets(); err != nil {
+	if err := l.finishSecrets(); err != nil {
 		return nil, err
 	}
 	if err := l.addUpstream(c); err != nil {
 		return nil, err
 	}
 	l.warnOfMissingSecrets()
-	l.warnOfUndoneRules()
+	l.warnOfIneffectiveRules()
 	l.policy.hash = fmt.Sprintf("%x", l.digest.Sum(nil)[:6])
 	return l.policy, nil
 }
 
 // A loader holds the state of one Load.
 type loader struct {
-	policy  *Policy
-	digest  hash.Hash
-	sources map[string][][]sourceRow // so that each file is read once
-	parsed  map[longValue]any        // Each kind of list has its own type.
-	items   int
-	text    yamlnode.TextBudget
+	policy *Policy
+	digest hash.Hash  // of every input, for [Policy.Hash]
+	scope  *linkScope // of the policy, or of the role that is being read
 
-	scope            *linkScope         // of the policy, or of the role that is being read
-	backlogs         map[string][]Start // so that each file is read once
-	modePlace        string
-	firstDeniedRange string // its place
+	// These bound the work that a small file can cause.
+	items int
+	text  yamlnode.TextBudget
+
+	// With these, each file is read once, and each long pattern is compiled once.
+	sources  map[string][][]sourceRow
+	backlogs map[string][]Start
+	compiled map[longValue]*regexp.Regexp
+
+	// The checks at the end need these.
+	modePosition     string
+	firstDeniedRange string // its position
 	flagSecrets      []Secret
 	readingFlags     bool // The policy file has been read.
 	judgesContent    bool // Some entry needs more than a request's head.
 }
 
+// open parses a YAML file, and makes it part of the policy's hash. That is of the bytes as
+// they were saved, with any byte order mark, since stored logs name a policy by it.
 func (l *loader) open(name string, limitMiB int) (f yamlFile, root *yaml.Node, secondDocument int, err error) {
 	data, err := file.Read(name, limitMiB)
 	if err != nil {
@@ -139,15 +148,16 @@ func (l *loader) warn(format string, args ...any) {
 	}
 }
 
-// spend bounds the work that a small file can cause.
+// spend counts items, and fails once there have been too many.
 func (l *loader) spend(items int) error {
-	if l.items += items; l.items > maxItems {
+	l.items += items
+	if l.items > maxItems {
 		return errors.New("the policy expands to more than 1,000,000 items")
 	}
 	return nil
 }
 
-// addUpstream must run once every entry has been added.
+// addUpstream applies the flags for a parent proxy. It must run once every entry has been added.
 func (l *loader) addUpstream(c Config) error {
 	p := l.policy
 	for _, text := range c.UpstreamBypass {

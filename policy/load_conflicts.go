@@ -9,7 +9,9 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// This file keeps one entry from undoing another's api or links by accident.
+// This file checks the entries against each other, once they have been read. Entries add up,
+// so a wide one can admit what a strict one is there to refuse. That is an error for the content
+// rules, api and links, and a warning for methods and paths.
 
 // firstJudgingContent returns the first entry that needs more than a request's head, or nil.
 func firstJudgingContent(entries []*entry) *entry {
@@ -19,22 +21,22 @@ func firstJudgingContent(entries []*entry) *entry {
 	return nil
 }
 
-// checkNothingIsUndone refuses an entry that would admit, unread, what another for the
+// checkContentRulesHold refuses an entry that would admit, unread, what another for the
 // same pattern is there to read. A role's entries stand beside the top-level ones.
-func (l *loader) checkNothingIsUndone() error {
+func (l *loader) checkContentRulesHold() error {
 	shared := &l.policy.allow
-	if err := l.checkBeside(shared, &hostIndex[*entry]{}); err != nil {
+	if err := l.checkContentRulesIn(shared, &hostIndex[*entry]{}); err != nil {
 		return err
 	}
 	for _, name := range l.policy.Roles() {
-		if err := l.checkBeside(&l.policy.roles[name].allow, shared); err != nil {
+		if err := l.checkContentRulesIn(&l.policy.roles[name].allow, shared); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loader) checkBeside(list, others *hostIndex[*entry]) error {
+func (l *loader) checkContentRulesIn(list, others *hostIndex[*entry]) error {
 	if !l.judgesContent {
 		return nil
 	}
@@ -54,20 +56,20 @@ func (l *loader) checkBeside(list, others *hostIndex[*entry]) error {
 		}
 	}
 	if len(faults) > 0 {
-		return hint.Add(fmt.Errorf("%s", slices.Min(faults)),
+		return hint.Add(errors.New(slices.Min(faults)),
 			"remove it, or give it both methods and paths")
 	}
 	return nil
 }
 
-// checkReplacesNothing refuses a pattern from a flag that would take the place of
+// checkFlagKeepsContentRules refuses a pattern from a flag that would replace
 // an entry that judges content, for any role.
-func (l *loader) checkReplacesNothing(p pattern) error {
+func (l *loader) checkFlagKeepsContentRules(p pattern) error {
 	if !l.judgesContent {
 		return nil
 	}
 	target := Target{host: p.String(), addr: p.addr}
-	for _, name := range append(l.policy.Roles(), "") {
+	for _, name := range l.policy.AllRoles() {
 		if e := firstJudgingContent(l.policy.listed(l.policy.roles[name], target)); e != nil {
 			return hint.Add(fmt.Errorf("allowing %s would undo the %s of %s", p, e.contentKey(), e.rule),
 				"drop the flag, or write the entry in the policy")
@@ -76,6 +78,7 @@ func (l *loader) checkReplacesNothing(p pattern) error {
 	return nil
 }
 
+// contentKey names the content rule that e has.
 func (e *entry) contentKey() string {
 	if e.links != nil {
 		return "links"
@@ -83,7 +86,7 @@ func (e *entry) contentKey() string {
 	return "api"
 }
 
-// warnOfMissingSecrets finds a model's API to which the agent could log in itself.
+// warnOfMissingSecrets finds an API to which the agent could log in itself.
 func (l *loader) warnOfMissingSecrets() {
 	if !l.judgesContent {
 		return
@@ -93,6 +96,7 @@ func (l *loader) warnOfMissingSecrets() {
 	if len(roles) == 0 {
 		roles = []string{""}
 	}
+	needsSecret := func(e *entry) bool { return e.api != nil && e.api.NeedsSecret }
 	var found []string
 	for _, name := range roles {
 		r := p.roles[name]
@@ -101,48 +105,44 @@ func (l *loader) warnOfMissingSecrets() {
 				if l.spend(len(entries)) != nil {
 					return // The policy is so large that the search would be slow.
 				}
-				i := slices.IndexFunc(entries, (*entry).callsAModel)
+				i := slices.IndexFunc(entries, needsSecret)
 				if i >= 0 && !p.secretsOf(r).hosts[pattern.String()] {
-					found = append(found, entries[i].rule+": "+pattern.String())
+					found = append(found, fmt.Sprintf("%s: %s has api: %s", entries[i].rule, pattern, entries[i].api.Name))
 				}
 			}
 		}
 	}
 	slices.Sort(found)
 	for _, where := range slices.Compact(found) {
-		l.warn("%s has api: anthropic but no secret, so the agent could use another account", where)
+		l.warn("%s but no secret, so the agent could use another account", where)
 	}
 }
 
-func (e *entry) callsAModel() bool { return e.api != nil && e.api.Name == "anthropic" }
-
-// warnOfUndoneRules finds methods and paths that restrict nothing, because an
+// warnOfIneffectiveRules finds methods and paths that restrict nothing, because an
 // entry without them admits the same. A role may widen a shared entry on purpose.
-func (l *loader) warnOfUndoneRules() {
+func (l *loader) warnOfIneffectiveRules() {
 	shared := &l.policy.allow
-	l.warnOfUndone(shared, &hostIndex[*entry]{})
+	l.warnOfIneffectiveIn(shared, &hostIndex[*entry]{})
 	for _, name := range l.policy.Roles() {
-		l.warnOfUndone(&l.policy.roles[name].allow, shared)
+		l.warnOfIneffectiveIn(&l.policy.roles[name].allow, shared)
 	}
 }
 
-func (l *loader) warnOfUndone(list, beside *hostIndex[*entry]) {
+func (l *loader) warnOfIneffectiveIn(list, others *hostIndex[*entry]) {
+	const warning = "%s: methods and paths do not restrict %s on port %d at public addresses, since %s has none"
 	var found []string
-	for _, pair := range [][2]map[string][]*entry{{list.exact, beside.exact}, {list.wildcard, beside.wildcard}} {
-		for host, entries := range pair[0] {
-			if narrow, wide, port := l.undone(entries, pair[1][host]); wide != nil {
-				found = append(found, fmt.Sprintf("%s: methods and paths do not restrict %s on port %d at public addresses, since %s has none",
-					narrow.rule, cmp.Or(host, "*"), port, wide.rule))
-			}
+	for pattern, own := range list.all() {
+		if narrow, wide, port := l.findIneffective(own, others.under(pattern)); wide != nil {
+			found = append(found, fmt.Sprintf(warning, narrow.rule, cmp.Or(pattern.name, "*"), port, wide.rule))
 		}
 	}
 	slices.Sort(found)
 	l.policy.warnings = append(l.policy.warnings, found...)
 }
 
-// undone returns the first of own that shares a port with an unrestricted
+// findIneffective returns the first of own that shares a port with an unrestricted
 // entry. It stops looking in a policy so large that the search would be slow.
-func (l *loader) undone(own, others []*entry) (narrow, wide *entry, port uint16) {
+func (l *loader) findIneffective(own, others []*entry) (narrow, wide *entry, port uint16) {
 	if !slices.ContainsFunc(own, (*entry).restricts) || l.spend(len(others)) != nil {
 		return nil, nil, 0
 	}
@@ -171,12 +171,12 @@ func (l *loader) undone(own, others []*entry) (narrow, wide *entry, port uint16)
 func (l *loader) checkNeedsNoAddresses() error {
 	p := l.policy
 	if p.report {
-		return errors.New(l.modePlace + ": report mode relies on the checks of addresses")
+		return errors.New(l.modePosition + ": report mode relies on the checks of addresses")
 	}
 	if l.firstDeniedRange != "" {
 		return errors.New(l.firstDeniedRange + ": a denied address relies on the checks of addresses")
 	}
-	for _, name := range append(p.Roles(), "") {
+	for _, name := range p.AllRoles() {
 		for _, list := range p.listsOf(p.roles[name]) {
 			if entries := list.under(pattern{wildcard: true}); len(entries) > 0 {
 				return errors.New(entries[0].rule + `: "*" relies on the checks of addresses`)

@@ -18,68 +18,78 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
+var entryKeys = []string{
+	"host", "sources", "ports", "addresses", "methods", "paths", "inspect", "api", "permit", "links",
+	"user_agent",
+}
+
 func (f yamlFile) allowList(list *hostIndex[*entry], n *yaml.Node) error {
-	return f.items(n, "allow", func(item *yaml.Node) (err error) {
-		keys := map[string]*yaml.Node{"host": item}
-		if yamlnode.Resolve(item).Kind == yaml.MappingNode {
-			if keys, err = f.fields(item, "an allow entry", "host", "sources", "ports", "addresses", "methods", "paths", "inspect", "api", "permit", "links", "user_agent"); err != nil {
-				return err
-			}
+	return f.items(n, "allow", func(item *yaml.Node) error { return f.allowItem(list, item) })
+}
+
+// allowItem adds an entry for its host, or one for each host of its sources file.
+func (f yamlFile) allowItem(list *hostIndex[*entry], item *yaml.Node) (err error) {
+	keys := map[string]*yaml.Node{"host": item}
+	if yamlnode.Resolve(item).Kind == yaml.MappingNode {
+		if keys, err = f.fields(item, "an allow entry", entryKeys...); err != nil {
+			return err
 		}
-		host, sources := keys["host"], keys["sources"]
-		if (host == nil) == (sources == nil) {
-			return hint.Add(f.errorf(item, "an allow entry needs either host or sources"),
-				"start each entry with its own \"- \"")
-		}
-		e, err := f.options(keys)
+	}
+	if (keys["host"] == nil) == (keys["sources"] == nil) {
+		return hint.Add(f.errorf(item, "an allow entry needs either host or sources"),
+			`start each entry with its own "- "`)
+	}
+	e := newEntry(f.position(item))
+	if err := f.options(&e, keys); err != nil {
+		return err
+	}
+	if n := keys["host"]; n != nil {
+		host, err := f.scalarText(n, "a host")
 		if err != nil {
 			return err
 		}
-		e.rule = f.place(item)
-		if host != nil {
-			_, err = scalar(f, host, "a host", func(s string) (string, error) { return s, f.addHost(list, s, e) })
-			return err
-		}
-		_, err = scalar(f, sources, "sources", func(name string) (string, error) {
-			return name, f.addSources(list, f.beside(name), e)
-		})
+		return f.wrap(n, f.addHost(list, host, e))
+	}
+	name, err := f.scalarText(keys["sources"], "sources")
+	if err != nil {
 		return err
-	})
+	}
+	return f.wrap(keys["sources"], f.addSources(list, f.resolvePath(name), e))
 }
 
-func (f yamlFile) options(keys map[string]*yaml.Node) (e entry, err error) {
-	if e.ports, err = scalars(f, keys["ports"], "ports", parseAllowedPort); err != nil {
-		return e, err
-	}
-	if e.ports == nil {
-		e.ports = defaultPorts
+// options reads every key but host and sources into e.
+func (f yamlFile) options(e *entry, keys map[string]*yaml.Node) (err error) {
+	if n := keys["ports"]; n != nil {
+		if e.ports, err = scalars(f, n, "ports", parseAllowedPort); err != nil {
+			return err
+		}
 	}
 	if e.addresses, err = scalars(f, keys["addresses"], "addresses", parseOpenRange); err != nil {
-		return e, err
+		return err
 	}
 	if e.methods, err = scalars(f, keys["methods"], "methods", parseMethod); err != nil {
-		return e, err
+		return err
 	}
-	if e.paths, err = scalars(f, keys["paths"], "paths", parsePathPattern); err != nil {
-		return e, err
+	if e.paths, err = f.regexps(keys["paths"], "paths", parsePathPattern); err != nil {
+		return err
 	}
-	if err := f.apiOptions(&e, keys); err != nil {
-		return e, err
+	if err := f.apiOptions(e, keys); err != nil {
+		return err
 	}
-	if err := f.linksOptions(&e, keys); err != nil {
-		return e, err
+	if err := f.linksOptions(e, keys); err != nil {
+		return err
 	}
 	if n := keys["inspect"]; n != nil {
 		var ok bool
 		if e.inspect, ok = yamlnode.Bool(n); !ok {
-			return e, f.errorf(n, "inspect must be true or false, without quotes")
+			return f.errorf(n, "inspect must be true or false, without quotes")
 		}
 		if !e.inspect && e.readsRequests() {
-			return e, hint.Add(f.errorf(n, "this entry's rules cannot be enforced without inspection"),
-				"remove \"inspect: false\"")
+			return hint.Add(f.errorf(n, "this entry's rules cannot be enforced without inspection"),
+				`remove "inspect: false"`)
 		}
 	}
-	return e, nil
+	return nil
 }
 
 func parseAllowedPort(s string) (uint16, error) {
@@ -105,14 +115,15 @@ func parseOpenRange(s string) (netip.Prefix, error) {
 		closed = closed || never.Bits() <= p.Bits() && never.Contains(p.Addr())
 	}
 	if closed {
-		return p, hint.Add(fmt.Errorf("%s cannot be opened: metadata, link-local, unspecified and multicast addresses are always refused", s),
-			"remove it")
+		const cause = "metadata, link-local, unspecified and multicast addresses are always refused"
+		return p, hint.Add(fmt.Errorf("%s cannot be opened: %s", s, cause), "remove it")
 	}
 	return p, nil
 }
 
 var neverOpen = mustRanges("169.254.0.0/16", "fe80::/10", "224.0.0.0/4", "ff00::/8")
 
+// addHost adds e under a pattern, unless that could admit nothing, or anyone's host.
 func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
 	p, err := parsePattern(text)
 	if err != nil {
@@ -137,10 +148,11 @@ func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
 		l.warn("%s: \"*\" with addresses lets anyone's name lead there", e.rule)
 	}
 	if p.wildcard && e.links != nil && e.links.reach > 1 {
-		l.warn("%s: with links above 1 on %q, an attacker's own pages can offer the agent links that spell out data", e.rule, text)
+		l.warn("%s: with links above 1 on %q, an attacker's own pages can offer the agent links that spell out data",
+			e.rule, text)
 	}
 	if l.readingFlags {
-		if err := l.checkReplacesNothing(p); err != nil {
+		if err := l.checkFlagKeepsContentRules(p); err != nil {
 			return err
 		}
 	}
@@ -173,11 +185,13 @@ func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
 		return err
 	}
 	f.judgesContent = true
-	e.permit, err = scalars(f, keys["permit"], "permit", parsePermit)
-	if err == nil && e.api.Name == "git" {
-		err = f.items(keys["permit"], "permit", f.checkRefPattern)
+	e.permit, err = f.regexps(keys["permit"], "permit", parsePermit)
+	if err != nil || e.api.CheckPermit == nil {
+		return err
 	}
-	return err
+	return f.items(keys["permit"], "permit", func(item *yaml.Node) error {
+		return f.wrap(item, e.api.CheckPermit(yamlnode.Text(item)))
+	})
 }
 
 func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", api: ") }
@@ -201,21 +215,6 @@ func parsePermit(text string) (*regexp.Regexp, error) {
 	return regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*") + "$")
 }
 
-// checkRefPattern rejects a branch's short name, which no push would match.
-func (f yamlFile) checkRefPattern(item *yaml.Node) error {
-	_, err := scalar(f, item, "an item of permit", func(text string) (string, error) {
-		if start, _, isPattern := strings.Cut(text, "*"); isPattern && strings.HasPrefix("refs/", start) {
-			return text, nil
-		}
-		if !strings.HasPrefix(text, "refs/") {
-			return "", hint.Addf(fmt.Errorf("the permit %q is not a whole ref", text),
-				"write \"refs/heads/%s\"", text)
-		}
-		return text, nil
-	})
-	return err
-}
-
 // linksOptions reads the keys links and user_agent into e, whose other keys have been read.
 func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error) {
 	n := keys["links"]
@@ -234,10 +233,9 @@ func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error)
 	if e.links.reach, err = scalar(f, n, "links", parseReach); err != nil {
 		return err
 	}
-	if agent := keys["user_agent"]; agent != nil {
-		if e.links.userAgent, err = scalar(f, agent, "user_agent", parseUserAgent); err != nil {
-			return err
-		}
+	e.links.userAgent, err = optional(f, keys["user_agent"], "user_agent", parseUserAgent, "")
+	if err != nil {
+		return err
 	}
 	if e.methods == nil {
 		e.methods = []string{"GET", "HEAD"}
@@ -257,8 +255,7 @@ func parseReach(text string) (int, error) {
 	reach, err := strconv.Atoi(text)
 	if err != nil || reach < 0 || reach > maxLinks {
 		return 0, hint.Addf(fmt.Errorf("%q is not a number of links", text),
-			"write 0 to %d; 1 is a start "+
-				"page and what it links to", maxLinks)
+			"write 0 to %d; 1 is a start page and what it links to", maxLinks)
 	}
 	return reach, nil
 }

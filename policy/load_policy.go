@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,8 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
+// readPolicy reads the top-level keys. A role inherits the limits, and a test may name a role,
+// so their order here matters.
 func (l *loader) readPolicy(name string) error {
 	f, root, second, err := l.open(name, maxFileMiB)
 	switch {
@@ -28,7 +29,9 @@ func (l *loader) readPolicy(name string) error {
 		return hint.Add(f.errorf(nil, "the policy is empty"),
 			"start with \"version: 1\" and an allow list")
 	}
-	top, err := f.fields(root, "the policy", "version", "mode", "allow", "deny", "limits", "secrets", "start", "roles", "tests")
+	l.policy.ruleFiles = append(l.policy.ruleFiles, name)
+	top, err := f.fields(root, "the policy",
+		"version", "mode", "allow", "deny", "limits", "secrets", "start", "roles", "tests")
 	if err != nil {
 		return err
 	}
@@ -39,7 +42,7 @@ func (l *loader) readPolicy(name string) error {
 			"write \"version: 1\", or upgrade fetchgate")
 	}
 	if top["mode"] != nil {
-		l.modePlace = f.place(top["mode"])
+		l.modePosition = f.position(top["mode"])
 		if l.policy.report, err = scalar(f, top["mode"], "mode", parseMode); err != nil {
 			return err
 		}
@@ -68,17 +71,22 @@ func (l *loader) readPolicy(name string) error {
 }
 
 func parseMode(s string) (report bool, err error) {
-	if report = strings.EqualFold(s, "report"); !report && !strings.EqualFold(s, "enforce") {
+	report = strings.EqualFold(s, "report")
+	if !report && !strings.EqualFold(s, "enforce") {
 		return false, hint.Add(fmt.Errorf("%q is not a mode", s), "write enforce or report")
 	}
 	return report, nil
 }
 
 func (f yamlFile) denyItem(n *yaml.Node) error {
-	_, err := scalar(f, n, "a deny entry", func(s string) (string, error) { return s, f.addDeny(s, f.place(n)) })
-	return err
+	text, err := f.scalarText(n, "a deny entry")
+	if err != nil {
+		return err
+	}
+	return f.wrap(n, f.addDeny(text, f.position(n)))
 }
 
+// addDeny takes a range, an address or a host pattern.
 func (l *loader) addDeny(text, rule string) error {
 	if before, _, ok := strings.Cut(text, "/"); ok && !strings.Contains(text, "://") {
 		if _, err := netip.ParseAddr(before); err == nil {
@@ -120,7 +128,8 @@ func (f yamlFile) roleMap(n *yaml.Node) error {
 			"define a role, or remove the key to let clients in without a login")
 	}
 	f.policy.roles = map[string]*role{}
-	owners := map[[2]string]string{} // by token_env and token_file
+	type tokenSource struct{ env, file string }
+	owners := map[tokenSource]string{}
 	return f.pairs(n, "roles", func(key, value *yaml.Node) error {
 		name := yamlnode.Text(key)
 		if !roleName.MatchString(name) {
@@ -131,8 +140,8 @@ func (f yamlFile) roleMap(n *yaml.Node) error {
 		if err != nil {
 			return err
 		}
-		token := [2]string{r.tokenEnv, r.tokenFile}
-		if other, shared := owners[token]; shared && token != [2]string{} {
+		token := tokenSource{r.tokenEnv, r.tokenFile}
+		if other, shared := owners[token]; shared && token != (tokenSource{}) {
 			f.warnf(key, "%s and %s share a token, so each can log in as the other", other, name)
 		}
 		f.policy.roles[name] = r
@@ -144,25 +153,24 @@ func (f yamlFile) roleMap(n *yaml.Node) error {
 func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
 	var keys map[string]*yaml.Node
 	if !yamlnode.IsNull(n) {
-		if keys, err = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start"); err != nil {
+		keys, err = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start")
+		if err != nil {
 			return nil, err
 		}
 	}
 	r = &role{}
-	if n := keys["token_env"]; n != nil {
-		if r.tokenEnv, err = scalar(f, n, "token_env", parseEnvName); err != nil {
-			return nil, err
-		}
+	if r.tokenEnv, err = optional(f, keys["token_env"], "token_env", parseEnvName, ""); err != nil {
+		return nil, err
 	}
 	if n := keys["token_file"]; n != nil {
 		if r.tokenEnv != "" {
 			return nil, hint.Add(f.errorf(n, "a role has both token_env and token_file"), "keep one")
 		}
-		name, err := scalar(f, n, "token_file", verbatim)
+		name, err := f.scalarText(n, "token_file")
 		if err != nil {
 			return nil, err
 		}
-		r.tokenFile = f.beside(name)
+		r.tokenFile = f.resolvePath(name)
 	}
 	if r.secrets.list, err = f.secretMap(keys["secrets"]); err != nil {
 		return nil, err
@@ -193,18 +201,20 @@ func (f yamlFile) limits(n *yaml.Node, l Limits) (Limits, error) {
 		return l, nil
 	}
 	keys, err := f.fields(n, "limits", "rate", "connections", "upload", "fetches")
-	if v := keys["rate"]; v != nil && err == nil {
-		l.Rate, err = scalar(f, v, "rate", parseRate)
+	if err != nil {
+		return l, err
 	}
-	if v := keys["connections"]; v != nil && err == nil {
-		l.Connections, err = scalar(f, v, "connections", parseConnections)
+	if l.Rate, err = optional(f, keys["rate"], "rate", parseRate, l.Rate); err != nil {
+		return l, err
 	}
-	if v := keys["upload"]; v != nil && err == nil {
-		l.Upload, err = scalar(f, v, "upload", parseSize)
+	l.Connections, err = optional(f, keys["connections"], "connections", parseConnections, l.Connections)
+	if err != nil {
+		return l, err
 	}
-	if v := keys["fetches"]; v != nil && err == nil {
-		l.Fetches, err = scalar(f, v, "fetches", parseRate)
+	if l.Upload, err = optional(f, keys["upload"], "upload", parseSize, l.Upload); err != nil {
+		return l, err
 	}
+	l.Fetches, err = optional(f, keys["fetches"], "fetches", parseRate, l.Fetches)
 	return l, err
 }
 
@@ -240,9 +250,13 @@ func parseConnections(s string) (int, error) {
 	return n, nil
 }
 
+var sizeUnits = map[string]int64{
+	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+}
+
 func parseSize(s string) (int64, error) {
 	n, unit := splitAmount(s)
-	size := int64(n) * map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}[unit]
+	size := int64(n) * sizeUnits[unit]
 	if size == 0 {
 		return 0, hint.Add(fmt.Errorf("%q is not a size", s),
 			"write a whole number above zero with B, KiB, MiB, GiB, KB, MB or GB, like 8MiB")
@@ -259,8 +273,8 @@ func (f yamlFile) testItem(n *yaml.Node) error {
 		return hint.Add(f.errorf(n, "a test needs url and want"),
 			"write {url: \"https://example.com/\", want: allow}")
 	}
-	t := test{place: f.place(n), method: "GET"}
-	if t.url, err = scalar(f, keys["url"], "url", verbatim); err != nil {
+	t := test{position: f.position(n)}
+	if t.url, err = f.scalarText(keys["url"], "url"); err != nil {
 		return err
 	}
 	if t.want, err = scalar(f, keys["want"], "want", parseWant); err != nil {
@@ -269,14 +283,13 @@ func (f yamlFile) testItem(n *yaml.Node) error {
 	if t.resolves, err = scalars(f, keys["resolves"], "resolves", parseAnswer); err != nil {
 		return err
 	}
-	if n := keys["method"]; n != nil {
-		if t.method, err = scalar(f, n, "method", parseMethod); err != nil {
-			return err
-		}
+	if t.method, err = optional(f, keys["method"], "method", parseMethod, "GET"); err != nil {
+		return err
 	}
 	if n := keys["role"]; n != nil {
 		// Otherwise a typo would make any "want: deny" pass.
-		if t.role = yamlnode.Text(n); f.policy.roles[t.role] == nil {
+		t.role = yamlnode.Text(n)
+		if f.policy.roles[t.role] == nil {
 			return hint.Addf(f.errorf(n, "there is no role %q", t.role),
 				"the roles are %v", f.policy.Roles())
 		}
@@ -293,15 +306,21 @@ func parseAnswer(s string) (netip.Addr, error) {
 	return addr, nil
 }
 
-func parseWant(s string) (string, error) {
-	wants := []Reason{
-		"allow", "deny", InvalidTarget, Metadata, LinkLocal, Loopback, Private, Reserved,
-		NotHTTPS, Denylisted, NotAllowlisted, PortNotAllowed, MethodNotAllowed, PathNotAllowed,
-		OperationNotAllowed,
+// testableReasons are those that a verdict can have without a connection or a body.
+var testableReasons = []Reason{
+	InvalidTarget, Metadata, LinkLocal, Loopback, Private, Reserved, NotHTTPS, Denylisted,
+	NotAllowlisted, PortNotAllowed, MethodNotAllowed, PathNotAllowed, OperationNotAllowed,
+}
+
+func parseWant(s string) (Outcome, error) {
+	wants := []Outcome{{Decision: Allowed}, {Decision: Denied}}
+	for _, reason := range testableReasons {
+		wants = append(wants, Outcome{Decision: Denied, Reason: reason})
 	}
-	want := strings.ToLower(s)
-	if !slices.Contains(wants, Reason(want)) {
-		return "", hint.Addf(fmt.Errorf("a test cannot want %q", s), "choose from %v", wants)
+	for _, want := range wants {
+		if want.String() == strings.ToLower(s) {
+			return want, nil
+		}
 	}
-	return want, nil
+	return Outcome{}, hint.Addf(fmt.Errorf("a test cannot want %q", s), "choose from %v", wants)
 }

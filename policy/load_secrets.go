@@ -56,9 +56,9 @@ func indexOfSecret(secrets []Secret, name string) int {
 }
 
 func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
-	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Position: f.place(key)}
+	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Position: f.position(key)}
 	if !envName.MatchString(s.Name) {
-		return Secret{}, f.errorf(key, "%w", errSecretName)
+		return Secret{}, f.wrap(key, errSecretName)
 	}
 	hosts := value
 	if yamlnode.Resolve(value).Kind == yaml.MappingNode {
@@ -68,7 +68,7 @@ func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
 		}
 	}
 	if yamlnode.IsNull(hosts) {
-		return Secret{}, f.errorf(key, "%w", errNoSecretHosts)
+		return Secret{}, f.wrap(key, errNoSecretHosts)
 	}
 
 	items := []*yaml.Node{hosts}
@@ -76,15 +76,15 @@ func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
 		items = list.Content
 	}
 	if len(items) == 0 {
-		return Secret{}, f.errorf(hosts, "%w", errNoSecretHosts)
+		return Secret{}, f.wrap(hosts, errNoSecretHosts)
 	}
 	if err := f.spend(len(items)); err != nil {
-		return Secret{}, f.errorf(hosts, "%w", err)
+		return Secret{}, f.wrap(hosts, err)
 	}
 	for _, item := range items {
 		host, err := parseSecretHost(yamlnode.Text(item))
 		if err != nil {
-			return Secret{}, f.errorf(item, "%w", err)
+			return Secret{}, f.wrap(item, err)
 		}
 		s.Hosts = append(s.Hosts, host)
 	}
@@ -114,7 +114,7 @@ func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node
 			err = hint.Add(fmt.Errorf("a secret has %s twice", key), "merge the two")
 		}
 		if err != nil {
-			return nil, f.errorf(pair[0], "%w", err)
+			return nil, f.wrap(pair[0], err)
 		}
 		seen[key] = true
 	}
@@ -142,7 +142,7 @@ func (f yamlFile) secretFile(name string) (string, error) {
 		return "", hint.Add(errors.New("a secret's file must be a path"),
 			"remove the key to use the variable")
 	}
-	return f.beside(name), nil
+	return f.resolvePath(name), nil
 }
 
 var (
@@ -167,8 +167,8 @@ func parseSecretHeader(name string) (string, error) {
 
 func parseSecretUser(name string) (string, error) {
 	const maxUserBytes = 256
-	unfit := func(r rune) bool { return r == ':' || unicode.Is(unicode.C, r) }
-	if name == "" || len(name) > maxUserBytes || strings.ContainsFunc(name, unfit) {
+	isBanned := func(r rune) bool { return r == ':' || unicode.Is(unicode.C, r) }
+	if name == "" || len(name) > maxUserBytes || strings.ContainsFunc(name, isBanned) {
 		return "", hint.Add(errors.New("a secret's user is not a name for a Basic login"),
 			"write the name alone, without a colon or a password")
 	}
@@ -201,9 +201,9 @@ func (l *loader) addFlagSecret(text string) error {
 	return nil
 }
 
-// settleSecrets checks that each secret's hosts are allowed, and gives each role
+// finishSecrets checks that each secret's hosts are allowed, and gives each role
 // its whole set. It must run once every entry has been added.
-func (l *loader) settleSecrets() error {
+func (l *loader) finishSecrets() error {
 	p := l.policy
 	for _, s := range slices.Concat(p.secrets.list, l.flagSecrets) {
 		if err := l.checkAllowed(s, p.Roles()); err != nil {
@@ -212,7 +212,7 @@ func (l *loader) settleSecrets() error {
 	}
 	shared := p.secrets.list
 	p.secrets = newSecretSet(shared, l.flagSecrets)
-	p.masked = maps.Clone(p.secrets.hosts)
+	p.secretHosts = maps.Clone(p.secrets.hosts)
 	for _, name := range p.Roles() {
 		r := p.roles[name]
 		if r.secrets.list == nil {
@@ -230,7 +230,7 @@ func (l *loader) settleSecrets() error {
 			}
 		}
 		r.secrets = newSecretSet(list, l.flagSecrets)
-		maps.Copy(p.masked, r.secrets.hosts)
+		maps.Copy(p.secretHosts, r.secrets.hosts)
 		if err := l.spend(len(list) + len(r.secrets.hosts)); err != nil {
 			return fmt.Errorf("%s: %w", list[0].Position, err)
 		}

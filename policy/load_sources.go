@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -28,20 +27,21 @@ func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error
 		host := e
 		host.rows = rows
 		if host.rule == "" {
-			host.rule = rows[0].place
+			host.rule = rows[0].position
 		}
 		for _, row := range rows {
-			if port := row.target.port; port != httpsPort && !slices.Contains(e.ports, port) {
-				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports", row.place, port)
+			if port := row.target.port; port != httpsPort && !e.admitsPort(port) {
+				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports",
+					row.position, port)
 			}
 		}
-		name := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
+		exact := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
 		if l.readingFlags {
-			if err := l.checkReplacesNothing(name); err != nil {
-				return fmt.Errorf("--sources: %s: %w", rows[0].place, err)
+			if err := l.checkFlagKeepsContentRules(exact); err != nil {
+				return fmt.Errorf("--sources: %s: %w", rows[0].position, err)
 			}
 		}
-		list.add(name, &host)
+		list.add(exact, &host)
 		if e.links != nil {
 			l.addSourceStarts(rows)
 		}
@@ -56,6 +56,7 @@ func (l *loader) readSources(name string) ([][]sourceRow, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.policy.ruleFiles = append(l.policy.ruleFiles, name)
 	if second > 0 {
 		l.warn("%s:%d: only the first YAML document is read", name, second)
 	}
@@ -68,20 +69,21 @@ func (l *loader) readSources(name string) ([][]sourceRow, error) {
 	fallback := f.trust(find.Get(find.Get(root, "defaults"), "trust"), Reputable)
 
 	var hosts [][]sourceRow
-	position := map[string]int{}
+	indexOf := map[string]int{}
 	for _, n := range list.Content {
 		for _, key := range []string{"id", "url", "enabled", "trust"} {
 			if err := l.text.Spend(yamlnode.Text(find.Get(n, key))); err != nil {
-				return nil, f.errorf(n, "%w", err)
+				return nil, f.wrap(n, err)
 			}
 		}
 		row, ok := f.sourceRow(&find, n, fallback)
 		if !ok {
 			continue
 		}
-		i, seen := position[row.target.host]
+		i, seen := indexOf[row.target.host]
 		if !seen {
-			i, position[row.target.host] = len(hosts), len(hosts)
+			i = len(hosts)
+			indexOf[row.target.host] = i
 			hosts = append(hosts, nil)
 		}
 		hosts[i] = append(hosts[i], row)
@@ -118,7 +120,7 @@ func (f yamlFile) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust)
 		return sourceRow{}, false
 	}
 	return sourceRow{
-		place: f.place(n), id: id, url: text, target: t, prefix: segments(t.path),
+		position: f.position(n), id: id, url: text, target: t, prefix: segments(t.path),
 		trust: f.trust(find.Get(n, "trust"), fallback),
 	}, true
 }
@@ -129,7 +131,8 @@ func (f yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 	}
 	t := Trust(strings.ToLower(strings.TrimSpace(yamlnode.Text(n))))
 	if t.rank() < 0 {
-		f.warnf(n, "trust %q is not primary, reputable, community or rumor; using %s", yamlnode.Text(n), fallback)
+		f.warnf(n, "trust %q is not primary, reputable, community or rumor; using %s",
+			yamlnode.Text(n), fallback)
 		return fallback
 	}
 	return t

@@ -26,10 +26,11 @@ func (f yamlFile) startItem(n *yaml.Node) error {
 	if keys["backlog"] == nil {
 		return hint.Add(f.errorf(n, "an item of start is empty"), "write a URL, or {backlog: FILE}")
 	}
-	_, err = scalar(f, keys["backlog"], "backlog", func(name string) (string, error) {
-		return name, f.addBacklog(f.beside(name))
-	})
-	return err
+	name, err := f.scalarText(keys["backlog"], "backlog")
+	if err != nil {
+		return err
+	}
+	return f.wrap(keys["backlog"], f.addBacklog(f.resolvePath(name)))
 }
 
 func parseStartURL(text string) (string, error) {
@@ -59,7 +60,6 @@ func (l *loader) addBacklog(name string) error {
 			return err
 		}
 		l.backlogs[name] = starts
-		l.policy.backlogs = append(l.policy.backlogs, name)
 	}
 	l.scope.starts = append(l.scope.starts, starts...)
 	return l.spend(len(starts))
@@ -86,7 +86,7 @@ func (l *loader) readBacklog(name string) ([]Start, error) {
 			continue
 		}
 		if err := l.text.Spend(text); err != nil {
-			return nil, f.errorf(link, "%w", err)
+			return nil, f.wrap(link, err)
 		}
 		url, err := parseStartURL(text)
 		if err != nil {
@@ -103,7 +103,7 @@ func (l *loader) addSourceStarts(rows []sourceRow) {
 	for _, row := range rows {
 		url, ok := weburl.Parse(row.url)
 		if !ok {
-			l.warn("%s: this url is too long to be a start URL", row.place)
+			l.warn("%s: this url is too long to be a start URL", row.position)
 			continue
 		}
 		l.scope.starts = append(l.scope.starts, Start{URL: string(url), Source: row.id})

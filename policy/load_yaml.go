@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +21,8 @@ type yamlFile struct {
 	bangs yamlnode.Bangs
 }
 
-func (f yamlFile) place(n *yaml.Node) string {
+// position returns file:line. A node that is missing counts as line 1.
+func (f yamlFile) position(n *yaml.Node) string {
 	if n == nil {
 		return f.name + ":1"
 	}
@@ -28,11 +30,19 @@ func (f yamlFile) place(n *yaml.Node) string {
 }
 
 func (f yamlFile) errorf(n *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", f.place(n), fmt.Errorf(format, args...))
+	return f.wrap(n, fmt.Errorf(format, args...))
+}
+
+// wrap puts the position of n before err, which may be nil.
+func (f yamlFile) wrap(n *yaml.Node, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", f.position(n), err)
 }
 
 func (f yamlFile) warnf(n *yaml.Node, format string, args ...any) {
-	f.warn("%s: %s", f.place(n), fmt.Sprintf(format, args...))
+	f.warn("%s: %s", f.position(n), fmt.Sprintf(format, args...))
 }
 
 // pairs calls each for every key of a mapping, and rejects a repeated key.
@@ -42,7 +52,7 @@ func (f yamlFile) pairs(n *yaml.Node, what string, each func(key, value *yaml.No
 		return f.errorf(n, "%s must be a mapping of keys to values", what)
 	}
 	if err := f.spend(len(m.Content) / 2); err != nil {
-		return f.errorf(n, "%w", err)
+		return f.wrap(n, err)
 	}
 	seen := map[string]int{}
 	for pair := range slices.Chunk(m.Content, 2) {
@@ -88,7 +98,7 @@ func (f yamlFile) items(n *yaml.Node, what string, each func(*yaml.Node) error) 
 			"write [a, b], or one \"- \" line for each item")
 	}
 	if err := f.spend(len(list.Content)); err != nil {
-		return f.errorf(n, "%w", err)
+		return f.wrap(n, err)
 	}
 	for _, item := range list.Content {
 		if yamlnode.IsNull(item) {
@@ -101,55 +111,56 @@ func (f yamlFile) items(n *yaml.Node, what string, each func(*yaml.Node) error) 
 	return nil
 }
 
-// scalar parses a single value from the text that was typed.
-func scalar[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T, error)) (value T, err error) {
+// scalarText returns a single value as it was typed.
+func (f yamlFile) scalarText(n *yaml.Node, what string) (string, error) {
 	text := yamlnode.Text(n)
 	if text == "" {
-		return value, hint.Add(f.errorf(n, "%s must be a single value that is not empty", what),
+		return "", hint.Add(f.errorf(n, "%s must be a single value that is not empty", what),
 			"quote a value that has [, { or \": \" in it")
 	}
 	if len(text) > maxValueBytes {
-		return value, f.errorf(n, "%s is longer than 64 KiB: %.40q...", what, text)
+		return "", f.errorf(n, "%s is longer than 64 KiB: %.40q...", what, text)
 	}
 	if err := f.text.Spend(text); err != nil {
-		return value, f.errorf(n, "%w", err)
+		return "", f.wrap(n, err)
 	}
-	if v := yamlnode.Resolve(n); !strings.HasPrefix(v.Tag, "!!") || v.Style&yaml.TaggedStyle == 0 && f.bangs.Starts(v) {
-		return value, hint.Add(f.errorf(n, "%s starts with !, which makes a YAML tag", what),
+	value := yamlnode.Resolve(n)
+	hasBareTag := value.Style&yaml.TaggedStyle == 0 && f.bangs.Starts(value)
+	if hasBareTag || !strings.HasPrefix(value.Tag, "!!") {
+		return "", hint.Add(f.errorf(n, "%s starts with !, which makes a YAML tag", what),
 			"remove it; exceptions belong under deny")
 	}
-	if value, err = parse(text); err != nil {
-		return value, f.errorf(n, "%w", err)
+	return text, nil
+}
+
+// A parser turns the text of one value into a T. Its errors have no position yet.
+type parser[T any] func(text string) (T, error)
+
+// scalar parses a single value.
+func scalar[T any](f yamlFile, n *yaml.Node, what string, parse parser[T]) (value T, err error) {
+	text, err := f.scalarText(n, what)
+	if err != nil {
+		return value, err
 	}
-	return value, nil
+	value, err = parse(text)
+	return value, f.wrap(n, err)
 }
 
-func verbatim(s string) (string, error) { return s, nil }
-
-// A longValue is parsed once, however many aliases repeat it, because compiling
-// a path takes many times its length in memory.
-type longValue struct {
-	list string
-	node *yaml.Node
+// optional is scalar for a key that may be missing, in which case it returns fallback.
+func optional[T any](f yamlFile, n *yaml.Node, what string, parse parser[T], fallback T) (T, error) {
+	if n == nil {
+		return fallback, nil
+	}
+	return scalar(f, n, what, parse)
 }
 
-const longValueBytes = 64
-
-// scalars parses a list that may be missing but not empty, since a reader
+// listOf reads a list that may be missing but not empty, since a reader
 // could take an empty one for "any" or for "none".
-func scalars[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T, error)) ([]T, error) {
+func listOf[T any](f yamlFile, n *yaml.Node, what string, read func(*yaml.Node) (T, error)) ([]T, error) {
 	var values []T
 	err := f.items(n, what, func(item *yaml.Node) error {
-		key := longValue{what, yamlnode.Resolve(item)}
-		if v, ok := f.parsed[key].(T); ok {
-			values = append(values, v)
-			return nil
-		}
-		v, err := scalar(f, item, "an item of "+what, parse)
-		values = append(values, v)
-		if len(key.node.Value) > longValueBytes {
-			f.parsed[key] = v
-		}
+		value, err := read(item)
+		values = append(values, value)
 		return err
 	})
 	if err == nil && n != nil && len(values) == 0 {
@@ -158,8 +169,39 @@ func scalars[T any](f yamlFile, n *yaml.Node, what string, parse func(string) (T
 	return values, err
 }
 
-// beside returns the path of a file that this one names.
-func (f yamlFile) beside(name string) string {
+// scalars parses a list of single values.
+func scalars[T any](f yamlFile, n *yaml.Node, what string, parse parser[T]) ([]T, error) {
+	return listOf(f, n, what, func(item *yaml.Node) (T, error) {
+		return scalar(f, item, "an item of "+what, parse)
+	})
+}
+
+// A longValue is an item of more than longValueBytes, in the lists with one name.
+type longValue struct {
+	list string
+	node *yaml.Node
+}
+
+const longValueBytes = 64
+
+// regexps is scalars for patterns. A long one is compiled once, however many aliases
+// repeat it, because that takes many times its length in memory.
+func (f yamlFile) regexps(n *yaml.Node, what string, parse parser[*regexp.Regexp]) ([]*regexp.Regexp, error) {
+	return listOf(f, n, what, func(item *yaml.Node) (*regexp.Regexp, error) {
+		key := longValue{what, yamlnode.Resolve(item)}
+		if compiled := f.compiled[key]; compiled != nil {
+			return compiled, nil
+		}
+		compiled, err := scalar(f, item, "an item of "+what, parse)
+		if len(key.node.Value) > longValueBytes {
+			f.compiled[key] = compiled
+		}
+		return compiled, err
+	})
+}
+
+// resolvePath returns the path of a file that this one names.
+func (f yamlFile) resolvePath(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}

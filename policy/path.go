@@ -75,8 +75,10 @@ func partExpr(part string) string {
 }
 
 var (
-	escape  = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	oddForm = regexp.MustCompile(`[;\\]|%[uU][0-9a-fA-F]{4}|/[ .]*\.[ .]*(?:[/?#]|$)`) // Windows drops trailing dots and spaces
+	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+	// oddForm finds what some origins resolve to another path: a parameter, a backslash, a %u
+	// escape, or a dot segment, also with the trailing dots and spaces that Windows drops.
+	oddForm = regexp.MustCompile(`[;\\]|%[uU][0-9a-fA-F]{4}|/[ .]*\.[ .]*(?:[/?#]|$)`)
 	slashes = regexp.MustCompile(`//+`)
 )
 

@@ -87,7 +87,8 @@ type hostIndex[T any] struct {
 
 func (x *hostIndex[T]) add(p pattern, v T) {
 	if x.exact == nil {
-		x.exact, x.wildcard = map[string][]T{}, map[string][]T{}
+		x.exact = map[string][]T{}
+		x.wildcard = map[string][]T{}
 	}
 	m := x.exact
 	if p.wildcard {

@@ -8,45 +8,37 @@ import (
 
 // A Policy is an immutable set of rules, safe for concurrent use.
 type Policy struct {
-	allow      hostIndex[*entry]
-	roles      map[string]*role
-	limits     Limits
-	secrets    secretSet
-	masked     map[string]bool // the hosts of every role's secrets
-	links      linkScope
-	denyHosts  hostIndex[string] // to the rule
-	denyRanges rangeIndex
-	tests      []test
-	report     bool // mode: report
+	allow       hostIndex[*entry]
+	roles       map[string]*role
+	limits      Limits
+	secrets     secretSet
+	secretHosts map[string]bool // the hosts of every role's secrets
+	links       linkScope
+	denyHosts   hostIndex[string] // to the rule
+	denyRanges  rangeIndex
+	tests       []test
+	report      bool // mode: report
 
 	upstreamNames bool
 	bypass        hostIndex[bool]
 
-	hash     string
-	files    []string
-	backlogs []string // those of files that were read as backlogs
-	warnings []string
+	hash      string
+	files     []string
+	ruleFiles []string // files, less the backlogs
+	warnings  []string
 }
 
 // Hash returns a short digest of everything that the policy was made from.
 func (p *Policy) Hash() string { return p.hash }
 
-// Warnings returns what loaded but is probably a mistake, each with its place.
+// Warnings returns what loaded but is probably a mistake, each with its position.
 func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }
 
 // Files returns the files that the policy was read from.
 func (p *Policy) Files() []string { return slices.Clone(p.files) }
 
 // RuleFiles returns the policy file and its sources files, which is Files less the backlogs.
-func (p *Policy) RuleFiles() []string {
-	files := p.Files()
-	for _, backlog := range p.backlogs {
-		// A file that was also read as something else is listed again, and stays.
-		i := slices.Index(files, backlog)
-		files = slices.Delete(files, i, i+1)
-	}
-	return files
-}
+func (p *Policy) RuleFiles() []string { return slices.Clone(p.ruleFiles) }
 
 // Reporting reports whether the policy has "mode: report".
 func (p *Policy) Reporting() bool { return p.report }
@@ -104,7 +96,7 @@ func (p *Policy) InspectedHosts(roles ...string) []string {
 			hosts = slices.AppendSeq(hosts, maps.Keys(r.secrets.hosts))
 		}
 	}
-	for host := range p.masked {
+	for host := range p.secretHosts {
 		reaches := func(role string) bool { return p.mayReach(role, host) }
 		if reaches("") || slices.ContainsFunc(roles, reaches) {
 			hosts = append(hosts, host)

@@ -37,7 +37,7 @@ func RefusalIn(err error) *Refusal {
 	return &Refusal{Reason: InternalError, Detail: err.Error()}
 }
 
-// A Basis is the part of the policy that decided a verdict.
+// A Basis names the part of the policy on which a verdict rests, as the log has it.
 type Basis struct {
 	Rule   string // file:line of the entry, or the flag that added it
 	Source string // id of the sources row, if the entry came from one
@@ -64,7 +64,7 @@ type Response struct {
 	Advice string
 }
 
-// DetailMark is the place of a refusal's Detail in its Advice.
+// DetailMark stands for a refusal's Detail in its Advice.
 const DetailMark = "{detail}"
 
 // An ErrorType is a value of the error parameter in the Proxy-Status header, from RFC 9209.

@@ -54,7 +54,7 @@ roles:
 		assert.Must(t, err)
 		pinned, err := admitted.Pin(addrs(public))
 		assert.Must(t, err)
-		assert.Equal(t, "guarded for "+role, admitted.Guarded(), role != "replaces")
+		assert.Equal(t, "guarded for "+role, admitted.HasOwnSecret(), role != "replaces")
 		assert.Equal(t, "inspected for "+role, pinned.Inspected(), true)
 	}
 	p.Secrets("")[0].Hosts[0] = "changed.example"
@@ -70,8 +70,8 @@ func TestHostOfAnotherRolesSecretIsReadButNotGuarded(t *testing.T) {
 	assert.Equal(t, "hosts of a role that does not", fmt.Sprint(p.InspectedHosts("apart")), "[]")
 	admitted, err := admit(p, "r", "https://a.example/")
 	assert.Must(t, err)
-	assert.Equal(t, "masked", admitted.Masked(), true)
-	assert.Equal(t, "guarded", admitted.Guarded(), false)
+	assert.Equal(t, "masked", admitted.HasAnySecret(), true)
+	assert.Equal(t, "guarded", admitted.HasOwnSecret(), false)
 	assert.Equal(t, "an upgrade", permit(p, "r", "GET / Upgrade"), "method_not_allowed")
 }
 

@@ -171,7 +171,8 @@ const (
 
 // lookupProfile is idna.Lookup without the rules that real names break, such
 // as r3---sn-x and a_b. What it returns is validated like any other input.
-var lookupProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+var lookupProfile = idna.New(
+	idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 
 // parseHost returns the one spelling of a name or of an IP literal, and the
 // literal's address. An IPv6 literal comes in brackets and leaves without.
@@ -204,14 +205,15 @@ func parseHost(s string) (string, netip.Addr, error) {
 }
 
 func toASCII(s string) (string, error) {
-	if len(s) > utf8.UTFMax*maxNameBytes { // IDNA is quadratic
+	if len(s) > utf8.UTFMax*maxNameBytes { // IDNA takes quadratic time.
 		return "", errNameTooLong
 	}
 	if safetext.IsASCII(s) {
 		return s, nil
 	}
 	ascii, err := lookupProfile.ToASCII(s)
-	if err != nil || !safetext.IsASCII(ascii) || !utf8.ValidString(s) { // IDNA would encode a stray byte as U+FFFD
+	// IDNA would encode a byte that is not UTF-8 as U+FFFD, without an error.
+	if err != nil || !safetext.IsASCII(ascii) || !utf8.ValidString(s) {
 		return "", errors.New("the host is not a valid international name")
 	}
 	return ascii, nil

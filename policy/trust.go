@@ -22,12 +22,12 @@ func (t Trust) rank() int { return slices.Index([]Trust{Rumor, Community, Reputa
 
 // A sourceRow is one enabled row of a sources file.
 type sourceRow struct {
-	place  string // file:line
-	id     string
-	trust  Trust
-	url    string
-	target Target
-	prefix []string // the segments of its path
+	position string // file:line
+	id       string
+	trust    Trust
+	url      string
+	target   Target
+	prefix   []string // the segments of its path
 }
 
 // rowFor returns the row that vouches for a path. Where origins may read the
@@ -44,12 +44,17 @@ func rowFor(rows []sourceRow, rawPath string) sourceRow {
 
 func byTrust(a, b sourceRow) int { return a.trust.rank() - b.trust.rank() }
 
+// longestPrefix returns the row whose path is the longest prefix of segs. Among equals, and
+// if there is none, it returns the least trusted.
 func longestPrefix(rows []sourceRow, segs []string) sourceRow {
-	best, length := slices.MinFunc(rows, byTrust), -1
+	best := slices.MinFunc(rows, byTrust)
+	length := -1
 	for _, row := range rows {
 		n := len(row.prefix)
-		if n <= len(segs) && slices.Equal(row.prefix, segs[:n]) && (n > length || n == length && byTrust(row, best) < 0) {
-			best, length = row, n
+		isPrefix := n <= len(segs) && slices.Equal(row.prefix, segs[:n])
+		if isPrefix && (n > length || n == length && byTrust(row, best) < 0) {
+			best = row
+			length = n
 		}
 	}
 	return best

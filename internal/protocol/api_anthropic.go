@@ -22,6 +22,7 @@ var anthropic = &Protocol{
 		{Method: http.MethodGet, Path: "/api/claude_code/policy_limits"},
 		{Method: http.MethodGet, Path: "/api/web/domain_info"},
 	},
+	NeedsSecret: true,
 	Alternatives: map[string]string{
 		"thread": "a thread is stored by the provider, so give the SDK's toolRunner() " +
 			"the parameter thread: false",

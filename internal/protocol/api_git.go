@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 const (
@@ -40,23 +42,36 @@ var git = &Protocol{
 			Read:      readBatch,
 		},
 	},
+	CheckPermit: checkRefPattern,
+}
+
+// checkRefPattern rejects a branch's short name, which no push would match.
+func checkRefPattern(pattern string) error {
+	start, _, hasStar := strings.Cut(pattern, "*")
+	if strings.HasPrefix(start, "refs/") || hasStar && strings.HasPrefix("refs/", start) {
+		return nil
+	}
+	return hint.Addf(fmt.Errorf("the permit %q is not a whole ref", pattern),
+		`write "refs/heads/%s"`, pattern)
+}
+
+// requireHead refuses a query, and any other Content-Type.
+func requireHead(r Input, contentType string) error {
+	if r.Query != "" {
+		return errQuery
+	}
+	return requireType(r.Header, contentType)
 }
 
 // readFetch leaves the body unread, since a fetch changes nothing.
 func readFetch(r Input) ([]string, error) {
-	if r.Query != "" {
-		return nil, errQuery
-	}
-	return nil, requireType(r.Header, "application/x-git-upload-pack-request")
+	return nil, requireHead(r, "application/x-git-upload-pack-request")
 }
 
 // readPush returns the refs that a push would create or update. The server takes
 // all that follows the first flush for the pack.
 func readPush(r Input) ([]string, error) {
-	if r.Query != "" {
-		return nil, errQuery
-	}
-	if err := requireType(r.Header, "application/x-git-receive-pack-request"); err != nil {
+	if err := requireHead(r, "application/x-git-receive-pack-request"); err != nil {
 		return nil, err
 	}
 	var refs []string
@@ -194,19 +209,13 @@ const lfsType = "application/vnd.git-lfs+json"
 // readLockCheck leaves the body unread. Git LFS makes this call before every push, and
 // it only lists the repository's locks.
 func readLockCheck(r Input) ([]string, error) {
-	if r.Query != "" {
-		return nil, errQuery
-	}
-	return nil, requireType(r.Header, lfsType)
+	return nil, requireHead(r, lfsType)
 }
 
 // readBatch reads the call that asks where large files are kept. A download is part of a
 // fetch. An upload is part of a push, so it needs the permit for that push's ref.
 func readBatch(r Input) ([]string, error) {
-	if r.Query != "" {
-		return nil, errQuery
-	}
-	if err := requireType(r.Header, lfsType); err != nil {
+	if err := requireHead(r, lfsType); err != nil {
 		return nil, err
 	}
 	var batch lfsBatch

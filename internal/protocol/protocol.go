@@ -1,7 +1,12 @@
 // Package protocol knows the APIs that an entry's api key can name: their routes,
 // and what a request on each would do. It has no network, and decides nothing.
 //
-// To add an API, write one file that defines its Protocol, and list that in all.
+// Each API has one file, which holds all its rules: api_anthropic.go, api_git.go (with Git LFS)
+// and api_graphql.go. A new rule for an API goes there: a request that it should take is a
+// [Route], and what a body may hold is decided by that route's Read function. For a new API,
+// write api_NAME.go with its [Protocol], and list that in all, below.
+//
+// json.go and shape.go are tools for reading JSON bodies, and hold no API's rules.
 package protocol
 
 import (
@@ -18,6 +23,11 @@ var all = []*Protocol{anthropic, git, graphQL}
 type Protocol struct {
 	Name   string
 	Routes []Route
+	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
+	CheckPermit func(pattern string) error
+	// NeedsSecret makes a policy warn of a host without one, where the agent could
+	// log in to another account.
+	NeedsSecret bool
 	// Alternatives says, by operation, how a client can do without it.
 	Alternatives map[string]string
 	// ErrorBody puts a message into the JSON that the protocol's clients show.
@@ -103,7 +113,7 @@ func (p *Protocol) DescribeRoutes() string {
 	return strings.Join(routes, ", ")
 }
 
-// A Input is what a route reads.
+// An Input is what a route reads.
 type Input struct {
 	Query string // without its question mark
 	// Header goes on to the origin. Read may correct its Content-Type to what was judged.

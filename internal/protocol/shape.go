@@ -14,12 +14,12 @@ const (
 	maxKeyBytes   = 1 << 10
 )
 
-// A shape says what is known to be harmless in one place of a JSON body. It applies
+// A shape says what is known to be harmless at one position in a JSON body. It applies
 // to an object there, and to each object in a list there.
 type shape struct {
 	types  []string          // the harmless values of the key "type"
 	fields map[string]*shape // the other harmless keys
-	noText bool              // A string in place of the object could name a tool or a URL.
+	noText bool              // A string instead of the object could name a tool or a URL.
 	// labels lists, by key, the types beside which a string there is harmless after all.
 	labels map[string][]string
 	// operation, if set, is what any object here asks for. An empty list asks for nothing.
