@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -131,5 +133,38 @@ tests:
 	}
 	if want := "p.yml:4 allow true|p.yml:5 allow false|p.yml:6 private true|p.yml:7 private false"; strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+// Stored logs name a policy by its hash, so the same bytes must keep the same hash.
+func TestHashOfAFileStaysAsReleased(t *testing.T) {
+	const text = "version: 1\nallow: [a.test]\n"
+	for saved, want := range map[string]string{text: "368fa73796d7", "\uFEFF" + text: "30b14c8ea703"} {
+		p, err := loadFiles(t, saved, "")
+		assert.Must(t, err)
+		assert.Equal(t, fmt.Sprintf("the hash of %q", saved), p.Hash(), want)
+	}
+}
+
+func TestUTF16ReadsLikeUTF8(t *testing.T) {
+	const text = "version: 1\nallow:\n- {sources: s.yml, links: 1}\nstart: [{backlog: s.yml}]\n"
+	const data = "sources: [{id: bücher, url: 'https://a.test/'}]\nbacklog: [{source_url: 'https://b.test/'}]\n"
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		encode := func(text string) string {
+			encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+			assert.Must(t, err)
+			return encoded
+		}
+		p, err := loadFiles(t, encode(text), encode(data))
+		assert.Must(t, err)
+		admitted, err := admit(p, "", "https://a.test/")
+		assert.Must(t, err)
+		assert.Equal(t, "rule and source", admitted.Basis().Rule+" "+admitted.Basis().Source, "p.yml:3 bücher")
+		assert.Equal(t, "start URLs", fmt.Sprint(p.Starts("")),
+			"[{https://a.test/ bücher false} {https://b.test/  true}]")
+
+		// A bare "!" is found by its line and column in the decoded text.
+		_, err = loadFiles(t, encode("version: 1\nallow:\n- ! a.test\n"), "")
+		assert.Contains(t, "the error", assert.Message(err), "p.yml:3: ", "starts with !")
 	}
 }
