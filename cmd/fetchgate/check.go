@@ -1,25 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
-	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -29,12 +24,10 @@ const maxURLBytes = 64 << 10
 
 type checkOptions struct {
 	sharedFlags
-	json         bool
-	role, method string
+	json   bool
+	role   string
+	method string
 
-	loaded          *policy.Policy
-	lookup          *check.Resolver
-	starts          startURLs
 	judged, refused int
 }
 
@@ -64,44 +57,23 @@ Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad poli
 	return cmd
 }
 
-func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
-	if o.loaded, err = o.load(cmd); err != nil {
-		return err
-	}
-	if err := check.Role(o.loaded, o.role); err != nil {
-		return err
-	}
-	if o.method = strings.ToUpper(o.method); !httpguts.ValidHeaderFieldName(o.method) { // both are tokens
-		return fmt.Errorf("--method: %q is not an HTTP method", o.method)
-	}
-	if o.method == http.MethodConnect {
-		return hint.Add(errors.New("--method: CONNECT only opens the tunnel"),
-			"give the method of the request inside it")
-	}
-	if o.lookup, err = o.dns.Resolver(); err != nil {
-		return err
-	}
-	if o.lookup.Hosts, err = resolver.LoadHosts(o.hostsFile, sayTo(cmd)); err != nil {
+func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
+	checker, err := o.newChecker(cmd)
+	if err != nil {
 		return err
 	}
 	if len(args) == 0 {
 		out := cmd.OutOrStdout()
 		if o.json {
-			out = cmd.ErrOrStderr() // standard output is for records only
+			out = cmd.ErrOrStderr() // Standard output is for records only.
 		}
-		return runPolicyTests(out, o.loaded)
+		return testPolicy(out, checker.Policy)
 	}
-	o.starts = startURLsOf(o.loaded, o.role)
 	for _, arg := range args {
-		if arg != "-" {
-			err = o.check(cmd, arg, parseInput)
+		if arg == "-" {
+			err = o.checkStdin(cmd, checker)
 		} else {
-			err = file.Lines(cmd.InOrStdin(), maxURLBytes, func(l file.Line) error {
-				if l.TooLong {
-					return o.check(cmd, fmt.Sprintf("(line %d)", l.Number), refuseLongLine)
-				}
-				return o.check(cmd, string(l.Text), parseInput)
-			})
+			err = o.print(cmd, checker.Check(cmd.Context(), arg))
 		}
 		if err != nil {
 			return cli.Fail(err)
@@ -116,233 +88,103 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) (err error) {
 	return nil
 }
 
-var hostAndPort = regexp.MustCompile(`^[^/]+:[0-9]+$`)
-
-// parseInput takes a URL, a host or a host:port.
-func parseInput(text string) (policy.Target, error) {
-	if !strings.ContainsAny(text, ":/") || hostAndPort.MatchString(text) {
-		return policy.ParseURL("https://" + text + "/")
+func (o *checkOptions) newChecker(cmd *cobra.Command) (*check.Checker, error) {
+	checker := &check.Checker{Role: o.role, ScreenURL: proxy.ScreenURL}
+	var err error
+	if checker.Policy, err = o.load(cmd); err != nil {
+		return nil, err
 	}
-	t, err := policy.ParseRequestTarget(text)
-	if refusal, ok := errors.AsType[*policy.Refusal](err); ok && !strings.Contains(text, ":") && text[0] != '/' {
-		refusal.Hint = "write https://" + audit.Redact(text)
+	if err := check.Role(checker.Policy, o.role); err != nil {
+		return nil, err
 	}
-	return t, err
+	if checker.Method, err = check.ParseMethod(o.method); err != nil {
+		return nil, err
+	}
+	if checker.Resolver, err = o.dns.Resolver(); err != nil {
+		return nil, err
+	}
+	checker.Resolver.Hosts, err = resolver.LoadHosts(o.hostsFile, sayTo(cmd))
+	return checker, err
 }
 
-func refuseLongLine(string) (policy.Target, error) {
-	return policy.Target{}, &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the line is longer than 64 KiB"}
+func (o *checkOptions) checkStdin(cmd *cobra.Command, checker *check.Checker) error {
+	return file.Lines(cmd.InOrStdin(), maxURLBytes, func(line file.Line) error {
+		if line.TooLong {
+			label := fmt.Sprintf("(line %d)", line.Number)
+			return o.print(cmd, checker.RefuseInput(label, "the line is longer than 64 KiB"))
+		}
+		return o.print(cmd, checker.Check(cmd.Context(), string(line.Text)))
+	})
 }
 
-func (o *checkOptions) check(cmd *cobra.Command, text string, parse func(string) (policy.Target, error)) error {
-	rec := audit.New(audit.Check, o.loaded)
-	rec.Role = o.role
-	rec.SetRequest(policy.Request{Method: o.method})
-	t, refusal := parse(text)
-	rec.SetTarget(t, text)
-	var result policy.Verdict
-	if refusal == nil {
-		result, refusal = check.Judge(cmd.Context(), o.loaded, o.role, o.method, t, o.lookup)
-		rec.SetVerdict(result)
-	}
-	if refusal == nil {
-		rec.Secret, refusal = judgeCredentials(o.loaded, result, text)
-	}
-	var unjudged []string
-	if refusal == nil && result.Admitted.Guarded() {
-		unjudged = append(unjudged, headersLeftOut)
-	}
-	if refusal == nil && check.NeedsBody(result.Admitted, o.method) {
-		unjudged = append(unjudged, bodyLeftOut)
-	}
-	if refusal == nil && result.Admitted.NeedsLink() && !o.starts.has(text) {
-		unjudged = append(unjudged, linkLeftOut)
-	}
-	leftOut := strings.Join(unjudged, "; ")
-	o.hintAtRole(refusal)
-	rec.Decide(refusal)
-	rec.Time = time.Now()
-	if o.judged++; refusal != nil {
+// print writes one result, and counts it.
+func (o *checkOptions) print(cmd *cobra.Command, result check.Result) error {
+	o.judged++
+	if result.Refusal != nil {
 		o.refused++
 	}
-	out := rec.JSON()
 	if !o.json {
-		out = explain(text, &rec, refusal, leftOut)
-	} else if leftOut != "" {
-		cli.Say(cmd, "left out for %s: %s", rec.Host, leftOut)
+		_, err := cmd.OutOrStdout().Write(explain(result))
+		return err
 	}
-	_, err := cmd.OutOrStdout().Write(out)
+	if len(result.LeftOut) > 0 {
+		cli.Say(cmd, "left out for %s: %s", result.Record.Host, strings.Join(result.LeftOut, "; "))
+	}
+	_, err := cmd.OutOrStdout().Write(result.Record.JSON())
 	return err
 }
 
-func runPolicyTests(out io.Writer, p *policy.Policy) error {
-	results, failed := p.Test(), 0
-	for _, r := range results {
-		if !r.Passed {
-			failed++
-			fmt.Fprintln(out, safetext.Line(fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Position, r.URL, r.Got, r.Want)))
-		}
+func explain(result check.Result) []byte {
+	record := &result.Record
+	input := result.Input
+	if record.Host == "" || strings.ContainsAny(input, "?#") {
+		input = audit.Redact(input) // This output ends up in CI logs.
 	}
-	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)
-	if hasSecrets(p) {
-		fmt.Fprintln(out, secretsLeftOut)
-	}
-	if hasAPIs(p) {
-		fmt.Fprintln(out, bodiesLeftOut)
-	}
-	if hasLinks(p) {
-		fmt.Fprintln(out, linksLeftOut)
-	}
-	printOpenHosts(out, p)
-	if failed > 0 {
-		return &cli.Exit{Status: cli.Failure}
-	}
-	return nil
-}
-
-// hintAtRole replaces the advice to list a host at the top level, which would
-// open it to every role and undo any role's methods for it.
-func (o *checkOptions) hintAtRole(err error) {
-	refusal, ok := errors.AsType[*policy.Refusal](err)
-	roles := o.loaded.Roles()
-	if !ok || len(roles) == 0 || refusal.Reason != policy.NotAllowlisted && refusal.Reason != policy.PortNotAllowed {
-		return
-	}
-	if o.role == "" {
-		refusal.Hint = "only the top-level entries were judged; give --role, one of " + strings.Join(roles, ", ")
-	} else {
-		refusal.Hint = "in the role " + o.role + ", " + refusal.Hint
-	}
-}
-
-func explain(text string, rec *audit.Record, err error, leftOut string) []byte {
-	head := strings.TrimSpace(fmt.Sprintf("%s %s", rec.Decision, rec.Reason))
-	if rec.Host == "" || strings.ContainsAny(text, "?#") {
-		text = audit.Redact(text) // this output ends up in CI logs
-	}
-	out := fmt.Appendf(nil, "%s  %s\n", head, safetext.Line(text))
+	head := strings.TrimSpace(fmt.Sprintf("%s %s", record.Decision, record.Reason))
+	out := fmt.Appendf(nil, "%s  %s\n", head, safetext.Line(input))
 	add := func(label, value string) {
 		if value != "" {
 			out = fmt.Appendf(out, "  %-9s %s\n", label+":", safetext.Line(value))
 		}
 	}
-	var refusal policy.Refusal
-	if err != nil {
-		refusal = *policy.RefusalIn(err)
-	}
+	refusal := cmp.Or(result.Refusal, &policy.Refusal{})
 	add("why", refusal.Detail)
-	add("rule", rec.Rule)
-	if rec.Trust != "" {
-		add("source", fmt.Sprintf("%s (%s)", rec.Source, rec.Trust))
+	add("rule", record.Rule)
+	if record.Trust != "" {
+		add("source", fmt.Sprintf("%s (%s)", record.Source, record.Trust))
 	}
-	if len(rec.Resolved) > 0 {
-		add("resolved", strings.Trim(fmt.Sprint(rec.Resolved), "[]"))
-	} else if err == nil {
+	if len(record.Resolved) > 0 {
+		add("resolved", strings.Trim(fmt.Sprint(record.Resolved), "[]"))
+	} else if result.Refusal == nil {
 		add("resolved", "skipped, so its addresses were not judged")
 	}
-	add("left out", leftOut)
+	add("left out", strings.Join(result.LeftOut, "; "))
 	add("hint", refusal.Hint)
 	return out
 }
 
-const (
-	headersLeftOut = "credentials in headers, which only the proxy judges"
-	secretsLeftOut = "the secrets' values were not read, and tests leave out " +
-		"credentials and placeholders, which the proxy judges"
-)
-
-func hasSecrets(p *policy.Policy) bool {
-	has := func(role string) bool { return len(p.Secrets(role)) > 0 }
-	return slices.ContainsFunc(append(p.Roles(), ""), has)
-}
-
-// judgeCredentials judges the URL of a request that the entries allow. It also
-// returns the secret that has leaked, if any.
-func judgeCredentials(p *policy.Policy, result policy.Verdict, url string) (string, error) {
-	inspected := result.Admitted.Masked() || len(result.Resolved) > 0 && result.Pinned.Inspected()
-	if !inspected {
-		return "", nil
-	}
-	sent, _, _ := strings.Cut(url, "#")
-	return proxy.ScreenURL(p, result.Admitted, sent)
-}
-
-const (
-	bodyLeftOut   = "the body, which only the proxy judges against api and permit"
-	bodiesLeftOut = "tests leave out bodies, which the proxy judges against api and permit"
-)
-
-func hasAPIs(p *policy.Policy) bool {
-	hostHas := func(host policy.Host) bool { return len(host.APIs) > 0 }
-	roleHas := func(role string) bool { return slices.ContainsFunc(p.Hosts(role), hostHas) }
-	return slices.ContainsFunc(append(p.Roles(), ""), roleHas)
-}
-
-const (
-	linkLeftOut  = "whether the URL was linked, which only the proxy knows"
-	linksLeftOut = "except for start URLs, tests leave out whether a URL was linked, " +
-		"which only the proxy knows"
-)
-
-func hasLinks(p *policy.Policy) bool {
-	hostHas := func(host policy.Host) bool { return host.OnlyLinks }
-	roleHas := func(role string) bool {
-		return p.MaxReach(role) > 0 || len(p.Starts(role)) > 0 ||
-			slices.ContainsFunc(p.Hosts(role), hostHas)
-	}
-	return slices.ContainsFunc(append(p.Roles(), ""), roleHas)
-}
-
-// startURLs holds the start URLs of one role.
-type startURLs map[weburl.Key]bool
-
-func startURLsOf(p *policy.Policy, role string) startURLs {
-	starts := startURLs{}
-	for _, start := range p.Starts(role) {
-		if start.FromBacklog && p.BacklogDistance(role, start.URL) > 0 {
-			continue // It counts as a link, which not every entry admits.
+// testPolicy runs a policy's tests, and lists the hosts that each role can send data to.
+func testPolicy(out io.Writer, p *policy.Policy) error {
+	results := p.Test()
+	failed := 0
+	for _, r := range results {
+		if !r.Passed {
+			failed++
+			line := fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Position, r.URL, r.Got, r.Want)
+			fmt.Fprintln(out, safetext.Line(line))
 		}
-		starts[weburl.URL(start.URL).Key()] = true
 	}
-	return starts
-}
-
-// has takes what parseInput has accepted: a URL, a host or a host:port.
-func (s startURLs) has(text string) bool {
-	if !strings.Contains(text, "://") {
-		text = "https://" + text
+	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)
+	for _, line := range check.LeftOutOfTests(p) {
+		fmt.Fprintln(out, line)
 	}
-	url, ok := weburl.Parse(text)
-	return ok && s[url.Key()]
-}
-
-// printOpenHosts lists, for each role, the hosts that links does not close.
-func printOpenHosts(out io.Writer, p *policy.Policy) {
 	fmt.Fprintln(out, "hosts that can receive data of the agent's choosing:")
-	for _, role := range append([]string{""}, p.Roles()...) {
-		label := "role " + role
-		if role == "" {
-			label = "with no role"
-		}
-		fmt.Fprintf(out, "  %s: %s\n", label, safetext.Line(openHosts(p, role)))
+	fmt.Fprintf(out, "  with no role: %s\n", safetext.Line(check.OpenHosts(p, "")))
+	for _, role := range p.Roles() {
+		fmt.Fprintf(out, "  role %s: %s\n", role, safetext.Line(check.OpenHosts(p, role)))
 	}
-}
-
-func openHosts(p *policy.Policy, role string) string {
-	if p.Reporting() {
-		return "any, in report mode"
+	if failed > 0 {
+		return &cli.Exit{Status: cli.Failure}
 	}
-	var open []string
-	for _, host := range p.Hosts(role) {
-		switch {
-		case len(host.APIs) > 0:
-			open = append(open, host.Pattern+" (api: "+strings.Join(host.APIs, ", ")+")")
-		case !host.OnlyLinks:
-			open = append(open, host.Pattern)
-		}
-	}
-	if len(open) == 0 {
-		return "none"
-	}
-	return strings.Join(open, ", ")
+	return nil
 }

@@ -1,14 +1,11 @@
 // Package check judges a URL as the proxy would, for the commands that never connect.
+// [Judge] gives the verdict, and a [Checker] adds what fetchgate check says of it.
 package check
 
 import (
 	"context"
-	"fmt"
 	"net/url"
-	"slices"
-	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -51,17 +48,4 @@ func NeedsBody(admitted policy.Admitted, method string) bool {
 	}
 	route := api.Route(method, path)
 	return route == nil || route.Read != nil
-}
-
-// Role rejects a --role that the policy does not define.
-func Role(p *policy.Policy, role string) error {
-	switch {
-	case role == "" || p != nil && slices.Contains(p.Roles(), role):
-		return nil
-	case p == nil || len(p.Roles()) == 0:
-		return hint.Add(fmt.Errorf("--role: there is no role %q", role),
-			"give a --policy that has roles")
-	}
-	return hint.Addf(fmt.Errorf("--role: there is no role %q", role),
-		"the roles are %s", strings.Join(p.Roles(), ", "))
 }
