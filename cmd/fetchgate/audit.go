@@ -1,11 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -17,22 +13,19 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
 type auditOptions struct {
-	format           report.Format
-	filter           report.Filter
-	failOn           report.Reasons
-	records, suggest bool
-	replay           string
-	labels           []string
+	report.Options
+	replayFile string
+	labels     []string
 }
 
 func auditCommand() *cobra.Command {
-	o := &auditOptions{failOn: report.Reasons{AnyOK: true}}
+	o := &auditOptions{}
+	o.FailOn.AnyOK = true
 	cmd := &cobra.Command{
 		Use:   "audit [FILE...]",
 		Short: "Summarise audit logs, explain a refusal, or try a policy on past traffic",
@@ -60,31 +53,40 @@ verdict flipped, --id was not found, or the input had no record or could not all
 			return set(s)
 		})
 	}
+	formats := []string{string(report.Table), string(report.JSON), string(report.Markdown)}
 	once("format", "`FORMAT` is table, json or markdown (default table; json for --records)", func(s string) error {
-		if o.format = report.Format(strings.ToLower(s)); !slices.Contains([]report.Format{report.Table, report.JSON, report.Markdown}, o.format) {
+		s = strings.ToLower(s)
+		if !slices.Contains(formats, s) {
 			return errors.New("want table, json or markdown")
 		}
+		o.Format = report.Format(s)
 		return nil
 	})
 	once("since", "only records since `WHEN`: a duration such as 90m or 7d, or a time", func(s string) (err error) {
-		o.filter.Since, err = report.ParseSince(s, time.Now())
+		o.Filter.Since, err = report.ParseSince(s, time.Now())
 		return err
 	})
 	once("host", "only records for `HOST`, or for the subdomains in *.example.com", func(s string) (err error) {
-		o.filter.Host, err = report.ParseHost(s)
+		o.Filter.Host, err = report.ParseHost(s)
 		return err
 	})
-	once("role", "only records of `ROLE`", func(s string) error { o.filter.Role = s; return nil })
-	once("id", "explain the records with the `ID` that a refusal gave", func(s string) error { o.filter.ID = s; return nil })
+	once("role", "only records of `ROLE`", func(s string) error {
+		o.Filter.Role = s
+		return nil
+	})
+	once("id", "explain the records with the `ID` that a refusal gave", func(s string) error {
+		o.Filter.ID = s
+		return nil
+	})
 	flags.StringArrayVar(&o.labels, "label", nil, "only records with the label `KEY=VALUE`; repeatable")
-	flags.Var(&o.filter.Reasons, "reason", "only records with a `REASON[,...]`")
-	flags.Var(&o.failOn, "fail-on", "exit 1 if a record has a `REASON[,...]`; \"any\" is any refusal")
-	flags.BoolVar(&o.records, "records", false, "print the matching records as they arrive")
-	flags.BoolVar(&o.suggest, "suggest", false, "print a policy for the hosts, paths and operations that were not allowed")
-	flags.Var(cli.File(&o.replay), "replay", "list the decisions that would flip under `POLICY`")
+	flags.Var(&o.Filter.Reasons, "reason", "only records with a `REASON[,...]`")
+	flags.Var(&o.FailOn, "fail-on", "exit 1 if a record has a `REASON[,...]`; \"any\" is any refusal")
+	flags.BoolVar(&o.Records, "records", false, "print the matching records as they arrive")
+	flags.BoolVar(&o.Suggest, "suggest", false, "print a policy for the hosts, paths and operations that were not allowed")
+	flags.Var(cli.File(&o.replayFile), "replay", "list the decisions that would flip under `POLICY`")
 	cmd.MarkFlagsMutuallyExclusive("records", "suggest", "replay")
 	for flag, values := range map[string][]string{
-		"format": {string(report.Table), string(report.JSON), string(report.Markdown)},
+		"format": formats,
 		"reason": report.ReasonNames(), "fail-on": append(report.ReasonNames(), "any"),
 		"since": nil, "host": nil, "role": nil, "id": nil, "label": nil,
 	} {
@@ -94,161 +96,40 @@ verdict flipped, --id was not found, or the input had no record or could not all
 	return cmd
 }
 
-func (o *auditOptions) view(cmd *cobra.Command, out report.Output) (report.View, error) {
-	switch {
-	case o.records:
-		return report.NewRecords(out), nil
-	case o.suggest && out.Format == report.JSON:
-		return nil, hint.Add(errors.New("--suggest prints YAML"), "leave out --format json")
-	case o.suggest:
-		return report.NewSuggestion()
-	case o.replay != "":
-		p, err := cli.LoadPolicy(cmd, policy.Config{File: o.replay})
-		if err != nil {
-			return nil, err
-		}
-		return report.NewReplay(p), nil
-	case o.filter.ID != "":
-		return report.NewStory(o.filter.ID), nil
-	}
-	return report.NewSummary(), nil
-}
-
-func (o *auditOptions) output(cmd *cobra.Command, w io.Writer) report.Output {
-	out := report.Output{W: w, Format: o.format}
-	if out.Format == "" {
-		if out.Format = report.Table; o.records {
-			out.Format = report.JSON
-		}
-	}
-	file, ok := cmd.OutOrStdout().(*os.File)
-	out.Colour = ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return out
-}
-
-func (o *auditOptions) run(cmd *cobra.Command, names []string) error {
-	w := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-	out := o.output(cmd, w)
-	labels, err := audit.ParseLabels(o.labels)
-	if err != nil {
+func (o *auditOptions) run(cmd *cobra.Command, names []string) (err error) {
+	if o.Filter.Labels, err = audit.ParseLabels(o.labels); err != nil {
 		return err
 	}
-	o.filter.Labels = labels
-	view, err := o.view(cmd, out)
-	if err != nil {
-		return err
+	if o.Suggest && o.Format == report.JSON {
+		return hint.Add(errors.New("--suggest prints YAML"), "leave out --format json")
+	}
+	if o.replayFile != "" {
+		if o.Replay, err = cli.LoadPolicy(cmd, policy.Config{File: o.replayFile}); err != nil {
+			return err
+		}
 	}
 	if len(names) == 0 {
-		if file, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if in, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(in.Fd())) {
 			return hint.Add(errors.New("there is no log to read"), "give a FILE, or pipe a log in")
 		}
-		names = []string{"-"}
+		names = []string{report.Stdin}
+	}
+	if out, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(out.Fd())) {
+		o.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 
-	var reader audit.Reader
-	var faults []error // each makes the exit status 1
-	fault := func(when bool, format string, args ...any) {
-		if when {
-			faults = append(faults, fmt.Errorf(format, args...))
-		}
+	result, err := report.Run(o.Options, names, cmd.InOrStdin(), cmd.OutOrStdout())
+	if err != nil {
+		return cli.Fail(err)
 	}
-	var logs []string
-	for _, name := range names {
-		found, err := logsAt(name)
-		fault(err != nil, "%w", err)
-		logs = append(logs, found...)
+	if result.Warning != nil {
+		cli.Say(cmd, "warning: %w", result.Warning)
 	}
-	matched := 0
-	var failing int64
-	// The filter comes second, since it may drop the record that answers a challenge.
-	challenges := report.NewChallenges(func(e report.Entry) {
-		if !o.filter.Match(e.Record) {
-			return
-		}
-		matched++
-		if !o.records {
-			view.Take(e)
-		}
-		if !e.Answered && o.failOn.Match(e.Record) {
-			failing += report.Weight(e.Record)
-		}
-	})
-	story, _ := view.(*report.Story)
-	for _, name := range logs {
-		err := readLog(cmd, &reader, name, w, func(read audit.Entry) {
-			e := report.Entry{Record: read.Record, Raw: read.Raw}
-			if story != nil {
-				story.Observe(e)
-			}
-			if o.records && o.filter.Match(e.Record) {
-				view.Take(e) // This view cannot wait for a challenge's answer.
-			}
-			challenges.Take(e)
-		})
-		if err := w.Flush(); err != nil {
-			return cli.Fail(err)
-		}
-		fault(err != nil, "%w", err)
+	for _, fault := range result.Faults {
+		cli.Say(cmd, "%w", fault)
 	}
-	challenges.Flush()
-
-	missing := o.filter.ID != "" && matched == 0
-	if reader.Records > 0 && !missing {
-		if err := errors.Join(view.Print(out, &reader), w.Flush()); err != nil {
-			return cli.Fail(err)
-		}
-	}
-	// The summary and the replay count these themselves.
-	if reader.Unreadable > 0 && (reader.Records == 0 || o.records || o.suggest || o.filter.ID != "") {
-		cli.Say(cmd, "warning: unreadable lines: %d, the first at %s", reader.Unreadable, reader.FirstUnreadable)
-	}
-	newer := fmt.Errorf("records in a newer format, which were not read: %d", reader.Newer)
-	fault(reader.Newer > 0, "%w", hint.Add(newer, "upgrade fetchgate"))
-	fault(reader.Records == 0 && len(faults) == 0, "the input holds no audit record")
-	fault(reader.Records > 0 && missing, "no matching record has the id %q", o.filter.ID)
-	fault(failing > 0, "records that match --fail-on: %d", failing)
-	if replay, ok := view.(*report.Replay); ok {
-		fault(replay.Flips() > 0, "decisions that would flip: %d", replay.Flips())
-	}
-	for _, err := range faults {
-		cli.Say(cmd, "%w", err)
-	}
-	if len(faults) > 0 {
+	if len(result.Faults) > 0 {
 		return &cli.Exit{Status: cli.Failure}
 	}
 	return nil
-}
-
-func readLog(cmd *cobra.Command, reader *audit.Reader, name string, w *bufio.Writer, each func(audit.Entry)) (err error) {
-	defer func() {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
-		}
-	}()
-	if name == "-" {
-		name = "stdin"
-		return reader.Read(name, flushFirst{cmd.InOrStdin(), w}, each)
-	}
-	file, err := safepath.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return reader.Read(name, flushFirst{file, w}, each)
-}
-
-// flushFirst shows what has been printed before it waits for more input.
-type flushFirst struct {
-	r io.Reader
-	w *bufio.Writer
-}
-
-func (f flushFirst) Read(p []byte) (int, error) {
-	if err := f.w.Flush(); err != nil {
-		return 0, err
-	}
-	return f.r.Read(p)
 }

@@ -16,7 +16,7 @@ func TestSummaryShortensWhatItKeeps(t *testing.T) {
 	s.Add(&audit.Record{Event: audit.Close, ID: long("I"), Reason: policy.Reason(long("W")), Host: long("H"), Role: long("R")})
 	s.Add(&audit.Record{Event: audit.Request, Decision: policy.Denied, Target: long("X")})
 	var out bytes.Buffer
-	if err := s.Print(Output{W: &out, Format: JSON}, &audit.Reader{}); err != nil {
+	if err := s.print(&printer{w: &out, format: JSON}, &audit.Reader{}); err != nil {
 		t.Fatal(err)
 	}
 	// The host is both in a group and among the top hosts.
@@ -28,14 +28,14 @@ func TestSummaryShortensWhatItKeeps(t *testing.T) {
 }
 
 func TestSuggestionKeepsFewEntries(t *testing.T) {
-	s, err := NewSuggestion()
+	s, err := newSuggestion()
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range 3 * maxSuggestions {
 		rec := denial(policy.NotAllowlisted, "a.test")
 		rec.Role = fmt.Sprint("r", i)
-		s.Take(Entry{Record: rec})
+		s.add(entryOf(rec))
 	}
 	kept := len(s.entries.items)
 	if kept > maxSuggestions || int64(kept)+s.folded != 3*maxSuggestions {
@@ -44,15 +44,15 @@ func TestSuggestionKeepsFewEntries(t *testing.T) {
 }
 
 func TestSuggestionIgnoresOtherReasons(t *testing.T) {
-	s, err := NewSuggestion()
+	s, err := newSuggestion()
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range ReasonNames() {
 		if reason := policy.Reason(name); reason != policy.NotAllowlisted && reason != policy.PathNotAllowed {
-			s.Take(Entry{Record: denial(reason, "denied.test")})
-			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: reason, Host: "failed.test"}})
-			s.Take(Entry{Record: &audit.Record{Event: audit.Connect, Decision: policy.Allowed, WouldDeny: reason, Host: "passed.test"}})
+			s.add(entryOf(denial(reason, "denied.test")))
+			s.add(entryOf(&audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: reason, Host: "failed.test"}))
+			s.add(entryOf(&audit.Record{Event: audit.Connect, Decision: policy.Allowed, WouldDeny: reason, Host: "passed.test"}))
 		}
 	}
 	if len(s.entries.items) > 0 || s.skipped > 0 {

@@ -20,56 +20,48 @@ const (
 	maxChallengeBytes = 2048
 )
 
-// An Entry is a record and its JSON. Both are valid only during a call.
-type Entry struct {
-	*audit.Record
-	Raw      []byte
-	Answered bool // It is a login challenge that the client answered, and so no refusal.
-}
-
-// Challenges finds the 407s that a client answered by logging in on the same
+// challenges finds the 407s that a client answered by logging in on the same
 // connection. git always asks without its login first.
-type Challenges struct {
-	next     func(Entry)
-	queue    []*Entry          // the latest challenges, oldest first
-	byClient map[string]*Entry // those that have not been passed on
+type challenges struct {
+	next     func(entry)
+	queue    []*entry          // the latest challenges, oldest first
+	byClient map[string]*entry // those that have not been passed on
 }
 
-// NewChallenges returns a stage that passes every record to next. It holds a
+// newChallenges returns a stage that passes every record to next. It holds a
 // challenge back until it knows whether that was answered.
-func NewChallenges(next func(Entry)) *Challenges {
-	return &Challenges{next: next, byClient: map[string]*Entry{}}
+func newChallenges(next func(entry)) *challenges {
+	return &challenges{next: next, byClient: map[string]*entry{}}
 }
 
-// Take reads the log's next record.
-func (c *Challenges) Take(e Entry) {
+// add reads the log's next record.
+func (c *challenges) add(e audit.Entry) {
 	if held := c.byClient[e.Client]; held != nil && e.IsDecision() {
-		held.Answered = answers(e.Record, held.Record)
+		held.answered = answers(e.Record, held.Record)
 		c.release(held)
 	}
 	if !isChallenge(e.Record) || len(e.Raw) > maxChallengeBytes {
-		c.next(e)
+		c.next(entry{Entry: e})
 		return
 	}
 	if len(c.queue) == maxChallenges {
 		c.release(c.queue[0])
 		c.queue = c.queue[1:]
 	}
-	rec := *e.Record
-	held := &Entry{Record: &rec, Raw: bytes.Clone(e.Raw)}
+	held := &entry{Entry: audit.Entry{Record: new(*e.Record), Raw: bytes.Clone(e.Raw)}}
 	c.queue = append(c.queue, held)
-	c.byClient[rec.Client] = held
+	c.byClient[e.Client] = held
 }
 
-// Flush passes on the challenges that the log ended without answering.
-func (c *Challenges) Flush() {
+// flush passes on the challenges that the log ended without answering.
+func (c *challenges) flush() {
 	for _, held := range c.queue {
 		c.release(held)
 	}
 	c.queue = nil
 }
 
-func (c *Challenges) release(held *Entry) {
+func (c *challenges) release(held *entry) {
 	if c.byClient[held.Client] == held {
 		delete(c.byClient, held.Client)
 		c.next(*held)

@@ -2,7 +2,9 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,14 +23,14 @@ type Filter struct {
 	Labels  audit.Labels
 }
 
-// Match reports whether rec passes every part of the filter.
-func (f *Filter) Match(rec *audit.Record) bool {
+// match reports whether rec passes every part of the filter.
+func (f *Filter) match(rec *audit.Record) bool {
 	return (f.Since.IsZero() || rec.Time.IsZero() || !rec.Time.Before(f.Since)) &&
 		(f.Role == "" || rec.Role == f.Role) &&
 		(f.Host == "" || matchHost(f.Host, rec.Host)) &&
 		(f.ID == "" || rec.ID == f.ID || rec.Tunnel == f.ID) &&
 		rec.Labels.Include(f.Labels) &&
-		(f.Reasons.named == nil || f.Reasons.Match(rec))
+		(f.Reasons.named == nil || f.Reasons.match(rec))
 }
 
 func matchHost(pattern, host string) bool {
@@ -76,4 +78,48 @@ func ParseSince(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, errors.New("want a duration such as 90m or 7d, or a time such as 2026-01-31 or 2026-01-31T15:04:05Z")
+}
+
+// ReasonNames lists the known reasons.
+func ReasonNames() (names []string) {
+	for _, r := range policy.Reasons() {
+		names = append(names, string(r))
+	}
+	return names
+}
+
+// Reasons is a flag that takes reasons, with commas between them.
+type Reasons struct {
+	AnyOK bool // "any" is accepted too
+
+	any   bool
+	named []policy.Reason
+}
+
+func (*Reasons) String() string { return "" }
+
+// Type implements pflag.Value.
+func (*Reasons) Type() string { return "reasons" }
+
+// Set refuses a typo, which would otherwise match nothing and pass a job.
+func (r *Reasons) Set(list string) error {
+	for name := range strings.SplitSeq(list, ",") {
+		switch reason := policy.Reason(strings.ToLower(strings.TrimSpace(name))); {
+		case reason == "any" && r.AnyOK:
+			r.any = true
+		case known(reason) == unknown:
+			return fmt.Errorf("%q is not one of %s", name, strings.Join(ReasonNames(), ", "))
+		default:
+			r.named = append(r.named, reason)
+		}
+	}
+	return nil
+}
+
+// match reports whether rec has one of the reasons, even one that report mode let pass.
+func (r *Reasons) match(rec *audit.Record) bool {
+	if r.any && refused(rec) {
+		return true
+	}
+	return slices.Contains(r.named, rec.Reason) || slices.Contains(r.named, rec.WouldDeny)
 }

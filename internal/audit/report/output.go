@@ -1,4 +1,3 @@
-// Package report answers questions about audit logs, in memory that does not grow with the log.
 package report
 
 import (
@@ -24,25 +23,12 @@ const (
 	Markdown Format = "markdown"
 )
 
-// Output says where and how a view is printed.
-type Output struct {
-	W      io.Writer // must keep a write error for its owner, as a bufio.Writer does
-	Format Format
-	Colour bool // for Table
-}
-
-// A View answers one question about the records that it is given.
-type View interface {
-	Take(Entry)
-	Print(Output, *audit.Reader) error
-}
-
-// A cell is text for a page. Only the functions below make one, so that text
+// A cell is text for a printer. Only the functions below make one, so that text
 // from a log cannot be printed as it is.
 type cell struct {
 	text    string
-	outside bool
-	right   bool
+	outside bool // It came from a log.
+	right   bool // It is aligned to the right.
 }
 
 func plain(s string) cell { return cell{text: s} }
@@ -70,17 +56,21 @@ type row struct {
 	alarm bool
 }
 
-// A page prints headings, paragraphs and tables, as a Table or as Markdown.
-type page struct {
-	Output
-	gap bool // a blank line is due
+func rowOf(cells ...cell) row { return row{cells: cells} }
+
+// A printer prints headings, paragraphs and tables, as a Table or as Markdown.
+type printer struct {
+	w      io.Writer // It must keep a write error for its owner, as a bufio.Writer does.
+	format Format
+	colour bool
+	gap    bool // A blank line is due.
 }
 
-func (p *page) show(c cell) string {
+func (p *printer) show(c cell) string {
 	switch {
 	case !c.outside:
 		return c.text
-	case p.Format == Markdown:
+	case p.format == Markdown:
 		return safetext.Cell(c.text)
 	}
 	return safetext.Line(c.text)
@@ -88,24 +78,24 @@ func (p *page) show(c cell) string {
 
 const bold, red = "1", "31"
 
-func (p *page) paint(code, text string) string {
-	if !p.Colour || p.Format != Table {
+func (p *printer) paint(code, text string) string {
+	if !p.colour || p.format != Table {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
 // say prints a paragraph. Text from a log must have been through show.
-func (p *page) say(format string, args ...any) {
+func (p *printer) say(format string, args ...any) {
 	if p.gap {
-		fmt.Fprintln(p.W)
+		fmt.Fprintln(p.w)
 	}
-	fmt.Fprintf(p.W, format+"\n", args...)
+	fmt.Fprintf(p.w, format+"\n", args...)
 	p.gap = true
 }
 
-func (p *page) heading(text string) {
-	if p.Format == Markdown {
+func (p *printer) heading(text string) {
+	if p.format == Markdown {
 		p.say("### %s", text)
 		return
 	}
@@ -113,8 +103,8 @@ func (p *page) heading(text string) {
 	p.gap = false
 }
 
-func (p *page) table(head []string, rows []row) {
-	if p.Format == Markdown {
+func (p *printer) table(head []string, rows []row) {
+	if p.format == Markdown {
 		p.markdownHead(head, rows[0])
 		for _, r := range rows {
 			p.markdownRow(r)
@@ -128,7 +118,7 @@ func (p *page) table(head []string, rows []row) {
 	p.columns(append([]row{top}, rows...))
 }
 
-func (p *page) columns(rows []row) {
+func (p *printer) columns(rows []row) {
 	const widest = 48 // one long host should not push every row off the screen
 	widths := make([]int, len(rows[0].cells))
 	for _, r := range rows {
@@ -148,7 +138,8 @@ func (p *page) columns(rows []row) {
 			}
 			line += fmt.Sprintf("  %*s", width, p.show(c))
 		}
-		if line = strings.TrimRight(line, " "); r.alarm {
+		line = strings.TrimRight(line, " ")
+		if r.alarm {
 			line = p.paint(red, line)
 		}
 		lines = append(lines, line)
@@ -156,10 +147,11 @@ func (p *page) columns(rows []row) {
 	p.say("%s", strings.Join(lines, "\n"))
 }
 
-func (p *page) markdownHead(head []string, like row) {
+func (p *printer) markdownHead(head []string, like row) {
 	rule := "|"
 	for _, c := range like.cells {
-		if rule += "---"; c.right {
+		rule += "---"
+		if c.right {
 			rule += ":"
 		}
 		rule += "|"
@@ -167,15 +159,15 @@ func (p *page) markdownHead(head []string, like row) {
 	p.say("| %s |\n%s", strings.Join(head, " | "), rule)
 }
 
-func (p *page) markdownRow(r row) {
+func (p *printer) markdownRow(r row) {
 	line := "|"
 	for _, c := range r.cells {
 		line += " " + p.show(c) + " |"
 	}
-	fmt.Fprintln(p.W, line)
+	fmt.Fprintln(p.w, line)
 }
 
-func (p *page) unreadable(r *audit.Reader) {
+func (p *printer) unreadable(r *audit.Reader) {
 	if r.Unreadable > 0 {
 		p.say("Unreadable lines: %d, the first at %s", r.Unreadable, p.show(logged(r.FirstUnreadable)))
 	}

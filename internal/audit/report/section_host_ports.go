@@ -9,6 +9,8 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
+const maxPortRows = 20
+
 // A hostPort sums up the connections that run let through to one port of its machine.
 type hostPort struct {
 	Port  uint16 `json:"port"`
@@ -16,10 +18,11 @@ type hostPort struct {
 	sighting
 }
 
-// hostPorts needs no limit of its own, as there are only so many ports.
+// hostPorts is the section on --host-port. It needs no limit of its own, as there are only so many ports.
 type hostPorts map[uint16]*hostPort
 
-func (h hostPorts) add(rec *audit.Record) {
+func (h hostPorts) add(e entry) {
+	rec := e.Record
 	if rec.Event != audit.HostPort || rec.Decision != policy.Allowed {
 		return
 	}
@@ -37,29 +40,27 @@ func (h hostPorts) list() []*hostPort {
 	})
 }
 
-func (h hostPorts) print(p *page) {
+func (h hostPorts) asJSON() []jsonList {
+	if len(h) == 0 {
+		return nil
+	}
+	return []jsonList{listOf("host_ports", h.list())}
+}
+
+func (h hostPorts) print(p *printer, _ *audit.Reader) {
 	if len(h) == 0 {
 		return
 	}
 	var rows []row
-	for _, port := range h.list()[:min(len(h), rowsPerClass)] {
-		rows = append(rows, row{cells: []cell{
+	for _, port := range h.list()[:min(len(h), maxPortRows)] {
+		rows = append(rows, rowOf(
 			number(port.Count), number(int64(port.Port)),
 			plain(port.First.String()), plain(port.Last.String()), logged(port.ID),
-		}})
+		))
 	}
 	p.heading("Connections to the machine's own ports")
 	p.table([]string{"Count", "Port", "First", "Last", "Last id"}, rows)
-	if len(h) > rowsPerClass {
-		p.say("These are the %d busiest ports. JSON lists them all.", rowsPerClass)
+	if len(h) > maxPortRows {
+		p.say("These are the %d busiest ports. JSON lists them all.", maxPortRows)
 	}
-}
-
-// groupHost returns what a refusal is listed under. For a host port, the name alone
-// would not say which server was meant.
-func groupHost(rec *audit.Record) string {
-	if rec.Event == audit.HostPort {
-		return target(rec)
-	}
-	return cmp.Or(rec.Host, rec.Target)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -9,9 +10,14 @@ import (
 )
 
 const (
-	maxVisits    = 1000
-	maxVisitRows = 50
+	maxVisits       = 1000
+	maxVisitRows    = 50
+	maxPageURLBytes = 512
 )
+
+// unfinishedPageHint names the bounds, since a client whose reply breaks off is not told them.
+const unfinishedPageHint = "A page did not arrive whole, and `audit --id` says why. A reply under " +
+	"`links` ends at 64 MiB or 30 s. Give a host of larger or slower ones an entry without `links`."
 
 type visitKey struct {
 	URL  string `json:"url"`
@@ -28,23 +34,43 @@ type visit struct {
 	sighting
 }
 
-// visits lists the pages that links admitted.
-type visits struct {
-	pages tally[visitKey, visit]
-	total int64
+// pages is the section on the pages that links admitted.
+type pages struct {
+	visits tally[visitKey, visit]
+	total  int64
 	// anyUnfinished says that the origin or a limit ended a page's reply.
 	anyUnfinished bool
+}
+
+func newPages() pages { return pages{visits: tally[visitKey, visit]{limit: maxVisits}} }
+
+func (s *pages) add(e entry) {
+	switch {
+	case !e.IsDecision():
+		s.addAnswer(e.Record)
+	case admittedByLinks(e.Record):
+		s.addRequest(e.Record)
+	}
+}
+
+// pageURL returns a request's URL, of which the log has all but the query.
+func pageURL(rec *audit.Record) string {
+	url := "https://" + rec.Host
+	if rec.Port != httpsPort && rec.Port != 0 {
+		url += fmt.Sprintf(":%d", rec.Port)
+	}
+	return clip(url+rec.Path, maxPageURLBytes)
 }
 
 func visitKeyOf(rec *audit.Record) visitKey {
 	return visitKey{URL: pageURL(rec), Role: clip(rec.Role, maxWordBytes)}
 }
 
-func (v *visits) addRequest(rec *audit.Record) {
-	v.total++
-	page := v.pages.add(visitKeyOf(rec), 1)
+func (s *pages) addRequest(rec *audit.Record) {
+	s.total++
+	page := s.visits.add(visitKeyOf(rec), 1)
 	page.see(rec)
-	if page.ID == clip(rec.ID, maxWordBytes) {
+	if page.isOf(rec) {
 		page.Distance = *rec.Distance
 		page.Status = 0
 		page.Links = 0
@@ -52,11 +78,11 @@ func (v *visits) addRequest(rec *audit.Record) {
 }
 
 // addAnswer takes a close or a links event, if it is of a page's latest request.
-func (v *visits) addAnswer(rec *audit.Record) {
-	if v.total == 0 {
+func (s *pages) addAnswer(rec *audit.Record) {
+	if s.total == 0 {
 		return
 	}
-	found := v.pages.index[visitKeyOf(rec)]
+	found := s.visits.index[visitKeyOf(rec)]
 	if found == nil || found.value.ID != rec.ID {
 		return
 	}
@@ -66,38 +92,45 @@ func (v *visits) addAnswer(rec *audit.Record) {
 		found.value.Status = rec.Status
 	}
 	if rec.Reason == policy.LimitExceeded || rec.Reason == policy.ConnectFailed {
-		v.anyUnfinished = true
+		s.anyUnfinished = true
 	}
 }
 
 // list returns the pages in the order in which they were first read.
-func (v *visits) list() (pages []visit) {
-	for _, it := range v.pages.items {
+func (s *pages) list() (visits []visit) {
+	for _, it := range s.visits.items {
 		page := it.value
 		page.visitKey = it.key
 		page.Count = it.weight
-		pages = append(pages, page)
+		visits = append(visits, page)
 	}
-	slices.SortStableFunc(pages, func(a, b visit) int { return a.First.Compare(b.First.Time) })
-	return pages
+	slices.SortStableFunc(visits, func(a, b visit) int { return a.First.Compare(b.First.Time) })
+	return visits
 }
 
-func (v *visits) print(p *page) {
-	if v.total == 0 {
+func (s *pages) asJSON() []jsonList {
+	if s.total == 0 {
+		return nil
+	}
+	return []jsonList{listOf("pages", s.list())}
+}
+
+func (s *pages) print(p *printer, _ *audit.Reader) {
+	if s.total == 0 {
 		return
 	}
-	pages := v.list()
-	left := v.total
+	visits := s.list()
+	left := s.total
 	var rows []row
-	for _, page := range pages[:min(len(pages), maxVisitRows)] {
+	for _, page := range visits[:min(len(visits), maxVisitRows)] {
 		status := "-"
 		if page.Status != 0 {
 			status = strconv.Itoa(page.Status)
 		}
-		rows = append(rows, row{cells: []cell{
+		rows = append(rows, rowOf(
 			number(page.Count), number(int64(page.Distance)), plain(status),
 			number(int64(page.Links)), logged(page.Role), logged(page.ID), logged(page.URL),
-		}})
+		))
 		left -= page.Count
 	}
 	p.heading("Pages read")

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/fetchgate/fetchgate/internal/audit"
 )
 
 const maxSlots = 12
@@ -11,23 +13,9 @@ const maxSlots = 12
 // Each width, in seconds, divides the next, so slots merge exactly. Past the last they double.
 var slotWidths = []int64{1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600}
 
-// counts are decisions. WouldDeny is the part of them that report mode let pass.
-type counts struct {
-	Allowed   int64 `json:"allowed"`
-	Denied    int64 `json:"denied"`
-	Errors    int64 `json:"errors"`
-	WouldDeny int64 `json:"would_deny"`
-}
-
-func (c counts) plus(d counts) counts {
-	return counts{c.Allowed + d.Allowed, c.Denied + d.Denied, c.Errors + d.Errors, c.WouldDeny + d.WouldDeny}
-}
-
-func (c counts) total() int64 { return c.Allowed + c.Denied + c.Errors }
-
-// A timeline counts decisions in slots that widen as the log grows longer.
+// timeline is the section that counts decisions over time, in slots that widen as the log grows longer.
 type timeline struct {
-	step        int
+	step        int   // an index into slotWidths
 	first, last int64 // Unix times
 	slots       map[int64]counts
 }
@@ -42,15 +30,19 @@ func (l *timeline) start(at int64) int64 {
 	return at - (at%w+w)%w
 }
 
-func (l *timeline) add(t time.Time, c counts) {
-	if t.IsZero() {
+func (l *timeline) add(e entry) {
+	c := countsOf(e)
+	if e.Time.IsZero() || c.total() == 0 {
 		return
 	}
-	at := t.Unix()
+	at := e.Time.Unix()
 	if l.slots == nil {
-		l.slots, l.first, l.last = map[int64]counts{}, at, at
+		l.slots = map[int64]counts{}
+		l.first = at
+		l.last = at
 	}
-	l.first, l.last = min(l.first, at), max(l.last, at)
+	l.first = min(l.first, at)
+	l.last = max(l.last, at)
 	for l.start(l.last)-l.start(l.first) >= maxSlots*l.width() {
 		l.step++
 		wider := map[int64]counts{}
@@ -68,15 +60,17 @@ type slot struct {
 	counts
 }
 
-func (l *timeline) list() []slot {
-	list := []slot{}
+func (l *timeline) list() (list []slot) {
 	for at := l.start(l.first); l.slots != nil && at <= l.last; at += l.width() {
 		list = append(list, slot{stamp{time.Unix(at, 0)}, l.width(), l.slots[at]})
 	}
 	return list
 }
 
-func (p *page) timeline(slots []slot) {
+func (l *timeline) asJSON() []jsonList { return []jsonList{listOf("timeline", l.list())} }
+
+func (l *timeline) print(p *printer, _ *audit.Reader) {
+	slots := l.list()
 	if len(slots) == 0 {
 		return
 	}
@@ -88,11 +82,11 @@ func (p *page) timeline(slots []slot) {
 	bar := func(mark string, n int64) string { return strings.Repeat(mark, int((n*barWidth+most-1)/most)) }
 	var rows []row
 	for _, s := range slots {
-		passed := max(s.Allowed-s.WouldDeny, 0)
-		rows = append(rows, row{cells: []cell{
+		clean := max(s.Allowed-s.WouldDeny, 0)
+		rows = append(rows, rowOf(
 			plain(s.Start.String()), number(s.Allowed), number(s.Denied), number(s.Errors),
-			plain(bar("█", s.total()-passed) + bar("░", passed)),
-		}})
+			plain(bar("█", s.total()-clean)+bar("░", clean)),
+		))
 	}
 	p.heading("Timeline, " + slotName(slots[0].Seconds) + " a row")
 	p.table([]string{"From (UTC)", "Allowed", "Denied", "Errors", ""}, rows)

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // A tally adds up weights for at most limit keys. When it is full it folds
@@ -19,8 +21,11 @@ type tally[K comparable, V any] struct {
 	items []*item[K, V]
 	index map[K]*item[K, V]
 	floor int64 // no dropped key can have had more weight
-	next  int
+	next  int   // the order of the next new item
 }
+
+const foldedNote = "There were too many groups to track, so the smallest were folded into (others). " +
+	"Totals are exact, but a group's count may be low."
 
 type item[K comparable, V any] struct {
 	key    K
@@ -40,7 +45,8 @@ func (t *tally[K, V]) add(key K, weight int64) *V {
 			t.shrink()
 		}
 		it = &item[K, V]{key: key, credit: t.floor, order: t.next}
-		t.items, t.index[key] = append(t.items, it), it
+		t.items = append(t.items, it)
+		t.index[key] = it
 		t.next++
 	}
 	it.weight = sum(it.weight, weight)
@@ -67,7 +73,8 @@ func (t *tally[K, V]) shrink() {
 			t.fold(it)
 		}
 	}
-	t.items, t.folded = slices.Delete(t.items, t.limit/2, t.limit), true
+	t.items = slices.Delete(t.items, t.limit/2, t.limit)
+	t.folded = true
 }
 
 // sorted returns the items, heaviest first.
@@ -85,8 +92,9 @@ func (t *tally[K, V]) sorted() []*item[K, V] {
 func sum(total, n int64) int64 { return total + min(max(n, 0), math.MaxInt64-total) }
 
 const (
-	maxHostBytes = 256
-	maxWordBytes = 64 // a role, a reason or an id
+	maxHostBytes   = 256
+	maxWordBytes   = 64 // a role, a reason or an id
+	maxDetailBytes = 512
 )
 
 // clip bounds text that is kept. The result never shares memory with a longer s.
@@ -97,13 +105,37 @@ func clip(s string, n int) string {
 	return safetext.Cut(s, n) + "…"
 }
 
+func clipReason(r policy.Reason) policy.Reason { return policy.Reason(clip(string(r), maxWordBytes)) }
+
+// A sighting is when a group of records was seen, and its latest record.
+type sighting struct {
+	span
+	ID         string   `json:"id"`
+	Detail     string   `json:"detail,omitempty"` // only for credentialReasons and requestReasons
+	Operations []string `json:"operations,omitempty"`
+}
+
+func (s *sighting) see(rec *audit.Record) {
+	s.extend(rec.Time)
+	if s.ID != "" && !s.Last.Equal(rec.Time) {
+		return
+	}
+	s.ID = clip(rec.ID, maxWordBytes)
+	if isAboutCredentials(rec.Reason) {
+		s.Detail = clip(rec.Detail, maxDetailBytes)
+	}
+}
+
+// isOf reports whether rec is the latest record.
+func (s *sighting) isOf(rec *audit.Record) bool { return s.ID == clip(rec.ID, maxWordBytes) }
+
 // A span is when something was first and last seen, in any order of input.
 type span struct {
 	First stamp `json:"first,omitzero"`
 	Last  stamp `json:"last,omitzero"`
 }
 
-func (s *span) add(t time.Time) {
+func (s *span) extend(t time.Time) {
 	if t.IsZero() {
 		return
 	}

@@ -10,86 +10,80 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-const maxStoryBytes = 1 << 20
+const maxExplainedBytes = 1 << 20
 
-// A Story is the view of one id: its decision, its close, and the requests inside its tunnel.
-type Story struct {
+// An explanation is the view for --id: a decision, its close, and the requests inside its tunnel.
+type explanation struct {
 	summary *Summary
-	trails  *trails
-	kept    []Entry
+	trails  *trails // It must observe every record, filtered or not, since any may be part of a trail.
+	kept    []entry
 	omitted int
 	// Requests have their own budget, so that they leave room for the close that follows them.
 	ownBytes, innerBytes int
 	id                   string
 }
 
-// NewStory returns a view for the records that a filter on id lets through.
-func NewStory(id string) *Story {
-	return &Story{id: id, summary: NewSummary(), trails: newTrails()}
+// newExplanation returns a view for the records that a filter on id lets through.
+func newExplanation(id string) *explanation {
+	return &explanation{id: id, summary: NewSummary(), trails: newTrails()}
 }
 
-// Observe must see every record, filtered or not, since any may be part of a trail.
-func (s *Story) Observe(e Entry) { s.trails.observe(e.Record) }
-
-// Take implements View.
-func (s *Story) Take(e Entry) {
-	s.summary.Take(e)
-	used := &s.innerBytes
-	if e.ID == s.id {
-		used = &s.ownBytes
+func (x *explanation) add(e entry) {
+	x.summary.add(e)
+	used := &x.innerBytes
+	if e.ID == x.id {
+		used = &x.ownBytes
 	}
-	if *used+len(e.Raw) > maxStoryBytes {
-		s.omitted++
+	if *used+len(e.Raw) > maxExplainedBytes {
+		x.omitted++
 		return
 	}
 	*used += len(e.Raw)
-	s.trails.need(clip(e.LinkedFrom, maxWordBytes))
-	rec := *e.Record
-	s.kept = append(s.kept, Entry{Record: &rec, Raw: compact(e.Raw), Answered: e.Answered})
+	x.trails.need(clip(e.LinkedFrom, maxWordBytes))
+	e.Entry = audit.Entry{Record: new(*e.Record), Raw: compact(e.Raw)} // The reader uses its own again.
+	x.kept = append(x.kept, e)
 }
 
-// Print implements View.
-func (s *Story) Print(out Output, r *audit.Reader) error {
-	if out.Format == JSON {
-		return s.printJSON(out, r)
+func (x *explanation) print(p *printer, read *audit.Reader) error {
+	if p.format == JSON {
+		return x.printJSON(p, read)
 	}
-	p := &page{Output: out}
-	for _, e := range s.kept {
-		p.story(e, s.trails.of(e.Record))
+	for _, e := range x.kept {
+		explainRecord(p, e, x.trails.of(e.Record))
 	}
-	if s.omitted > 0 {
-		p.say("%d more records are not shown. Add --records to print them all.", s.omitted)
+	if x.omitted > 0 {
+		p.say("%d more records are not shown. Add --records to print them all.", x.omitted)
 	}
 	return nil
 }
 
-func (s *Story) printJSON(out Output, r *audit.Reader) error {
+func (x *explanation) printJSON(p *printer, read *audit.Reader) error {
 	type match struct {
 		Why    string          `json:"why"`
 		Record json.RawMessage `json:"record"`
 		Trail  []step          `json:"trail,omitempty"`
 	}
 	var matches []match
-	for _, e := range s.kept {
-		matches = append(matches, match{why(e), e.Raw, s.trails.of(e.Record)})
+	for _, e := range x.kept {
+		matches = append(matches, match{why(e), e.Raw, x.trails.of(e.Record)})
 	}
-	head, lists := s.summary.asJSON(r)
-	return printJSON(out.W, struct {
+	head, lists := x.summary.asJSON(read)
+	return printJSON(p.w, struct {
 		summaryHead
 		Omitted int `json:"omitted"`
-	}{head, s.omitted}, append(lists, listOf("matches", matches))...)
+	}{head, x.omitted}, append(lists, listOf("matches", matches))...)
 }
 
-func (p *page) story(e Entry, trail []step) {
+func explainRecord(p *printer, e entry, trail []step) {
 	rec := e.Record
 	var rows []row
 	add := func(label, value string) {
 		if value != "" {
-			rows = append(rows, row{cells: []cell{plain(label), logged(value)}})
+			rows = append(rows, rowOf(plain(label), logged(value)))
 		}
 	}
 	add("outcome", outcome(rec))
-	rows = append(rows, row{cells: []cell{plain("why"), plain(why(e))}})
+	rows = append(rows, rowOf(plain("why"), plain(why(e))))
 	add("detail", rec.Detail)
 	add("target", target(rec))
 	add("operations", strings.Join(rec.Operations, ", "))
@@ -114,7 +108,8 @@ func (p *page) story(e Entry, trail []step) {
 		add("status", strconv.Itoa(rec.Status))
 	}
 	if rec.Event == audit.Close {
-		add("traffic", fmt.Sprintf("%s sent, %s received, in %d ms", size(rec.BytesUp).text, size(rec.BytesDown).text, rec.DurationMS))
+		add("traffic", fmt.Sprintf("%s sent, %s received, in %d ms",
+			size(rec.BytesUp).text, size(rec.BytesDown).text, rec.DurationMS))
 	}
 	add("tunnel", rec.Tunnel)
 	add("policy", rec.Policy)
@@ -123,7 +118,7 @@ func (p *page) story(e Entry, trail []step) {
 	}
 
 	p.heading(fmt.Sprintf("%s UTC  %s %s", stamp{rec.Time}, p.show(logged(rec.Event)), p.show(logged(rec.ID))))
-	if p.Format == Markdown {
+	if p.format == Markdown {
 		p.table([]string{"Field", "Value"}, rows)
 	} else {
 		p.columns(rows)
@@ -139,10 +134,10 @@ func meaning(reason policy.Reason) string {
 }
 
 // why puts a record in plain words, none of which come from the log.
-func why(e Entry) string {
+func why(e entry) string {
 	rec := e.Record
 	switch {
-	case e.Answered:
+	case e.answered:
 		return "The client was asked for its login and then gave it, so this is no refusal."
 	case rec.Event == audit.Counted:
 		return meaning(rec.Reason) + " These came too fast to be logged one by one."
@@ -230,9 +225,9 @@ func (t *trails) need(id string) {
 	}
 }
 
-func find(id string, places ...map[string]step) step {
-	for _, place := range places {
-		if s, found := place[id]; found {
+func find(id string, indexes ...map[string]step) step {
+	for _, index := range indexes {
+		if s, found := index[id]; found {
 			return s
 		}
 	}
@@ -262,7 +257,7 @@ func trailRows(trail []step) (rows []row) {
 		case !s.Missing && *s.Distance == *trail[i-1].Distance:
 			label = "redirect from"
 		}
-		rows = append(rows, row{cells: []cell{plain(label), logged(s.describe())}})
+		rows = append(rows, rowOf(plain(label), logged(s.describe())))
 	}
 	return rows
 }

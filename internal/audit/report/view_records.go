@@ -12,22 +12,16 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 )
 
-// Records is the view that prints each record at once.
-type Records struct{ page page }
-
-// NewRecords returns a view that prints to out.
-func NewRecords(out Output) *Records { return &Records{page{Output: out}} }
-
-// Take implements View.
-func (v *Records) Take(e Entry) {
-	p := &v.page
-	if p.Format == JSON {
-		fmt.Fprintf(p.W, "%s\n", safeJSON(compact(e.Raw)))
+// printRecord prints one line of --records.
+func printRecord(p *printer, e audit.Entry) {
+	if p.format == JSON {
+		fmt.Fprintf(p.w, "%s\n", safeJSON(compact(e.Raw)))
 		return
 	}
-	r := row{cells: []cell{plain(stamp{e.Time}.String()), logged(e.ID), logged(e.Event), logged(outcome(e.Record)), logged(e.Role), logged(target(e.Record))}}
-	if p.Format == Markdown {
-		if !p.gap {
+	r := rowOf(plain(stamp{e.Time}.String()), logged(e.ID), logged(e.Event),
+		logged(outcome(e.Record)), logged(e.Role), logged(target(e.Record)))
+	if p.format == Markdown {
+		if !p.gap { // Nothing has been printed yet.
 			p.markdownHead([]string{"Time (UTC)", "Id", "Event", "Outcome", "Role", "Target"}, r)
 		}
 		p.markdownRow(r)
@@ -41,16 +35,13 @@ func (v *Records) Take(e Entry) {
 	if refused(e.Record) {
 		line = p.paint(red, line)
 	}
-	fmt.Fprintln(p.W, line)
+	fmt.Fprintln(p.w, line)
 }
-
-// Print implements View.
-func (*Records) Print(Output, *audit.Reader) error { return nil }
 
 // compact copies a record as it was written, with fields that this release does not know.
 func compact(raw []byte) []byte {
 	var b bytes.Buffer
-	_ = json.Compact(&b, raw) // it has been decoded
+	_ = json.Compact(&b, raw) // It has been decoded, so it is valid.
 	return b.Bytes()
 }
 
@@ -60,7 +51,7 @@ func outcome(rec *audit.Record) string {
 	}
 	text := fmt.Sprintf("%s %s", rec.Decision, rec.Reason)
 	if rec.Event == audit.Counted {
-		return fmt.Sprintf("%d x %s", Weight(rec), text)
+		return fmt.Sprintf("%d x %s", weight(rec), text)
 	}
 	if rec.WouldDeny != "" {
 		text = fmt.Sprintf("%s (would deny: %s)", strings.TrimSpace(text), rec.WouldDeny)

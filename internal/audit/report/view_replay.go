@@ -16,7 +16,7 @@ const maxFlips = 5000 // in each direction
 // allowed stands in a flip for a verdict that has no reason.
 const allowed = policy.Reason(policy.Allowed)
 
-// byPolicy are the reasons, besides the internal ones, that a policy's entries decide.
+// byPolicy are the reasons, besides addressReasons, that a policy's entries decide.
 var byPolicy = []policy.Reason{
 	policy.Denylisted, policy.NotAllowlisted, policy.PortNotAllowed,
 	policy.MethodNotAllowed, policy.PathNotAllowed, policy.OperationNotAllowed,
@@ -32,8 +32,8 @@ type flipKey struct {
 	Unchecked bool          `json:"addresses_unchecked"`
 }
 
-// A Replay is the view that judges recorded decisions under another policy. It never asks DNS.
-type Replay struct {
+// A replay is the view for --replay, which judges recorded decisions under another policy. It never asks DNS.
+type replay struct {
 	policy   *policy.Policy
 	hasRoles bool
 	replayTotals
@@ -56,18 +56,17 @@ type replayTotals struct {
 	LinksUnchecked int64 `json:"links_unchecked,omitempty"`
 }
 
-// NewReplay returns a view that judges by p.
-func NewReplay(p *policy.Policy) *Replay {
-	r := &Replay{policy: p.Enforcing(), hasRoles: len(p.Roles()) > 0}
-	r.toDeny.limit, r.toAllow.limit = maxFlips, maxFlips
+func newReplay(p *policy.Policy) *replay {
+	r := &replay{policy: p.Enforcing(), hasRoles: len(p.Roles()) > 0}
+	r.toDeny.limit = maxFlips
+	r.toAllow.limit = maxFlips
 	return r
 }
 
-// Flips returns the number of decisions that changed between allowed and refused.
-func (r *Replay) Flips() int64 { return r.NowDenied + r.NowAllowed }
+// flips returns the number of decisions that changed between allowed and refused.
+func (r *replay) flips() int64 { return r.NowDenied + r.NowAllowed }
 
-// Take implements View.
-func (r *Replay) Take(e Entry) {
+func (r *replay) add(e entry) {
 	if !e.IsDecision() {
 		return
 	}
@@ -76,11 +75,12 @@ func (r *Replay) Take(e Entry) {
 	}
 	t, ok := replayable(e.Record)
 	if !ok {
-		r.Skipped += Weight(e.Record)
+		r.Skipped += weight(e.Record)
 		return
 	}
 	again, admitted := r.judge(e.Record, t)
-	was, now := cmp.Or(e.WouldDeny, e.Reason, allowed), cmp.Or(again.Reason, allowed)
+	was := cmp.Or(e.WouldDeny, e.Reason, allowed)
+	now := cmp.Or(again.Reason, allowed)
 	if now == allowed && sourcesMayRefuse(e.Record, &again) {
 		r.Skipped++
 		return
@@ -99,31 +99,42 @@ func (r *Replay) Take(e Entry) {
 			return
 		}
 	}
-	if e.Distance != nil && admitted.OnlyLinks() {
+	if e.Distance != nil && admitted.AllEntriesHaveLinks() {
 		r.usedDistances = true
 	}
-	if now == allowed && (admitted.Guarded() || e.Secret != "") {
+	if now == allowed && (admitted.HasOwnSecret() || e.Secret != "") {
 		r.CredentialsUnchecked++
 	}
-	if r.Replayed++; (was == allowed) == (now == allowed) {
-		return
+	r.Replayed++
+	if (was == allowed) != (now == allowed) {
+		r.addFlip(e.Record, t, was, now)
 	}
-	key := flipKey{Was: clipReason(was), Now: now, Host: strings.Clone(t.Host()), Port: t.Port(), Role: clip(e.Role, maxWordBytes)}
+}
+
+func (r *replay) addFlip(rec *audit.Record, t policy.Target, was, now policy.Reason) {
+	key := flipKey{
+		Was:  clipReason(was),
+		Now:  now,
+		Host: strings.Clone(t.Host()), // It is a slice of the whole URL.
+		Port: t.Port(),
+		Role: clip(rec.Role, maxWordBytes),
+	}
 	if now != allowed {
 		r.NowDenied++
-		r.toDeny.add(key, 1).see(e.Record)
+		r.toDeny.add(key, 1).see(rec)
 		return
 	}
-	if key.Unchecked = lacksAddresses(e.Record, t); key.Unchecked {
+	key.Unchecked = lacksAddresses(rec, t)
+	if key.Unchecked {
 		r.Unchecked++
 	}
 	r.NowAllowed++
-	r.toAllow.add(key, 1).see(e.Record)
+	r.toAllow.add(key, 1).see(rec)
 }
 
 // replayable returns the target of a decision that a policy's entries could change.
 func replayable(rec *audit.Record) (policy.Target, bool) {
-	byAddress := slices.Contains(internal, rec.Reason)
+	byAddress := slices.Contains(addressReasons, rec.Reason)
 	if !byAddress && rec.Decision != policy.Allowed && !slices.Contains(byPolicy, rec.Reason) {
 		return policy.Target{}, false
 	}
@@ -156,13 +167,13 @@ func lacksDistance(rec *audit.Record, admitted policy.Admitted) bool {
 	case audit.Connect:
 		// A tunnel that passed without addresses was under links, so its requests have records.
 		wasUnderLinks := rec.Decision == policy.Allowed && len(rec.Resolved) == 0
-		return admitted.OnlyLinks() && !wasUnderLinks
+		return admitted.AllEntriesHaveLinks() && !wasUnderLinks
 	}
 	return admitted.NeedsLink() && rec.Distance == nil
 }
 
 // judge returns the new decision, and what the policy admitted on the way to it.
-func (r *Replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy.Admitted) {
+func (r *replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy.Admitted) {
 	question := policy.Question{Target: t}
 	if r.hasRoles { // A proxy without roles would ignore logins.
 		question.Role = rec.Role
@@ -174,10 +185,10 @@ func (r *Replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy
 		question.Resolved = rec.Resolved
 	}
 	result, err := r.policy.Judge(question)
-	api := result.Admitted.API()
+	api := result.Admitted.Protocol()
 	hasDistance := rec.Distance != nil && result.Admitted.NeedsLink()
-	if err == nil && (api != "" || hasDistance) {
-		content := policy.Content{API: api, Operations: rec.Operations}
+	if err == nil && (api != nil || hasDistance) {
+		content := policy.Content{Protocol: api, Operations: rec.Operations}
 		if rec.Distance != nil {
 			content.Linked = true
 			content.Distance = *rec.Distance
@@ -202,7 +213,7 @@ func sourcesMayRefuse(rec, again *audit.Record) bool {
 	if rec.Reason == policy.NotAllowlisted {
 		return again.Source == ""
 	}
-	return rec.Reason == policy.PortNotAllowed || slices.Contains(internal, rec.Reason)
+	return rec.Reason == policy.PortNotAllowed || slices.Contains(addressReasons, rec.Reason)
 }
 
 const maxFlipRows = 100
@@ -213,27 +224,25 @@ type flip struct {
 	sighting
 }
 
-func listFlips(t *tally[flipKey, sighting]) []flip {
-	flips := []flip{}
+func listFlips(t *tally[flipKey, sighting]) (flips []flip) {
 	for _, it := range t.sorted() {
 		flips = append(flips, flip{it.key, it.weight, it.value})
 	}
 	return flips
 }
 
-// Print implements View.
-func (r *Replay) Print(out Output, read *audit.Reader) error {
+func (r *replay) print(p *printer, read *audit.Reader) error {
 	toDeny, toAllow := listFlips(&r.toDeny), listFlips(&r.toAllow)
 	folded := r.toDeny.folded || r.toAllow.folded
-	if out.Format == JSON {
-		return printJSON(out.W, struct {
+	if p.format == JSON {
+		return printJSON(p.w, struct {
 			replayTotals
 			Unreadable int  `json:"unreadable"`
 			Folded     bool `json:"folded"`
 		}{r.replayTotals, read.Unreadable, folded}, listOf("flips", append(toDeny, toAllow...)))
 	}
-	p := &page{Output: out}
-	p.say("Of %d decisions replayed, %d would now be denied and %d would now be allowed.", r.Replayed, r.NowDenied, r.NowAllowed)
+	p.say("Of %d decisions replayed, %d would now be denied and %d would now be allowed.",
+		r.Replayed, r.NowDenied, r.NowAllowed)
 	if r.Skipped > 0 {
 		p.say("Not replayed, because the policy's entries did not decide them: %d", r.Skipped)
 	}
@@ -253,29 +262,30 @@ func (r *Replay) Print(out Output, read *audit.Reader) error {
 		p.say("Distances are as recorded, so changes to the start URLs were left out.")
 	}
 	p.unreadable(read)
-	p.flips("Would now be denied", toDeny, r.NowDenied)
-	p.flips("Would now be allowed", toAllow, r.NowAllowed)
+	printFlips(p, "Would now be denied", toDeny, r.NowDenied)
+	printFlips(p, "Would now be allowed", toAllow, r.NowAllowed)
 	if r.Unchecked > 0 {
 		p.say("The log has no addresses for %d of these, so the address checks could still refuse them.", r.Unchecked)
 	}
 	if folded {
-		p.say("There were too many groups to track, so the smallest were folded into (others). Totals are exact, but a group's count may be low.")
+		p.say(foldedNote)
 	}
 	return nil
 }
 
-func (p *page) flips(title string, flips []flip, left int64) {
+func printFlips(p *printer, title string, flips []flip, left int64) {
 	var rows []row
 	for _, f := range flips[:min(len(flips), maxFlipRows)] {
 		now := string(f.Now)
 		if f.Unchecked {
 			now += " (addresses not checked)"
 		}
-		rows = append(rows, row{cells: []cell{number(f.Count), logged(f.Was), logged(now), logged(f.Host), number(int64(f.Port)), logged(f.Role), logged(f.ID)}})
+		rows = append(rows, rowOf(number(f.Count), logged(f.Was), logged(now),
+			logged(f.Host), number(int64(f.Port)), logged(f.Role), logged(f.ID)))
 		left -= f.Count
 	}
 	if left > 0 {
-		rows = append(rows, row{cells: []cell{number(left), {}, {}, plain("(others)"), {}, {}, {}}})
+		rows = append(rows, rowOf(number(left), cell{}, cell{}, plain("(others)"), cell{}, cell{}, cell{}))
 	}
 	if len(rows) > 0 {
 		p.heading(title)

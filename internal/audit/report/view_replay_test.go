@@ -19,11 +19,11 @@ func TestReplayKeepsNoPath(t *testing.T) {
 		runtime.ReadMemStats(&m)
 		return int(m.HeapAlloc)
 	}
-	r, path, before := NewReplay(&policy.Policy{}), strings.Repeat("/", pathBytes), live()
+	r, path, before := newReplay(&policy.Policy{}), strings.Repeat("/", pathBytes), live()
 	for i := range hosts {
-		r.Take(Entry{Record: &audit.Record{Event: audit.Request, Decision: policy.Allowed, Host: fmt.Sprintf("h%d.test", i), Path: path}})
+		r.add(entryOf(&audit.Record{Event: audit.Request, Decision: policy.Allowed, Host: fmt.Sprintf("h%d.test", i), Path: path}))
 	}
-	if kept := live() - before; r.Flips() != hosts || kept > hosts*pathBytes/4 {
-		t.Errorf("%d flips keep %d bytes", r.Flips(), kept)
+	if kept := live() - before; r.flips() != hosts || kept > hosts*pathBytes/4 {
+		t.Errorf("%d flips keep %d bytes", r.flips(), kept)
 	}
 }

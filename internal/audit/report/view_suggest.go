@@ -14,9 +14,9 @@ import (
 // maxSuggestions keeps a suggestion below the size limit of a policy file.
 const maxSuggestions = 5000
 
-// A Suggestion is the view that prints a policy for the hosts, paths and operations
-// that were refused.
-type Suggestion struct {
+// A suggestion is the view for --suggest, which prints a policy for the hosts, paths and
+// operations that were refused.
+type suggestion struct {
 	drafter         drafter
 	entries         tally[draft, struct{}]
 	skipped, folded int64
@@ -27,18 +27,16 @@ type Suggestion struct {
 
 type roleHost struct{ role, host string }
 
-// NewSuggestion returns a view that has seen no refusal.
-func NewSuggestion() (*Suggestion, error) {
+func newSuggestion() (*suggestion, error) {
 	d, err := newDrafter()
-	s := &Suggestion{drafter: d}
+	s := &suggestion{drafter: d}
 	s.entries.limit = maxSuggestions
 	s.underLinks.limit = maxHosts
 	s.entries.fold = func(it *item[draft, struct{}]) { s.folded += it.weight }
 	return s, err
 }
 
-// Take implements View.
-func (s *Suggestion) Take(e Entry) {
+func (s *suggestion) add(e entry) {
 	reason := cmp.Or(e.WouldDeny, e.Reason)
 	if reason == policy.NotLinked {
 		s.notLinked++
@@ -49,10 +47,10 @@ func (s *Suggestion) Take(e Entry) {
 	if remedies[reason] == nil {
 		return
 	}
-	entry, ok := s.drafter.draft(e.Record, reason)
+	drafted, ok := s.drafter.draft(e.Record, reason)
 	switch {
 	case ok:
-		s.entries.add(entry, 1)
+		s.entries.add(drafted, 1)
 	case reason == policy.OperationNotAllowed:
 		s.noPermit++
 	default:
@@ -60,10 +58,9 @@ func (s *Suggestion) Take(e Entry) {
 	}
 }
 
-// Print implements View.
-func (s *Suggestion) Print(out Output, _ *audit.Reader) error {
-	say := func(format string, args ...any) { fmt.Fprintf(out.W, format+"\n", args...) }
-	if out.Format == Markdown {
+func (s *suggestion) print(p *printer, _ *audit.Reader) error {
+	say := func(format string, args ...any) { fmt.Fprintf(p.w, format+"\n", args...) }
+	if p.format == Markdown {
 		say("```yaml") // no line inside starts with text from the log, so none ends the block
 		defer say("```")
 	}
@@ -138,13 +135,12 @@ func (s *Suggestion) Print(out Output, _ *audit.Reader) error {
 
 // wouldUndoLinks reports whether d would admit composed URLs where the log shows links.
 // Even an entry for one path takes any query.
-func (s *Suggestion) wouldUndoLinks(d draft) bool {
+func (s *suggestion) wouldUndoLinks(d draft) bool {
 	if d.api != "" {
 		return false
 	}
 	return slices.ContainsFunc(s.underLinks.items, func(it *item[roleHost, struct{}]) bool {
-		standsBeside := it.key.role == d.role || it.key.role == "" || d.role == ""
-		return standsBeside && it.key.host == d.target.Host()
+		return d.appliesBeside(it.key.role) && it.key.host == d.target.Host()
 	})
 }
 

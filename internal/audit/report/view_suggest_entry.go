@@ -40,6 +40,9 @@ type draft struct {
 	permit    string
 }
 
+// appliesBeside reports whether one client can have both d and an entry of role.
+func (d draft) appliesBeside(role string) bool { return role == d.role || role == "" || d.role == "" }
+
 func (d draft) yaml() string {
 	ports := ""
 	if d.target.Port() != httpsPort {
@@ -246,6 +249,5 @@ type apiRoles map[string][]string
 // wouldBeUndoneBy reports whether d would admit, unread, what another draft reads.
 // A policy with both does not load.
 func (a apiRoles) wouldBeUndoneBy(d draft) bool {
-	standsBeside := func(role string) bool { return role == d.role || role == "" || d.role == "" }
-	return d.paths == "" && slices.ContainsFunc(a[d.target.Host()], standsBeside)
+	return d.paths == "" && slices.ContainsFunc(a[d.target.Host()], d.appliesBeside)
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
+func entryOf(rec *audit.Record) entry { return entry{Entry: audit.Entry{Record: rec}} }
+
 func denial(reason policy.Reason, host string) *audit.Record {
 	return &audit.Record{Event: audit.Connect, Decision: policy.Denied, Reason: reason, Host: host}
 }
@@ -42,10 +44,10 @@ func TestFloodKeepsWhatMatters(t *testing.T) {
 	var got struct {
 		summaryHead
 		Groups   []group
-		Others   []rest
-		TopHosts []traffic `json:"top_hosts"`
+		Others   []remainder
+		TopHosts []hostTraffic `json:"top_hosts"`
 	}
-	if err := errors.Join(s.Print(Output{W: &encoded, Format: JSON}, &audit.Reader{}), json.Unmarshal(encoded.Bytes(), &got)); err != nil {
+	if err := errors.Join(s.print(&printer{w: &encoded, format: JSON}, &audit.Reader{}), json.Unmarshal(encoded.Bytes(), &got)); err != nil {
 		t.Fatal(err)
 	}
 	if got.Groups[0].Host != "early.test" || got.Groups[1].Host != "late.test" || got.TopHosts[0].Host != "heavy.test" {
@@ -66,11 +68,11 @@ func TestFloodKeepsWhatMatters(t *testing.T) {
 	if total != 3*flood+4 || got.Denied != total || got.BytesUp != 100*flood+5000 || !got.HostsFolded {
 		t.Errorf("groups and others hold %d; totals %+v", total, got.totals)
 	}
-	if len(got.Groups) > maxUnlisted+2*maxGroups+2 || len(got.Others) != 3 || len(s.hosts.index) > maxHosts {
-		t.Errorf("kept %d groups, %d others, %d hosts", len(got.Groups), len(got.Others), len(s.hosts.index))
+	if len(got.Groups) > maxUnlisted+2*maxGroups+2 || len(got.Others) != 3 || len(s.hosts.traffic.index) > maxHosts {
+		t.Errorf("kept %d groups, %d others, %d hosts", len(got.Groups), len(got.Others), len(s.hosts.traffic.index))
 	}
 	var text bytes.Buffer
-	if err := s.Print(Output{W: &text, Format: Table}, &audit.Reader{}); err != nil ||
+	if err := s.print(&printer{w: &text, format: Table}, &audit.Reader{}); err != nil ||
 		strings.Count(text.String(), "too many") != 2 || strings.Count(text.String(), "\n") > 100 {
 		t.Errorf("%v\n%.3000s", err, &text)
 	}
@@ -97,7 +99,7 @@ func TestBytes(t *testing.T) {
 	s.Add(&audit.Record{Event: audit.Close, BytesUp: -5, BytesDown: 1})
 	s.Add(&audit.Record{Event: audit.Close, BytesUp: 100, Tunnel: "t"})
 	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Allowed, BytesUp: 100})
-	if s.BytesUp != 7 || s.BytesDown != math.MaxInt64 || size(s.BytesDown).text != "8.0 EiB" {
+	if s.totals.BytesUp != 7 || s.totals.BytesDown != math.MaxInt64 || size(s.totals.BytesDown).text != "8.0 EiB" {
 		t.Errorf("%+v", s.totals)
 	}
 }
@@ -109,7 +111,7 @@ func TestTimelineIsSmallAndExact(t *testing.T) {
 		var times []int64
 		for range 300 {
 			times = append(times, random.Int64N(seconds)-7)
-			l.add(time.Unix(times[len(times)-1], 0), counts{Denied: 1})
+			l.add(entryOf(&audit.Record{Time: time.Unix(times[len(times)-1], 0), Decision: policy.Denied}))
 		}
 		var total int64
 		for _, s := range l.list() {
@@ -141,13 +143,13 @@ func TestLines(t *testing.T) {
 	}
 }
 
-func TestStoryKeepsTheCloseOfABusyTunnel(t *testing.T) {
-	s := NewStory("t")
+func TestExplanationKeepsTheCloseOfABusyTunnel(t *testing.T) {
+	s := newExplanation("t")
 	raw := []byte(`"` + strings.Repeat("x", 1022) + `"`)
 	for range 2000 {
-		s.Take(Entry{Record: &audit.Record{ID: "r", Event: audit.Request, Tunnel: "t"}, Raw: raw})
+		s.add(entry{Entry: audit.Entry{Record: &audit.Record{ID: "r", Event: audit.Request, Tunnel: "t"}, Raw: raw}})
 	}
-	s.Take(Entry{Record: &audit.Record{ID: "t", Event: audit.Close}, Raw: raw})
+	s.add(entry{Entry: audit.Entry{Record: &audit.Record{ID: "t", Event: audit.Close}, Raw: raw}})
 	if len(s.kept) != 1025 || s.omitted != 976 || s.kept[1024].ID != "t" {
 		t.Errorf("kept %d, omitted %d", len(s.kept), s.omitted)
 	}
