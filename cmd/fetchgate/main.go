@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -16,10 +15,6 @@ import (
 
 func main() {
 	sandbox.Reenter()
-	sandbox.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-}
-
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "fetchgate",
 		Short: "An egress proxy that lets an agent reach its sources and nothing else",
@@ -27,8 +22,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
   fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}
-	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(), caCommand(), healthCommand(), versionCommand())
-	return cli.Execute(ctx, root, args, stdin, stdout, stderr)
+	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(),
+		caCommand(), healthCommand(), versionCommand())
+	sandbox.Exit(cli.Execute(context.Background(), root, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 func versionCommand() *cobra.Command {

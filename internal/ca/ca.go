@@ -1,4 +1,5 @@
-// Package ca makes the certificate authority that inspection needs, and its leaves.
+// Package ca makes the certificate authority that inspection needs, and the certificates
+// that it signs for inspected hosts.
 package ca
 
 import (
@@ -28,10 +29,13 @@ func create(life time.Duration, constrain func(*x509.Certificate)) (*tls.Certifi
 	}
 	template := &x509.Certificate{
 		// Clients find an issuer by name, and may trust several of these.
-		Subject:   pkix.Name{Organization: []string{"fetchgate"}, CommonName: "fetchgate inspection CA " + rand.Text()[:8]},
-		NotBefore: time.Now().Add(-clockSkew), NotAfter: time.Now().Add(life),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		Subject:               pkix.Name{Organization: []string{"fetchgate"}, CommonName: "fetchgate inspection CA " + rand.Text()[:8]},
+		NotBefore:             time.Now().Add(-clockSkew),
+		NotAfter:              time.Now().Add(life),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		MaxPathLenZero:        true,
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	constrain(template)
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)

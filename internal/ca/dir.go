@@ -80,7 +80,7 @@ func Load(dir string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s and %s: %w", filepath.Join(dir, CertFile), KeyFile, err)
 	}
-	authority.Leaf, err = check(&authority)
+	authority.Leaf, err = checkAuthority(&authority)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, CertFile), err)
 	}

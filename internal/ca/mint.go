@@ -39,7 +39,7 @@ type leaf struct {
 
 // NewMinter returns a Minter that signs with authority.
 func NewMinter(authority *tls.Certificate) (*Minter, error) {
-	issuer, err := check(authority)
+	issuer, err := checkAuthority(authority)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,8 @@ func NewMinter(authority *tls.Certificate) (*Minter, error) {
 	return &Minter{authority: authority, issuer: issuer, key: key, leaves: map[string]leaf{}}, err
 }
 
-func check(authority *tls.Certificate) (*x509.Certificate, error) {
+// checkAuthority returns the certificate of a CA that can sign now.
+func checkAuthority(authority *tls.Certificate) (*x509.Certificate, error) {
 	if len(authority.Certificate) == 0 {
 		return nil, errors.New("the CA has no certificate")
 	}
@@ -56,15 +57,15 @@ func check(authority *tls.Certificate) (*x509.Certificate, error) {
 	case err != nil:
 		return nil, err
 	case !cert.IsCA:
-		return nil, hint.Add(errors.New("the certificate is not a CA's"),
-			"make one with fetchgate ca init")
+		return nil, hint.Add(errors.New("the certificate is not a CA's"), "make one with fetchgate ca init")
 	}
 	return cert, CheckExpiry(cert, time.Now())
 }
 
 // Leaf returns a certificate for a host that the policy has admitted.
 func (m *Minter) Leaf(admitted policy.Admitted) (*tls.Certificate, error) {
-	host, now := admitted.Target().Host(), time.Now().Round(0) // wall time, as clients use
+	host := admitted.Target().Host()
+	now := time.Now().Round(0) // Clients go by the wall clock.
 	if host == "" {
 		return nil, errors.New("no host was admitted")
 	}
@@ -77,13 +78,17 @@ func (m *Minter) Leaf(admitted policy.Admitted) (*tls.Certificate, error) {
 		return l.cert, nil
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"fetchgate inspection"}},
-		NotBefore: now.Add(-clockSkew), NotAfter: now.Add(leafLife),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		BasicConstraintsValid: true, DNSNames: []string{host},
+		Subject:               pkix.Name{Organization: []string{"fetchgate inspection"}},
+		NotBefore:             now.Add(-clockSkew),
+		NotAfter:              now.Add(leafLife),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
 	}
 	if addr := admitted.Target().Addr(); addr.IsValid() {
-		template.DNSNames, template.IPAddresses = nil, []net.IP{addr.AsSlice()}
+		template.IPAddresses = []net.IP{addr.AsSlice()}
+	} else {
+		template.DNSNames = []string{host}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, m.issuer, m.key.Public(), m.authority.PrivateKey)
 	if err != nil {

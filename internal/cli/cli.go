@@ -50,11 +50,12 @@ func Fail(err error) error {
 
 // Execute runs a command tree and returns the exit status.
 func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil for os.Args
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.DisableSuggestions = true
 	root.Version = Version()
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -67,7 +68,8 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	}
 	status := usage
 	if exit, ok := errors.AsType[*Exit](err); ok {
-		status, err = exit.Status, exit.Err
+		status = exit.Status
+		err = exit.Err
 	}
 	if err != nil {
 		fmt.Fprintf(stderr, "%s: %s\n", root.Name(), withoutLogins(safetext.Error(err), os.Args))

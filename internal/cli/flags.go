@@ -57,7 +57,8 @@ func AddWithEnv(cmd *cobra.Command, define func(*pflag.FlagSet)) {
 	define(flags)
 	cmd.Flags().AddFlagSet(flags)
 	earlier := cmd.PreRunE
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		var err error
 		if earlier != nil {
 			err = earlier(cmd, args)
 		}

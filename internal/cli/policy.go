@@ -14,17 +14,13 @@ import (
 // LoadPolicy loads a policy and prints its warnings.
 func LoadPolicy(cmd *cobra.Command, c policy.Config) (*policy.Policy, error) {
 	p, err := policy.Load(c)
-	if err == nil {
-		Warn(cmd, p)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
-}
-
-// Warn prints a policy's warnings.
-func Warn(cmd *cobra.Command, p *policy.Policy) {
-	for _, w := range p.Warnings() {
-		Say(cmd, "warning: %s", w)
+	for _, warning := range p.Warnings() {
+		Say(cmd, "warning: %s", warning)
 	}
+	return p, nil
 }
 
 // CheckRole rejects a --role that the policy does not define.

@@ -41,29 +41,25 @@ func Describe(s policy.Secret) string {
 // Read returns a secret's value, or "" if its variable or file is missing or empty.
 // An error never holds the value, nor the file's name, which could be it.
 func Read(s policy.Secret) (string, error) {
-	value, err := ReadUnchecked(s)
-	if err != nil {
-		return "", err
+	if s.File == "" {
+		return checkValue(s, os.Getenv(s.Name))
 	}
-	if err := checkValue(s, value); err != nil {
-		return "", err
-	}
-	return value, nil
+	text, err := ReadFile(s.File)
+	return FromFile(s, text, err)
 }
 
-// FromFile returns the value of a secret for which [ReadFile] gave text and readErr.
+// FromFile is [Read] for a caller that follows the file, and got text and readErr from [ReadFile].
 func FromFile(s policy.Secret, text string, readErr error) (string, error) {
 	if readErr != nil {
-		return "", unreadable(s, readErr)
+		return "", hint.Add(fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), readErr),
+			"give a regular file that fetchgate's user may read")
 	}
-	value := trim(text)
-	if err := checkValue(s, value); err != nil {
-		return "", err
-	}
-	return value, nil
+	return checkValue(s, text)
 }
 
-func checkValue(s policy.Secret, value string) error {
+// checkValue returns the value in text, unless it could not be sent in a header.
+func checkValue(s policy.Secret, text string) (string, error) {
+	value := trim(text)
 	fault := ""
 	switch {
 	case value == "":
@@ -75,10 +71,10 @@ func checkValue(s policy.Secret, value string) error {
 		fault = "has a line break or a control character"
 	}
 	if fault != "" {
-		return hint.Add(fmt.Errorf("%s has a value that %s", Describe(s), fault),
+		return "", hint.Add(fmt.Errorf("%s has a value that %s", Describe(s), fault),
 			"give the credential alone, on one line of UTF-8")
 	}
-	return nil
+	return value, nil
 }
 
 // ReadUnchecked is like [Read], but also returns a value that could not be sent.
@@ -87,19 +83,12 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 		return trim(os.Getenv(s.Name)), nil
 	}
 	text, err := ReadFile(s.File)
-	if err != nil {
-		return "", unreadable(s, err)
-	}
-	return trim(text), nil
+	return trim(text), err
 }
 
-// trim also drops a byte order mark, which a variable has if it was set from such a file.
-func trim(text string) string { return strings.TrimSpace(string(file.DecodeBytes([]byte(text)))) }
-
-func unreadable(s policy.Secret, cause error) error {
-	return hint.Add(fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), cause),
-		"give a regular file that fetchgate's user may read")
-}
+// trim also drops the byte order mark of a variable that was set from a file. A variable is
+// not decoded, since run must know its value by the same bytes wherever else it stands.
+func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }
 
 // ReadFile returns the text of a secret's file, or "" if it is missing. An error lacks its name.
 func ReadFile(path string) (string, error) {

@@ -1,3 +1,6 @@
+// Package file reads the files that users give, and follows those that change under a
+// running proxy. read.go has the bounded reads and the one decoder of text. watch.go has the
+// one rule for when a changed file has settled, and live.go holds the last good value.
 package file
 
 import (

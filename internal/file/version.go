@@ -1,5 +1,3 @@
-// Package file follows the files that change under a running proxy. It has the one test
-// for whether a file has changed, and the one rule for when it has settled.
 package file
 
 import "golang.org/x/sys/unix"

@@ -16,7 +16,7 @@ const (
 
 	settleFor  = time.Second
 	emptyFor   = 30 * time.Second // that a program may take to write its first byte
-	maxPutOff  = 2 * time.Second  // by files that are replaced again and again
+	maxDelay   = 2 * time.Second  // that files may cause by being replaced again and again
 	retryEvery = 2 * time.Second
 )
 
@@ -199,7 +199,7 @@ func (w *Watcher[T]) look() (changed bool) {
 	return changed
 }
 
-// noteChange puts the next reading off.
+// noteChange delays the next reading.
 func (w *Watcher[T]) noteChange(path string, replaced bool) {
 	if w.since.IsZero() {
 		w.since = time.Now()
@@ -210,7 +210,7 @@ func (w *Watcher[T]) noteChange(path string, replaced bool) {
 	w.current = false
 	w.whole = w.whole && replaced
 	// A file that is replaced every moment must not hold up a change to another for good.
-	if !replaced || time.Since(w.since) < maxPutOff {
+	if !replaced || time.Since(w.since) < maxDelay {
 		w.due = time.Now().Add(settleFor)
 	}
 }

@@ -103,8 +103,8 @@ func followTrusted(path string) (Resolution, error) {
 	return r, nil
 }
 
-// OpenFile opens the end of a route. It follows no link, so one that has appeared since the
-// route was checked is an error.
+// OpenFile opens the file that was resolved. It follows no link, so one that has appeared since
+// the path was checked is an error.
 func (r Resolution) OpenFile(flag int, perm fs.FileMode) (*os.File, error) {
 	if r.rest == "." && isProcessLink(r.start) {
 		// What a stream such as /dev/stdout already holds is not this program's to erase.

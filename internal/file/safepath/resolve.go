@@ -27,7 +27,7 @@ type Resolution struct {
 	Nodes []string // each folder on the way, and the end, by their real paths
 	Links []Link
 
-	// The route ends at rest below start. The kernel can be trusted to find start, which is
+	// The path ends at rest below start. The kernel can be trusted to find start, which is
 	// the root, the working folder or a link in /proc, and rest holds no link.
 	start, rest string
 }
@@ -93,7 +93,9 @@ func (r *Resolution) enter(name string) {
 
 // jump goes on from start, whose real path is known.
 func (r *Resolution) jump(start, realPath string) {
-	r.start, r.rest, r.Real = start, ".", realPath
+	r.start = start
+	r.rest = "."
+	r.Real = realPath
 	for node := realPath; node != "/"; node = filepath.Dir(node) {
 		r.Nodes = append(r.Nodes, node)
 	}

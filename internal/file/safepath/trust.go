@@ -30,7 +30,7 @@ func (e *PlantedError) Hint() string {
 	return "remove it or, if you made it, name the file as " + safetext.Line(e.Real)
 }
 
-// Planted returns the first link on the route that a command could have made, or nil.
+// Planted returns the first link on the path that a command could have made, or nil.
 func (r Resolution) Planted() *PlantedError {
 	for _, link := range r.Links {
 		if !isVolumeLink(link) && !isTrusted(link.Path) && !isUsersWayIn(link) {
@@ -40,7 +40,7 @@ func (r Resolution) Planted() *PlantedError {
 	return nil
 }
 
-// lastingName returns a path to the route's end that another process can be given.
+// lastingName returns a path to the resolved file that another process can be given.
 func (r Resolution) lastingName() string {
 	if r.rest == "." && filepath.Dir(r.start) == fmt.Sprintf("/proc/%d/fd", os.Getpid()) {
 		return "/dev/fd/" + filepath.Base(r.start)

@@ -13,7 +13,8 @@ import (
 const (
 	period = time.Second
 	// The shares of the cores in use at which their number doubles and halves.
-	busy, calm = 0.9, 0.3
+	busy = 0.9
+	calm = 0.3
 )
 
 // Cores runs the process on as few cores as its load needs, up to Go's own
@@ -25,19 +26,24 @@ func Cores(ctx context.Context) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		return
 	}
-	most, n := runtime.GOMAXPROCS(1), 1
+	cores := 1
+	most := runtime.GOMAXPROCS(cores)
 	tick := time.NewTicker(period)
 	defer tick.Stop()
-	for since, spent := time.Now(), cpuTime(); ; {
+	since := time.Now()
+	spent := cpuTime()
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
 		}
-		now, total := time.Now(), cpuTime()
-		n = next(n, most, float64(total-spent)/float64(now.Sub(since)))
-		runtime.GOMAXPROCS(n) // costs nothing unless it changes
-		since, spent = now, total
+		now := time.Now()
+		total := cpuTime()
+		cores = next(cores, most, float64(total-spent)/float64(now.Sub(since)))
+		runtime.GOMAXPROCS(cores) // It costs nothing unless the number changes.
+		since = now
+		spent = total
 	}
 }
 
@@ -54,7 +60,7 @@ func next(n, most int, used float64) int {
 
 func cpuTime() time.Duration {
 	var u syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only on a bad argument
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // It fails only on a bad argument.
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }
 
@@ -65,7 +71,7 @@ var ballast []byte
 // GOMEMLIMIT is set. Go's default collects a small heap every few hundred
 // tunnels, and lets a large one double.
 func Heap() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		ballast = make([]byte, 24<<20)
 		debug.SetGCPercent(25)
 	}

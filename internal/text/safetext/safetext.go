@@ -62,7 +62,8 @@ func Code(s string) string {
 	s = Line(s)
 	longest, run := 0, 0
 	for _, c := range []byte(s) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -76,7 +76,7 @@ func (b *TextBudget) Spend(text string) error {
 }
 
 // Shorten leaves out the middle of a long message. Both ends stay, because a
-// quoted value comes between the place and the cause.
+// quoted value comes between the position and the cause.
 func Shorten(message string) string {
 	const kept = 400
 	if len(message) <= 3*kept {

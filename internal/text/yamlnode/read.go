@@ -55,7 +55,8 @@ var (
 
 // syntaxError supplies the line and the fix where yaml.v3 gives none.
 func syntaxError(name string, data []byte, err error) error {
-	line, cause := 1, err.Error()
+	line := 1
+	cause := err.Error()
 	if m := errorLine.FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
 		if n, err := strconv.Atoi(m[1]); err == nil {
@@ -66,12 +67,15 @@ func syntaxError(name string, data []byte, err error) error {
 	advice := "check the indentation and quotes on this line and the next"
 	switch {
 	case fence.Match(data):
-		line, advice = lineAt(fence.FindIndex(data)[0]), "remove the ``` lines, which belong to Markdown"
+		line = lineAt(fence.FindIndex(data)[0])
+		advice = "remove the ``` lines, which belong to Markdown"
 	case hardSpace.Match(data):
-		line, advice = lineAt(hardSpace.FindIndex(data)[0]), "this line has a non-breaking space; type it again with plain spaces"
+		line = lineAt(hardSpace.FindIndex(data)[0])
+		advice = "this line has a non-breaking space; type it again with plain spaces"
 	case strings.Contains(cause, "alphabetic or numeric"):
 		if m := bareWildcard.FindSubmatchIndex(data); m != nil {
-			line, cause = lineAt(m[2]), "a bare * starts a YAML alias"
+			line = lineAt(m[2])
+			cause = "a bare * starts a YAML alias"
 			advice = fmt.Sprintf("put it in quotes: %q", data[m[2]:m[3]])
 		}
 	case anchorName.MatchString(cause):
@@ -79,12 +83,12 @@ func syntaxError(name string, data []byte, err error) error {
 		cause = "unknown anchor" // Its name could be a secret's value.
 		advice = `a bare * starts a YAML alias; quote a wildcard, as in "*.example.com"`
 	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"), strings.Contains(cause, "Unicode"):
-		line, advice = lineAt(bytes.IndexFunc(data, unreadable)), "save the file as UTF-8, without control characters"
+		line = lineAt(bytes.IndexFunc(data, unreadable))
+		advice = "save the file as UTF-8, without control characters"
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab"):
 		advice = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
 	}
-	return hint.Add(fmt.Errorf("%s:%d: not valid YAML: %s", name, line, Shorten(cause)),
-		Shorten(advice))
+	return hint.Add(fmt.Errorf("%s:%d: not valid YAML: %s", name, line, Shorten(cause)), Shorten(advice))
 }
 
 func unreadable(r rune) bool {

@@ -11,10 +11,8 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 )
 
-const (
-	// A last line without its end is taken early only if it is too long to be guessed.
-	minEarlyBytes = 16
-)
+// A last line without its end is taken early only if it is too long to be guessed.
+const minEarlyBytes = 16
 
 // A tokenFile holds the tokens of a role's token_file, and follows its changes. A token
 // works as soon as it is in the file. It ends when the file has settled without it, or
