@@ -4,22 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/credential"
-	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// CheckArguments refuses a command line that holds a value, since any process can read it.
-func (h Secrets) CheckArguments(args []string) error {
+// This file looks for credentials in command lines, which /proc shows to the command.
+
+// checkArguments refuses a command line that holds a value, since any process can read it.
+func (h Secrets) checkArguments(args []string) error {
 	for i, arg := range args {
-		if found := h.FindIn(arg); len(found) > 0 {
-			return hint.Add(fmt.Errorf("%s has its value in argument %d, which /proc shows to the command", credential.Describe(found[0]), i+1),
-				"write the placeholder there, or let the command expand the variable, "+
-					"as in: sh -c 'tool --token \"$NAME\"'")
+		if found := h.findIn(arg); len(found) > 0 {
+			err := fmt.Errorf("%s has its value in argument %d, which /proc shows to the command", found[0].what, i+1)
+			return hint.Add(err, "write the placeholder there, or let the command expand the variable, "+
+				`as in: sh -c 'tool --token "$NAME"'`)
 		}
 	}
 	return nil
@@ -53,7 +55,7 @@ func CheckSecretFlags(args []string) error {
 			named.own = append(named.own, heldSecret{Secret: s, value: value})
 		}
 	}
-	return named.CheckArguments(args)
+	return named.checkArguments(args)
 }
 
 // isExpandedVariable reports whether name looks like what a shell makes of $NAME. Going
@@ -73,22 +75,40 @@ func isExpandedVariable(name string) bool {
 // warnOfVisibleCredentials names the copies that fetchgate cannot hide, such as those that
 // a caller like "sh -c" or sudo shows in /proc.
 func (o Options) warnOfVisibleCredentials(secrets Secrets) {
-	login := o.parentLogin()
-	if !secrets.InUse() && login.User == nil {
+	login := parentLogin(o.Proxy.Upstream)
+	if !secrets.inUse() && len(login) == 0 {
 		return
 	}
-	arguments := strings.Join(sandbox.AncestorArguments(), "\x00")
-	for _, s := range secrets.FindIn(arguments) {
+	arguments := strings.Join(ancestorArguments(), "\x00")
+	for _, found := range secrets.findIn(arguments) {
 		o.Say("warning: %s has its value in the arguments of a process that started "+
-			"fetchgate, where the command can read it; export the variable instead",
-			credential.Describe(s))
+			"fetchgate, where the command can read it; export the variable instead", found.what)
 	}
-	if o.NoIsolate && login.User != nil {
+	if o.NoIsolate && len(login) > 0 {
 		o.Say("warning: with --no-isolate the command can read the parent proxy's login " +
 			"from other processes")
 	}
-	if !o.Confine && login.IsIn(arguments) {
+	if !o.Confine && len(findCopies(arguments, login)) > 0 {
 		o.Say("warning: the parent proxy's login is in the arguments of a process that started " +
 			"fetchgate, where the command can read it; export FETCHGATE_UPSTREAM_PROXY instead")
 	}
+}
+
+var parentLine = regexp.MustCompile(`(?m)^PPid:\s*(\d+)$`)
+
+// ancestorArguments returns the command lines of the processes that started this one,
+// which a command can read too. Without /proc it returns none.
+func ancestorArguments() (lines []string) {
+	for pid := strconv.Itoa(os.Getppid()); pid != "0"; {
+		// A process that cannot be read here is hidden from the command as well.
+		line, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+		status, _ := os.ReadFile("/proc/" + pid + "/status")
+		lines = append(lines, string(line))
+		parent := parentLine.FindSubmatch(status)
+		if parent == nil {
+			break
+		}
+		pid = string(parent[1])
+	}
+	return lines
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -27,14 +28,7 @@ func (f *caFolder) create() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.signals = make(chan os.Signal, 1)
-	for _, s := range []os.Signal{
-		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT,
-	} {
-		// Catching an ignored signal would keep the command from inheriting it as ignored.
-		if !signal.Ignored(s) {
-			signal.Notify(f.signals, s)
-		}
-	}
+	sandbox.CatchEndingSignals(f.signals)
 	go f.removeOnSignal()
 	f.path, err = os.MkdirTemp(tempFolder(), "fetchgate-ca-")
 	if err != nil {

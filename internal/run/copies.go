@@ -20,18 +20,19 @@ type privateValue struct {
 // with a registry's login has three: base64 around JSON around base64.
 const maxEncodings = 4
 
-// findCopy returns the first of credentials that text holds, plain or encoded.
-func findCopy(text string, credentials []privateValue) (privateValue, bool) {
-	if len(credentials) == 0 {
-		return privateValue{}, false
+// findCopies returns those of values that text holds, plain or encoded.
+func findCopies(text string, values []privateValue) []privateValue {
+	if len(values) == 0 {
+		return nil
 	}
 	all := readings(text)
-	for _, c := range credentials {
-		if strings.Contains(all, c.value) {
-			return c, true
+	var found []privateValue
+	for _, v := range values {
+		if v.value != "" && strings.Contains(all, v.value) {
+			found = append(found, v)
 		}
 	}
-	return privateValue{}, false
+	return found
 }
 
 // readings returns text, followed by whatever its parts decode to. Most of that is noise.

@@ -16,22 +16,24 @@ import (
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
+// This file ends the proxy's connections and fetches once the command has ended or stopped.
+
 const (
-	// runDrain lets the connections that the command has just closed end by themselves.
-	runDrain = 200 * time.Millisecond
+	// quietPeriod lets the connections that the command has just closed end by themselves.
+	quietPeriod = 200 * time.Millisecond
 	// uploadDrain is how long servers get to read what the command sent before it ended.
 	uploadDrain = 30 * time.Second
 )
 
-// drainRun ends the connections of a command that has ended with status. A program may
+// drain ends the connections of a command that has ended with status. A program may
 // exit as soon as the kernel has taken its last write, so those bytes are delivered first.
-func drainRun(ctx context.Context, server *proxy.Server, status int, say safetext.Printer) error {
+func drain(ctx context.Context, server *proxy.Server, status int, say safetext.Printer) error {
 	// A command that a signal has ended was meant to stop at once, and its status says so.
 	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
 	wasStopped := slices.Contains(stopSignals, syscall.Signal(status-128))
 	limit := uploadDrain
 	if wasStopped {
-		limit = runDrain
+		limit = quietPeriod
 	}
 	waiting, stopWaiting := context.WithTimeout(ctx, limit)
 	defer stopWaiting()
@@ -59,7 +61,7 @@ func drainRun(ctx context.Context, server *proxy.Server, status int, say safetex
 	return err
 }
 
-// awaitUploads returns nil once nothing has been uploading for runDrain. If ctx ends
+// awaitUploads returns nil once nothing has been uploading for quietPeriod. If ctx ends
 // first, it returns what still is.
 func awaitUploads(ctx context.Context, uploading func() []string) []string {
 	// One look could fall between two writes of an upload.
@@ -68,7 +70,7 @@ func awaitUploads(ctx context.Context, uploading func() []string) []string {
 		select {
 		case <-ctx.Done():
 			return uploading()
-		case <-time.After(runDrain / looks):
+		case <-time.After(quietPeriod / looks):
 		}
 		quiet++
 		if len(uploading()) > 0 {
@@ -80,7 +82,8 @@ func awaitUploads(ctx context.Context, uploading func() []string) []string {
 
 func undeliveredError(targets []string) error {
 	slices.Sort(targets)
-	return hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", strings.Join(slices.Compact(targets), ", ")),
+	list := strings.Join(slices.Compact(targets), ", ")
+	return hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", list),
 		"a server gets %s after the command ends; have the command wait for its answer", uploadDrain)
 }
 
@@ -104,7 +107,7 @@ func pauseFetches(ctx context.Context, server *proxy.Server, say safetext.Printe
 
 // explainWait says why run waits, unless the timer is stopped soon.
 func explainWait(say safetext.Printer, ending string) *time.Timer {
-	return time.AfterFunc(runDrain, func() {
+	return time.AfterFunc(quietPeriod, func() {
 		say("waiting up to 30s for fetches under links to end%s", ending)
 	})
 }

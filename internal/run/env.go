@@ -1,21 +1,26 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/policy"
 )
+
+// This file decides every variable that the command gets. Nothing else edits its environment.
 
 // An Env is an environment: the value of each variable, by its name.
 type Env map[string]string
 
-// ParseEnv reads a list such as os.Environ returns.
-func ParseEnv(list []string) Env {
+// parseEnv reads a list such as os.Environ returns.
+func parseEnv(list []string) Env {
 	env := Env{}
 	for _, variable := range list {
 		if name, value, found := strings.Cut(variable, "="); found {
@@ -25,8 +30,8 @@ func ParseEnv(list []string) Env {
 	return env
 }
 
-// List returns the variables as NAME=value, sorted by name.
-func (e Env) List() []string {
+// list returns the variables as NAME=value, sorted by name.
+func (e Env) list() []string {
 	list := make([]string, 0, len(e))
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		list = append(list, name+"="+e[name])
@@ -34,61 +39,54 @@ func (e Env) List() []string {
 	return list
 }
 
-// An EnvSpec is all that decides a command's environment.
-type EnvSpec struct {
-	Inherited Env
-	Policy    *policy.Policy
-	Role      string
-	Secrets   Secrets
-	Parent    ParentLogin
-	// Trust returns the variables that make clients trust the run's CA, given the
-	// environment so far. It is nil if no host is inspected.
-	Trust func(Env) (Env, error)
-	// Warn is told of each variable that is left out for what it holds.
-	Warn func(message string)
-}
-
-// NewEnv builds a command's environment.
-func NewEnv(spec EnvSpec) (Env, error) {
+// newEnv builds the command's environment from the inherited one, but for the proxy's
+// address. That is known only once the sandbox has started, and [Env.addProxy] adds it.
+// If the proxy has a CA, caDir gets the files that the variables name.
+func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, error) {
 	// Cleaning comes first, so that no later step can copy a credential.
-	env := spec.cleanInherited()
-	env.addPlaceholders(spec.Secrets)
-	env.turnOffTelemetry(spec.Policy.Hosts(spec.Role))
-	if spec.Trust == nil {
+	env := o.clean(inherited, secrets)
+	env.addPlaceholders(secrets)
+	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
+	// A confined command could not make the folder itself.
+	if o.Confine && !isFolder(cmp.Or(inherited["TMPDIR"], defaultTempFolder)) {
+		env["TMPDIR"] = defaultTempFolder
+	}
+	if o.Proxy.CA == nil {
 		return env, nil
 	}
-	trust, err := spec.Trust(env)
+	trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: env, Confined: o.Confine, Say: o.Say})
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(env, trust)
+	maps.Copy(env, trusting)
 	return env, nil
 }
 
-// cleanInherited returns the inherited variables that the command may have, with
-// placeholders for the copies of its own secrets.
-func (spec EnvSpec) cleanInherited() Env {
-	credentials := slices.Concat(spec.Secrets.foreign(), spec.tokens(), spec.Parent.credentials())
-	ownValues := spec.Secrets.ownValues()
-	all := slices.Concat(credentials, ownValues)
-	withheld := spec.withheldNames()
+// clean returns the inherited variables that the command may have, with placeholders for
+// the copies of its own secrets.
+func (o Options) clean(inherited Env, secrets Secrets) Env {
+	own := privateValues(secrets.own, "a secret in a form that cannot take a placeholder")
+	foreign := slices.Concat(
+		privateValues(secrets.others, "another role's secret"),
+		roleTokens(o.Proxy.Policy, inherited),
+		parentLogin(o.Proxy.Upstream))
+	all := slices.Concat(foreign, own)
+	withheld := o.withheldNames(inherited)
 
 	env := Env{}
-	for _, name := range slices.Sorted(maps.Keys(spec.Inherited)) {
+	for _, name := range slices.Sorted(maps.Keys(inherited)) {
 		if withheld[name] || isProxySetting(name) {
 			continue
 		}
-		if _, found := findCopy(name, all); found {
+		if len(findCopies(name, all)) > 0 {
 			continue // A warning would show the name.
 		}
 		// The search comes before the swap, which could cut a longer credential in two.
-		held, found := findCopy(name+"="+spec.Inherited[name], credentials)
-		value := spec.Secrets.withPlaceholders(spec.Inherited[name])
-		if !found {
-			held, found = findCopy(name+"="+value, ownValues)
-		}
-		if found {
-			spec.Warn(fmt.Sprintf("%s holds %s, so the command does not get it", name, held.what))
+		copies := findCopies(name+"="+inherited[name], foreign)
+		value := secrets.withPlaceholders(inherited[name])
+		copies = append(copies, findCopies(name+"="+value, own)...)
+		if len(copies) > 0 {
+			o.Say("warning: %s holds %s, so the command does not get it", name, copies[0].what)
 			continue
 		}
 		env[name] = value
@@ -98,16 +96,17 @@ func (spec EnvSpec) cleanInherited() Env {
 
 // withheldNames returns the variables of every role's token and secrets. They go
 // whatever they hold, since a value may be too short to search for.
-func (spec EnvSpec) withheldNames() map[string]bool {
+func (o Options) withheldNames(inherited Env) map[string]bool {
+	p := o.Proxy.Policy
 	names := map[string]bool{}
-	for _, role := range append(spec.Policy.Roles(), "") {
-		names[spec.Policy.TokenEnv(role)] = true
-		for _, s := range spec.Policy.Secrets(role) {
-			names[s.Name] = true
-		}
+	for _, role := range p.AllRoles() {
+		names[p.TokenEnv(role)] = true
 	}
-	for _, s := range spec.Policy.Secrets(spec.Role) {
-		if spec.Inherited[s.Name] == "" {
+	for _, s := range p.AllSecrets() {
+		names[s.Name] = true
+	}
+	for _, s := range p.Secrets(o.Role) {
+		if inherited[s.Name] == "" {
 			delete(names, s.Name) // A program may tell an empty variable from an unset one.
 		}
 	}
@@ -140,4 +139,45 @@ func (e Env) turnOffTelemetry(hosts []policy.Host) {
 	if _, isSet := e[variable]; !isSet && slices.ContainsFunc(hosts, isAnthropic) {
 		e[variable] = "1"
 	}
+}
+
+// The command's own addresses. A server that listens on all of them prints 0.0.0.0 or [::].
+const (
+	ownHosts     = "localhost,127.0.0.1,::1,0.0.0.0,::"
+	ownJavaHosts = "localhost|127.*|[::1]|0.0.0.0|[::]"
+)
+
+const (
+	javaOptions = "JAVA_TOOL_OPTIONS"
+	// mavenOption makes Maven 3.9 read Java's proxy properties.
+	mavenOption = "-Daether.connector.http.useSystemProperties=true"
+)
+
+// addProxy puts the proxy's address in the variables that real clients read. Only an
+// isolated command has a loopback of its own, which it may then reach directly.
+func (e Env) addProxy(port int, isolated bool) {
+	var direct, javaDirect string
+	if isolated {
+		direct = ownHosts
+		javaDirect = ownJavaHosts
+	}
+	url := fmt.Sprintf("http://127.0.0.1:%d", port)
+	for name, value := range (Env{"https_proxy": url, "http_proxy": url, "all_proxy": url, "no_proxy": direct}) {
+		e[name] = value
+		e[strings.ToUpper(name)] = value
+	}
+	e["NODE_USE_ENV_PROXY"] = "1"
+
+	// In Java the last value of a property wins.
+	java := e[javaOptions]
+	for _, scheme := range []string{"https", "http"} {
+		java += fmt.Sprintf(" -D%[1]s.proxyHost=127.0.0.1 -D%[1]s.proxyPort=%[2]d", scheme, port)
+	}
+	e[javaOptions] = strings.TrimSpace(java + " -Dhttp.nonProxyHosts=" + javaDirect + " " + mavenOption)
+}
+
+// isNested reports whether this process has the variables of an isolated command.
+// It is for messages only, since anyone can set them.
+func isNested() bool {
+	return strings.Contains(os.Getenv(javaOptions), ownJavaHosts+" "+mavenOption)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
@@ -46,16 +47,15 @@ func envOf(t testing.TB, inherited Env) (env Env, warnings string) {
 	t.Setenv("KEY", variableValue)
 	inherited["KEY"] = variableValue
 	inherited["TOKEN"] = variableToken
-	secrets, err := ReadSecrets(p, "mine", true)
+	o := Options{
+		Proxy:   proxy.Config{Policy: p, Upstream: &url.URL{User: url.UserPassword("alice", password)}},
+		Role:    "mine",
+		Confine: true,
+		Say:     func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) + "\n" },
+	}
+	secrets, err := o.readSecrets()
 	assert.Must(t, err)
-	env, err = NewEnv(EnvSpec{
-		Inherited: inherited,
-		Policy:    p,
-		Role:      "mine",
-		Secrets:   secrets,
-		Parent:    ParentLogin{User: url.UserPassword("alice", password)},
-		Warn:      func(message string) { warnings += message + "\n" },
-	})
+	env, err = o.newEnv(inherited, secrets, "")
 	assert.Must(t, err)
 	return env, warnings
 }
@@ -91,9 +91,9 @@ func TestNoCopyOfACredentialIsInherited(t *testing.T) {
 		for name, encode := range encodings {
 			env, warnings := envOf(t, Env{"COPY": encode(value), "HARMLESS": encode("not/a+secret ?>~0007")})
 			label := fmt.Sprintf("%q as %s", value, name)
-			assert.Equal(t, label, strings.Join(env.List(), " "),
+			assert.Equal(t, label, strings.Join(env.list(), " "),
 				"HARMLESS="+encode("not/a+secret ?>~0007")+" KEY=fetchgate-placeholder-KEY")
-			assert.Equal(t, label, warnings, "COPY holds "+what+", so the command does not get it\n")
+			assert.Equal(t, label, warnings, "warning: COPY holds "+what+", so the command does not get it\n")
 		}
 	}
 }
@@ -114,7 +114,7 @@ func TestCopyOfAnOwnSecretIsSwappedOrLeftOut(t *testing.T) {
 
 func TestNameThatHoldsACredentialIsNotShown(t *testing.T) {
 	env, warnings := envOf(t, Env{ownValue: "1", "A" + fileValue: "1", hex.EncodeToString([]byte(fileToken)): "1"})
-	assert.Equal(t, "variables", strings.Join(env.List(), " "), "KEY=fetchgate-placeholder-KEY")
+	assert.Equal(t, "variables", strings.Join(env.list(), " "), "KEY=fetchgate-placeholder-KEY")
 	assert.Equal(t, "warnings", warnings, "")
 }
 

@@ -10,14 +10,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/internal/ca"
-	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
-	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -53,14 +52,17 @@ type Options struct {
 // Run runs the command, and returns its status as a shell would. An error is fetchgate's own.
 func Run(ctx context.Context, o Options) (status int, err error) {
 	// Secrets come first, since later errors quote arguments, and one of those may hold a value.
-	secrets, err := o.holdSecrets()
+	secrets, err := o.readSecrets()
 	if err != nil {
+		return 0, err
+	}
+	if err := secrets.checkArguments(os.Args[1:]); err != nil {
 		return 0, err
 	}
 	if o.Proxy.Labels, err = audit.ParseLabels(o.Labels); err != nil {
 		return 0, err
 	}
-	if err := cli.CheckRole(o.Proxy.Policy, o.Role); err != nil {
+	if err := check.Role(o.Proxy.Policy, o.Role); err != nil {
 		return 0, err
 	}
 	if len(o.Argv) == 0 {
@@ -79,19 +81,24 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		defer stopFollowing()
 	}
 	o.warnOfVisibleCredentials(secrets)
-	if o.Confine && !isFolder(os.TempDir()) {
-		if err := os.Setenv("TMPDIR", defaultTempFolder); err != nil {
+
+	// If a host is inspected, the run has a CA of its own, whose key is never written.
+	var caDir caFolder
+	defer caDir.remove()
+	if hosts := o.Proxy.Policy.InspectedHosts(o.Role); len(hosts) > 0 {
+		if o.Proxy.CA, err = ca.Ephemeral(hosts); err != nil {
+			return 0, err
+		}
+		if err := caDir.create(); err != nil {
 			return 0, err
 		}
 	}
-	var caDir caFolder
-	defer caDir.remove()
-	env, err := o.environment(secrets, &caDir)
+	env, err := o.newEnv(parseEnv(os.Environ()), secrets, caDir.path)
 	if err != nil {
 		return 0, err
 	}
 
-	seen := &summarizer{summary: report.NewSummary()}
+	seen := newSummarizer()
 	o.Proxy.OnRecord = seen.add
 	o.Proxy.Role = &o.Role
 	server, err := proxy.New(o.Proxy)
@@ -99,75 +106,53 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 
-	spec := sandbox.Spec{Argv: o.Argv, Level: o.level(), HostPorts: o.HostPorts}
-	spec.BeforeStop = pauseFetches(ctx, server, o.Say)
-	if spec.Files, err = o.planFiles(caDir.path); err != nil {
+	box, err := o.startSandbox(env, caDir.path)
+	if err != nil {
 		return 0, err
 	}
+	caDir.releaseSignals()
+	if secrets.inUse() || len(parentLogin(o.Proxy.Upstream)) > 0 {
+		sandbox.ForbidCoreDump()
+	}
+	go tune.Cores(ctx)
+	server.ServeHostPorts(box.HostPorts)
 	served := make(chan error, 1)
-	status, err = sandbox.Run(spec, env, func(listeners sandbox.Listeners) {
-		caDir.releaseSignals()
-		if sandbox.Nested() {
-			o.Say("warning: %s", sandbox.NestedAdvice)
-		}
-		if secrets.InUse() || o.parentLogin().User != nil {
-			sandbox.ForbidCoreDump()
-		}
-		go tune.Cores(ctx)
-		server.ServeHostPorts(listeners.HostPorts)
-		go func() { served <- server.Serve(listeners.Proxy) }()
-	})
+	go func() { served <- server.Serve(box.Proxy) }()
+
+	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.NoIsolate)
+	status, err = box.Run(env.list(), pauseFetches(ctx, server, o.Say))
 	if err != nil {
 		return 0, err
 	}
 
 	finishFetches(ctx, server, o.Say)
-	err = errors.Join(drainRun(ctx, server, status, o.Say), <-served)
+	err = errors.Join(drain(ctx, server, status, o.Say), <-served)
 	for _, line := range seen.lines() {
 		o.Say("%s", line)
 	}
-	if status == 0 && o.FailOnDeny && seen.denied.Load() {
+	if status == 0 && o.FailOnDeny && seen.sawRefusal() {
 		status = exitRefused
 	}
 	return status, err
 }
 
-func (o Options) level() sandbox.Level {
+// startSandbox plans the command's files, and starts a sandbox that waits to run it.
+func (o Options) startSandbox(env Env, caDir string) (*sandbox.Sandbox, error) {
+	spec := sandbox.Spec{Argv: o.Argv, Level: sandbox.Isolated, HostPorts: o.HostPorts, Nested: isNested()}
 	switch {
 	case o.NoIsolate:
 		o.Say("warning: with --no-isolate the command is not confined, and can go round the proxy")
-		return sandbox.Unconfined
+		spec.Level = sandbox.Unconfined
 	case o.UnixSockets:
-		return sandbox.UnixSockets
+		spec.Level = sandbox.UnixSockets
 	}
-	return sandbox.Isolated
-}
-
-// environment returns the command's variables. If a host is inspected, it gives the proxy a CA
-// for this one run, whose key is never written, and has the command trust it.
-func (o *Options) environment(secrets Secrets, caDir *caFolder) ([]string, error) {
-	warn := func(message string) { o.Say("warning: %s", message) }
-	spec := EnvSpec{
-		Inherited: ParseEnv(os.Environ()),
-		Policy:    o.Proxy.Policy,
-		Role:      o.Role,
-		Secrets:   secrets,
-		Parent:    o.parentLogin(),
-		Warn:      warn,
+	var err error
+	if spec.Files, err = o.planFiles(caDir); err != nil {
+		return nil, err
 	}
-	if hosts := o.Proxy.Policy.InspectedHosts(o.Role); len(hosts) > 0 {
-		var err error
-		if o.Proxy.CA, err = ca.Ephemeral(hosts); err != nil {
-			return nil, err
-		}
-		if err := caDir.create(); err != nil {
-			return nil, err
-		}
-		spec.Trust = func(env Env) (Env, error) {
-			options := trust.Options{Dir: caDir.path, Env: env, Confined: o.Confine, Warn: warn}
-			return trust.Install(o.Proxy.CA, options)
-		}
+	box, err := sandbox.Start(spec, env.list())
+	if err == nil && spec.Nested {
+		o.Say("warning: %s", sandbox.NestedAdvice) // This is the cause of the DNS failures to come.
 	}
-	env, err := NewEnv(spec)
-	return env.List(), err
+	return box, err
 }

@@ -31,11 +31,12 @@ type heldSecret struct {
 	value string // "" if an own secret has none
 }
 
-// ReadSecrets reads the secrets of every role, and refuses those that a command could find.
-func ReadSecrets(p *policy.Policy, role string, canHideFiles bool) (Secrets, error) {
+// readSecrets reads the secrets of every role, and refuses those that the command could find.
+func (o Options) readSecrets() (Secrets, error) {
+	p := o.Proxy.Policy
 	var held Secrets
-	for _, s := range p.Secrets(role) {
-		if s.File != "" && !canHideFiles {
+	for _, s := range p.Secrets(o.Role) {
+		if s.File != "" && !o.Confine {
 			return Secrets{}, errSecretFile(s)
 		}
 		value, err := credential.Read(s)
@@ -52,8 +53,8 @@ func ReadSecrets(p *policy.Policy, role string, canHideFiles bool) (Secrets, err
 	for _, s := range held.own {
 		known[s.value] = true
 	}
-	for _, s := range allSecrets(p) {
-		if s.File != "" && !canHideFiles && mayExist(s.File) {
+	for _, s := range distinctSecrets(p) {
+		if s.File != "" && !o.Confine && mayExist(s.File) {
 			return Secrets{}, errSecretFile(s)
 		}
 		for _, value := range valuesOf(s) {
@@ -63,20 +64,25 @@ func ReadSecrets(p *policy.Policy, role string, canHideFiles bool) (Secrets, err
 			}
 		}
 	}
+	if o.NoIsolate && held.inUse() {
+		return Secrets{}, errSecretsUnconfined
+	}
 	return held, nil
 }
 
-// allSecrets returns the secrets of every role, with each pair of name and file once.
-func allSecrets(p *policy.Policy) []policy.Secret {
+var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
+	"since the command could read them from fetchgate's process"),
+	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")
+
+// distinctSecrets returns the secrets of every role, with each pair of name and file once.
+func distinctSecrets(p *policy.Policy) []policy.Secret {
 	type source struct{ name, file string }
 	seen := map[source]bool{}
 	var all []policy.Secret
-	for _, role := range append(p.Roles(), "") {
-		for _, s := range p.Secrets(role) {
-			if key := (source{s.Name, s.File}); !seen[key] {
-				seen[key] = true
-				all = append(all, s)
-			}
+	for _, s := range p.AllSecrets() {
+		if key := (source{s.Name, s.File}); !seen[key] {
+			seen[key] = true
+			all = append(all, s)
 		}
 	}
 	return all
@@ -95,8 +101,8 @@ func valuesOf(s policy.Secret) []string {
 // throughLinks returns a path to the same file that has no untrusted link. Such a link must
 // not hide a value from the search for copies, which passes nothing on.
 func throughLinks(path string) string {
-	if route, err := safepath.Resolve(path); err == nil && route.Planted() != nil {
-		return route.Real
+	if resolved, err := safepath.Resolve(path); err == nil && resolved.Planted() != nil {
+		return resolved.Real
 	}
 	return path
 }
@@ -111,38 +117,25 @@ func mayExist(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// InUse reports whether the role has a secret, or another role's has a value here.
-func (h Secrets) InUse() bool { return len(h.own) > 0 || len(h.others) > 0 }
+// inUse reports whether the role has a secret, or another role's has a value here.
+func (h Secrets) inUse() bool { return len(h.own) > 0 || len(h.others) > 0 }
 
-// FindIn returns the secrets whose values text holds, plain or encoded.
-func (h Secrets) FindIn(text string) []policy.Secret {
-	if !h.InUse() {
-		return nil
-	}
-	all := readings(text)
-	var found []policy.Secret
+// findIn returns the secrets whose values text holds, each by its name.
+func (h Secrets) findIn(text string) []privateValue {
+	var values []privateValue
 	for _, s := range slices.Concat(h.own, h.others) {
-		if s.value != "" && strings.Contains(all, s.value) {
-			found = append(found, s.Secret)
-		}
+		values = append(values, privateValue{value: s.value, what: credential.Describe(s.Secret)})
 	}
-	return found
+	return findCopies(text, values)
 }
 
-func (h Secrets) ownValues() []privateValue {
-	return asCredentials(h.own, "a secret in a form that cannot take a placeholder")
-}
-
-func (h Secrets) foreign() []privateValue { return asCredentials(h.others, "another role's secret") }
-
-func asCredentials(secrets []heldSecret, what string) []privateValue {
-	var all []privateValue
+// privateValues returns the values of secrets, which a message calls what.
+func privateValues(secrets []heldSecret, what string) []privateValue {
+	var values []privateValue
 	for _, s := range secrets {
-		if s.value != "" {
-			all = append(all, privateValue{value: s.value, what: what})
-		}
+		values = append(values, privateValue{value: s.value, what: what})
 	}
-	return all
+	return values
 }
 
 // withPlaceholders returns text with placeholders for the role's own secrets.
@@ -184,19 +177,3 @@ func (s heldSecret) replaceIn(text string) string {
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
 }
-
-// holdSecrets reads the policy's secrets, if this run can keep them from its command.
-func (o Options) holdSecrets() (Secrets, error) {
-	secrets, err := ReadSecrets(o.Proxy.Policy, o.Role, o.Confine)
-	if err != nil {
-		return Secrets{}, err
-	}
-	if o.NoIsolate && secrets.InUse() {
-		return Secrets{}, errSecretsUnconfined
-	}
-	return secrets, secrets.CheckArguments(os.Args[1:])
-}
-
-var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
-	"since the command could read them from fetchgate's process"),
-	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")

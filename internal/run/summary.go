@@ -1,50 +1,77 @@
 package run
 
 import (
-	"slices"
+	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/audit/report"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
 )
 
 const summaryLines = 10
 
+// networkReasons are the failures that a setting of fetchgate's may explain.
+var networkReasons = []policy.Reason{policy.ConnectFailed, policy.DNSFailure, policy.Unresolvable}
+
 // A summarizer counts records on their way to the log, since the command could
 // rewrite the file.
 type summarizer struct {
+	mu      sync.Mutex
 	summary *report.Summary
-	denied  atomic.Bool
-	parent  parentCauses
+	refused bool
 	// needsHostsFile is set once a name has failed that /etc/hosts knows.
-	needsHostsFile atomic.Bool
+	needsHostsFile bool
+	// parentCauses has, for each reason, the first failure that a parent proxy or the lack
+	// of one explains. The summary's own lines give only the reason.
+	parentCauses map[policy.Reason]string
 }
 
-func (r *summarizer) add(rec *audit.Record) {
-	cutByRule := slices.Contains([]policy.Reason{policy.LimitExceeded, policy.SNIMismatch}, rec.Reason)
+func newSummarizer() *summarizer {
+	return &summarizer{summary: report.NewSummary(), parentCauses: map[policy.Reason]string{}}
+}
+
+func (s *summarizer) add(rec *audit.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cutByRule := rec.Reason == policy.LimitExceeded || rec.Reason == policy.SNIMismatch
 	if rec.Decision == policy.Denied || cutByRule {
-		r.denied.Store(true)
+		s.refused = true
 	}
 	if rec.Setting == policy.HostsFileSetting {
-		r.needsHostsFile.Store(true)
+		s.needsHostsFile = true
 	}
-	if worthListing(rec) {
-		r.summary.Add(rec)
-		r.parent.add(rec)
+	if !worthListing(rec) {
+		return
 	}
+	s.summary.Add(rec)
+	if rec.Setting == policy.ParentProxySetting && s.parentCauses[rec.Reason] == "" {
+		s.parentCauses[rec.Reason] = rec.Detail
+	}
+}
+
+// sawRefusal reports whether the policy has refused or cut anything.
+func (s *summarizer) sawRefusal() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.refused
 }
 
 // lines returns what run prints when its command has ended.
-func (r *summarizer) lines() []string {
-	lines := r.summary.Lines(summaryLines)
-	if r.needsHostsFile.Load() {
+func (s *summarizer) lines() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := s.summary.Lines(summaryLines)
+	if s.needsHostsFile {
 		lines = append(lines, "hint for unresolvable: "+resolver.HostsHint)
 	}
-	return append(lines, r.parent.lines()...)
+	for _, reason := range networkReasons {
+		if cause := s.parentCauses[reason]; cause != "" {
+			lines = append(lines, fmt.Sprintf("hint for %s: %s", reason, cause))
+		}
+	}
+	return lines
 }
 
 // worthListing leaves out the records in which nothing stopped the command.
@@ -56,38 +83,4 @@ func worthListing(rec *audit.Record) bool {
 		return rec.Method != "" // An idle tunnel is most often a spare one in a client's pool.
 	}
 	return rec.Event != audit.Close || rec.Reason != ""
-}
-
-// parentCauses keeps, for each reason, the first failure that a parent proxy or the
-// lack of one explains. The summary's own lines give only the reason.
-type parentCauses struct {
-	mu     sync.Mutex
-	causes map[policy.Reason]string
-}
-
-var networkReasons = []policy.Reason{policy.ConnectFailed, policy.DNSFailure, policy.Unresolvable}
-
-func (p *parentCauses) add(rec *audit.Record) {
-	if rec.Setting != policy.ParentProxySetting {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.causes == nil {
-		p.causes = map[policy.Reason]string{}
-	}
-	if p.causes[rec.Reason] == "" {
-		p.causes[rec.Reason] = rec.Detail
-	}
-}
-
-func (p *parentCauses) lines() (lines []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, reason := range networkReasons {
-		if cause := p.causes[reason]; cause != "" {
-			lines = append(lines, safetext.Line("hint for "+string(reason)+": "+cause))
-		}
-	}
-	return lines
 }

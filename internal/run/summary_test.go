@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -27,11 +26,11 @@ func TestSummaryListsWhatStoppedARequest(t *testing.T) {
 		{reason: "shutdown", method: "GET"},
 		{method: "GET"},
 	} {
-		seen := &summarizer{summary: report.NewSummary()}
+		seen := newSummarizer()
 		seen.add(&audit.Record{Event: audit.Close, Host: "a.test", Reason: policy.Reason(c.reason), Method: c.method})
-		got := strings.Join(seen.summary.Lines(summaryLines), "\n")
+		got := strings.Join(seen.lines(), "\n")
 		assert.Contains(t, c.reason, got, c.want)
 		assert.Equal(t, c.reason+" is listed", got != "", c.want != "")
-		assert.Equal(t, c.reason+" is a refusal", seen.denied.Load(), c.denied)
+		assert.Equal(t, c.reason+" is a refusal", seen.sawRefusal(), c.denied)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
 	"syscall"
@@ -27,7 +26,8 @@ func confine(spec Spec) (starter, error) {
 	if err := mountAll(spec.Files); err != nil {
 		return nil, err
 	}
-	surviveSignals()
+	// The stage must outlive the signals that reach its process group.
+	CatchEndingSignals(make(chan os.Signal, 1))
 
 	l := &launcher{
 		spec:    spec,
@@ -44,18 +44,6 @@ func confine(spec Spec) (starter, error) {
 		return l.start, supervise(l.notifications, l.wrapper)
 	}
 	return l.start, nil
-}
-
-// surviveSignals keeps the stage alive through those that reach its process group.
-// One that was ignored from the start stays so, for the command to inherit.
-func surviveSignals() {
-	for _, s := range []os.Signal{
-		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT,
-	} {
-		if !signal.Ignored(s) {
-			signal.Notify(make(chan os.Signal, 1), s)
-		}
-	}
 }
 
 // A launcher owns the thread from which the command is forked.

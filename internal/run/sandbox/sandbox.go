@@ -1,10 +1,20 @@
-// Package sandbox runs a command whose only network is a listener that the
-// caller holds, and can confine its files and processes too.
+// Package sandbox runs a command whose only network is a listener that the caller holds,
+// and can confine its files and processes too. Start at [Start] and [Sandbox.Run], and then
+// read stage.go.
 //
-// The program starts itself twice more. The stage prepares the namespaces and
-// passes the listeners out. It then becomes the command or, if files are confined,
-// its parent and the first process of its namespace. The witness helps to pass
-// signals on exactly once.
+// Three processes of this program take part:
+//
+//   - The wrapper is the caller, which stays outside. It passes signals on to the command, and
+//     stops when the command does (sandbox.go, process*.go, signals.go, terminal_linux.go).
+//   - The stage starts in the new namespaces, sets them up and passes the listeners out. It
+//     then becomes the command (stage.go, isolate_linux.go, seccomp_linux.go, execute.go).
+//   - The witness only reports the signals that it gets, so that the wrapper does not pass on
+//     one that the whole process group has had (witness.go).
+//
+// If files are confined, the stage stays, as the command's parent and the first process of
+// its namespace (confine_linux.go). It then also makes the mounts (mount*.go), checks the
+// descriptors that the command inherits (inherited_linux.go, outputs_linux.go), and is the
+// supervisor that answers the system calls which the seccomp filter hands over (supervisor*.go).
 package sandbox
 
 import (
@@ -32,7 +42,7 @@ type Level string
 const (
 	Isolated    Level = "isolated"
 	UnixSockets Level = "unix-sockets" // isolated, but for Unix sockets
-	Unconfined  Level = "unconfined"   // only the variables are set
+	Unconfined  Level = "unconfined"   // not isolated at all
 )
 
 // The names under which the program starts itself. The witness's must not
@@ -50,15 +60,26 @@ type Spec struct {
 	Files *mounts.Plan
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
 	HostPorts []uint16
-	// BeforeStop, if set, is called before this process stops along with the command, and
-	// its result once it goes on. The stage does not get it.
-	BeforeStop func() (afterwards func())
+	// Nested says that the caller is itself a sandbox's command. It changes only a hint.
+	Nested bool
 }
 
-// Listeners are on the command's loopback.
-type Listeners struct {
+// NestedAdvice says what is wrong when [Spec.Nested] is true, and what to do.
+const NestedAdvice = "this is inside another fetchgate run, which leaves it no network: " +
+	"run the command directly, and allow its hosts in the outer policy"
+
+// A Sandbox has been set up, and waits to run its command.
+type Sandbox struct {
+	// The listeners are on the command's loopback.
 	Proxy     net.Listener
 	HostPorts []net.Listener // for each port one on 127.0.0.1, and one on ::1 if there is IPv6
+
+	spec    Spec
+	stage   *os.Process
+	control *os.File     // the socket to the stage
+	orders  *gob.Encoder // writes to control: first the Spec, and then the command's environment
+	witness *witness
+	signals <-chan os.Signal
 }
 
 // Reenter must come first in main. In a stage or a witness it does not return.
@@ -72,62 +93,88 @@ func Reenter() {
 	}
 }
 
-// Run runs a command with env and the proxy variables, and returns its status as a
-// shell would. The command starts only once serve, which must not block, has taken
-// the listeners.
-func Run(spec Spec, env []string, serve func(Listeners)) (status int, err error) {
-	// The kernel kills the stage when the thread that started it ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-
+// Start sets up a sandbox, and from then on catches signals for its command. The same
+// goroutine must go on to call [Sandbox.Run]. stageEnv is the stage's own environment,
+// which the command may be able to read.
+func Start(spec Spec, stageEnv []string) (*Sandbox, error) {
 	attr, err := namespaces(spec)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	w, err := startWitness()
-	if err != nil {
-		return 0, err
+	s := &Sandbox{spec: spec}
+	if s.witness, err = startWitness(); err != nil {
+		return nil, err
 	}
-	defer w.stop()
-	child, control, err := startStage(env, attr)
-	if err != nil {
-		return 0, cannotStart(spec, err)
+	// The kernel kills the stage when the thread that started it ends.
+	runtime.LockOSThread()
+	if s.stage, s.control, err = startStage(stageEnv, attr); err != nil {
+		s.close()
+		return nil, cannotStart(spec, err)
 	}
-	defer control.Close()
-	listeners, err := prepareStage(control, spec)
-	if err != nil {
-		_ = child.Kill() // It may have gone already.
-		_, _ = child.Wait()
-		return 0, err
+	s.orders = gob.NewEncoder(s.control)
+	_ = s.orders.Encode(spec) // If the stage has died, the next read says so.
+	if err := s.receiveListeners(); err != nil {
+		_ = s.stage.Kill() // It may have gone already.
+		_, _ = s.stage.Wait()
+		s.close()
+		return nil, err
 	}
-	// Signals are caught first, so that serve can stop handling them without a gap.
-	signals := w.catchSignals()
-	serve(listeners)
-
-	if spec.Files != nil && inForeground() {
-		defer reclaimTerminal()
-	}
-	_, _ = control.Write([]byte{0}) // If the stage has died, its status tells.
-	var command process = directChild{child}
-	if spec.Files != nil {
-		command = awaitConfined(child, control)
-	}
-	defer w.forwardTo(command.handle(), signals)()
-	return w.wait(command, spec.BeforeStop)
+	s.signals = s.witness.catchSignals()
+	return s, nil
 }
 
-func cannotStart(spec Spec, err error) error {
+// Run runs the command with exactly env, and returns its status as a shell would. Each time
+// that this process stops along with the command, it first calls beforeStop, and calls the
+// result once it goes on.
+func (s *Sandbox) Run(env []string, beforeStop func() (afterwards func())) (status int, err error) {
+	defer s.close()
+	isConfined := s.spec.Files != nil
+	if isConfined && inForeground() {
+		defer reclaimTerminal()
+	}
+	_ = s.orders.Encode(env) // If the stage has died, its status tells.
+	var command process = directChild{s.stage}
+	if isConfined {
+		command = awaitConfined(s.stage, s.control)
+	}
+	stopForwarding := s.witness.forwardTo(command.handle(), s.signals)
+	defer stopForwarding()
+	for {
+		state, err := command.nextStatus()
+		switch {
+		case err != nil:
+			return 0, err
+		case state.Exited():
+			return state.ExitStatus(), nil
+		case state.Signaled():
+			interrupted.Store(state.Signal() == syscall.SIGINT)
+			return 128 + int(state.Signal()), nil
+		}
+		// The wrapper is the process that a shell watches, so it must stop too.
+		afterwards := beforeStop()
+		s.witness.stopWith(command.handle().Pid, state.StopSignal())
+		afterwards()
+	}
+}
+
+func (s *Sandbox) close() {
+	s.control.Close() // It is nil if the stage could not start, and Close allows that.
+	s.witness.stop()
+	runtime.UnlockOSThread()
+}
+
+func cannotStart(spec Spec, cause error) error {
 	if spec.Level == Unconfined {
-		return fmt.Errorf("cannot start the command: %w", err)
+		return fmt.Errorf("cannot start the command: %w", cause)
 	}
-	if Nested() {
-		return hint.Add(fmt.Errorf("cannot isolate the command: %w", err), NestedAdvice)
+	err := fmt.Errorf("cannot isolate the command: %w", cause)
+	switch {
+	case spec.Nested:
+		return hint.Add(err, NestedAdvice)
+	case spec.Files != nil:
+		return hint.Add(err, remedy())
 	}
-	if spec.Files != nil {
-		return hint.Add(fmt.Errorf("cannot isolate the command: %w", err), remedy())
-	}
-	return hint.Addf(fmt.Errorf("cannot isolate the command: %w", err),
-		"%s; --no-isolate runs it unconfined", remedy())
+	return hint.Addf(err, "%s; --no-isolate runs it unconfined", remedy())
 }
 
 // startStage leaves the stage's end of the control socket where it is, since
@@ -161,16 +208,14 @@ func readFailure(control io.Reader, spec Spec) error {
 	return cannotStart(spec, errors.New(failure.Cause))
 }
 
-// prepareStage sends the stage its Spec, and takes its listeners.
-func prepareStage(control *os.File, spec Spec) (Listeners, error) {
-	// If the stage has died, the read below says so.
-	_ = gob.NewEncoder(control).Encode(spec)
-	text, files, err := receiveFiles(control, 4096)
+// receiveListeners waits for the stage to finish its set-up.
+func (s *Sandbox) receiveListeners() error {
+	text, files, err := receiveFiles(s.control, 4096)
 	switch {
 	case err != nil:
-		return Listeners{}, cannotStart(spec, err)
+		return cannotStart(s.spec, err)
 	case len(files) == 0:
-		return Listeners{}, readFailure(io.MultiReader(strings.NewReader(text), control), spec)
+		return readFailure(io.MultiReader(strings.NewReader(text), s.control), s.spec)
 	}
 
 	var all []net.Listener
@@ -178,11 +223,13 @@ func prepareStage(control *os.File, spec Spec) (Listeners, error) {
 		ln, err := net.FileListener(file)
 		file.Close()
 		if err != nil {
-			return Listeners{}, err
+			return err
 		}
 		all = append(all, ln)
 	}
-	return Listeners{Proxy: all[0], HostPorts: all[1:]}, nil
+	s.Proxy = all[0]
+	s.HostPorts = all[1:]
+	return nil
 }
 
 // MaxHostPorts keeps the listeners within what one message can carry.

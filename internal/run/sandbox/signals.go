@@ -82,33 +82,20 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 	}
 }
 
-// wait returns the command's status. While the command is stopped the wrapper
-// is too, since that is the process that a shell watches.
-func (w *witness) wait(command process, beforeStop func() func()) (int, error) {
-	for {
-		status, err := command.nextStatus()
-		switch {
-		case err != nil:
-			return 0, err
-		case status.Exited():
-			return status.ExitStatus(), nil
-		case status.Signaled():
-			interrupted.Store(status.Signal() == syscall.SIGINT)
-			return 128 + int(status.Signal()), nil
-		default:
-			w.stopWith(command, status.StopSignal(), beforeStop)
-		}
-	}
-}
-
-// stopWith stops the wrapper, and returns once it has been continued.
-func (w *witness) stopWith(command process, sig syscall.Signal, beforeStop func() func()) {
-	if beforeStop != nil {
-		afterwards := beforeStop()
-		defer afterwards()
-	}
-	w.wakeWith(command.handle().Pid)
+// stopWith stops the wrapper along with the command, and returns once it has been continued.
+func (w *witness) stopWith(command int, sig syscall.Signal) {
+	w.wakeWith(command)
 	w.resumed.Store(math.MaxInt64)
 	raise(sig)
 	w.resumed.Store(time.Now().Add(together / 4).UnixNano())
+}
+
+// CatchEndingSignals sends c the signals that would end this process. One that was ignored
+// from the start stays so, for the command to inherit.
+func CatchEndingSignals(c chan<- os.Signal) {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT} {
+		if !signal.Ignored(s) {
+			signal.Notify(c, s)
+		}
+	}
 }

@@ -33,20 +33,23 @@ func stage(controlFD string) int {
 	unix.CloseOnExec(fd)
 	control := os.NewFile(uintptr(fd), "control")
 	var spec Spec
-	if err := gob.NewDecoder(control).Decode(&spec); err != nil {
+	orders := gob.NewDecoder(control)
+	if err := orders.Decode(&spec); err != nil {
 		return OwnFailure
 	}
 
-	start, port, err := prepare(fd, spec)
+	start, err := prepare(fd, spec)
 	if err != nil {
 		// If the parent has gone, nobody is left to tell.
 		_ = gob.NewEncoder(control).Encode(stageFailure{Cause: err.Error(), Hint: hint.Of(err)})
 		return OwnFailure
 	}
-	if n, _ := control.Read(make([]byte, 1)); n == 0 {
+	// The wrapper sends the environment once it serves the listeners.
+	var env []string
+	if err := orders.Decode(&env); err != nil {
 		return OwnFailure
 	}
-	return start(control, environment(os.Environ(), port, spec.Level))
+	return start(control, env)
 }
 
 // A stageFailure is what the stage sends in place of its listeners if its set-up fails.
@@ -56,16 +59,16 @@ type stageFailure struct{ Cause, Hint string }
 type starter func(control *os.File, env []string) int
 
 // prepare does all that can fail before the command is looked for, and sends the
-// listeners out. port is the proxy's.
-func prepare(control int, spec Spec) (start starter, port int, err error) {
+// listeners out.
+func prepare(control int, spec Spec) (start starter, err error) {
 	if spec.Level != Unconfined {
 		if err := isolateNetwork(); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
 	listeners, err := listen(spec.HostPorts)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 
 	start = func(_ *os.File, env []string) int { return run(spec.Argv, env, syscall.Exec) }
@@ -78,10 +81,9 @@ func prepare(control int, spec Spec) (start starter, port int, err error) {
 		err = dieWithParent()
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	port = listeners[0].Addr().(*net.TCPAddr).Port
-	return start, port, sendListeners(control, listeners)
+	return start, sendListeners(control, listeners)
 }
 
 // run starts argv with exec, and returns 0 or the status for a command that cannot be run.

@@ -44,8 +44,8 @@ func (t *truster) addJavaStore(variable string) error {
 	options := t.getenv(variable)
 	roots, err := t.javaRoots(options)
 	if err != nil {
-		t.Warn(fmt.Sprintf("Java will not trust inspected hosts, since the store in %s "+
-			"cannot be read: %v; name a JKS or PKCS#12 store of certificates", variable, err))
+		t.Say("warning: Java will not trust inspected hosts, since the store in %s "+
+			"cannot be read: %w; name a JKS or PKCS#12 store of certificates", variable, err)
 		return nil
 	}
 	var entries []pkcs12.TrustStoreEntry

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 const maxBundleMiB = 16
@@ -43,8 +44,8 @@ type Options struct {
 	Env map[string]string
 	// Confined keeps the user's settings, which can hold passwords, out of Dir.
 	Confined bool
-	// Warn is told of a client that cannot be made to trust the CA.
-	Warn func(message string)
+	// Say is told of a client that cannot be made to trust the CA.
+	Say safetext.Printer
 }
 
 // A truster writes the files for one command.
@@ -70,7 +71,7 @@ func Install(authority *tls.Certificate, options Options) (map[string]string, er
 		bundles:   map[string]string{},
 	}
 	if t.system == "" {
-		t.Warn("the system has no file of root certificates, so the command may trust " +
+		t.Say("warning: the system has no file of root certificates, so the command may trust " +
 			"only inspected hosts; name one in SSL_CERT_FILE")
 	}
 	steps := []func() error{t.addVariables, t.addPip, t.addNpm, t.addWget, t.addCurl, t.addJava}

@@ -15,7 +15,7 @@ func BenchmarkTrust(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	options := Options{Dir: b.TempDir(), Warn: func(m string) { b.Fatal(m) }}
+	options := Options{Dir: b.TempDir(), Say: b.Fatalf}
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := Install(authority, options); err != nil {
@@ -29,7 +29,7 @@ func TestTrustNeverDropsRootsSilently(t *testing.T) {
 	assert.Must(t, err)
 	trust := func(variable, roots string) error {
 		env := map[string]string{"HOME": t.TempDir(), variable: roots}
-		_, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Warn: func(string) {}})
+		_, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Say: t.Logf})
 		return err
 	}
 	for _, variable := range []string{"REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"} {
