@@ -1,0 +1,171 @@
+package mounts
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
+)
+
+// addShown adds the paths to write and then those to read, which win a tie.
+func (p *planner) addShown(r Spec) (err error) {
+	if p.writes, err = p.show("--write", r.Write, Writable); err != nil {
+		return err
+	}
+	if p.reads, err = p.show("--read", r.Read, ReadOnly); err != nil {
+		return err
+	}
+	if err := p.checkLinks("--write", p.writes); err != nil {
+		return err
+	}
+	if err := p.checkLinks("--read", p.reads); err != nil {
+		return err
+	}
+	p.keepLinksTo(slices.Concat(p.writes, p.reads))
+	return nil
+}
+
+func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Resolution, err error) {
+	for _, path := range paths {
+		if path == "" {
+			return nil, hint.Add(fmt.Errorf("%s: the path is empty", flag), "give a file or a folder")
+		}
+		r, err := follow(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s %w", flag, err)
+		}
+		if _, err := os.Stat(r.Real); err != nil && kind == ReadOnly {
+			return nil, hint.Add(fmt.Errorf("%s %s: %w", flag, path, withoutPath(err)),
+				"give a path that exists")
+		}
+		if r.Real == "/" && kind == ReadOnly {
+			continue
+		}
+		if r.Real == "/" || belongsToTheKernel(r.Real, kind) {
+			return nil, hint.Add(fmt.Errorf("%s %s: with that, the command would not be confined", flag, path),
+				"name only the ordinary files and folders that it needs")
+		}
+		p.mounts[r.Real] = Mount{Path: r.Real, Kind: kind}
+		p.keepLinks(r)
+		routes = append(routes, r)
+	}
+	return routes, nil
+}
+
+func belongsToTheKernel(path string, kind Kind) bool {
+	return safepath.Within(path, "/proc") ||
+		safepath.Within(path, "/dev") && !safepath.Within(path, "/dev/shm") ||
+		safepath.Within(path, "/sys") && kind == Writable
+}
+
+// addWorkingFolder keeps the working folder visible, unless that would undo a private one.
+func (p *planner) addWorkingFolder(Spec) error {
+	over := p.mountOver(p.dir)
+	if over.Kind != Private {
+		return nil
+	}
+	if over.Path == p.dir {
+		return hint.Add(fmt.Errorf("the working folder is %s, which --confine hides", p.dir),
+			"run it from a folder that holds only its work, or add --read . to show all of it")
+	}
+	p.mounts[p.dir] = Mount{Path: p.dir, Kind: ReadOnly}
+	return nil
+}
+
+// create makes the paths to be written that are missing.
+func (p *planner) create(Spec) error {
+	for _, r := range p.writes {
+		info, err := os.Stat(r.Real)
+		if err == nil && info.Mode().IsRegular() && hasOtherNames(info) {
+			return fmt.Errorf("--write %s: %w", r.Given, safepath.ErrHardLink)
+		}
+		if err == nil {
+			continue
+		}
+		if strings.HasSuffix(r.Given, "/") {
+			err = safepath.MkdirAll(r.Real, 0o777)
+		} else {
+			err = createFile(r.Real)
+		}
+		if err != nil {
+			return fmt.Errorf("--write %s: cannot create it: %w", r.Given, withoutPath(err))
+		}
+	}
+	return nil
+}
+
+func createFile(path string) error {
+	if err := safepath.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := safepath.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// keepLinks lets the command take a route, even where a mount covers its links.
+func (p *planner) keepLinks(r safepath.Resolution) {
+	for _, link := range r.Links {
+		p.links[link.Path] = link.Target
+	}
+}
+
+// keepLinksTo keeps the user's dotfile links to a shown path. A program that looks for
+// ~/.agent would otherwise make a new one in its private home, and its work would be lost.
+func (p *planner) keepLinksTo(shown []safepath.Resolution) {
+	for _, folder := range safepath.DotfileFolders() {
+		entries, _ := os.ReadDir(folder) // Most of them do not exist.
+		for _, entry := range entries {
+			path := filepath.Join(folder, entry.Name())
+			target, err := os.Readlink(path)
+			// The names are compared first, since following every link could wake a remote disk.
+			hasName := func(r safepath.Resolution) bool { return filepath.Base(r.Real) == filepath.Base(target) }
+			if err != nil || !slices.ContainsFunc(shown, hasName) {
+				continue
+			}
+			if r, err := follow(path); err == nil && leadsToOneOf(r, shown) {
+				p.keepLinks(r)
+			}
+		}
+	}
+}
+
+func leadsToOneOf(r safepath.Resolution, others []safepath.Resolution) bool {
+	return slices.ContainsFunc(others, func(other safepath.Resolution) bool { return other.Real == r.Real })
+}
+
+// checkLinks refuses a path with a link that a command could have planted, to be given
+// another file now. Such a link gives nothing away if its end is also named without it.
+func (p *planner) checkLinks(flag string, routes []safepath.Resolution) error {
+	direct := slices.DeleteFunc(slices.Clone(routes), func(r safepath.Resolution) bool {
+		return p.plantedLink(r) != ""
+	})
+	for _, r := range routes {
+		if !leadsToOneOf(r, direct) {
+			return hint.Addf(fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there", flag, r.Given, safetext.Line(p.plantedLink(r))),
+				"if you mean where it leads, also give %s %s", flag, safetext.Line(r.Real))
+		}
+	}
+	return nil
+}
+
+// plantedLink returns the path of a link on a route that a command could have made, or "".
+func (p *planner) plantedLink(r safepath.Resolution) string {
+	if planted := r.Planted(); planted != nil {
+		return planted.Link
+	}
+	// An earlier run has most likely had the same --write paths.
+	for _, link := range r.Links {
+		if p.isReplaceable(link.Path) {
+			return link.Path
+		}
+	}
+	return ""
+}
