@@ -16,6 +16,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/check"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
@@ -146,9 +147,20 @@ func (o Options) startSandbox(env Env, caDir string) (*sandbox.Sandbox, error) {
 	case o.UnixSockets:
 		spec.Level = sandbox.UnixSockets
 	}
-	var err error
-	if spec.Files, err = o.planFiles(caDir); err != nil {
-		return nil, err
+	if o.Confine {
+		var err error
+		spec.Files, err = mounts.NewPlan(mounts.Spec{
+			Command:   o.Argv[0],
+			Write:     o.Write,
+			Read:      o.Read,
+			Policy:    o.Proxy.Policy,
+			AuditLog:  o.AuditLog,
+			HostsFile: o.HostsFile,
+			CADir:     caDir,
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	box, err := sandbox.Start(spec, env.list())
 	if err == nil && spec.Nested {

@@ -92,7 +92,7 @@ func (p *planner) visibleAlias(file safepath.Resolution) (string, bool) {
 		aliases = append(aliases, filepath.Join(folder, filepath.Base(file.Real)))
 	}
 	for _, alias := range aliases {
-		if !isCover(p.mountOver(alias).Kind) {
+		if !p.hides(alias) {
 			return alias, true
 		}
 	}

@@ -46,7 +46,7 @@ func holdsThisProcess(cgroup string) bool {
 }
 
 func isClosedTree(cgroup string) bool {
-	return nil == filepath.WalkDir(cgroup, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(cgroup, func(path string, entry fs.DirEntry, err error) error {
 		// Anyone may write to this file, which only asks for notifications.
 		if err != nil || entry.Name() == "cgroup.event_control" {
 			return err
@@ -57,4 +57,5 @@ func isClosedTree(cgroup string) bool {
 		}
 		return nil
 	})
+	return err == nil
 }

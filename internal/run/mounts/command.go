@@ -15,8 +15,9 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// CheckCommand fails if the layout hides the program that name means, or its interpreter.
-func (l *Plan) CheckCommand(name string) error {
+// checkCommand fails if the plan hides the command's program, or its interpreter.
+func (p *planner) checkCommand() error {
+	name := p.spec.Command
 	program, err := exec.LookPath(name)
 	if err != nil {
 		return nil // The sandbox reports that, as a shell would.
@@ -28,38 +29,27 @@ func (l *Plan) CheckCommand(name string) error {
 			continue
 		}
 		for _, link := range r.Links {
-			if l.hides(link.Path) && !slices.Contains(l.Links, link) {
-				missing = append(missing, l.pathToShow(link.Path))
+			if p.hides(link.Path) && p.links[link.Path] != link.Target {
+				missing = append(missing, p.pathToShow(link.Path))
 			}
 		}
-		if l.hides(r.Real) {
-			missing = append(missing, l.pathToShow(r.Real))
+		if p.hides(r.Real) {
+			missing = append(missing, p.pathToShow(r.Real))
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
 	slices.Sort(missing)
-	missing = slices.CompactFunc(missing, func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) })
+	overlap := func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) }
+	missing = slices.CompactFunc(missing, overlap)
 	return hint.Addf(fmt.Errorf("--confine hides the command %s, or a part of it", name),
 		"add --read %s", strings.Join(missing, " --read "))
 }
 
-// mountOver returns the most specific mount that holds path.
-func (l *Plan) mountOver(path string) Mount {
-	for _, m := range slices.Backward(l.Mounts) {
-		if safepath.Within(path, m.Path) {
-			return m
-		}
-	}
-	return Mount{Path: "/", Kind: ReadOnly}
-}
-
-func (l *Plan) hides(path string) bool { return isCover(l.mountOver(path).Kind) }
-
 // pathToShow returns the installation that a hidden program belongs to, if it can tell.
-func (l *Plan) pathToShow(path string) string {
-	cover := l.mountOver(path).Path
+func (p *planner) pathToShow(path string) string {
+	cover := p.mountOver(path).Path
 	// Folders such as ~/.cargo, ~/.docker and ~/.local hold credentials beside their programs.
 	holdsMore := func(folder string) bool {
 		isDotFolder := filepath.Dir(folder) == cover && strings.HasPrefix(filepath.Base(folder), ".")

@@ -15,7 +15,20 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-func (p *planner) addPrivateFolders() {
+// hiddenFiles lists the files that the command cannot read, even if they are replaced while it runs.
+func (s Spec) hiddenFiles() []string {
+	var files []string
+	for _, secret := range s.Policy.AllSecrets() {
+		files = append(files, secret.File)
+	}
+	for _, role := range s.Policy.Roles() {
+		files = append(files, s.Policy.TokenFile(role))
+	}
+	return distinctPaths(files)
+}
+
+// hideFolders lists the folders that the command gets empty and writable.
+func (p *planner) hideFolders() {
 	const shared = 0o777 | fs.ModeSticky
 	for _, path := range []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv("TMPDIR")} {
 		p.addPrivate(path, shared)
@@ -55,16 +68,16 @@ func (p *planner) addPrivate(path string, mode fs.FileMode) {
 	if _, seen := p.mounts[r.Real]; !seen {
 		p.mounts[r.Real] = Mount{Path: r.Real, Kind: Private, Mode: mode}
 	}
-	p.covers = append(p.covers, r)
+	p.private = append(p.private, r)
 	p.keepLinks(r)
 }
 
-// hide takes the hidden files out of sight.
-func (p *planner) hide(r Spec) error {
+// hideFiles takes the hidden files out of sight.
+func (p *planner) hideFiles() error {
 	// The folder of a link counts too, since a new file may come with a new link.
 	hidden := map[string]bool{}
 	var folders []string
-	for _, path := range r.Hidden {
+	for _, path := range p.spec.hiddenFiles() {
 		file, err := follow(path)
 		if err != nil {
 			return hint.Add(errors.New("the path of a secret's file cannot be followed"),
@@ -142,7 +155,7 @@ func (p *planner) checkHideable(file safepath.Resolution) error {
 // hidden paths. A mount over just the file would go when a new one is renamed over it.
 func (p *planner) listWithout(folder string, hidden map[string]bool) error {
 	info, err := os.Stat(folder)
-	if isCover(p.mountOver(folder).Kind) || errors.Is(err, fs.ErrNotExist) {
+	if p.hides(folder) || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if errors.Is(err, fs.ErrPermission) {

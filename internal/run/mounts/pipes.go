@@ -13,7 +13,8 @@ import (
 
 // A read-only mount leaves a named pipe writable, so each pipe has to be found and covered.
 // Landlock would close them all, but it forbids the mounts that a program's own sandbox
-// needs. An overlay would close them too, but it goes on showing a file that has been replaced outside.
+// needs. An overlay would close them too, but it goes on showing a file that has been
+// replaced outside.
 
 // These bound the time that the search adds to each start. They count names.
 const (

@@ -1,5 +1,8 @@
 // Package mounts plans which files a confined command sees and may change. It refuses
 // a plan that would be less safe than was asked. The sandbox package carries it out.
+//
+// Start at [NewPlan]. What the command cannot see is listed at the top of hide.go, and what it
+// cannot change at the top of protect.go. show.go has --read and --write.
 package mounts
 
 import (
@@ -11,16 +14,20 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
-// A Spec says what a command's files should look like. Paths may be relative.
+// A Spec is all that decides a command's files. Paths may be relative.
 type Spec struct {
-	Write []string
-	Read  []string
-	// Protected files can never be changed or replaced.
-	Protected []string
-	// Hidden files cannot be read, even if they are replaced while the command runs.
-	Hidden []string
+	Command string // It must stay visible.
+	Write   []string
+	Read    []string
+
+	// These name the files of fetchgate's own. Each path may be "".
+	Policy    *policy.Policy
+	AuditLog  string
+	HostsFile string
+	CADir     string
 }
 
 // A Kind is what a mount puts at its path.
@@ -28,8 +35,8 @@ type Kind uint8
 
 // The kinds.
 const (
-	ReadOnly Kind = iota // what the machine has there
-	Writable             // what the machine has there
+	ReadOnly Kind = iota // what the machine has there, read-only
+	Writable             // what the machine has there, writable
 	Private              // an empty folder that the command may write to
 	Listing              // a read-only folder that holds only the mounts and links below it
 )
@@ -41,7 +48,7 @@ type Mount struct {
 	Mode fs.FileMode // of a Private folder or a Listing
 }
 
-// A Plan is a plan, in real paths.
+// A Plan describes a confined command's files. Its paths have no symbolic links.
 type Plan struct {
 	Mounts []Mount         // a folder before those below it
 	Links  []safepath.Link // to be made again, since a mount covers them
@@ -55,20 +62,21 @@ type Plan struct {
 	CgroupNamespaces bool
 }
 
-// A planner builds a Layout.
+// A planner builds a Plan.
 type planner struct {
-	dir     string
+	spec    Spec
+	dir     string // the working folder
 	machine mountTable
 	mounts  map[string]Mount
-	links   map[string]string // those that should be visible
+	links   map[string]string // the target of each link that should be visible, by its path
 	writes  []safepath.Resolution
 	reads   []safepath.Resolution
-	covers  []safepath.Resolution
+	private []safepath.Resolution
 	pins    []string
 }
 
-// NewPlan checks a request, and creates the paths to be written that are missing.
-func NewPlan(r Spec) (*Plan, error) {
+// NewPlan checks a spec, and creates the paths to be written that are missing.
+func NewPlan(spec Spec) (*Plan, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("the working folder: %w", err)
@@ -77,17 +85,23 @@ func NewPlan(r Spec) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{dir: here.Real, mounts: map[string]Mount{}, links: map[string]string{}}
-	p.machine = readMountTable()
+	p := &planner{
+		spec:    spec,
+		dir:     here.Real,
+		machine: readMountTable(),
+		mounts:  map[string]Mount{},
+		links:   map[string]string{},
+	}
 	p.keepLinks(here)
-	p.addPrivateFolders()
-	steps := []func(Spec) error{p.addShown, p.addWorkingFolder, p.hide, p.protect, p.create}
+	p.hideFolders()
+	// Each step judges the mounts that those before it have added.
+	steps := []func() error{p.showPaths, p.showWorkingFolder, p.hideFiles, p.protect, p.create, p.checkCommand}
 	for _, step := range steps {
-		if err := step(r); err != nil {
+		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	return p.layout(), nil
+	return p.plan(), nil
 }
 
 // mountOver returns the most specific mount that holds path.
@@ -100,25 +114,40 @@ func (p *planner) mountOver(path string) Mount {
 	return Mount{Path: "/", Kind: ReadOnly}
 }
 
+// hides reports whether a mount covers what the machine has at path.
+func (p *planner) hides(path string) bool {
+	kind := p.mountOver(path).Kind
+	return kind == Private || kind == Listing
+}
+
 // isReplaceable reports whether the command may change the folder that holds path.
 func (p *planner) isReplaceable(path string) bool {
 	return p.mountOver(filepath.Dir(path)).Kind == Writable
 }
 
-func (p *planner) layout() *Plan {
+func (p *planner) plan() *Plan {
 	slices.Sort(p.pins)
-	l := &Plan{Dir: p.dir, Pins: slices.Compact(p.pins)}
+	plan := &Plan{Dir: p.dir, Pins: slices.Compact(p.pins)}
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
-		l.Mounts = append(l.Mounts, p.mounts[path])
+		plan.Mounts = append(plan.Mounts, p.mounts[path])
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.links)) {
-		if isCover(p.mountOver(path).Kind) {
-			l.Links = append(l.Links, safepath.Link{Path: path, Target: p.links[path]})
+		if p.hides(path) {
+			plan.Links = append(plan.Links, safepath.Link{Path: path, Target: p.links[path]})
 		}
 	}
-	l.Pipes = p.findPipes()
-	l.CgroupNamespaces = cgroupsAreClosed()
-	return l
+	plan.Pipes = p.findPipes()
+	plan.CgroupNamespaces = cgroupsAreClosed()
+	return plan
 }
 
-func isCover(kind Kind) bool { return kind == Private || kind == Listing }
+// distinctPaths returns each path once, in its order, and leaves out "".
+func distinctPaths(paths []string) []string {
+	var distinct []string
+	for _, path := range paths {
+		if path != "" && !slices.Contains(distinct, path) {
+			distinct = append(distinct, path)
+		}
+	}
+	return distinct
+}

@@ -10,15 +10,20 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
+// protectedFiles lists the files that the command can never change or replace.
+func (s Spec) protectedFiles() []string {
+	return distinctPaths(slices.Concat(s.Policy.RuleFiles(), []string{s.AuditLog, s.HostsFile}))
+}
+
 // protect keeps the command from changing or replacing the protected files, and
 // from getting round any mount that lies in a writable folder.
-func (p *planner) protect(r Spec) error {
-	for _, path := range r.Protected {
+func (p *planner) protect() error {
+	for _, path := range p.spec.protectedFiles() {
 		if err := p.protectFile(path); err != nil {
 			return err
 		}
 	}
-	for _, kept := range slices.Concat(p.reads, p.covers) {
+	for _, kept := range slices.Concat(p.reads, p.private) {
 		if p.mounts[kept.Real].Kind != Writable {
 			p.pin(kept)
 		}
@@ -47,7 +52,7 @@ func (p *planner) protectFile(path string) error {
 		return refuse("it would inherit a descriptor that writes to it",
 			"name a file that is not the command's output, nor open in the shell")
 	}
-	if isNamedPipe(r.Real) && !isCover(p.mountOver(r.Real).Kind) {
+	if isNamedPipe(r.Real) && !p.hides(r.Real) {
 		return refuse("it is a named pipe, which a read-only mount leaves writable",
 			"name an ordinary file, or a pipe in a folder that --confine hides")
 	}
@@ -71,7 +76,7 @@ func (p *planner) protectFile(path string) error {
 	return nil
 }
 
-// pin makes a mount point of each folder on a route that could be renamed otherwise.
+// pin makes a mount point of each folder on the way to a path that could be renamed otherwise.
 func (p *planner) pin(r safepath.Resolution) {
 	for _, node := range r.Nodes {
 		if !p.isReplaceable(node) {

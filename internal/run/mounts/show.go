@@ -9,15 +9,18 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
-// addShown adds the paths to write and then those to read, which win a tie.
-func (p *planner) addShown(r Spec) (err error) {
-	if p.writes, err = p.show("--write", r.Write, Writable); err != nil {
+// showPaths adds the paths to write and then those to read, which win a tie.
+func (p *planner) showPaths() (err error) {
+	reads := slices.Clone(p.spec.Read)
+	if p.spec.CADir != "" {
+		reads = append(reads, p.spec.CADir)
+	}
+	if p.writes, err = p.show("--write", p.spec.Write, Writable); err != nil {
 		return err
 	}
-	if p.reads, err = p.show("--read", r.Read, ReadOnly); err != nil {
+	if p.reads, err = p.show("--read", reads, ReadOnly); err != nil {
 		return err
 	}
 	if err := p.checkLinks("--write", p.writes); err != nil {
@@ -30,7 +33,7 @@ func (p *planner) addShown(r Spec) (err error) {
 	return nil
 }
 
-func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepath.Resolution, err error) {
+func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath.Resolution, err error) {
 	for _, path := range paths {
 		if path == "" {
 			return nil, hint.Add(fmt.Errorf("%s: the path is empty", flag), "give a file or a folder")
@@ -52,9 +55,9 @@ func (p *planner) show(flag string, paths []string, kind Kind) (routes []safepat
 		}
 		p.mounts[r.Real] = Mount{Path: r.Real, Kind: kind}
 		p.keepLinks(r)
-		routes = append(routes, r)
+		shown = append(shown, r)
 	}
-	return routes, nil
+	return shown, nil
 }
 
 func belongsToTheKernel(path string, kind Kind) bool {
@@ -63,8 +66,8 @@ func belongsToTheKernel(path string, kind Kind) bool {
 		safepath.Within(path, "/sys") && kind == Writable
 }
 
-// addWorkingFolder keeps the working folder visible, unless that would undo a private one.
-func (p *planner) addWorkingFolder(Spec) error {
+// showWorkingFolder keeps the working folder visible, unless that would undo a private one.
+func (p *planner) showWorkingFolder() error {
 	over := p.mountOver(p.dir)
 	if over.Kind != Private {
 		return nil
@@ -78,7 +81,7 @@ func (p *planner) addWorkingFolder(Spec) error {
 }
 
 // create makes the paths to be written that are missing.
-func (p *planner) create(Spec) error {
+func (p *planner) create() error {
 	for _, r := range p.writes {
 		info, err := os.Stat(r.Real)
 		if err == nil && info.Mode().IsRegular() && hasOtherNames(info) {
@@ -110,7 +113,7 @@ func createFile(path string) error {
 	return file.Close()
 }
 
-// keepLinks lets the command take a route, even where a mount covers its links.
+// keepLinks lets the command follow a path, even where a mount covers its links.
 func (p *planner) keepLinks(r safepath.Resolution) {
 	for _, link := range r.Links {
 		p.links[link.Path] = link.Target
@@ -143,20 +146,21 @@ func leadsToOneOf(r safepath.Resolution, others []safepath.Resolution) bool {
 
 // checkLinks refuses a path with a link that a command could have planted, to be given
 // another file now. Such a link gives nothing away if its end is also named without it.
-func (p *planner) checkLinks(flag string, routes []safepath.Resolution) error {
-	direct := slices.DeleteFunc(slices.Clone(routes), func(r safepath.Resolution) bool {
+func (p *planner) checkLinks(flag string, shown []safepath.Resolution) error {
+	direct := slices.DeleteFunc(slices.Clone(shown), func(r safepath.Resolution) bool {
 		return p.plantedLink(r) != ""
 	})
-	for _, r := range routes {
+	for _, r := range shown {
 		if !leadsToOneOf(r, direct) {
-			return hint.Addf(fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there", flag, r.Given, safetext.Line(p.plantedLink(r))),
-				"if you mean where it leads, also give %s %s", flag, safetext.Line(r.Real))
+			err := fmt.Errorf("%s %s: %s is a symbolic link that a command could have put there",
+				flag, r.Given, p.plantedLink(r))
+			return hint.Addf(err, "if you mean where it leads, also give %s %s", flag, r.Real)
 		}
 	}
 	return nil
 }
 
-// plantedLink returns the path of a link on a route that a command could have made, or "".
+// plantedLink returns the path of a link on the way that a command could have made, or "".
 func (p *planner) plantedLink(r safepath.Resolution) string {
 	if planted := r.Planted(); planted != nil {
 		return planted.Link

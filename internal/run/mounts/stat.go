@@ -13,6 +13,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
+// follow is [safepath.Resolve], with an error that names the path as it was given.
 func follow(path string) (safepath.Resolution, error) {
 	r, err := safepath.Resolve(path)
 	if err != nil {
