@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // confine makes the stage the first process of a namespace whose files are as spec
@@ -36,7 +36,7 @@ func confine(spec Spec) (starter, error) {
 		done:    make(chan int),
 		wrapper: make(chan *os.File, 1),
 	}
-	go l.run()
+	go l.forkThread()
 	if err := <-l.ready; err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func confine(spec Spec) (starter, error) {
 // A launcher owns the thread from which the command is forked.
 type launcher struct {
 	spec  Spec
-	ready chan error
+	ready chan error // gets the result of restricting the thread
 	env   chan []string
 	done  chan int // gets 0, or the status for a command that cannot be run
 
@@ -60,14 +60,15 @@ type launcher struct {
 	pidfd         int
 }
 
-func (l *launcher) run() {
+// forkThread gives up its thread's rights, waits for the environment, and forks the command.
+func (l *launcher) forkThread() {
 	// The thread is never unlocked, so it ends with this goroutine.
 	runtime.LockOSThread()
 	var err error
 	l.notifications, err = restrictConfinedThread(l.spec)
 	l.ready <- err
 	if err == nil {
-		l.done <- run(l.spec.Argv, <-l.env, l.forkExec)
+		l.done <- execute(l.spec.Argv, <-l.env, l.forkExec)
 	}
 }
 
@@ -80,8 +81,37 @@ func (l *launcher) forkExec(path string, argv, env []string) (err error) {
 	return err
 }
 
-// start runs the command, and reports each of its stops and its end to the wrapper.
+// start is a [starter]. While the command runs, the stage watches the pins and copies the
+// outputs. The wrapper could not, since the command can have it stopped.
 func (l *launcher) start(control *os.File, env []string) int {
+	pins, err := watchPins(l.spec.Files.Pins)
+	if err != nil {
+		say("%w", err)
+		return OwnFailure
+	}
+	outputs, err := pipeOutputs()
+	if err != nil {
+		say("making a pipe for the command's output: %w", err)
+		return OwnFailure
+	}
+	status := l.runCommand(control, env)
+	killNamespace()
+	// Nothing is printed until every output is finished, since standard error may be one of them.
+	var errs []error
+	for _, o := range outputs {
+		errs = append(errs, o.finish())
+	}
+	for _, err := range append(errs, pins.check()) {
+		if err != nil {
+			say("%w", err)
+			status = OwnFailure
+		}
+	}
+	return status
+}
+
+// runCommand runs the command, and reports each of its stops and its end to the wrapper.
+func (l *launcher) runCommand(control *os.File, env []string) int {
 	l.env <- env
 	if status := <-l.done; status != 0 {
 		return status
@@ -149,51 +179,13 @@ func warnOfNoSupervision(rules filterRules, refusal error) {
 		return
 	}
 	cause := fmt.Sprintf("this kernel has no seccomp listener for fetchgate (%v)", refusal)
-	hint := "use Linux 5.19 or later"
+	advice := "use Linux 5.19 or later"
 	if errors.Is(refusal, unix.EBUSY) {
 		cause = "another program holds the seccomp listener, as on WSL2"
-		hint = "start fetchgate outside that program"
+		advice = "start fetchgate outside that program"
 	}
-	fmt.Fprintf(os.Stderr, "fetchgate: warning: %s, so the command cannot %s\n"+
-		"hint: if it needs to, %s\n", cause, strings.Join(lost, " or "), hint)
-}
-
-// confineAndGuard is confine, with the guards on files that last as long as the command.
-// They are the stage's work, since the command can have the wrapper stopped.
-func confineAndGuard(spec Spec) (starter, error) {
-	start, err := confine(spec)
-	if err != nil {
-		return nil, err
-	}
-	return func(control *os.File, env []string) int {
-		status, errs := guard(spec.Files.Pins, func() int { return start(control, env) })
-		for _, err := range errs {
-			if err != nil {
-				fmt.Fprintln(os.Stderr, "fetchgate:", safetext.Error(err))
-				status = OwnFailure
-			}
-		}
-		return status
-	}, nil
-}
-
-// guard runs the command, and returns the stage's status and what each guard found.
-func guard(pins []string, command func() int) (int, []error) {
-	watch, err := watchPins(pins)
-	if err != nil {
-		return 0, []error{err}
-	}
-	outputs, err := pipeOutputs()
-	if err != nil {
-		return 0, []error{fmt.Errorf("making a pipe for the command's output: %w", err)}
-	}
-	status := command()
-	killNamespace()
-	var errs []error
-	for _, o := range outputs {
-		errs = append(errs, o.finish())
-	}
-	return status, append(errs, watch.check())
+	err := fmt.Errorf("%s, so the command cannot %s", cause, strings.Join(lost, " or "))
+	say("warning: %w", hint.Addf(err, "if it needs to, %s", advice))
 }
 
 // killNamespace kills every other process in the namespace whose first process this is.

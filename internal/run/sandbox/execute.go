@@ -15,28 +15,39 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 // An execFunc starts a program, in place of this one or beside it.
 type execFunc func(path string, argv, env []string) error
 
-// execute finds and runs a program as a shell does.
-func execute(argv, env []string, exec execFunc) (status int, err error) {
-	status, err = notFound, errors.New("command not found")
+// execute finds and runs a program as a shell does. It returns 0, or else says why the
+// program cannot be run and returns a shell's status for that.
+func execute(argv, env []string, exec execFunc) int {
+	var denied error
 	for _, path := range candidates(argv[0]) {
-		failure := exec(path, argv, env)
-		if errors.Is(failure, syscall.ENOEXEC) && isText(path) { // a script with no #! line
-			failure = exec("/bin/sh", append([]string{"sh", "--", path}, argv[1:]...), env)
+		err := exec(path, argv, env)
+		if errors.Is(err, syscall.ENOEXEC) && isText(path) { // It is a script with no #! line.
+			err = exec("/bin/sh", append([]string{"sh", "--", path}, argv[1:]...), env)
 		}
-		if failure == nil {
-			return 0, nil
-		}
-		_, statErr := os.Stat(path)
-		switch missing := errors.Is(failure, fs.ErrNotExist); {
-		case missing && statErr == nil:
-			return notFound, errors.New("its interpreter was not found")
-		case errors.Is(failure, fs.ErrPermission): // a later folder may have one that runs
-			status, err = notExecutable, failure
-		case !missing:
-			return notExecutable, failure
+		switch {
+		case err == nil:
+			return 0
+		case errors.Is(err, fs.ErrPermission):
+			denied = err // A later folder may have one that runs.
+		case !errors.Is(err, fs.ErrNotExist):
+			say("%s: %w", argv[0], err)
+			return notExecutable
+		case exists(path):
+			say("%s: its interpreter was not found", argv[0])
+			return notFound
 		}
 	}
-	return status, err
+	if denied != nil {
+		say("%s: %w", argv[0], denied)
+		return notExecutable
+	}
+	say("%s: command not found", argv[0])
+	return notFound
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // candidates returns the files that name may mean, in order.
@@ -65,7 +76,7 @@ func isText(path string) bool {
 	}
 	defer file.Close()
 	start := make([]byte, 128)
-	n, _ := file.Read(start) // an empty file is a script
+	n, _ := file.Read(start) // An empty file is a script.
 	line, _, _ := bytes.Cut(start[:n], []byte("\n"))
 	return bytes.IndexByte(line, 0) < 0
 }

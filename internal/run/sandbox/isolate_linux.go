@@ -88,17 +88,13 @@ func dropCapabilities() error {
 
 func remedy() string {
 	return diagnose(func(name string) string {
-		text, _ := os.ReadFile("/proc/" + name) // a setting that this kernel lacks is not the cause
+		text, _ := os.ReadFile("/proc/" + name) // A setting that this kernel lacks is not the cause.
 		return strings.TrimSpace(string(text))
 	})
 }
 
 // diagnose names the fix for what forbids user namespaces here.
 func diagnose(proc func(name string) string) string {
-	const (
-		container = "a container's default seccomp profile forbids user namespaces: start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined, or use fetchgate as a sidecar"
-		ubuntu    = "AppArmor restricts user namespaces, as on Ubuntu 24.04: run sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0, or give fetchgate an AppArmor profile that allows userns"
-	)
 	switch {
 	case proc("sys/user/max_user_namespaces") == "0":
 		return "user namespaces are turned off: run sudo sysctl -w user.max_user_namespaces=15000"
@@ -107,9 +103,13 @@ func diagnose(proc func(name string) string) string {
 	case proc("sys/kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are only for root: run sudo sysctl -w kernel.unprivileged_userns_clone=1"
 	case strings.Contains(proc("self/status"), "Seccomp:\t2"):
-		return container
+		return "a container's default seccomp profile forbids user namespaces: start it with " +
+			"--security-opt seccomp=unconfined --security-opt apparmor=unconfined, or use fetchgate as a sidecar"
 	case proc("sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return ubuntu
+		return "AppArmor restricts user namespaces, as on Ubuntu 24.04: " +
+			"run sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0, " +
+			"or give fetchgate an AppArmor profile that allows userns"
 	}
-	return "it needs unprivileged user namespaces, which a chroot, a container's seccomp profile, AppArmor or user.max_user_namespaces can forbid"
+	return "it needs unprivileged user namespaces, which a chroot, a container's seccomp profile, " +
+		"AppArmor or user.max_user_namespaces can forbid"
 }

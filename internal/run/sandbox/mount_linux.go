@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	readOnly = unix.MOUNT_ATTR_RDONLY
+	noSuidOrDevices = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly        = unix.MOUNT_ATTR_RDONLY
 )
 
-// mountAll gives the stage's mount namespace the files that l describes.
-func mountAll(l *mounts.Plan) error {
+// mountAll gives the stage's mount namespace the files that plan describes.
+func mountAll(plan *mounts.Plan) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
 	// What is to be shown must be taken while it is still visible and writable.
-	trees, err := cloneShown(l.Mounts)
+	trees, err := cloneShown(plan.Mounts)
 	if err != nil {
 		return err
 	}
@@ -40,14 +40,14 @@ func mountAll(l *mounts.Plan) error {
 	}{
 		{"making files read-only", func() error { return restrict(unix.AT_FDCWD, "/", readOnly) }},
 		{"checking inherited descriptors", reopenInherited},
-		{"closing devices", func() error { return restrict(unix.AT_FDCWD, "/", harmless) }},
+		{"closing devices", func() error { return restrict(unix.AT_FDCWD, "/", noSuidOrDevices) }},
 		{"mounting /dev", func() error { return mountDev(devices) }},
-		{"mounting /proc", func() error { return mountProc(l.CgroupNamespaces) }},
-		{"mounting", func() error { return attachAll(l, trees) }},
-		{"closing named pipes", func() error { return coverPipes(l.Pipes) }},
+		{"mounting /proc", func() error { return mountProc(plan.CgroupNamespaces) }},
+		{"mounting", func() error { return attachAll(plan, trees) }},
+		{"closing named pipes", func() error { return coverPipes(plan.Pipes) }},
 		{"sealing /dev", func() error { return seal("/dev") }},
-		{"pinning protected paths", func() error { return holdPins(l.Pins) }},
-		{"entering the working folder", func() error { return os.Chdir(l.Dir) }},
+		{"pinning protected paths", func() error { return holdPins(plan.Pins) }},
+		{"entering the working folder", func() error { return os.Chdir(plan.Dir) }},
 	}
 	for _, step := range steps {
 		if err := step.do(); err != nil {
@@ -67,22 +67,22 @@ func restrict(dir int, path string, attributes uint64) error {
 	return err
 }
 
-// openPlace follows no symbolic link, so one that has appeared since the layout was planned
+// openPath follows no symbolic link, so one that has appeared since the plan was made
 // is an error.
-func openPlace(path string) (int, error) {
+func openPath(path string) (int, error) {
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	return unix.Openat2(unix.AT_FDCWD, path, how)
 }
 
 // cloneTree returns a copy of the mounts at path, attached nowhere.
 func cloneTree(path string, attributes uint64) (int, error) {
-	place, err := openPlace(path)
+	source, err := openPath(path)
 	if err != nil {
 		return -1, fmt.Errorf("opening %s: %w", path, err)
 	}
-	defer unix.Close(place)
+	defer unix.Close(source)
 	const flags = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH
-	tree, err := unix.OpenTree(place, "", flags)
+	tree, err := unix.OpenTree(source, "", flags)
 	if err == nil {
 		err = restrict(tree, "", attributes)
 	}
@@ -98,9 +98,9 @@ func cloneShown(planned []mounts.Mount) (map[string]int, error) {
 		var err error
 		switch m.Kind {
 		case mounts.ReadOnly:
-			trees[m.Path], err = cloneTree(m.Path, harmless|readOnly)
+			trees[m.Path], err = cloneTree(m.Path, noSuidOrDevices|readOnly)
 		case mounts.Writable:
-			trees[m.Path], err = cloneTree(m.Path, harmless)
+			trees[m.Path], err = cloneTree(m.Path, noSuidOrDevices)
 		case mounts.Private, mounts.Listing:
 		}
 		if err != nil {
@@ -110,8 +110,8 @@ func cloneShown(planned []mounts.Mount) (map[string]int, error) {
 	return trees, nil
 }
 
-func attachAll(l *mounts.Plan, trees map[string]int) error {
-	for _, m := range l.Mounts {
+func attachAll(plan *mounts.Plan, trees map[string]int) error {
+	for _, m := range plan.Mounts {
 		var err error
 		if tree, shown := trees[m.Path]; shown {
 			err = attach(tree, m.Path)
@@ -122,7 +122,7 @@ func attachAll(l *mounts.Plan, trees map[string]int) error {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
-	for _, link := range l.Links {
+	for _, link := range plan.Links {
 		if err := os.MkdirAll(filepath.Dir(link.Path), 0o755); err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func attachAll(l *mounts.Plan, trees map[string]int) error {
 			return err
 		}
 	}
-	for _, m := range l.Mounts {
+	for _, m := range plan.Mounts {
 		if m.Kind != mounts.Listing {
 			continue
 		}

@@ -5,12 +5,10 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // The kernel refuses to rename or remove a mount point only if the mount is in the caller's
@@ -66,12 +64,9 @@ func allowOnlyCopiedNamespaces() error {
 		// A type of 0 stands for any.
 		on(unix.SYS_SETNS, load(arg1), on(0, fail(unix.EPERM)), onlyThese(copyingFlags&^unix.CLONE_NEWNS, unix.EPERM)),
 		allow)
-	prog := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
 	const everyThread = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	_, _, errno := unix.Syscall(
-		unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, everyThread, uintptr(unsafe.Pointer(&prog)))
-	if errno != 0 {
-		return fmt.Errorf("installing a seccomp filter: %w", errno)
+	if _, err := code.install(everyThread); err != nil {
+		return fmt.Errorf("installing a seccomp filter: %w", err)
 	}
 	return nil
 }
@@ -135,7 +130,7 @@ func (w *pinWatch) check() error {
 }
 
 func errPinLost(path string) error {
-	return hint.Add(fmt.Errorf("%s was replaced or moved from outside, which ended its protection", safetext.Line(path)),
+	return hint.Add(fmt.Errorf("%s was replaced or moved from outside, which ended its protection", path),
 		"check that the command has not changed it, and run again")
 }
 

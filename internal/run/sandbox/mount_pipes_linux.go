@@ -28,9 +28,9 @@ func coverPipes(paths []string) error {
 }
 
 func coverPipe(path string, number int) error {
-	pipe, err := openPlace(path)
+	pipe, err := openPath(path)
 	if err != nil {
-		return nil //nolint:nilerr // It is hidden, or has gone since the layout was planned.
+		return nil //nolint:nilerr // It is hidden, or has gone since the plan was made.
 	}
 	outside := os.NewFile(uintptr(pipe), path)
 	if info, err := outside.Stat(); err != nil || info.Mode().Type() != os.ModeNamedPipe {
@@ -54,20 +54,20 @@ func coverPipe(path string, number int) error {
 	return nil
 }
 
-// mountPipe makes a named pipe, and mounts it over an open place.
-func mountPipe(path string, mode uint32, place int) error {
+// mountPipe makes a named pipe, and mounts it over the file that target has open.
+func mountPipe(path string, mode uint32, target int) error {
 	if err := os.MkdirAll(pipeFolder, 0o755); err != nil {
 		return err
 	}
 	if err := unix.Mkfifo(path, mode); err != nil {
 		return err
 	}
-	tree, err := cloneTree(path, harmless|readOnly)
+	tree, err := cloneTree(path, noSuidOrDevices|readOnly)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	return unix.MoveMount(tree, "", place, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
 // feed waits for a reader of cover, and gives it all that one writer sends to outside.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"os"
 	"regexp"
 	"strconv"
@@ -11,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func self() string { return "/proc/self/exe" } // still this program if its file was replaced
+// self returns a path to this program, which holds even if its file has been replaced.
+func self() string { return "/proc/self/exe" }
 
 func dieWithParent() error {
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0))
@@ -31,11 +31,6 @@ func processOf(pidfd *os.File) *os.Process {
 	return process
 }
 
-func stopped(pid int) bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
-}
-
 // raise stops or ends this process with the command's own signal, which shells
 // report. os/signal cannot lend a handler out, so it is swapped for the default
 // one directly.
@@ -43,11 +38,12 @@ func raise(sig syscall.Signal) {
 	type action [8]uint64 // room for any kernel's sigaction; zeros are SIG_DFL
 	swap := func(to, from *action) bool {
 		const maskBytes = 8
-		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(from)), maskBytes, 0, 0)
+		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
+			uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(from)), maskBytes, 0, 0)
 		return errno == 0
 	}
 	var saved action
-	if swap(&action{}, &saved) { // it fails for SIGSTOP, which needs none
+	if swap(&action{}, &saved) { // It fails for SIGSTOP, which has no handler.
 		defer swap(&saved, &action{})
 	}
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)

@@ -24,20 +24,18 @@ func isolateNetwork() error { return errNoNamespaces }
 
 func restrictThread(Level) error { return errNoNamespaces }
 
-func confineAndGuard(Spec) (starter, error) { return nil, errNoNamespaces }
+func confine(Spec) (starter, error) { return nil, errNoNamespaces }
 
 func processOf(*os.File) *os.Process { return nil }
 
 func remedy() string { return "use a Linux machine, or containers with fetchgate as a sidecar" }
 
 func self() string {
-	path, _ := os.Executable() // starting "" fails with a clear error
+	path, _ := os.Executable() // Starting "" fails with a clear error.
 	return path
 }
 
 func dieWithParent() error { return nil }
-
-func stopped(int) bool { return false }
 
 func raise(sig syscall.Signal) {
 	if sig != syscall.SIGINT {
@@ -46,13 +44,11 @@ func raise(sig syscall.Signal) {
 	}
 	signal.Reset(sig)
 	_ = syscall.Kill(os.Getpid(), sig)
-	time.Sleep(together) // another thread may take it
+	time.Sleep(together) // Another thread may take it.
 }
 
 // ForbidCoreDump does nothing here, where no command can be isolated from a secret.
 func ForbidCoreDump() {}
-
-// Only on Linux is a command confined.
 
 func readStatus(*os.File) (syscall.WaitStatus, error) { return 0, errors.ErrUnsupported }
 

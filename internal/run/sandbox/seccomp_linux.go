@@ -48,8 +48,11 @@ func installFilter(rules filterRules) (int, error) {
 		// Without the second flag, a signal would restart a connect that has been made already.
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
-	code := filter(native, rules)
-	prog := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
+	return filter(native, rules).install(flags)
+}
+
+func (p program) install(flags uintptr) (int, error) {
+	prog := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
 	result, _, errno := unix.Syscall(
 		unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
 	if errno != 0 {
@@ -73,9 +76,11 @@ func filter(native uint32, rules filterRules) program {
 	if rules.supervised {
 		unixSocket = connectedOnly
 	}
+	netlink := slices.Concat(load(arg2),
+		on(unix.NETLINK_ROUTE, allow), on(unix.NETLINK_SOCK_DIAG, allow), fail(unix.EPROTONOSUPPORT))
 	socket := slices.Concat(load(arg0),
 		on(unix.AF_INET, allow), on(unix.AF_INET6, allow), on(unix.AF_UNIX, unixSocket),
-		on(unix.AF_NETLINK, load(arg2), on(unix.NETLINK_ROUTE, allow), on(unix.NETLINK_SOCK_DIAG, allow), fail(unix.EPROTONOSUPPORT)),
+		on(unix.AF_NETLINK, netlink),
 		fail(unix.EAFNOSUPPORT))
 	pair := slices.Concat(load(arg0), on(unix.AF_UNIX, connectedOnly), fail(unix.EAFNOSUPPORT))
 	// These type into the terminal, for the shell outside to run.
@@ -87,7 +92,8 @@ func filter(native uint32, rules filterRules) program {
 			confinedCalls(rules),
 			on(unix.SYS_SOCKET, socket), on(unix.SYS_SOCKETPAIR, pair), on(unix.SYS_IOCTL, ioctl),
 			// io_uring makes sockets without a system call that a filter could see.
-			on(unix.SYS_IO_URING_SETUP, absent), on(unix.SYS_IO_URING_ENTER, absent), on(unix.SYS_IO_URING_REGISTER, absent),
+			on(unix.SYS_IO_URING_SETUP, absent), on(unix.SYS_IO_URING_ENTER, absent),
+			on(unix.SYS_IO_URING_REGISTER, absent),
 			allow),
 		end(unix.SECCOMP_RET_KILL_PROCESS))
 }

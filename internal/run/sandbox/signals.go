@@ -10,9 +10,9 @@ import (
 )
 
 var forwarded = []os.Signal{
-	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
-	syscall.SIGABRT, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT,
-	syscall.SIGXCPU, syscall.SIGVTALRM,
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
+	syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU,
+	syscall.SIGCONT, syscall.SIGXCPU, syscall.SIGVTALRM,
 }
 
 var stopping = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU}
@@ -47,8 +47,11 @@ type arrival struct {
 	at     time.Time
 }
 
+func (a arrival) isStop() bool { return slices.Contains(stopping, a.signal) }
+
 func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-chan struct{}) {
-	heard, heardAt := w.heard, map[os.Signal]time.Time{}
+	heard := w.heard
+	heardAt := map[os.Signal]time.Time{}
 	var pending []arrival
 	for {
 		var decide <-chan time.Time
@@ -59,12 +62,14 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 		case <-done:
 			return
 		case s, ok := <-heard:
-			if heardAt[s] = time.Now(); !ok {
+			heardAt[s] = time.Now()
+			if !ok {
 				heard = nil
 			}
 		case s := <-signals:
-			if s == syscall.SIGCONT { // it cancels a stop, which would otherwise freeze the wrapper before its turn
-				pending = slices.DeleteFunc(pending, func(a arrival) bool { return slices.Contains(stopping, a.signal) })
+			// SIGCONT cancels a pending stop, which would freeze the wrapper before it passed SIGCONT on.
+			if s == syscall.SIGCONT {
+				pending = slices.DeleteFunc(pending, arrival.isStop)
 			}
 			pending = append(pending, arrival{s, time.Now()})
 		case <-decide:
@@ -74,9 +79,9 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 			group, _ := syscall.Getpgid(child.Pid)
 			hasIt := a.at.Sub(heardAt[a.signal]) < together && group == syscall.Getpgrp()
 			// A stop signal from before the last stop would undo the "fg" that ended it.
-			stale := slices.Contains(stopping, a.signal) && a.at.UnixNano() < w.resumed.Load()
+			stale := a.isStop() && a.at.UnixNano() < w.resumed.Load()
 			if !hasIt && !stale {
-				_ = child.Signal(a.signal) // it may have just ended
+				_ = child.Signal(a.signal) // It may have just ended.
 			}
 		}
 	}

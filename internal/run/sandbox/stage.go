@@ -71,9 +71,9 @@ func prepare(control int, spec Spec) (start starter, err error) {
 		return nil, err
 	}
 
-	start = func(_ *os.File, env []string) int { return run(spec.Argv, env, syscall.Exec) }
+	start = func(_ *os.File, env []string) int { return execute(spec.Argv, env, syscall.Exec) }
 	if spec.Files != nil {
-		start, err = confineAndGuard(spec)
+		start, err = confine(spec)
 	} else if spec.Level != Unconfined {
 		err = restrictThread(spec.Level)
 	}
@@ -86,13 +86,9 @@ func prepare(control int, spec Spec) (start starter, err error) {
 	return start, sendListeners(control, listeners)
 }
 
-// run starts argv with exec, and returns 0 or the status for a command that cannot be run.
-func run(argv, env []string, exec execFunc) int {
-	status, err := execute(argv, env, exec)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, safetext.Line(fmt.Sprintf("fetchgate: %s: %v", argv[0], err)))
-	}
-	return status
+// say is the stage's [safetext.Printer].
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "fetchgate:", safetext.Error(fmt.Errorf(format, args...)))
 }
 
 // listen returns the proxy's listener, and then those of the host ports.
@@ -106,7 +102,8 @@ func listen(hostPorts []uint16) ([]*net.TCPListener, error) {
 		}
 		listeners = append(listeners, ln)
 		// A machine without IPv6 has no ::1 for localhost to mean.
-		if ln, err := net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)}); err == nil {
+		ln, err = net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)})
+		if err == nil {
 			listeners = append(listeners, ln)
 		}
 	}

@@ -2,13 +2,14 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A call is a system call that the filter has handed to the stage, as struct seccomp_notif.
@@ -30,9 +31,21 @@ type answer struct {
 	flags uint32
 }
 
-// errProceed lets the kernel carry out the call as it then stands. That is safe only
+// proceed lets the kernel carry out the call as it then stands. That is safe only
 // if nothing that the caller can still change has been judged.
-var errProceed = errors.New("the call may go on")
+var proceed = answer{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+
+// result ends a call that the stage has carried out, or has refused, with err.
+func result(err error) answer {
+	if err == nil {
+		return answer{}
+	}
+	errno, isErrno := errors.AsType[unix.Errno](err)
+	if !isErrno {
+		errno = unix.EPERM
+	}
+	return answer{errno: -int32(errno)}
+}
 
 const (
 	// receivers is the number of threads that wait for calls. More would let more signals
@@ -99,7 +112,7 @@ func (s *supervisor) receiveOn(processors unix.CPUSet) {
 		err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(c))
 		switch {
 		case err == nil:
-			go func() { s.answer(c, s.handle(c)) }()
+			go s.reply(c)
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.ENOENT): // The caller has been interrupted or killed.
 			if s.hasNoCallers() {
@@ -107,7 +120,7 @@ func (s *supervisor) receiveOn(processors unix.CPUSet) {
 			}
 		default:
 			// Every later call would wait for ever.
-			fmt.Fprintln(os.Stderr, "fetchgate: receiving the command's system calls:", err)
+			say("receiving the command's system calls: %w", err)
 			os.Exit(OwnFailure)
 		}
 	}
@@ -120,28 +133,28 @@ func (s *supervisor) hasNoCallers() bool {
 	return err == nil && watched[0].Revents&unix.POLLHUP != 0
 }
 
-func (s *supervisor) handle(c *call) error {
+func (s *supervisor) handle(c *call) answer {
 	if c.number == unix.SYS_CONNECT {
-		return s.connect(c) // It may wait, and so takes a turn for each attempt.
+		return result(s.connect(c)) // It may wait, and so takes a turn for each attempt.
 	}
 	defer s.takeTurn()()
 	switch c.number {
 	case unix.SYS_LISTEN:
 		return s.listen(c)
 	case unix.SYS_FCNTL:
-		return s.setAsync(c)
+		return result(s.setAsync(c))
 	case unix.SYS_IOCTL:
 		if uint32(c.args[1]) == unix.TIOCSPGRP {
 			return s.setForeground(c)
 		}
-		return s.setAsync(c)
+		return result(s.setAsync(c))
 	case unix.SYS_KILL:
 		return killGroup(c)
 	case unix.SYS_CLONE, unix.SYS_UNSHARE:
 		explainCgroupNamespaces()
-		return errProceed
+		return proceed
 	}
-	return unix.ENOSYS
+	return result(unix.ENOSYS)
 }
 
 func (s *supervisor) takeTurn() (end func()) {
@@ -149,17 +162,9 @@ func (s *supervisor) takeTurn() (end func()) {
 	return func() { <-s.running }
 }
 
-func (s *supervisor) answer(c *call, err error) {
-	a := answer{id: c.id}
-	errno, isErrno := errors.AsType[unix.Errno](err)
-	switch {
-	case errors.Is(err, errProceed):
-		a.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	case isErrno:
-		a.errno = -int32(errno)
-	case err != nil:
-		a.errno = -int32(unix.EPERM)
-	}
+func (s *supervisor) reply(c *call) {
+	a := s.handle(c)
+	a.id = c.id
 	_ = s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a)) // The caller may have been killed.
 }
 
@@ -177,8 +182,8 @@ const maxCgroupNamespaces = "/proc/sys/user/max_cgroup_namespaces"
 var explainCgroupNamespaces = sync.OnceFunc(func() {
 	limit, _ := os.ReadFile(maxCgroupNamespaces) // A kernel without it has nothing to explain.
 	if string(limit) == "0\n" {
-		fmt.Fprintln(os.Stderr, "fetchgate: cgroup namespaces are off, since one could reach your other processes\n"+
-			"hint: give bwrap --unshare-user --unshare-ipc --unshare-pid --unshare-net --unshare-uts "+
-			"in place of --unshare-all")
+		say("%w", hint.Add(errors.New("cgroup namespaces are off, since one could reach your other processes"),
+			"give bwrap --unshare-user --unshare-ipc --unshare-pid --unshare-net --unshare-uts "+
+				"in place of --unshare-all"))
 	}
 })

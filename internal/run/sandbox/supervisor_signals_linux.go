@@ -14,17 +14,17 @@ import (
 const outside = 0
 
 // killGroup carries out kill(0, signal), and spares the group's members outside the namespace.
-func killGroup(c *call) error {
+func killGroup(c *call) answer {
 	group, err := unix.Getpgid(int(c.thread))
 	if err != nil {
-		return err
+		return result(err)
 	}
 	if group != outside {
-		return errProceed // Nobody can move back into a group that has no number.
+		return proceed // Nobody can move back into a group that has no number.
 	}
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
-		return err
+		return result(err)
 	}
 	signal := unix.Signal(int32(c.args[1]))
 	for _, entry := range entries {
@@ -36,10 +36,10 @@ func killGroup(c *call) error {
 			continue
 		}
 		if err := unix.Kill(pid, signal); errors.Is(err, unix.EINVAL) {
-			return err
+			return result(err)
 		}
 	}
-	return nil
+	return result(nil)
 }
 
 // asyncRequest is FIOASYNC, which sets O_ASYNC as F_SETFL can.

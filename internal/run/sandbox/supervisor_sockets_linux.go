@@ -227,24 +227,24 @@ func (o ownSockets) check(file int) error {
 
 // listen notes a Unix socket that has a file. The kernel names that file only for a
 // socket that was made in this network namespace.
-func (s *supervisor) listen(c *call) error {
+func (s *supervisor) listen(c *call) answer {
 	socket, err := s.descriptor(c)
 	if err != nil {
-		return errProceed
+		return proceed
 	}
 	defer unix.Close(socket)
 	if !isUnix(socket) {
-		return errProceed
+		return proceed
 	}
 	file, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(socket), unixFileRequest, 0)
 	if errno != 0 {
-		return errProceed // An abstract socket has no file.
+		return proceed // An abstract socket has no file.
 	}
 	defer unix.Close(int(file))
 	if err := s.sockets.add(socket, int(file)); err != nil {
-		return err
+		return result(err)
 	}
-	return errProceed
+	return proceed
 }
 
 func isUnix(socket int) bool {

@@ -19,29 +19,29 @@ import (
 const terminalReturned = ^syscall.WaitStatus(0)
 
 // setForeground handles tcsetpgrp, in the stage. Only the wrapper can name its own group.
-func (s *supervisor) setForeground(c *call) error {
+func (s *supervisor) setForeground(c *call) answer {
 	group, err := readInt(c.thread, c.args[2])
 	if err != nil || group != outside {
-		return errProceed
+		return proceed
 	}
 	if session, err := unix.Getsid(int(c.thread)); err != nil || session != outside {
-		return errProceed
+		return proceed
 	}
 	tty, err := s.descriptor(c)
 	if err != nil {
-		return err
+		return result(err)
 	}
 	defer unix.Close(tty)
 	if holder, err := foregroundOf(tty); err != nil || holder == outside {
-		return err
+		return result(err)
 	}
 	control := <-s.wrapper
 	defer func() { s.wrapper <- control }()
 	if err := binary.Write(control, binary.NativeEndian, terminalReturned); err != nil {
-		return err
+		return result(err)
 	}
 	_, err = control.Read(make([]byte, 1))
-	return err
+	return result(err)
 }
 
 // readStatus returns the next stop or end that the stage reports, in the wrapper.

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -27,7 +28,10 @@ type witness struct {
 }
 
 func startWitness() (*witness, error) {
-	w := &witness{cmd: &exec.Cmd{Path: self(), Args: []string{witnessName}, Env: []string{}}, heard: make(chan syscall.Signal, 64)}
+	w := &witness{
+		cmd:   &exec.Cmd{Path: self(), Args: []string{witnessName}, Env: []string{}},
+		heard: make(chan syscall.Signal, 64),
+	}
 	reports, err := w.cmd.StdoutPipe()
 	if err == nil {
 		w.orders, err = w.cmd.StdinPipe()
@@ -40,7 +44,8 @@ func startWitness() (*witness, error) {
 	}
 	go func() {
 		defer close(w.heard)
-		for r := bufio.NewReader(reports); ; {
+		r := bufio.NewReader(reports)
+		for {
 			number, err := r.ReadByte()
 			if err != nil {
 				return
@@ -55,7 +60,7 @@ func startWitness() (*witness, error) {
 }
 
 func (w *witness) stop() {
-	_ = w.cmd.Process.Kill() // it may have gone already
+	_ = w.cmd.Process.Kill() // It may have gone already.
 	_ = w.cmd.Wait()
 }
 
@@ -80,8 +85,9 @@ func (w *witness) catchUp(heardAt map[os.Signal]time.Time) {
 
 // awaitEcho sends the witness an echo, and notes what it reports before that.
 func (w *witness) awaitEcho(heardAt map[os.Signal]time.Time, giveUp time.Time) {
-	_ = w.cmd.Process.Signal(echo) // if it is gone, heard is closed
-	for late := time.After(time.Until(giveUp)); ; {
+	_ = w.cmd.Process.Signal(echo) // If it is gone, heard is closed.
+	late := time.After(time.Until(giveUp))
+	for {
 		select {
 		case s, ok := <-w.heard:
 			if !ok || s == echo {
@@ -94,12 +100,21 @@ func (w *witness) awaitEcho(heardAt map[os.Signal]time.Time, giveUp time.Time) {
 	}
 }
 
+// stateIn returns the letter for the state in a stat file of /proc, or "" if there is no such file.
+func stateIn(statFile string) string {
+	stat, _ := os.ReadFile(statFile)
+	afterName := string(stat[bytes.LastIndexByte(stat, ')')+1:])
+	state, _, _ := strings.Cut(strings.TrimSpace(afterName), " ")
+	return state
+}
+
 // isBusy reports whether a thread is running, or waiting for a processor or a disk.
 func isBusy(statFile string) bool {
-	stat, _ := os.ReadFile(statFile) // A thread that has ended is not busy.
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return bytes.HasPrefix(afterName, []byte(" R")) || bytes.HasPrefix(afterName, []byte(" D"))
+	state := stateIn(statFile)
+	return state == "R" || state == "D"
 }
+
+func stopped(pid int) bool { return stateIn(fmt.Sprintf("/proc/%d/stat", pid)) == "T" }
 
 // wakeWith has the witness continue the wrapper once pid is no longer stopped.
 // Otherwise, continuing only the command would leave its proxy frozen.
@@ -107,12 +122,13 @@ func (w *witness) wakeWith(pid int) { fmt.Fprintln(w.orders, pid) }
 
 // watch is the witness's own side. It ends when the wrapper does.
 func watch() {
-	wrapper, signals := os.Getppid(), make(chan os.Signal, 64)
+	wrapper := os.Getppid()
+	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, append(forwarded, echo)...)
 	signals <- syscall.Signal(0)
 	go func() {
 		for s := range signals {
-			_, _ = os.Stdout.Write([]byte{byte(s.(syscall.Signal))}) // fails only if the wrapper is gone
+			_, _ = os.Stdout.Write([]byte{byte(s.(syscall.Signal))}) // It fails only if the wrapper is gone.
 		}
 	}()
 	for {
@@ -120,8 +136,10 @@ func watch() {
 		if _, err := fmt.Scanln(&pid); err != nil {
 			return
 		}
-		for time.Sleep(100 * time.Millisecond); stopped(pid); {
-			time.Sleep(100 * time.Millisecond)
+		const pause = 100 * time.Millisecond
+		time.Sleep(pause)
+		for stopped(pid) {
+			time.Sleep(pause)
 		}
 		if stopped(wrapper) {
 			_ = syscall.Kill(wrapper, syscall.SIGCONT)
