@@ -46,16 +46,16 @@ func rootsVariables() []rootsVariable {
 	}
 }
 
-// These hide SSL_CERT_FILE only when they name a file.
+// optionalVariables win over SSL_CERT_FILE, but only when they name a file.
 var optionalVariables = []string{
 	"BUNDLE_SSL_CA_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "COMPOSER_CAFILE",
 	"CONDA_SSL_VERIFY", "HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE", "YARN_HTTPS_CA_FILE_PATH",
 }
 
-// These add to a client's own roots.
+// extraVariables add to a client's own roots.
 var extraVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
 
-func (t *truster) addVariables() error {
+func (t *installer) addVariables() error {
 	for _, v := range rootsVariables() {
 		roots := t.getenv(v.name)
 		if roots == "" {
@@ -76,13 +76,13 @@ func (t *truster) addVariables() error {
 	return nil
 }
 
-func (t *truster) set(variable string, sources ...string) error {
+func (t *installer) set(variable string, sources ...string) error {
 	path, err := t.bundle(variable, sources...)
 	t.vars[variable] = path
 	return err
 }
 
-func (t *truster) addPip() error {
+func (t *installer) addPip() error {
 	files := []string{
 		"$PIP_CONFIG_FILE", "$VIRTUAL_ENV/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf",
 		"~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf",
@@ -100,7 +100,7 @@ func (t *truster) addPip() error {
 }
 
 // addNpm sets cafile even if no npmrc has it, since the command may enter a project that does.
-func (t *truster) addNpm() error {
+func (t *installer) addNpm() error {
 	roots := t.npmRoots()
 	if roots == nil && t.system == "" {
 		return nil // Node's built-in roots would be lost.
@@ -115,7 +115,7 @@ func (t *truster) addNpm() error {
 }
 
 // npmRoots returns the file or the certificates that npm's settings give, if any.
-func (t *truster) npmRoots() []string {
+func (t *installer) npmRoots() []string {
 	if file := cmp.Or(t.getenv("npm_config_cafile"), t.getenv("NPM_CONFIG_CAFILE")); file != "" {
 		return []string{file}
 	}
@@ -137,7 +137,7 @@ func (t *truster) npmRoots() []string {
 	return nil
 }
 
-func (t *truster) addWget() error {
+func (t *installer) addWget() error {
 	own := cmp.Or(t.getenv("WGETRC"), t.expand("~/.wgetrc"))
 	roots := t.configured([]string{own, "/etc/wgetrc"}, "cacertificate")
 	bundle, err := t.bundle("wget", cmp.Or(roots, t.system))
@@ -149,7 +149,7 @@ func (t *truster) addWget() error {
 }
 
 // addCurl replaces a curlrc that has cacert, which wins over every variable.
-func (t *truster) addCurl() error {
+func (t *installer) addCurl() error {
 	files := []string{"$CURL_HOME/.curlrc", "$XDG_CONFIG_HOME/curlrc", "~/.curlrc", "~/.config/curlrc"}
 	first := slices.IndexFunc(files, func(file string) bool { return isRegular(t.expand(file)) })
 	if first < 0 {
@@ -169,7 +169,7 @@ func (t *truster) addCurl() error {
 }
 
 // extendSettings writes original and then line to path.
-func (t *truster) extendSettings(original, path, line string) error {
+func (t *installer) extendSettings(original, path, line string) error {
 	var text []byte
 	if !t.Confined {
 		var err error

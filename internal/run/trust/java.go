@@ -24,7 +24,7 @@ var strongerJavaVariables = []string{
 	"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "GRADLE_OPTS",
 }
 
-func (t *truster) addJava() error {
+func (t *installer) addJava() error {
 	if err := t.addJavaStore(javaVariable); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (t *truster) addJava() error {
 }
 
 // addJavaStore appends a store to the options in variable. In Java the last value wins.
-func (t *truster) addJavaStore(variable string) error {
+func (t *installer) addJavaStore(variable string) error {
 	options := t.getenv(variable)
 	roots, err := t.javaRoots(options)
 	if err != nil {
@@ -68,7 +68,7 @@ func (t *truster) addJavaStore(variable string) error {
 }
 
 // javaRoots returns the certificates that Java trusts with these options.
-func (t *truster) javaRoots(options string) ([][]byte, error) {
+func (t *installer) javaRoots(options string) ([][]byte, error) {
 	if named := javaOption(options, storeProperty); named != "" {
 		return readJavaStore(named, javaOption(options, storeProperty+"Password"))
 	}

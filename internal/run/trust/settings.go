@@ -11,10 +11,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 )
 
-const (
-	maxSettingsMiB = 1
-	byteOrderMark  = "\ufeff"
-)
+const maxSettingsMiB = 1
 
 // settingLine fits INI, TOML, npmrc, wgetrc and curlrc files, as far as a path needs.
 var settingLine = regexp.MustCompile(
@@ -33,7 +30,7 @@ func settings(path string, keys ...string) []string {
 	plain := strings.NewReplacer("-", "", "_", "")
 	var values []string
 	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(string(text), byteOrderMark)) {
+	for line := range strings.Lines(string(file.DecodeBytes(text))) {
 		line = strings.TrimSpace(line)
 		if header, ok := strings.CutPrefix(line, "["); ok {
 			name, _, _ := strings.Cut(header, "]")
@@ -49,7 +46,7 @@ func settings(path string, keys ...string) []string {
 }
 
 // configured returns the file of roots that is named by the first of files to name one, or "".
-func (t *truster) configured(files []string, keys ...string) string {
+func (t *installer) configured(files []string, keys ...string) string {
 	for _, file := range files {
 		for _, value := range slices.Backward(settings(t.expand(file), keys...)) {
 			if path := t.expand(value); isRegular(path) {
@@ -61,7 +58,7 @@ func (t *truster) configured(files []string, keys ...string) string {
 }
 
 // expand replaces variables and a leading ~.
-func (t *truster) expand(path string) string {
+func (t *installer) expand(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = "$HOME/" + rest
 	}

@@ -1,5 +1,5 @@
 // Package trust makes the files and variables with which a command's programs trust the
-// CA of its run.
+// CA of its run. Start at [Install]. Each client's settings are in clients.go, and Java's in java.go.
 package trust
 
 import (
@@ -48,8 +48,8 @@ type Options struct {
 	Say safetext.Printer
 }
 
-// A truster writes the files for one command.
-type truster struct {
+// An installer writes the files for one command.
+type installer struct {
 	Options
 	authority *tls.Certificate
 	system    string
@@ -62,7 +62,7 @@ type truster struct {
 // Install writes files, and returns the variables that make clients trust authority
 // along with whatever they trusted before.
 func Install(authority *tls.Certificate, options Options) (map[string]string, error) {
-	t := &truster{
+	t := &installer{
 		Options:   options,
 		authority: authority,
 		system:    systemRoots(options.Env),
@@ -83,11 +83,11 @@ func Install(authority *tls.Certificate, options Options) (map[string]string, er
 	return t.vars, nil
 }
 
-func (t *truster) getenv(name string) string { return t.Env[name] }
+func (t *installer) getenv(name string) string { return t.Env[name] }
 
 // bundle returns a file with the certificates of sources, and then the CA's.
 // client is for messages.
-func (t *truster) bundle(client string, sources ...string) (string, error) {
+func (t *installer) bundle(client string, sources ...string) (string, error) {
 	sources = slices.Compact(slices.DeleteFunc(sources, func(s string) bool { return s == "" }))
 	key := strings.Join(sources, "\x00")
 	if path, written := t.bundles[key]; written {
@@ -109,7 +109,7 @@ func (t *truster) bundle(client string, sources ...string) (string, error) {
 
 // blame returns the setting to mend for a bad source. A client may have taken it from
 // a variable that is not its own.
-func (t *truster) blame(client, source string) string {
+func (t *installer) blame(client, source string) string {
 	shared := []string{client, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"}
 	for _, variable := range shared {
 		if t.getenv(variable) == source {
@@ -121,7 +121,7 @@ func (t *truster) blame(client, source string) string {
 
 // readRoots returns only the certificates of source, which is a file's name or PEM text.
 // A project's settings can name any file, and the command is shown the copy.
-func (t *truster) readRoots(source string) ([]byte, error) {
+func (t *installer) readRoots(source string) ([]byte, error) {
 	if roots, read := t.roots[source]; read {
 		return roots, nil
 	}

@@ -1,9 +1,13 @@
 package trust
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -37,5 +41,19 @@ func TestTrustNeverDropsRootsSilently(t *testing.T) {
 		if err := trust(variable, t.TempDir()); err == nil || !strings.Contains(err.Error(), variable) {
 			t.Errorf("with a folder of roots in %s: %v", variable, err)
 		}
+	}
+}
+
+func TestSettingsReadAlikeInEachEncoding(t *testing.T) {
+	for name, saved := range map[string]encoding.Encoding{
+		"UTF-8":             unicode.UTF8,
+		"UTF-8 with a mark": unicode.UTF8BOM,
+		"UTF-16":            unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	} {
+		text, err := saved.NewEncoder().Bytes([]byte("[global]\r\ncert = /roots.pem\r\n"))
+		assert.Must(t, err)
+		path := filepath.Join(t.TempDir(), "pip.conf")
+		assert.Must(t, os.WriteFile(path, text, 0o600))
+		assert.Equal(t, name, strings.Join(settings(path, "global.cert"), ","), "/roots.pem")
 	}
 }
