@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -20,10 +19,7 @@ type connection struct {
 	id      string
 	port    uint16
 	started time.Time
-
-	// These count the command's bytes before and after they are written to the server.
-	taken     atomic.Int64
-	delivered atomic.Int64
+	up      relay.Counter // counts the command's bytes
 }
 
 func newConnection(cfg Config, client *net.TCPConn) *connection {
@@ -44,31 +40,31 @@ func (c *connection) serve(ctx context.Context) {
 		c.refuse(auditFailure(err))
 		return
 	}
-	origin, err := origin.DialLoopback(ctx, c.port)
+	server, err := origin.DialLoopback(ctx, c.port)
 	if err != nil {
 		c.refuse(err)
 		return
 	}
 	allowed := c.record(audit.HostPort)
-	allowed.Pinned = origin.Addr
+	allowed.Pinned = server.Addr
 	allowed.Decide(nil)
 	if err := c.cfg.Log.Commit(allowed); err != nil {
-		origin.Conn.Close()
+		server.Conn.Close()
 		c.refuse(auditFailure(err))
 		return
 	}
-	c.cfg.Log.Note(c.relay(ctx, origin.Conn))
+	c.cfg.Log.Note(c.relay(ctx, server.Conn))
 }
 
 // relay copies bytes until both ends are done, and returns the close record.
-func (c *connection) relay(ctx context.Context, origin net.Conn) *audit.Record {
-	var down atomic.Int64
+func (c *connection) relay(ctx context.Context, server net.Conn) *audit.Record {
+	var down relay.Counter
 	finished := make(chan struct{})
 	cut := relay.Start(relay.Tunnel{
 		Client:   c.client,
-		Origin:   origin,
-		Up:       relay.Direction{Count: &c.delivered, Limit: c},
-		Down:     relay.Direction{Count: &down},
+		Origin:   server,
+		Up:       relay.Direction{Counter: &c.up},
+		Down:     relay.Direction{Counter: &down},
 		Finished: func() { close(finished) },
 	}, nil, nil)
 	stopWatching := context.AfterFunc(ctx, cut)
@@ -79,21 +75,10 @@ func (c *connection) relay(ctx context.Context, origin net.Conn) *audit.Record {
 	if wasCut {
 		closed.Reason = policy.Shutdown
 	}
-	closed.BytesUp = c.delivered.Load()
+	closed.BytesUp = c.up.Load()
 	closed.BytesDown = down.Load()
 	closed.DurationMS = time.Since(c.started).Milliseconds()
 	return closed
-}
-
-// CountUpload implements [relay.Limit]. A host port has no limit.
-func (c *connection) CountUpload(n int) bool {
-	c.taken.Add(int64(n))
-	return true
-}
-
-// holdsUpload reports whether the command has sent bytes that are still to be passed on.
-func (c *connection) holdsUpload() bool {
-	return c.taken.Load() > c.delivered.Load() || relay.HasUnread(c.client)
 }
 
 // refuse resets the connection, since a plain close would look like an empty answer.

@@ -134,7 +134,7 @@ func (s *Server) Uploading() []string {
 	defer s.mu.Unlock()
 	var targets []string
 	for c := range s.open {
-		if c.holdsUpload() {
+		if c.up.HasPending(c.client) {
 			targets = append(targets, fmt.Sprintf("localhost:%d", c.port))
 		}
 	}
