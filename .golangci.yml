@@ -22,13 +22,15 @@ linters:
       rules:
         standalone:
           list-mode: lax
-          files: ["**/proxy/internal/{relay,httpconn,hello,budget}/*.go", "**/internal/protocol/*.go", "!$test"]
+          files: ["**/proxy/internal/{relay,httpconn,hello,budget}/*.go", "!$test"]
+          allow:
+            - github.com/fetchgate/fetchgate/proxy/internal/relay
           deny: &ours
             - pkg: github.com/fetchgate/fetchgate
               desc: imports point one way, as CONTRIBUTING.md shows
         plumbing:
           list-mode: lax
-          files: ["**/internal/{file,text}/**.go", "**/policy/*.go", "!$test"]
+          files: ["**/internal/{file,protocol,text}/**.go", "**/policy/*.go", "!$test"]
           allow:
             - github.com/fetchgate/fetchgate/internal/file
             - github.com/fetchgate/fetchgate/internal/text

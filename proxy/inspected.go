@@ -49,7 +49,7 @@ func (t *tunnel) inspect(received []byte) {
 		return // The tunnel's close record has the cause.
 	}
 	// A host with links is always reached over HTTP/1.1, as its fetches are.
-	if httpconn.IsHTTP2(conn) && !t.flow.Admitted().AnyLinks() {
+	if httpconn.IsHTTP2(conn) && !t.flow.Admitted().AnyEntryHasLinks() {
 		pool.OfferHTTP2()
 	}
 	server.http.ServeTunnel(conn, &inspection{server: server, tunnel: t.flow, pool: pool})

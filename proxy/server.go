@@ -133,7 +133,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 		Hint:    cfg.DialHint,
 	}
 	// Idle connections to origins may take half of the sockets that tunnels leave free.
-	s.dialer.KeepLeftOver(s.ctx, min(descriptors.Sockets()/20, origin.MaxLeftOver))
+	s.dialer.CacheIdleConns(s.ctx, descriptors.Sockets()/20)
 	s.http = httpconn.NewServer(cfg.HeaderTimeout, cfg.ErrorLog)
 	s.hijacker = newHijacker(cfg.ErrorLog)
 	return s

@@ -159,8 +159,8 @@ func (t *tunnel) relay(checked, unchecked []byte) {
 		Poller: t.client.server.poller,
 		Client: t.client.Socket,
 		Origin: t.origin.Conn,
-		Up:     relay.Direction{Count: &t.flow.Up, Screen: screenUp, Limit: t.flow},
-		Down:   relay.Direction{Count: &t.flow.Down, Screen: screenDown, Ended: guard.ServerGone},
+		Up:     relay.Direction{Counter: &t.flow.Up, Screen: screenUp, Limit: t.flow},
+		Down:   relay.Direction{Counter: &t.flow.Down, Screen: screenDown, Ended: guard.ServerGone},
 		Finished: func() {
 			t.client.conn.Close()
 			t.flow.Close(flow.Outcome{})

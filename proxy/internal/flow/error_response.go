@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
@@ -60,7 +59,7 @@ func newErrorResponse(id string, target policy.Target, err error) ErrorResponse 
 	}
 	// The formats say that permission is lacking. They would also tell a client that has
 	// not logged in what the policy holds.
-	api := protocol.Named(refusal.API)
+	api := refusal.Protocol
 	if api != nil && api.ErrorBody != nil && onlyRequest {
 		e.body = string(api.ErrorBody(strings.TrimSpace(e.body)))
 		e.add("Content-Type", "application/json")

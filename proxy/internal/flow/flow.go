@@ -19,6 +19,7 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/login"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 // A Client is one TCP connection to the proxy, which may carry several flows.
@@ -35,7 +36,7 @@ type Client struct {
 // counts are safe for concurrent use at all times.
 type Flow struct {
 	// Up and Down count the bytes from and to the client.
-	Up, Down atomic.Int64
+	Up, Down relay.Counter
 
 	table   *Table
 	id      string
@@ -157,7 +158,7 @@ func (f *Flow) Allow() error {
 	}
 	record := f.decisionRecord(nil)
 	if err := f.table.Log.Commit(record); err != nil {
-		return auditFailure(err)
+		return AuditFailure(err)
 	}
 	f.table.Observe(record)
 	f.setState(open)
@@ -196,7 +197,7 @@ func (f *Flow) ErrorResponse(err error) ErrorResponse {
 // gh show only errors in their protocol's format.
 func (f *Flow) withClientAPI(err error) error {
 	refusal, refused := errors.AsType[*policy.Refusal](err)
-	if f.request == nil || !refused || refusal.Response != (policy.Response{}) || refusal.API != "" {
+	if f.request == nil || !refused || refusal.Response != (policy.Response{}) || refusal.Protocol != nil {
 		return err
 	}
 	// The verdict would not do, as a leak is refused before there is one.
@@ -205,7 +206,7 @@ func (f *Flow) withClientAPI(err error) error {
 		return err
 	}
 	named := *refusal
-	named.API = admitted.ClientAPI()
+	named.Protocol = admitted.ClientProtocol()
 	return &named
 }
 

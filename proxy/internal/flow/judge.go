@@ -72,7 +72,7 @@ func (f *Flow) PermitContent(content policy.Content) (err error) {
 // MayResolveEarly is false while the name may be one that the client has made up. Such a
 // name stays away from DNS until the filters have passed a request for it.
 func (f *Flow) MayResolveEarly() bool {
-	return f.IsResolved() || !f.verdict.Admitted.OnlyLinks()
+	return f.IsResolved() || !f.verdict.Admitted.AllEntriesHaveLinks()
 }
 
 // IsResolved reports whether the target's name has been looked up.
@@ -121,9 +121,9 @@ func (f *Flow) judgeAgain(rules *Rules) (policy.Verdict, error) {
 	}
 	// What has passed unread cannot be made to meet rules that need it read.
 	nowInspected := f.opaque && verdict.Pinned.Inspected()
-	nowGuarded := f.request != nil && verdict.Admitted.Guarded() && !f.verdict.Admitted.Guarded()
-	nowMasked := f.request != nil && verdict.Admitted.Masked() && !f.verdict.Admitted.Masked()
-	if nowInspected || nowGuarded || nowMasked {
+	gainedOwnSecret := f.request != nil && verdict.Admitted.HasOwnSecret() && !f.verdict.Admitted.HasOwnSecret()
+	gainedAnySecret := f.request != nil && verdict.Admitted.HasAnySecret() && !f.verdict.Admitted.HasAnySecret()
+	if nowInspected || gainedOwnSecret || gainedAnySecret {
 		return verdict, &policy.Refusal{Reason: policy.Revoked}
 	}
 	return verdict, nil

@@ -34,7 +34,7 @@ func (f *Flow) firstAnswer() []netip.Addr {
 func (f *Flow) lookUp(ctx context.Context) ([]netip.Addr, error) {
 	// A DNS query can carry data too, so none is sent while nothing can be logged.
 	if err := f.table.Log.Err(); err != nil {
-		return nil, auditFailure(err)
+		return nil, AuditFailure(err)
 	}
 	admitted := f.verdict.Admitted
 	if admitted.DialMode() == policy.ByName {

@@ -102,6 +102,7 @@ func ClientClosed(awaited string, err error) error {
 	return &policy.Refusal{Reason: policy.ClientClosed, Detail: detail}
 }
 
-func auditFailure(err error) error {
+// AuditFailure returns the refusal for a log that cannot be written.
+func AuditFailure(err error) error {
 	return &policy.Refusal{Reason: policy.AuditFailure, Detail: err.Error()}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/login"
 	"github.com/fetchgate/fetchgate/proxy/internal/quota"
-	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 // Rules are a policy with the logins of its roles. They do not change.
@@ -167,15 +166,9 @@ func (t *Totals) addBytes(f *Flow) {
 func (t *Table) Uploading() []string {
 	var targets []string
 	for _, f := range t.all() {
-		if f.event == audit.Connect && f.IsOpen() && f.holdsUpload() {
+		if f.event == audit.Connect && f.IsOpen() && f.Up.HasPending(f.client.Socket) {
 			targets = append(targets, f.target.Authority())
 		}
 	}
 	return targets
-}
-
-func (f *Flow) holdsUpload() bool {
-	// A relay counts bytes against the limit before it writes them, and in Up afterwards.
-	isWriting := f.opaque && f.client.uploaded.Load() > f.Up.Load()
-	return isWriting || relay.HasUnread(f.client.Socket)
 }
