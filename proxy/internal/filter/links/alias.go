@@ -2,9 +2,8 @@ package links
 
 import (
 	"slices"
-	"strings"
-	"unicode/utf8"
 
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links/extract"
 )
@@ -37,7 +36,7 @@ func aliasesOf(found extract.Found, addresses ...weburl.URL) []alias {
 					return aliases
 				}
 				// A model writes a query in UTF-8, and a browser in the page's character set.
-				if base == found.Base && isASCII(reference) {
+				if base == found.Base && safetext.IsASCII(reference) {
 					continue
 				}
 				if mistaken, ok := base.Resolve(reference); ok && mistaken != l.URL {
@@ -47,10 +46,6 @@ func aliasesOf(found extract.Found, addresses ...weburl.URL) []alias {
 		}
 	}
 	return aliases
-}
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 func (m *memory) learnAliases(aliases []alias) {

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A characterSet is the Encoding Standard's name of one, or "" if it is not known.
@@ -21,7 +25,6 @@ const (
 	utf16BE    characterSet = "utf-16be"
 	defaultSet characterSet = "windows-1252"
 
-	byteOrderMark   = "\uFEFF"
 	maxDecodedBytes = 16 << 20
 
 	// Browsers look for a declaration in the first bytes. They start again if they meet a
@@ -37,25 +40,42 @@ func lookUp(label []byte) characterSet {
 
 func (s characterSet) isUTF16() bool { return s == utf16LE || s == utf16BE }
 
-// characterSetsOf returns the set in which a browser would read a page. If the bytes belie
-// that, it also returns the one in which a feed reader or an agent would.
-func characterSetsOf(body []byte, contentType string) []characterSet {
-	if marked := markedSet(body); marked != "" {
-		return []characterSet{marked}
+// readingsOf yields a page in UTF-8, once for each character set that it may be written in.
+func readingsOf(page Page) iter.Seq2[characterSet, Page] {
+	return func(yield func(characterSet, Page) bool) {
+		if marked := markedSet(page.Body); marked != "" {
+			yield(marked, marked.decode(page))
+			return
+		}
+		isUTF8 := utf8.Valid(page.Body)
+		for _, set := range likelySets(page, isUTF8 || isMostlyUTF8(page.Body)) {
+			decoded := page
+			if set != utf8Set || !isUTF8 {
+				decoded = set.decode(page)
+			}
+			if !yield(set, decoded) {
+				return
+			}
+		}
 	}
-	fitsUTF8 := isMostlyUTF8(body)
+}
+
+// likelySets returns the set in which a browser would read a page. If the bytes contradict
+// that, the one in which a feed reader or an agent would read it comes first.
+func likelySets(page Page, fitsUTF8 bool) []characterSet {
+	body := page.Body
 	limit := declarationBytes
 	if !fitsUTF8 {
 		limit = lateDeclarationBytes
 	}
 	own := ownSet(body[:min(len(body), limit)])
-	declared := cmp.Or(setInContentType([]byte(contentType)), own)
+	declared := cmp.Or(setInContentType([]byte(contentTypeOf(page.Header))), own)
 
 	var likely characterSet
 	switch {
 	case declared.isUTF16():
 		likely = declared
-	case declared != "" && declared != utf8Set && (!fitsUTF8 || isASCII(body)):
+	case declared != "" && declared != utf8Set && (!fitsUTF8 || safetext.IsASCII(body)):
 		likely = declared
 	case fitsUTF8:
 		likely = utf8Set
@@ -72,7 +92,7 @@ func characterSetsOf(body []byte, contentType string) []characterSet {
 
 // markedSet goes by a byte order mark, or by how UTF-16 spells the "<" that starts a page.
 func markedSet(body []byte) characterSet {
-	const longestMark = len(byteOrderMark)
+	const longestMark = 3
 	_, name, isMarked := charset.DetermineEncoding(body[:min(len(body), longestMark)], "")
 	switch {
 	case isMarked:
@@ -87,28 +107,17 @@ func markedSet(body []byte) characterSet {
 
 // isMostlyUTF8 allows for as many stray bytes as there are characters outside ASCII.
 func isMostlyUTF8(body []byte) bool {
-	if utf8.Valid(body) {
-		return true
-	}
 	var valid, invalid int
-	for i := 0; i < len(body); {
-		if body[i] < utf8.RuneSelf {
-			i++
-			continue
-		}
-		_, size := utf8.DecodeRune(body[i:])
-		if size == 1 {
-			invalid++
-		} else {
+	for len(body) > 0 {
+		character, size := utf8.DecodeRune(body)
+		if size > 1 {
 			valid++
+		} else if character == utf8.RuneError {
+			invalid++
 		}
-		i += size
+		body = body[size:]
 	}
 	return valid >= invalid
-}
-
-func isASCII(text []byte) bool {
-	return !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
 }
 
 var (
@@ -126,7 +135,8 @@ func setAt(pattern *regexp.Regexp, text []byte) characterSet {
 	return ""
 }
 
-// ownSet returns what a meta element or an XML declaration says.
+// ownSet returns what a meta element or an XML declaration says. [charset.DetermineEncoding]
+// reads no XML declaration, stops after 1 KiB, and does not tell a declaration from its guess.
 func ownSet(head []byte) characterSet {
 	set := cmp.Or(setInMeta(head), setAt(xmlEncoding, head))
 	if set.isUTF16() {
@@ -139,7 +149,7 @@ func setInMeta(head []byte) characterSet {
 	t := newTokens(head)
 	t.allowsCDATA = true // A page that a feed quotes does not speak for the feed.
 	for t.next() {
-		if !t.isStartTag() || string(t.name) != "meta" {
+		if !t.isStartTag() || string(t.name()) != "meta" {
 			continue
 		}
 		var named, inContent characterSet
@@ -161,18 +171,19 @@ func setInMeta(head []byte) characterSet {
 	return ""
 }
 
-// decode returns a page in UTF-8, without a byte order mark. It may share its bytes.
+// decode returns a page in UTF-8, without a byte order mark.
 func (s characterSet) decode(page Page) Page {
-	if s != utf8Set || !utf8.Valid(page.Body) {
-		const mostGrowth = 3
-		text := make([]byte, min(mostGrowth*len(page.Body), maxDecodedBytes))
+	const mostGrowth = 3
+	var decoder transform.Transformer = unicode.UTF8BOM.NewDecoder()
+	if s != utf8Set {
 		encoding, _ := charset.Lookup(string(s))
-		// A decoder replaces what is invalid, so it fails only if the text does not fit.
-		length, _, err := encoding.NewDecoder().Transform(text, page.Body, true)
-		page.Body = text[:length]
-		page.IsCut = page.IsCut || err != nil
+		decoder = unicode.BOMOverride(encoding.NewDecoder())
 	}
-	page.Body = bytes.TrimPrefix(page.Body, []byte(byteOrderMark))
+	text := make([]byte, min(mostGrowth*len(page.Body), maxDecodedBytes))
+	// A decoder replaces what is invalid, so it fails only if the text does not fit.
+	length, _, err := decoder.Transform(text, page.Body, true)
+	page.Body = text[:length]
+	page.IsCut = page.IsCut || err != nil
 	return page
 }
 
@@ -187,7 +198,7 @@ func (s characterSet) encodeQuery(reference string) string {
 	}
 	sent, _, _ := strings.Cut(reference, "#")
 	path, query, _ := strings.Cut(sent, "?")
-	if isASCII([]byte(query)) {
+	if safetext.IsASCII(query) {
 		return reference
 	}
 	encoding, _ := charset.Lookup(string(s))

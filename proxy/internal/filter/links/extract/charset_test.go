@@ -30,6 +30,8 @@ func encode(t *testing.T, set, text string) string {
 }
 
 const (
+	byteOrderMark = "\uFEFF"
+
 	cafe         = `<a href="/é?é">`
 	cafeInLatin1 = "/%C3%A9?%E9"
 	cafeInUTF8   = "/%C3%A9?%C3%A9"

@@ -37,7 +37,7 @@ type candidate struct {
 // A collector gathers candidates. They are resolved at the end, since a base element
 // also applies to the links before it.
 type collector struct {
-	scope      *scope // of what is added next
+	scope      *scope // It applies to what is added next.
 	candidates []candidate
 	refresh    *candidate
 	// These count the work so far, including that which has added nothing.
@@ -80,7 +80,7 @@ func (c *collector) resolve() Found {
 		found.Refresh, _ = c.refresh.scope.resolve(c.refresh.reference) // It is zero if invalid.
 	}
 	found.Links = make([]Link, 0, min(len(c.candidates), MaxLinks))
-	places := make(map[weburl.Key]int, cap(found.Links))
+	indexes := make(map[weburl.Key]int, cap(found.Links))
 	// A short link can be as long as the base once it is resolved.
 	resolvedBytes := 0
 	for _, written := range c.candidates {
@@ -93,13 +93,13 @@ func (c *collector) resolve() Found {
 			continue
 		}
 		key := url.Key()
-		place, isKnown := places[key]
+		index, isKnown := indexes[key]
 		if !isKnown {
-			place = len(found.Links)
-			places[key] = place
+			index = len(found.Links)
+			indexes[key] = index
 			found.Links = append(found.Links, Link{URL: url, Key: key})
 		}
-		found.Links[place].addReference(written.reference)
+		found.Links[index].addReference(written.reference)
 	}
 	return found
 }

@@ -1,4 +1,8 @@
 // Package extract finds the links of a page, in bounded time and memory.
+//
+// Start at [Read]. It decides the page's format (format.go) and character set (charset.go).
+// The scanner for that format (html.go, feed.go, json.go or text.go) then hands each link to
+// a collector (collector.go), which resolves them and keeps to the limits.
 package extract
 
 import (
@@ -49,8 +53,7 @@ func Read(page Page) Found {
 	c := &collector{scope: &scope{base: page.URL}}
 	c.scanHeader(page.Header)
 
-	contentType := contentTypeOf(page.Header)
-	declared := declaredFormat(contentType)
+	declared := declaredFormat(contentTypeOf(page.Header))
 	if declared != formatNone {
 		page = unpack(page, declared)
 	}
@@ -60,8 +63,7 @@ func Read(page Page) Found {
 	if declared == formatNone {
 		return c.resolve()
 	}
-	for _, set := range characterSetsOf(page.Body, contentType) {
-		decoded := set.decode(page)
+	for set, decoded := range readingsOf(page) {
 		text := decoded.Body
 		if decoded.IsCut {
 			// The last word may be half of a URL.

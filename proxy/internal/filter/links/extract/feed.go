@@ -18,14 +18,14 @@ type xmlScanner struct {
 	inLink   bool // The text of the current element is a link.
 	linkText []byte
 
-	itemStart int        // It is the place of the current item's first candidate.
+	itemStart int        // It is the index of the current item's first candidate.
 	itemLink  *candidate // It leads to the current item's own page.
 }
 
 // An openBase is an open element that has an xml:base.
 type openBase struct {
 	name     string
-	namesake int // It counts the open elements inside that have the same name.
+	sameName int // It counts the open elements inside that have the same name.
 	outer    *scope
 }
 
@@ -50,11 +50,11 @@ func (c *collector) scanXML(text []byte) {
 
 func (s *xmlScanner) startTag() {
 	s.endLink()
-	switch string(localName(s.name)) {
+	switch string(localName(s.name())) {
 	case "link", "loc", "uri", "url":
 		s.inLink = true
 	case "comments":
-		s.inLink = string(s.name) == "comments" // With a prefix, it is their number.
+		s.inLink = string(s.name()) == "comments" // With a prefix, it is their number.
 	case "item", "entry":
 		s.itemStart = len(s.candidates)
 		s.itemLink = nil
@@ -79,7 +79,7 @@ func (s *xmlScanner) startTag() {
 		s.candidates[i].scope = s.scope
 	}
 	if isAlternate {
-		s.noteItemLink(first)
+		s.keepItemLink(first)
 	}
 }
 
@@ -94,17 +94,17 @@ func isLinkAttribute(name, value []byte) bool {
 func (s *xmlScanner) openElement(base []byte) {
 	if len(base) > 0 {
 		s.charge(len(base) + len(s.scope.base))
-		s.bases = append(s.bases, openBase{name: string(s.name), outer: s.scope})
+		s.bases = append(s.bases, openBase{name: string(s.name()), outer: s.scope})
 		s.scope = &scope{base: s.scope.baseAt(base)}
 	} else if open := s.baseNamedLikeTag(); open != nil {
-		open.namesake++
+		open.sameName++
 	}
 }
 
 // baseNamedLikeTag returns the innermost base if its element has the current tag's name.
 // Other tags are not counted, since a feed may hold HTML that is never closed.
 func (s *xmlScanner) baseNamedLikeTag() *openBase {
-	if last := len(s.bases) - 1; last >= 0 && s.bases[last].name == string(s.name) {
+	if last := len(s.bases) - 1; last >= 0 && s.bases[last].name == string(s.name()) {
 		return &s.bases[last]
 	}
 	return nil
@@ -113,14 +113,14 @@ func (s *xmlScanner) baseNamedLikeTag() *openBase {
 func (s *xmlScanner) endTag() {
 	first := len(s.candidates)
 	s.endLink()
-	s.noteItemLink(first)
-	if name := string(localName(s.name)); name == "item" || name == "entry" {
+	s.keepItemLink(first)
+	if name := string(localName(s.name())); name == "item" || name == "entry" {
 		s.endItem()
 	}
 	switch open := s.baseNamedLikeTag(); {
 	case open == nil:
-	case open.namesake > 0:
-		open.namesake--
+	case open.sameName > 0:
+		open.sameName--
 	default:
 		s.scope = open.outer
 		s.bases = s.bases[:len(s.bases)-1]
@@ -135,10 +135,10 @@ func (s *xmlScanner) endLink() {
 	s.linkText = s.linkText[:0]
 }
 
-// noteItemLink keeps the candidate at that place, if it is from the item's first link element.
-func (s *xmlScanner) noteItemLink(place int) {
-	if s.itemLink == nil && place < len(s.candidates) && string(localName(s.name)) == "link" {
-		s.itemLink = new(s.candidates[place])
+// keepItemLink keeps the candidate at that index, if it is from the item's first link element.
+func (s *xmlScanner) keepItemLink(index int) {
+	if s.itemLink == nil && index < len(s.candidates) && string(localName(s.name())) == "link" {
+		s.itemLink = new(s.candidates[index])
 	}
 }
 
@@ -167,12 +167,12 @@ func (s *xmlScanner) endItem() {
 
 // takeText reads an element's text, which may be a URL, prose or escaped HTML.
 func (s *xmlScanner) takeText() {
-	if s.inLink && len(s.raw)+len(s.linkText) <= 2*weburl.MaxBytes {
+	if s.inLink && len(s.raw())+len(s.linkText) <= 2*weburl.MaxBytes {
 		s.linkText = append(s.linkText, s.text()...)
 		return
 	}
 	s.inLink = false
-	if bytes.IndexByte(s.raw, ':') < 0 && bytes.IndexByte(s.raw, '=') < 0 {
+	if bytes.IndexByte(s.raw(), ':') < 0 && bytes.IndexByte(s.raw(), '=') < 0 {
 		return
 	}
 	text := bytes.TrimSpace(s.text())

@@ -100,9 +100,9 @@ func actualFormat(declared format, text []byte) format {
 func rootOf(text []byte) string {
 	for t := newTokens(text); t.next(); {
 		if t.isStartTag() {
-			return string(localName(t.name))
+			return string(localName(t.name()))
 		}
-		if t.kind == html.TextToken && len(bytes.TrimSpace(t.raw)) > 0 {
+		if t.kind == html.TextToken && len(bytes.TrimSpace(t.raw())) > 0 {
 			break
 		}
 	}
@@ -133,7 +133,7 @@ func unpack(page Page, declared format) Page {
 	}
 	// Damage is reported again by the second read.
 	head, _ := io.ReadAll(io.LimitReader(file, sniffBytes))
-	root := rootOf(bytes.TrimPrefix(head, []byte(byteOrderMark)))
+	root := rootOf(utf8Set.decode(Page{Body: head}).Body)
 	if declared == formatUnknown && !slices.Contains(feedRoots, root) {
 		return page
 	}

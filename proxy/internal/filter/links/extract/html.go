@@ -13,10 +13,10 @@ import (
 type htmlScanner struct {
 	*collector
 	*tokens
-	markup   *scope // of the links in tags
+	markup   *scope // It applies to the links in tags.
 	isInline bool   // The document is the srcdoc of a frame.
 	hasBase  bool
-	inScript bool // or in a style sheet
+	inScript bool // The current text is a script or a style sheet.
 	// These count the open elements. svg and math are foreign.
 	foreign   int
 	templates int
@@ -38,9 +38,8 @@ func (s *htmlScanner) scanTokens(isXHTML bool) {
 		case s.isStartTag():
 			s.startTag()
 		case s.kind == html.EndTagToken:
-			s.inScript = false
-			s.count(-1)
-		case s.kind == html.TextToken && !s.inScript && mayHaveBareURL(s.raw):
+			s.endTag()
+		case s.kind == html.TextToken && !s.inScript && mayHaveBareURL(s.raw()):
 			s.scanBareURLs(s.text())
 		}
 		s.allowsCDATA = isXHTML || s.foreign > 0
@@ -54,7 +53,7 @@ func mayHaveBareURL(raw []byte) bool {
 }
 
 func (s *htmlScanner) startTag() {
-	switch string(s.name) {
+	switch string(s.name()) {
 	case "a", "area", "link":
 		s.takeLink("href")
 	case "iframe":
@@ -77,8 +76,16 @@ func (s *htmlScanner) startTag() {
 	}
 }
 
+func (s *htmlScanner) endTag() {
+	s.inScript = false
+	if s.foreign > 0 || s.templates > 0 {
+		s.count(-1)
+	}
+}
+
+// count notes that the current tag opens or closes an element.
 func (s *htmlScanner) count(change int) {
-	switch string(s.name) {
+	switch string(s.name()) {
 	case "svg", "math":
 		s.foreign = max(0, s.foreign+change)
 	case "template":

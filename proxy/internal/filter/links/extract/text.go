@@ -189,7 +189,7 @@ func schemeBefore(text []byte, at int) (start int, found bool) {
 	return 0, false
 }
 
-// A byteSet is built once, unlike the set of bytes.IndexAny.
+// A byteSet is a set of bytes that is built once, whereas [bytes.IndexAny] builds one at each call.
 type byteSet [256]bool
 
 func setOf(members string) *byteSet {
@@ -209,7 +209,7 @@ func blanksAnd(others string) *byteSet {
 	return set
 }
 
-// find returns the place of the first member from i on, or the length of text.
+// find returns the index of the first member from i on, or the length of text.
 func (s *byteSet) find(text []byte, i int) int {
 	for i < len(text) && !s[text[i]] {
 		i++
@@ -217,7 +217,7 @@ func (s *byteSet) find(text []byte, i int) int {
 	return i
 }
 
-// skip returns the place of the first other byte from i on, or the length of text.
+// skip returns the index of the first other byte from i on, or the length of text.
 func (s *byteSet) skip(text []byte, i int) int {
 	for i < len(text) && s[text[i]] {
 		i++

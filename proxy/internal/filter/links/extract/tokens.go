@@ -22,67 +22,85 @@ const (
 // tokens reads HTML or XML through the tokenizer of x/net/html, in linear time. That also
 // suits feeds, many of which have errors at which encoding/xml would stop.
 type tokens struct {
+	page      []byte
 	tokenizer *html.Tokenizer
 	isSpent   bool // The next token needs a new tokenizer.
-	rest      []byte
-	parent    []byte // It names the element whose first text comes next, if any.
 	// allowsCDATA says that a CDATA section is text, as in XML, and not a comment.
 	allowsCDATA bool
 	// markupFollows says that a script's or title's start tag is like any other. It holds
 	// for the current token only.
 	markupFollows bool
 
-	kind html.TokenType
-	raw  []byte // It is the token as written, and part of the page.
-	name []byte // It is a tag's name in lower case, and empty for other tokens.
+	kind       html.TokenType
+	start, end int // These are the current token's offsets in the page.
+
+	lastName     []byte // It is the latest name that the tokenizer was asked for.
+	hasName      bool   // lastName is that of the current token.
+	followsStart bool   // Only text has come since the start tag that lastName names.
 }
 
-func newTokens(text []byte) *tokens { return &tokens{rest: text, isSpent: true} }
+func newTokens(page []byte) *tokens { return &tokens{page: page, isSpent: true} }
 
 // next moves on to the next token, and reports whether there is one.
 func (t *tokens) next() bool {
 	if t.kind != html.TextToken {
-		t.parent = nil
-	}
-	if t.kind == html.StartTagToken && !t.markupFollows {
-		t.parent = t.name
+		t.followsStart = t.kind == html.StartTagToken && !t.markupFollows
 	}
 	if t.isSpent {
 		t.restart()
 	}
-	if t.parent == nil {
+	if !t.followsStart {
 		t.tokenizer.NextIsNotRawText()
 	}
 	t.markupFollows = false
 	t.tokenizer.AllowCDATA(t.allowsCDATA)
 
 	t.kind = t.tokenizer.Next()
-	t.name, _ = t.tokenizer.TagName()
-	t.raw = t.rest[:len(t.tokenizer.Raw())]
+	length := len(t.tokenizer.Raw())
+	t.start = t.end
+	t.end += length
+	t.hasName = false
+	if t.isStartTag() {
+		t.lastName, _ = t.tokenizer.TagName()
+		t.hasName = true
+	}
 	// Text that reaches the limit comes as a token, and the error only after it.
-	isTooLong := len(t.raw) >= maxTokenBytes || errors.Is(t.tokenizer.Err(), html.ErrBufferExceeded)
-	t.isSpent = isTooLong || len(t.name) > 0 && len(t.raw) > longTagBytes
+	isTooLong := length >= maxTokenBytes ||
+		t.kind == html.ErrorToken && errors.Is(t.tokenizer.Err(), html.ErrBufferExceeded)
+	t.isSpent = isTooLong || t.isStartTag() && length > longTagBytes
 	if isTooLong {
 		// Going on from a word's start splits no URL and no end tag.
-		if end := bytes.LastIndexAny(t.raw, " \n<"); end > len(t.raw)/2 {
-			t.raw = t.raw[:end]
+		if cut := bytes.LastIndexAny(t.raw(), " \n<"); cut > length/2 {
+			t.end = t.start + cut
 		}
 	}
-	t.rest = t.rest[len(t.raw):]
 	return t.kind != html.ErrorToken || isTooLong
 }
 
-// restart makes a new tokenizer, and repeats the parent's tag to it, so that the rest of
-// a script is still read as one.
+// restart makes a new tokenizer. It repeats the open element's tag to that, so that the
+// rest of a script is still read as one.
 func (t *tokens) restart() {
-	var source io.Reader = bytes.NewReader(t.rest)
-	if t.parent == nil {
-		t.tokenizer = html.NewTokenizer(source)
-	} else {
-		t.tokenizer = html.NewTokenizer(io.MultiReader(strings.NewReader("<"+string(t.parent)+">"), source))
+	rest := bytes.NewReader(t.page[t.end:])
+	if t.followsStart {
+		t.tokenizer = html.NewTokenizer(io.MultiReader(strings.NewReader("<"+string(t.lastName)+">"), rest))
 		t.tokenizer.Next()
+	} else {
+		t.tokenizer = html.NewTokenizer(rest)
 	}
 	t.tokenizer.SetMaxBuf(maxTokenBytes)
+}
+
+// raw returns the current token as it is written. It is part of the page.
+func (t *tokens) raw() []byte { return t.page[t.start:t.end] }
+
+// name returns the current tag's name in lower case. The tokenizer allocates each name, so
+// an end tag's is only read when it is needed.
+func (t *tokens) name() []byte {
+	if !t.hasName {
+		t.lastName, _ = t.tokenizer.TagName()
+		t.hasName = true
+	}
+	return t.lastName
 }
 
 func (t *tokens) isStartTag() bool {
@@ -103,10 +121,10 @@ func (t *tokens) attributes() iter.Seq2[[]byte, []byte] {
 
 // text decodes a text token. The tokenizer's own method would spoil a URL's "&copy=1".
 func (t *tokens) text() []byte {
-	if section, isCDATA := bytes.CutPrefix(t.raw, []byte("<![CDATA[")); isCDATA {
+	if section, isCDATA := bytes.CutPrefix(t.raw(), []byte("<![CDATA[")); isCDATA {
 		return bytes.TrimSuffix(section, []byte("]]>"))
 	}
-	return unescapeEntities(t.raw)
+	return unescapeEntities(t.raw())
 }
 
 func localName(name []byte) []byte { return name[bytes.IndexByte(name, ':')+1:] }
