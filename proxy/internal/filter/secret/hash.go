@@ -31,17 +31,18 @@ func hashes(text []byte, length int) iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
 		base := hashBase
 		hash := uint64(0)
-		firstFactor := uint64(1)
+		leavingFactor := base
 		for _, b := range text[:length-1] {
 			hash = hash*base + byteWeights[b]
-			firstFactor *= base
+			leavingFactor *= base
 		}
+		leaving := uint64(0)
 		for start, last := range text[length-1:] {
-			hash = hash*base + byteWeights[last]
+			hash = hash*base + (byteWeights[last] - leaving)
 			if !yield(start, hash) {
 				return
 			}
-			hash -= byteWeights[text[start]] * firstFactor
+			leaving = byteWeights[text[start]] * leavingFactor
 		}
 	}
 }
