@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func benchmarkScrubbing(b *testing.B, e *echoes, unit string) {
+func benchmarkScrubbing(b *testing.B, e *knownValues, unit string) {
 	b.Helper()
 	text := strings.Repeat(unit, 1<<20/len(unit))
 	buf := make([]byte, 16<<10)

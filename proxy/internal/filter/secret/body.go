@@ -13,13 +13,13 @@ import (
 type scrubbedBody struct {
 	scrubbers func() []*scrubber
 	source    io.Reader
-	frames    *frames // nil unless the body is a stream of binary messages
+	framing   *framing // nil unless the body is a stream of binary messages
 
-	held     []byte // as it was read
-	heldDone int    // how much of held belongs to an echo that began before it
-	found    []span
-	spare    []byte // scrubbed bytes that did not fit the caller's buffer
-	err      error
+	held       []byte // as it was read
+	heldMasked int    // how much of held belongs to an echo that began before it
+	found      []span
+	spare      []byte // scrubbed bytes that did not fit the caller's buffer
+	err        error
 }
 
 // Read returns no bytes if all that has come is held back, so that the head can go alone.
@@ -58,15 +58,15 @@ func (b *scrubbedBody) fill(buf []byte) int {
 		return 0
 	}
 
-	b.found = append(b.found[:0], span{0, b.heldDone})
+	b.found = append(b.found[:0], span{0, b.heldMasked})
 	for _, s := range scrubbers {
 		b.found = s.find(text, b.found)
 	}
-	b.heldDone = 0
+	b.heldMasked = 0
 	for _, echo := range b.found {
 		overwrite(text[echo.start:echo.end])
 		if echo.start <= ready {
-			b.heldDone = max(b.heldDone, echo.end-ready)
+			b.heldMasked = max(b.heldMasked, echo.end-ready)
 		}
 	}
 	return ready
@@ -84,8 +84,8 @@ func (b *scrubbedBody) settled(text []byte, scrubbers []*scrubber) int {
 	if len(text)-ready == 2*longest {
 		ready = len(text) - longest
 	}
-	if b.frames != nil {
-		if end := b.frames.lastEnd(text[len(b.held):]); end > 0 {
+	if b.framing != nil {
+		if end := b.framing.lastEnd(text[len(b.held):]); end > 0 {
 			ready = max(ready, len(b.held)+end)
 		}
 	}
@@ -94,9 +94,9 @@ func (b *scrubbedBody) settled(text []byte, scrubbers []*scrubber) int {
 
 const lengthBytes = 4
 
-// frames follows a stream of messages that each start with their length. Such a message
+// A framing follows a stream of messages that each start with their length. Such a message
 // need not end in a line break, and its client may wait for it before it sends the next.
-type frames struct {
+type framing struct {
 	headBytes  int  // The head ends with the length.
 	countsHead bool // The length includes the head.
 
@@ -104,21 +104,21 @@ type frames struct {
 	left int64  // of the message, once its head is whole
 }
 
-// framesOf returns nil for a type that has no such messages.
-func framesOf(contentType string) *frames {
+// framingOf returns nil for a type that has no such messages.
+func framingOf(contentType string) *framing {
 	switch {
 	case strings.HasPrefix(contentType, "application/grpc"),
 		strings.HasPrefix(contentType, "application/connect+"):
-		return &frames{headBytes: 1 + lengthBytes}
+		return &framing{headBytes: 1 + lengthBytes}
 	case strings.HasPrefix(contentType, "application/vnd.amazon.eventstream"):
-		return &frames{headBytes: lengthBytes, countsHead: true}
+		return &framing{headBytes: lengthBytes, countsHead: true}
 	}
 	return nil
 }
 
-// lastEnd takes the next bytes of the stream. It returns the place in them after the last
+// lastEnd takes the next bytes of the stream. It returns the offset in them after the last
 // message that they complete, or 0.
-func (f *frames) lastEnd(data []byte) int {
+func (f *framing) lastEnd(data []byte) int {
 	end := 0
 	for at := 0; at < len(data); {
 		if len(f.head) < f.headBytes {
@@ -137,7 +137,7 @@ func (f *frames) lastEnd(data []byte) int {
 	return end
 }
 
-func (f *frames) addToHead(b byte) {
+func (f *framing) addToHead(b byte) {
 	f.head = append(f.head, b)
 	if len(f.head) < f.headBytes {
 		return

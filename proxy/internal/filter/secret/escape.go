@@ -34,7 +34,7 @@ type unescaped struct {
 	escapes []escape
 }
 
-// An escape has its place in the text that was given, and that of its meaning.
+// An escape has its span in the text that was given, and that of its meaning in the plain text.
 type escape struct{ given, plain span }
 
 // unescape returns no text if there is no escape. It leaves a stray mark as it is.
@@ -67,7 +67,7 @@ func (e escaping) unescape(text []byte) unescaped {
 	return u
 }
 
-// source returns the part of the given text from which the byte at this place came.
+// source returns the part of the given text from which the byte at this offset came.
 func (u unescaped) source(at int) span {
 	later, _ := slices.BinarySearchFunc(u.escapes, at+1, func(e escape, at int) int {
 		return cmp.Compare(e.plain.start, at)

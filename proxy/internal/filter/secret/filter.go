@@ -1,9 +1,15 @@
 // Package secret keeps credentials at the proxy. It swaps a client's placeholder for
 // the value on the secret's own hosts, and scrubs the value from what those answer.
+//
+// Start at [Filter.Filter]. The other files hold:
+//   - for a request, the alarm for a misplaced placeholder (leak.go), the swap in its headers
+//     (swap.go), and the check of its query (query.go);
+//   - for a reply, the hooks (reply.go), the pace at which a body passes (body.go), and the
+//     search for values (scrub.go, on top of forms.go, escape.go and hash.go);
+//   - the values themselves, as their files change (source.go).
 package secret
 
 import (
-	"cmp"
 	"log"
 	"slices"
 	"strings"
@@ -19,24 +25,24 @@ import (
 // A Filter applies the secrets of the policy in force.
 type Filter struct {
 	messages *log.Logger
-	set      atomic.Pointer[set]
+	inForce  atomic.Pointer[secretSet]
 }
 
 // NewFilter returns a Filter with no secrets, which writes its warnings to messages.
 func NewFilter(messages *log.Logger) *Filter {
 	f := &Filter{messages: messages}
-	f.set.Store(&set{all: host{echoes: &echoes{}}})
+	f.inForce.Store(&secretSet{all: host{known: &knownValues{}}})
 	return f
 }
 
-// A set is the secrets of one policy.
-type set struct {
-	names   []string // of every secret in the policy, the longest first
+// A secretSet holds the secrets of one policy.
+type secretSet struct {
+	names   secretNames
 	sources map[sourceKey]*source
 	files   map[string]*followedFile // by path
-	guards  map[guardKey]*guard
+	grants  map[grantKey]*grant
 	hosts   map[string]*host
-	all     host // for masking the text of records
+	all     host // It has every secret, for masking the text of records.
 
 	// mu guards the sources' values and the hosts' scrubbers. They change together,
 	// so that no value is sent before it can be scrubbed.
@@ -46,13 +52,13 @@ type set struct {
 // A sourceKey tells secrets apart.
 type sourceKey struct{ name, file, header, user string }
 
-type guardKey struct{ role, host string }
+type grantKey struct{ role, host string }
 
 // A host has the secrets that any role may send to it, since one role could read
 // there what another has sent.
 type host struct {
 	sources []*source
-	echoes  *echoes
+	known   *knownValues
 }
 
 func (h *host) add(s *source) {
@@ -75,13 +81,14 @@ func (h *host) values() []string {
 // SetPolicy reads the secrets of p, for clients that have one of roles. If it fails,
 // the old ones stay.
 func (f *Filter) SetPolicy(p *policy.Policy, roles []string) error {
-	earlier := f.set.Load()
-	next := &set{
+	earlier := f.inForce.Load()
+	next := &secretSet{
 		names:   namesIn(p),
 		sources: map[sourceKey]*source{},
-		guards:  map[guardKey]*guard{},
+		files:   map[string]*followedFile{},
+		grants:  map[grantKey]*grant{},
 		hosts:   map[string]*host{},
-		all:     host{echoes: earlier.all.echoes},
+		all:     host{known: earlier.all.known},
 	}
 	for _, role := range roles {
 		for _, s := range p.Secrets(role) {
@@ -93,38 +100,24 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) error {
 		}
 	}
 	// Another proxy may send the secrets of the other roles, and this one get their echoes.
-	for _, role := range append(p.Roles(), "") {
-		for _, s := range p.Secrets(role) {
-			_, _ = next.add(s, earlier) // A value that cannot be read is no fault of these roles.
-		}
+	for _, s := range p.AllSecrets() {
+		_, _ = next.add(s, earlier) // A value that cannot be read is no fault of these roles.
 	}
 	next.rebuildScrubbers()
 	f.warnOfMissingValues(next)
-	f.set.Store(next)
+	f.inForce.Store(next)
 	return nil
 }
 
-func (s *set) rebuildScrubbers() {
+func (s *secretSet) rebuildScrubbers() {
 	for _, h := range s.hosts {
-		h.echoes.learn(h.values())
+		h.known.learn(h.values())
 	}
-	s.all.echoes.learn(s.all.values())
+	s.all.known.learn(s.all.values())
 }
 
-func namesIn(p *policy.Policy) []string {
-	var names []string
-	for _, role := range append(p.Roles(), "") {
-		for _, s := range p.Secrets(role) {
-			names = append(names, s.Name)
-		}
-	}
-	// A leak of GH_TOKEN must not be reported as one of GH.
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	return slices.Compact(names)
-}
-
-// add has a secret masked on its hosts. If that cannot be read, it is added without a value.
-func (s *set) add(secret policy.Secret, earlier *set) (src *source, err error) {
+// add makes a secret's hosts mask it. If its value cannot be read, it is added without one.
+func (s *secretSet) add(secret policy.Secret, earlier *secretSet) (src *source, err error) {
 	key := sourceKey{secret.Name, secret.File, secret.Header, secret.User}
 	src = s.sources[key]
 	if src == nil {
@@ -134,36 +127,36 @@ func (s *set) add(secret policy.Secret, earlier *set) (src *source, err error) {
 	}
 	for _, name := range secret.Hosts {
 		if s.hosts[name] == nil {
-			s.hosts[name] = &host{echoes: earlier.echoesOf(name)}
+			s.hosts[name] = &host{known: earlier.knownValuesOf(name)}
 		}
 		s.hosts[name].add(src)
 	}
 	return src, err
 }
 
-func (s *set) allowUse(role string, src *source, hosts []string) {
+func (s *secretSet) allowUse(role string, src *source, hosts []string) {
 	for _, name := range hosts {
-		at := guardKey{role, name}
-		if s.guards[at] == nil {
-			s.guards[at] = &guard{headers: slices.Clone(credentialHeaders)}
+		key := grantKey{role, name}
+		if s.grants[key] == nil {
+			s.grants[key] = &grant{headers: slices.Clone(credentialHeaders)}
 		}
-		s.guards[at].add(src)
+		s.grants[key].add(src)
 	}
 }
 
-func (s *set) echoesOf(name string) *echoes {
+func (s *secretSet) knownValuesOf(name string) *knownValues {
 	if h := s.hosts[name]; h != nil {
-		return h.echoes
+		return h.known
 	}
-	return &echoes{}
+	return &knownValues{}
 }
 
 // warnOfMissingValues keeps quiet about a host that has another secret with a value,
 // since workflows often set both a key and a token, one of them empty.
-func (f *Filter) warnOfMissingValues(s *set) {
+func (f *Filter) warnOfMissingValues(s *secretSet) {
 	hasValue := func(src *source) bool { return src.value != "" }
 	var missing []string
-	for _, g := range s.guards {
+	for _, g := range s.grants {
 		if slices.ContainsFunc(g.sources, hasValue) {
 			continue
 		}
@@ -177,20 +170,22 @@ func (f *Filter) warnOfMissingValues(s *set) {
 	}
 }
 
-// guardOf returns nil unless the request is for a host of one of its role's secrets.
-func (s *set) guardOf(request *flow.Flow) *guard {
-	return s.guards[guardKey{request.Role(), request.Target().Host()}]
+// grantFor returns nil unless the request is for a host of one of its role's secrets.
+func (s *secretSet) grantFor(request *flow.Flow) *grant {
+	return s.grants[grantKey{request.Role(), request.Target().Host()}]
 }
 
 // Filter implements [forward.Filter].
 func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
-	set := f.set.Load()
+	set := f.inForce.Load()
 	h := set.hosts[r.Flow.Target().Host()]
 	if h == nil {
 		return forward.Reply{}, nil
 	}
-	g := set.guardOf(r.Flow)
-	f.takeReplaced(set, g)
+	g := set.grantFor(r.Flow)
+	if g != nil {
+		f.takeReplaced(set, g.sources)
+	}
 	set.mu.RLock()
 	defer set.mu.RUnlock()
 	if g != nil {
@@ -199,11 +194,11 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 		}
 	}
 	askForPlainReply(r.Header)
-	return h.echoes.reply(), nil
+	return h.known.reply(), nil
 }
 
 // logIn leaves the request with no credentials but the role's secrets.
-func (g *guard) logIn(r *forward.Outgoing) error {
+func (g *grant) logIn(r *forward.Outgoing) error {
 	used, err := g.swap(r.Header)
 	if err != nil {
 		return err
@@ -218,9 +213,9 @@ func (g *guard) logIn(r *forward.Outgoing) error {
 
 // Mask returns text without any secret's value. It is for the text of records.
 func (f *Filter) Mask(text string) string {
-	set := f.set.Load()
+	set := f.inForce.Load()
 	if len(set.sources) == 0 {
 		return text
 	}
-	return set.all.echoes.scrubber.Load().scrubText(text)
+	return set.all.known.scrubber.Load().scrubText(text)
 }

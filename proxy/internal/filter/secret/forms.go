@@ -49,7 +49,7 @@ func (a *alphabet) nextRun(text []byte, from, length int) (run span, found bool)
 	return span{}, false
 }
 
-// startOfLastRun returns the place after the last byte that is outside the alphabet, or 0.
+// startOfLastRun returns the offset after the last byte that is outside the alphabet, or 0.
 func (a *alphabet) startOfLastRun(text []byte) int {
 	start := len(text)
 	for start > 0 && a[text[start-1]] {

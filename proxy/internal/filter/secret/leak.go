@@ -1,7 +1,9 @@
 package secret
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
@@ -13,35 +15,63 @@ import (
 // Screen raises the alarm if a request has a placeholder where it would not be
 // swapped. A placeholder is no secret, but whoever sends it there takes it for one.
 func (f *Filter) Screen(request *flow.Flow, r *http.Request) error {
-	set := f.set.Load()
+	set := f.inForce.Load()
 	if len(set.names) == 0 {
 		return nil
 	}
-	name, where := set.findLeak(set.guardOf(request), r)
+	name, where := set.names.findLeak(set.grantFor(request), r)
 	if name == "" {
 		return nil
 	}
 	request.SetSecret(name)
-	detail := "the placeholder of " + name + " is in " + where
-	return &policy.Refusal{Reason: policy.SecretLeak, Detail: detail}
+	return secretLeak(name, where)
 }
 
-// findLeak returns the name of a secret whose placeholder is out of place. g may be nil.
-func (s *set) findLeak(g *guard, r *http.Request) (name, where string) {
+// JudgeURL returns the refusal that a URL on an inspected host earns whatever the request's
+// headers are, or nil. It also names the secret that has leaked, if any. It reads no value.
+func JudgeURL(p *policy.Policy, admitted policy.Admitted, url string) (leaked string, err error) {
+	if name := namesIn(p).findIn(url); name != "" {
+		return name, secretLeak(name, "the URL")
+	}
+	if !admitted.HasOwnSecret() {
+		return "", nil
+	}
+	return "", checkQuery(admitted.Target().Host(), url, true)
+}
+
+func secretLeak(name, where string) error {
+	return &policy.Refusal{Reason: policy.SecretLeak, Detail: "the placeholder of " + name + " is in " + where}
+}
+
+// secretNames are those of every secret in a policy, the longest first.
+type secretNames []string
+
+func namesIn(p *policy.Policy) secretNames {
+	var names secretNames
+	for _, s := range p.AllSecrets() {
+		names = append(names, s.Name)
+	}
+	// A leak of GH_TOKEN must not be reported as one of GH.
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.Compact(names)
+}
+
+// findLeak returns the name of a secret whose placeholder is where it would not be swapped. g may be nil.
+func (names secretNames) findLeak(g *grant, r *http.Request) (name, where string) {
 	for _, text := range []string{r.RequestURI, r.Host, r.Method} {
-		if name := s.nameIn(text); name != "" {
+		if name := names.findIn(text); name != "" {
 			return name, "the URL"
 		}
 	}
 	for header, values := range r.Header {
-		if name := s.nameIn(header); name != "" {
+		if name := names.findIn(header); name != "" {
 			return name, "the name of a header"
 		}
+		if header == "Proxy-Authorization" {
+			continue
+		}
 		for _, value := range values {
-			if header == "Proxy-Authorization" {
-				continue
-			}
-			if name := s.nameInValue(g.unswapped(header, value)); name != "" {
+			if name := names.findInHeaderValue(g.unswapped(header, value)); name != "" {
 				return name, "the header " + safetext.Cut(header, 64)
 			}
 		}
@@ -51,31 +81,31 @@ func (s *set) findLeak(g *guard, r *http.Request) (name, where string) {
 
 // unswapped returns the part of a header's value in which no placeholder is swapped.
 // g may be nil.
-func (g *guard) unswapped(header, value string) string {
+func (g *grant) unswapped(header, value string) string {
 	if g == nil || !g.isCredentialHeader(header) {
 		return value
 	}
-	if c, inPlace := g.parse(value); inPlace {
-		return c.otherHalf
+	if l, ok := g.parse(value); ok {
+		return l.otherHalf
 	}
 	return value
 }
 
-func (s *set) nameInValue(value string) string {
+func (names secretNames) findInHeaderValue(value string) string {
 	const basic = "Basic "
 	if len(value) > len(basic) && strings.EqualFold(value[:len(basic)], basic) {
-		if name := s.nameIn(decodeLogin(strings.TrimSpace(value[len(basic):]))); name != "" {
+		if name := names.findIn(decodeLogin(strings.TrimSpace(value[len(basic):]))); name != "" {
 			return name
 		}
 	}
-	return s.nameIn(value)
+	return names.findIn(value)
 }
 
 // maxDecodings is how many layers of percent-encoding are looked through.
 const maxDecodings = 3
 
-// nameIn returns the secret whose placeholder text holds, in any letter case, or "".
-func (s *set) nameIn(text string) string {
+// findIn returns the secret whose placeholder text holds, in any letter case, or "".
+func (names secretNames) findIn(text string) string {
 	if len(text) <= len(credential.PlaceholderPrefix) {
 		return ""
 	}
@@ -87,11 +117,11 @@ func (s *set) nameIn(text string) string {
 		text = string(plain.text)
 	}
 	// Most text lacks the prefix, and is passed over without a copy in lower case.
-	if !hasPrefixSomewhere(text) {
+	if !containsPlaceholderPrefix(text) {
 		return ""
 	}
 	text = strings.ToLower(text)
-	for _, name := range s.names {
+	for _, name := range names {
 		if strings.Contains(text, strings.ToLower(credential.Placeholder(name))) {
 			return name
 		}
@@ -99,26 +129,13 @@ func (s *set) nameIn(text string) string {
 	return ""
 }
 
-func hasPrefixSomewhere(text string) bool {
-	for i := 0; i+len(credential.PlaceholderPrefix) <= len(text); i++ {
+func containsPlaceholderPrefix(text string) bool {
+	const prefix = credential.PlaceholderPrefix
+	for i := 0; i+len(prefix) <= len(text); i++ {
 		startsAlike := text[i] == 'f' || text[i] == 'F'
-		if startsAlike && strings.EqualFold(text[i:i+len(credential.PlaceholderPrefix)], credential.PlaceholderPrefix) {
+		if startsAlike && strings.EqualFold(text[i:i+len(prefix)], prefix) {
 			return true
 		}
 	}
 	return false
-}
-
-// JudgeURL gives the refusal that a URL on an inspected host earns whatever the request's
-// headers are, or nil. It reads no value.
-func JudgeURL(p *policy.Policy, admitted policy.Admitted, url string) (name string, err error) {
-	known := set{names: namesIn(p)}
-	if name = known.nameIn(url); name != "" {
-		detail := "the placeholder of " + name + " is in the URL"
-		return name, &policy.Refusal{Reason: policy.SecretLeak, Detail: detail}
-	}
-	if !admitted.Guarded() {
-		return "", nil
-	}
-	return "", checkQuery(admitted.Target().Host(), url, true)
 }

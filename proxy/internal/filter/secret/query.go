@@ -32,7 +32,7 @@ func checkQuery(host, uri string, loggedIn bool) error {
 		key := keyOf(pair)
 		switch {
 		case slices.Contains(credentialKeys, key), key == "key" && takesKey(host):
-			return foreign("the query has the key " + key)
+			return foreignCredential("the query has the key " + key)
 		case key == "key" && !loggedIn:
 			return &policy.Refusal{
 				Reason: policy.ForeignCredential,

@@ -13,35 +13,35 @@ import (
 // oldPerCurrent is how many earlier values are still scrubbed for each one in use.
 const oldPerCurrent = 4
 
-// echoes are the values that one host could repeat: those in use, and the latest
+// knownValues are the values that one host could repeat: those in use, and the latest
 // earlier ones. They outlast a reload, as replies and the host's memory do.
-type echoes struct {
+type knownValues struct {
 	scrubber atomic.Pointer[scrubber]
 
-	mu     sync.Mutex
-	known  []*fingerprint // the oldest first
-	maxOld int
+	mu           sync.Mutex
+	fingerprints []*fingerprint // the oldest first
+	maxOld       int
 }
 
 // learn takes the values that are now in use. It must return before any of them is sent.
-func (e *echoes) learn(values []string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.maxOld = max(e.maxOld, oldPerCurrent*len(values))
+func (k *knownValues) learn(values []string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.maxOld = max(k.maxOld, oldPerCurrent*len(values))
 	inUse := map[string]*fingerprint{}
 	for _, value := range values {
 		inUse[value] = nil
 	}
 	var known []*fingerprint
-	for _, f := range e.known {
+	for _, f := range k.fingerprints {
 		if _, used := inUse[f.value]; used {
 			inUse[f.value] = f
 		} else {
 			known = append(known, f)
 		}
 	}
-	known = slices.Delete(known, 0, max(len(known)-e.maxOld, 0))
-	anyNew := e.scrubber.Load() == nil
+	known = slices.Delete(known, 0, max(len(known)-k.maxOld, 0))
+	anyNew := k.scrubber.Load() == nil
 	for value, f := range inUse {
 		if f == nil {
 			f = newFingerprint(value)
@@ -49,28 +49,28 @@ func (e *echoes) learn(values []string) {
 		}
 		known = append(known, f)
 	}
-	e.known = known
+	k.fingerprints = known
 	if anyNew {
-		e.scrubber.Store(newScrubber(known))
+		k.scrubber.Store(newScrubber(known))
 	}
 }
 
 // A replyScrubber serves one reply, which may go on while secrets change. It scrubs
 // what was known at the request, and what is known when each part arrives.
 type replyScrubber struct {
-	echoes      *echoes
+	known       *knownValues
 	first       *scrubber
 	contentType string // of the final head
 }
 
 // reply returns the hooks that scrub the answer to a request that is about to be sent.
-func (e *echoes) reply() forward.Reply {
-	r := &replyScrubber{echoes: e, first: e.scrubber.Load()}
+func (k *knownValues) reply() forward.Reply {
+	r := &replyScrubber{known: k, first: k.scrubber.Load()}
 	return forward.Reply{Header: r.scrubHeader, Body: r.scrubBody}
 }
 
 func (r *replyScrubber) scrubbers() []*scrubber {
-	return slices.Compact([]*scrubber{r.first, r.echoes.scrubber.Load()})
+	return slices.Compact([]*scrubber{r.first, r.known.scrubber.Load()})
 }
 
 func (r *replyScrubber) scrubHeader(status int, header http.Header) {
@@ -90,7 +90,7 @@ func (r *replyScrubber) scrubHeader(status int, header http.Header) {
 }
 
 func (r *replyScrubber) scrubBody(body io.Reader) io.Reader {
-	return &scrubbedBody{scrubbers: r.scrubbers, source: body, frames: framesOf(r.contentType)}
+	return &scrubbedBody{scrubbers: r.scrubbers, source: body, framing: framingOf(r.contentType)}
 }
 
 // askForPlainReply removes what would let an echo past the scrubber.

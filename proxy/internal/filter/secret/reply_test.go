@@ -10,7 +10,7 @@ import (
 )
 
 func TestReplyKeepsItsOwnValueThroughManyRotations(t *testing.T) {
-	var e echoes
+	var e knownValues
 	e.learn([]string{"value-00"})
 	inFlight := e.reply()
 	for i := 1; i <= 20; i++ {

@@ -54,7 +54,7 @@ func newScrubber(values []*fingerprint) *scrubber {
 	return s
 }
 
-// A span is a place in a text.
+// A span is a range of offsets in a text.
 type span struct{ start, end int }
 
 // find appends the echoes in text to found. They may overlap.

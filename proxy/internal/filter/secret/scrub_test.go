@@ -20,8 +20,8 @@ import (
 
 const key = "sk-test-0123456789abcdefghijklmnopqrstuv"
 
-func knowing(values ...string) *echoes {
-	e := &echoes{}
+func knowing(values ...string) *knownValues {
+	e := &knownValues{}
 	e.learn(values)
 	return e
 }

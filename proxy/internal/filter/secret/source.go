@@ -14,14 +14,14 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// A busy proxy does not look at a file for each request.
-const looksPerSecond = 500
+// checksPerSecond keeps a busy proxy from calling stat for each request.
+const checksPerSecond = 500
 
 // A followedFile holds a secret's file as it last settled. It outlasts a reload of the
 // policy, which may come while the file is half written.
 type followedFile struct {
 	latest atomic.Pointer[reading]
-	looks  *rate.Limiter
+	checks *rate.Limiter
 
 	mu      sync.Mutex
 	watcher file.Watcher[string]
@@ -35,7 +35,7 @@ type reading struct {
 }
 
 func newFollowedFile(path string) *followedFile {
-	f := &followedFile{looks: rate.NewLimiter(looksPerSecond, looksPerSecond)}
+	f := &followedFile{checks: rate.NewLimiter(checksPerSecond, checksPerSecond)}
 	f.watcher = file.Watcher[string]{
 		Load:  func() (string, error) { return credential.ReadFile(path) },
 		Apply: f.keep,
@@ -72,14 +72,14 @@ func (f *followedFile) keepFailure(err error) {
 	f.latest.Store(&next)
 }
 
-func (f *followedFile) follow(step func(file.Follower)) {
+func (f *followedFile) refresh(when file.When) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	step(&f.watcher)
+	f.watcher.Refresh(when)
 }
 
 func (f *followedFile) takeReplaced() {
-	if !f.looks.Allow() {
+	if !f.checks.Allow() {
 		return
 	}
 	f.mu.Lock()
@@ -94,19 +94,16 @@ type source struct {
 	file        *followedFile // nil if the value is in a variable
 
 	value string
-	from  *reading // of the file
+	from  *reading // It is the reading of the file that gave the value.
 }
 
 // newSource goes on following a file that earlier has. If it fails, the source has no value.
-func (s *set) newSource(secret policy.Secret, earlier *set) (*source, error) {
+func (s *secretSet) newSource(secret policy.Secret, earlier *secretSet) (*source, error) {
 	src := &source{Secret: secret, placeholder: credential.Placeholder(secret.Name)}
 	if secret.File == "" {
 		var err error
 		src.value, err = credential.Read(secret)
 		return src, err
-	}
-	if s.files == nil {
-		s.files = map[string]*followedFile{}
 	}
 	if s.files[secret.File] == nil {
 		followed := earlier.files[secret.File]
@@ -130,31 +127,40 @@ func (s *source) update() error {
 	return err
 }
 
-// Follow takes a step, such as [file.Follower.Poll], for each secret's file.
+// Follow takes a step for each secret's file.
+//
+// Deprecated: Use [Filter.Refresh].
 func (f *Filter) Follow(step func(file.Follower)) {
-	s := f.set.Load()
+	s := f.inForce.Load()
 	for _, followed := range s.files {
-		followed.follow(step)
+		followed.mu.Lock()
+		step(&followed.watcher)
+		followed.mu.Unlock()
+	}
+	f.update(s, s.all.sources)
+}
+
+// Refresh reads the secrets' files again, and puts their new values in use.
+func (f *Filter) Refresh(when file.When) {
+	s := f.inForce.Load()
+	for _, followed := range s.files {
+		followed.refresh(when)
 	}
 	f.update(s, s.all.sources)
 }
 
 // takeReplaced lets a request have a value that has just been renamed into place.
-// g is nil if the request's role has no secret on its host.
-func (f *Filter) takeReplaced(s *set, g *guard) {
-	if g == nil {
-		return
-	}
-	for _, src := range g.sources {
+func (f *Filter) takeReplaced(s *secretSet, sources []*source) {
+	for _, src := range sources {
 		if src.file != nil {
 			src.file.takeReplaced()
 		}
 	}
-	f.update(s, g.sources)
+	f.update(s, sources)
 }
 
 // update brings sources, and the scrubbers, into step with their files.
-func (f *Filter) update(s *set, sources []*source) {
+func (f *Filter) update(s *secretSet, sources []*source) {
 	s.mu.RLock()
 	anyStale := slices.ContainsFunc(sources, (*source).isStale)
 	s.mu.RUnlock()
@@ -175,7 +181,8 @@ func (f *Filter) update(s *set, sources []*source) {
 		case err != nil:
 			go f.messages.Printf("error: %s", safetext.Error(err))
 		case src.value == "":
-			go f.messages.Printf("warning: %s has a file that is now missing or empty", credential.Describe(src.Secret))
+			go f.messages.Printf("warning: %s has a file that is now missing or empty",
+				credential.Describe(src.Secret))
 		}
 	}
 	s.rebuildScrubbers()

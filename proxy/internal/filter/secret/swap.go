@@ -16,13 +16,13 @@ var credentialHeaders = []string{
 	"authorization", "x-api-key", "api-key", "x-goog-api-key", "private-token", "x-auth-token",
 }
 
-// A guard holds the secrets that one role may send to one host.
-type guard struct {
+// A grant holds the secrets that one role may send to one host.
+type grant struct {
 	sources []*source
 	headers []string // the credential headers there, folded
 }
 
-func (g *guard) add(s *source) {
+func (g *grant) add(s *source) {
 	if slices.Contains(g.sources, s) {
 		return
 	}
@@ -33,7 +33,7 @@ func (g *guard) add(s *source) {
 }
 
 // isCredentialHeader also finds a name spelt with _ or ., which some servers read as -.
-func (g *guard) isCredentialHeader(name string) bool {
+func (g *grant) isCredentialHeader(name string) bool {
 	return slices.ContainsFunc(g.headers, func(folded string) bool { return foldsTo(name, folded) })
 }
 
@@ -48,21 +48,21 @@ func foldsTo(name, folded string) bool {
 	return strings.EqualFold(name, folded) || strings.ContainsAny(name, "_.") && foldName(name) == folded
 }
 
-// A login is the value of a credential header that holds a placeholder in its place.
+// A login is the value of a credential header that holds a placeholder where a credential goes.
 type login struct {
 	scheme string  // with its space; "" if the placeholder is the whole value
 	token  *source // nil in a Basic login that the client has encoded
 
-	// At least one half of such a login is a placeholder.
+	// In such a Basic login, the user, the password or both are placeholders.
 	user, password *source
-	otherHalf      string // what the client wrote in the half that is none
+	otherHalf      string // It is what the client wrote in a half that is no placeholder.
 }
 
-// authScheme is too short to be a credential of its own.
+// authScheme matches a scheme that is too short to be a credential of its own.
 var authScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,15}$`)
 
-// parse reads the value of a credential header. It fails unless a placeholder is in its place.
-func (g *guard) parse(value string) (login, bool) {
+// parse reads the value of a credential header. It fails unless the credential is a placeholder.
+func (g *grant) parse(value string) (login, bool) {
 	if s := g.sourceOf(value); s != nil {
 		return login{token: s}, true
 	}
@@ -76,16 +76,16 @@ func (g *guard) parse(value string) (login, bool) {
 		return login{}, false
 	}
 	user, password, _ := strings.Cut(decodeLogin(rest), ":")
-	c := login{scheme: scheme + " ", user: g.sourceOf(user), password: g.sourceOf(password)}
-	if c.user == nil {
-		c.otherHalf = user
-	} else if c.password == nil {
-		c.otherHalf = password
+	l := login{scheme: scheme + " ", user: g.sourceOf(user), password: g.sourceOf(password)}
+	if l.user == nil {
+		l.otherHalf = user
+	} else if l.password == nil {
+		l.otherHalf = password
 	}
-	return c, c.user != nil || c.password != nil
+	return l, l.user != nil || l.password != nil
 }
 
-func (g *guard) sourceOf(placeholder string) *source {
+func (g *grant) sourceOf(placeholder string) *source {
 	for _, s := range g.sources {
 		if s.placeholder == placeholder {
 			return s
@@ -100,57 +100,58 @@ func decodeLogin(encoded string) string {
 	return string(decoded)
 }
 
-func (c login) sources() []*source {
-	all := []*source{c.token, c.user, c.password}
+func (l login) sources() []*source {
+	all := []*source{l.token, l.user, l.password}
 	return slices.DeleteFunc(all, func(s *source) bool { return s == nil })
 }
 
 // swapped returns the header's value for the origin. The client writes no part of a
 // Basic login, since its half could be a credential of another account.
-func (c login) swapped() string {
+func (l login) swapped() string {
 	switch {
-	case c.token != nil:
-		return c.scheme + c.token.value
-	case c.password == nil:
-		return c.scheme + credential.EncodeLogin(c.user.value, "")
-	case c.user == nil:
-		return c.scheme + credential.EncodeLogin(c.password.User, c.password.value)
+	case l.token != nil:
+		return l.scheme + l.token.value
+	case l.password == nil:
+		return l.scheme + credential.EncodeLogin(l.user.value, "")
+	case l.user == nil:
+		return l.scheme + credential.EncodeLogin(l.password.User, l.password.value)
 	}
-	return c.scheme + credential.EncodeLogin(c.user.value, c.password.value)
+	return l.scheme + credential.EncodeLogin(l.user.value, l.password.value)
 }
 
 // swap puts the values in place of the placeholders, and returns the secrets' names.
 // It refuses any other credential.
-func (g *guard) swap(header http.Header) ([]string, error) {
+func (g *grant) swap(header http.Header) ([]string, error) {
 	var used []string
 	for name, values := range header {
 		if !g.isCredentialHeader(name) {
 			continue
 		}
 		if len(values) > 1 {
-			return nil, foreign("the header " + name + " is repeated")
+			return nil, foreignCredential("the header " + name + " is repeated")
 		}
 		if values[0] == "" {
 			delete(header, name) // Clients send this when a variable is set but empty.
 			continue
 		}
-		c, ok := g.parse(values[0])
+		l, ok := g.parse(values[0])
 		if !ok {
-			return nil, foreign("the header " + name + " holds something other than " + g.placeholders())
+			detail := "the header " + name + " holds something other than " + g.placeholders()
+			return nil, foreignCredential(detail)
 		}
-		for _, s := range c.sources() {
+		for _, s := range l.sources() {
 			if s.value == "" {
-				return nil, foreign("the proxy has no value for " + s.placeholder)
+				return nil, foreignCredential("the proxy has no value for " + s.placeholder)
 			}
 			used = append(used, s.Name)
 		}
-		header[name] = []string{c.swapped()}
+		header[name] = []string{l.swapped()}
 	}
 	slices.Sort(used)
 	return slices.Compact(used), nil
 }
 
-func (g *guard) placeholders() string {
+func (g *grant) placeholders() string {
 	var all []string
 	for _, s := range g.sources {
 		if s.value != "" {
@@ -163,6 +164,6 @@ func (g *guard) placeholders() string {
 	return strings.Join(all, " or ")
 }
 
-func foreign(detail string) error {
+func foreignCredential(detail string) error {
 	return &policy.Refusal{Reason: policy.ForeignCredential, Detail: detail}
 }
