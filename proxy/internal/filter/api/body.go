@@ -27,10 +27,6 @@ type body struct {
 	hold  *budget.Hold // nil while freeBytes are enough
 }
 
-func newBody(r *forward.Outgoing, limit int, b *budget.Budget) *body {
-	return &body{request: r, limit: limit, budget: b}
-}
-
 // Peek implements protocol.Body.
 func (b *body) Peek(n int) ([]byte, error) {
 	for len(b.held) < n && !b.ended && b.err == nil {

@@ -23,7 +23,7 @@ func unsizedBody(t *testing.T, b *budget.Budget, source io.Reader) (*body, conte
 	r.Evict = cancel
 	r.Body = source
 	r.Length = -1
-	return newBody(r, testLimit, b), ctx
+	return &body{request: r, limit: testLimit, budget: b}, ctx
 }
 
 // take takes bytes from the budget as a further call would, and gives them back.

@@ -1,5 +1,6 @@
 // Package api reads the requests that an entry with api admits, and has the policy
-// judge what they would do.
+// judge what they would do. Each API's routes and grammar are in package protocol.
+// This package only holds a body in memory for as long as that reads it.
 package api
 
 import (
@@ -41,26 +42,25 @@ func (f *Filter) budgetFor(r *forward.Outgoing) *budget.Budget {
 // Filter implements [forward.Filter]. The origin gets no byte until the verdict is in.
 func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	admitted := r.Flow.Admitted()
-	api := protocol.Named(admitted.API())
+	api := admitted.Protocol()
 	if api == nil {
 		return forward.Reply{}, nil
 	}
-	content := policy.Content{API: api.Name}
+	content := policy.Content{Protocol: api}
 	// The policy has admitted the request for its route, so the path is well-formed.
 	path, err := url.PathUnescape(admitted.Target().Path())
 	if err != nil {
 		return forward.Reply{}, err
 	}
 	route := api.Route(r.Method, path)
-	switch {
-	case route.Read == nil:
-	case route.MaxBytes > 0 && !isReadable(r.Header):
+	if route.Read == nil {
+		return forward.Reply{}, r.Flow.PermitContent(content)
+	}
+	if route.MaxBytes > 0 && r.Header["Content-Encoding"] != nil && !isGzip(r.Header) {
 		content.Fault = "the body has a Content-Encoding other than gzip"
 		return forward.Reply{}, asUnsupported(r.Flow.PermitContent(content))
-	default:
-		err = f.read(r, route, &content)
 	}
-	if err != nil {
+	if err := f.read(r, route, &content); err != nil {
 		return forward.Reply{}, err
 	}
 	return forward.Reply{}, r.Flow.PermitContent(content)
@@ -79,7 +79,7 @@ func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, content *polic
 		r.Body = &gzipBody{source: watchedReader{reader: r.Body}}
 		r.Length = -1
 	}
-	body := newBody(r, route.MaxBytes, f.budgetFor(r))
+	body := &body{request: r, limit: route.MaxBytes, budget: f.budgetFor(r)}
 	var operations []string
 	var fault error
 	if isCompressed {
@@ -104,10 +104,6 @@ func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, content *polic
 func isGzip(header http.Header) bool {
 	encodings := header["Content-Encoding"]
 	return len(encodings) == 1 && strings.EqualFold(encodings[0], "gzip")
-}
-
-func isReadable(header http.Header) bool {
-	return header["Content-Encoding"] == nil || isGzip(header)
 }
 
 // asUnsupported gives a refusal the status on which clients send the body again, plain.

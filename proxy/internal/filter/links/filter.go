@@ -1,5 +1,9 @@
 // Package links admits only the URLs that a role has been shown. It learns them from
 // the pages that it admits, and sends origins nothing that the client chose.
+//
+// Start at [Filter.Filter], which looks a request up in its role's memory (memory.go). The
+// answer then teaches that memory new links (page.go) or a redirect (redirects.go). For an
+// unknown URL, alias.go and near.go find the known one that the client may have meant.
 package links
 
 import (
@@ -41,25 +45,29 @@ func (f *Filter) SetPolicy(p *policy.Policy, roles []string) {
 	earlier := *f.roles.Load()
 	next := map[string]*memory{}
 	for _, role := range roles {
-		starts := map[weburl.Key]*start{}
-		for _, s := range p.Starts(role) {
-			url := weburl.URL(s.URL)
-			listed := &start{url: url, key: url.Key(), source: s.Source, fromBacklog: s.FromBacklog}
-			if s.FromBacklog {
-				listed.distance = p.BacklogDistance(role, s.URL)
-			}
-			// The operator's own listing of a URL goes before a backlog's.
-			if first := starts[listed.key]; first == nil || first.fromBacklog && !s.FromBacklog {
-				starts[listed.key] = listed
-			}
-		}
 		next[role] = earlier[role]
 		if next[role] == nil {
 			next[role] = newMemory()
 		}
-		next[role].setStarts(starts)
+		next[role].setStarts(startsOf(p, role))
 	}
 	f.roles.Store(&next)
+}
+
+func startsOf(p *policy.Policy, role string) map[weburl.Key]*start {
+	starts := map[weburl.Key]*start{}
+	for _, s := range p.Starts(role) {
+		url := weburl.URL(s.URL)
+		listed := &start{url: url, key: url.Key(), source: s.Source, fromBacklog: s.FromBacklog}
+		if s.FromBacklog {
+			listed.distance = p.BacklogDistance(role, s.URL)
+		}
+		// The operator's own listing of a URL goes before a backlog's.
+		if first := starts[listed.key]; first == nil || first.fromBacklog && !s.FromBacklog {
+			starts[listed.key] = listed
+		}
+	}
+	return starts
 }
 
 // Filter implements [forward.Filter].
@@ -71,7 +79,7 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	if known == nil {
 		known = newMemory() // A reload has just removed the role.
 	}
-	found := recall(known, r)
+	found := lookUp(known, r)
 	if err := r.Flow.PermitContent(found.content); err != nil {
 		if found.isUnknown && policy.RefusalIn(err).Reason == policy.NotLinked {
 			r.RedirectTo = string(known.meantBy(found.url))
@@ -107,23 +115,22 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 	return forward.Reply{Header: p.readHead, Body: p.readBody, OnlyReads: true}, nil
 }
 
-// A recollection is what a role's memory says of a request's URL.
-type recollection struct {
+// A lookup is what a role's memory says of a request's URL.
+type lookup struct {
 	url       weburl.URL // as it is remembered, or else as it was asked for
 	isUnknown bool       // It is a well-formed URL, and no page has linked to it.
 	trail     *trail
-	chain     chain
+	chain     redirectChain
 	content   policy.Content
 }
 
-// recall looks a request's URL up.
-func recall(known *memory, r *forward.Outgoing) recollection {
+func lookUp(known *memory, r *forward.Outgoing) lookup {
 	authority := r.Flow.Target().Authority()
 	asked, ok := weburl.Parse("https://" + authority + r.URI)
 	// The host that was judged must be the one whose URL is known.
 	if !ok || asked.Authority() != authority {
 		const fault = "the URL is too long, or no browser would ask for it"
-		return recollection{content: policy.Content{Fault: fault}}
+		return lookup{content: policy.Content{Fault: fault}}
 	}
 	key := asked.Key()
 	redirects := known.chainTo(key)
@@ -131,13 +138,13 @@ func recall(known *memory, r *forward.Outgoing) recollection {
 		// The URLs of a loop are all known, so only this stops it from spending every fetch.
 		known.endChainTo(key)
 		fault := fmt.Sprintf("more than %d redirects in a row led to this URL", maxRedirects)
-		return recollection{content: policy.Content{Fault: fault}}
+		return lookup{content: policy.Content{Fault: fault}}
 	}
-	url, way := known.find(key)
-	if way == nil {
+	url, t := known.find(key)
+	if t == nil {
 		content := policy.Content{Fault: describeMiss(asked, known.nearest(asked))}
-		return recollection{url: asked, isUnknown: true, content: content}
+		return lookup{url: asked, isUnknown: true, content: content}
 	}
-	content := policy.Content{Linked: true, Distance: way.distance, LinkedFrom: way.from}
-	return recollection{url: url, trail: way, chain: redirects, content: content}
+	content := policy.Content{Linked: true, Distance: t.distance, LinkedFrom: t.from}
+	return lookup{url: url, trail: t, chain: redirects, content: content}
 }

@@ -55,9 +55,9 @@ type memory struct {
 	ring   link // Its newer is the oldest link, and its older the newest.
 	bytes  int
 
-	chains  recent[weburl.Key, chain]      // by the URL that each leads to
-	aliases recent[weburl.Key, weburl.Key] // from the mistaken URL to the one that was meant
-	askedAs recent[weburl.Key, weburl.URL] // from the proxy's own redirects to their sources
+	chains  recentMap[weburl.Key, redirectChain] // by the URL that each leads to
+	aliases recentMap[weburl.Key, weburl.Key]    // from the mistaken URL to the one that was meant
+	askedAs recentMap[weburl.Key, weburl.URL]    // from the proxy's own redirects to their sources
 }
 
 func newMemory() *memory {
@@ -124,13 +124,13 @@ func (m *memory) learn(found []extract.Link, t *trail) {
 			l = &link{url: next.URL}
 			m.links[next.Key] = l
 			m.bytes += allocated(len(l.url))
-			m.follow(l, t)
+			m.setTrail(l, t)
 		} else {
 			l.unlink()
 		}
 		if t.isShorterThan(l.trail) {
-			m.leave(l.trail)
-			m.follow(l, t)
+			m.releaseTrail(l.trail)
+			m.setTrail(l, t)
 		}
 		l.insertBefore(&m.ring)
 		for len(m.links) > maxKnownLinks || m.bytes > maxKnownBytes {
@@ -139,9 +139,9 @@ func (m *memory) learn(found []extract.Link, t *trail) {
 	}
 }
 
-// follow gives l the trail t. A trail is counted for as long as any link has it, since
+// setTrail gives l the trail t. A trail is counted for as long as any link has it, since
 // the last link of a page can outlive all the others.
-func (m *memory) follow(l *link, t *trail) {
+func (m *memory) setTrail(l *link, t *trail) {
 	l.trail = t
 	if t.users == 0 {
 		m.bytes += trailBytes
@@ -149,7 +149,7 @@ func (m *memory) follow(l *link, t *trail) {
 	t.users++
 }
 
-func (m *memory) leave(t *trail) {
+func (m *memory) releaseTrail(t *trail) {
 	t.users--
 	if t.users == 0 {
 		m.bytes -= trailBytes
@@ -163,7 +163,7 @@ func (m *memory) forget(key weburl.Key) {
 	l := m.links[key]
 	l.unlink()
 	m.bytes -= allocated(len(l.url))
-	m.leave(l.trail)
+	m.releaseTrail(l.trail)
 	delete(m.links, key)
 }
 
@@ -179,14 +179,14 @@ func (l *link) insertBefore(newer *link) {
 	newer.older = l
 }
 
-// A recent is a map that keeps at least its newest size entries, and at most twice as many.
+// A recentMap keeps at least its newest size entries, and at most twice as many.
 // It is not safe for concurrent use.
-type recent[K comparable, V any] struct {
+type recentMap[K comparable, V any] struct {
 	size         int
 	newer, older map[K]V
 }
 
-func (r *recent[K, V]) get(key K) (V, bool) {
+func (r *recentMap[K, V]) get(key K) (V, bool) {
 	value, found := r.newer[key]
 	if !found {
 		value, found = r.older[key]
@@ -194,7 +194,7 @@ func (r *recent[K, V]) get(key K) (V, bool) {
 	return value, found
 }
 
-func (r *recent[K, V]) put(key K, value V) {
+func (r *recentMap[K, V]) put(key K, value V) {
 	if r.newer == nil || len(r.newer) == r.size {
 		r.older = r.newer
 		r.newer = map[K]V{}
@@ -202,7 +202,7 @@ func (r *recent[K, V]) put(key K, value V) {
 	r.newer[key] = value
 }
 
-func (r *recent[K, V]) remove(key K) {
+func (r *recentMap[K, V]) remove(key K) {
 	delete(r.newer, key)
 	delete(r.older, key)
 }

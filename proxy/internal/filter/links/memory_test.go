@@ -32,9 +32,9 @@ func TestLinkKeepsItsSpellingAndItsShortestTrail(t *testing.T) {
 	m.learn(linksTo(front+"%7Ea"), &trail{start: s, from: "far", distance: 2})
 	m.learn(linksTo(front+"~a"), &trail{start: s, from: "near", distance: 1})
 	m.learn(linksTo(front+"%7e%61"), &trail{start: s, from: "farthest", distance: 3})
-	url, way := m.find((front + "~a").Key())
+	url, found := m.find((front + "~a").Key())
 	assert.Equal(t, "spelling", url, front+"%7Ea")
-	assert.Equal(t, "trail", way.from, "near")
+	assert.Equal(t, "trail", found.from, "near")
 	assert.Equal(t, "bytes", m.bytes, allocated(len(url))+trailBytes)
 
 	m.setStarts(nil)
@@ -58,7 +58,7 @@ func TestLongLinksPushOutThoseNotShownAgain(t *testing.T) {
 		front: true, front + "menu": true, front + "once": false,
 		long + "0": false, long + "1999": true,
 	} {
-		_, way := m.find(url.Key())
-		assert.Equal(t, string(url[len(url)-8:])+" is known", way != nil, want)
+		_, found := m.find(url.Key())
+		assert.Equal(t, string(url[len(url)-8:])+" is known", found != nil, want)
 	}
 }

@@ -11,14 +11,14 @@ import (
 const (
 	// maxCompared bounds the work that a refusal can cause.
 	maxCompared = 20_000
-	// maxSlip is how many bytes in a row may differ between URLs that are nearly the same.
-	maxSlip = 3
-	// pathBytesPerSlip keeps short URLs, of which any two differ little, from being near.
-	pathBytesPerSlip = 5
-	unrelated        = maxSlip + 1
+	// maxTypoBytes is how many bytes in a row may differ between URLs that are nearly the same.
+	maxTypoBytes = 3
+	// pathBytesPerTypoByte keeps short URLs, of which any two differ little, from being near.
+	pathBytesPerTypoByte = 5
+	unrelated            = maxTypoBytes + 1
 )
 
-// nearest returns a known URL that differs from url by what looks like a slip, or "".
+// nearest returns a known URL that differs from url by what looks like a typo, or "".
 func (m *memory) nearest(url weburl.URL) weburl.URL {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,19 +50,19 @@ func (m *memory) newestFirst(yield func(weburl.URL) bool) {
 	}
 }
 
-// samePage returns a known URL that surely means the same page as url, or "". A slip such
+// samePage returns a known URL that surely means the same page as url, or "". A typo such
 // as /story/2 for /story/1 does not, and following it would pass one page off as another.
 // The lock must be held.
 func (m *memory) samePage(url weburl.URL) weburl.URL {
-	place := essence(url)
+	address := hostAndPath(url)
 	query := meaningfulQuery(url)
 	var inOtherCase weburl.URL
 	for known := range m.newestFirst {
-		knownPlace := essence(known)
-		if !strings.EqualFold(knownPlace, place) || !slices.Equal(meaningfulQuery(known), query) {
+		knownAddress := hostAndPath(known)
+		if !strings.EqualFold(knownAddress, address) || !slices.Equal(meaningfulQuery(known), query) {
 			continue
 		}
-		if knownPlace == place {
+		if knownAddress == address {
 			return known
 		}
 		inOtherCase = cmp.Or(inOtherCase, known)
@@ -90,16 +90,16 @@ func meaningfulQuery(url weburl.URL) []string {
 
 // difference is 0 for URLs that differ only in "www.", a trailing slash or index.html, letter
 // case or the query. Otherwise it is the length of the part in which they differ, if that
-// is small enough for a slip.
+// is small enough for a typo.
 func difference(first, second weburl.URL) int {
-	a := essence(first)
-	b := essence(second)
+	a := hostAndPath(first)
+	b := hostAndPath(second)
 	if strings.EqualFold(a, b) {
 		return 0
 	}
 	hostA, pathA, _ := strings.Cut(a, "/")
 	hostB, pathB, _ := strings.Cut(b, "/")
-	allowed := min(len(pathA), len(pathB)) / pathBytesPerSlip
+	allowed := min(len(pathA), len(pathB)) / pathBytesPerTypoByte
 	if hostA != hostB {
 		// Different sites have short names and like paths.
 		allowed = min(allowed, 1)
@@ -110,7 +110,8 @@ func difference(first, second weburl.URL) int {
 	return unrelated
 }
 
-func essence(url weburl.URL) string {
+// hostAndPath returns those parts of a URL, without "www." and a final slash or index.html.
+func hostAndPath(url weburl.URL) string {
 	text := strings.TrimPrefix(strings.TrimPrefix(string(url), "https://"), "www.")
 	text, _, _ = strings.Cut(text, "?")
 	return strings.TrimSuffix(strings.TrimSuffix(text, "/index.html"), "/")
@@ -120,7 +121,7 @@ func differingBytes(longer, shorter string) int {
 	if len(longer) < len(shorter) {
 		return differingBytes(shorter, longer)
 	}
-	if len(longer)-len(shorter) > maxSlip {
+	if len(longer)-len(shorter) > maxTypoBytes {
 		return len(longer)
 	}
 	prefix := 0

@@ -24,7 +24,7 @@ const (
 )
 
 // These bound the memory of the pages that are being parsed, which no budget counts.
-// Their places are held only while the proxy works, so no peer can keep one.
+// Their slots are held only while the proxy works, so no peer can keep one.
 var (
 	parsingSmall = make(chan struct{}, 2)
 	parsingLarge = make(chan struct{}, 2)
@@ -44,7 +44,7 @@ type page struct {
 	flow     requestFlow
 	url      weburl.URL
 	trail    *trail
-	chain    chain
+	chain    redirectChain
 	memory   *memory
 	newSpool func() *budget.Spool
 
@@ -74,33 +74,33 @@ func (p *page) learnRedirect(header http.Header) {
 	if !ok {
 		return
 	}
-	if strings.ContainsFunc(header.Get("Location"), isReadInManyWays) {
+	if strings.ContainsFunc(header.Get("Location"), isEscapedDifferently) {
 		header.Set("Location", string(target))
 	}
 	p.memory.setChainTo(target.Key(), p.chain.extend(p.url, target, header))
-	p.learnOnward(target)
+	p.learnRedirectTarget(target)
 }
 
-// isReadInManyWays is true of the characters that clients each escape in their own way.
-func isReadInManyWays(r rune) bool { return r <= ' ' || r == '\\' || r > '~' }
+// isEscapedDifferently is true of the characters that clients each escape in their own way.
+func isEscapedDifferently(r rune) bool { return r <= ' ' || r == '\\' || r > '~' }
 
-// learnOnward remembers a URL that stands in for the page, so that it adds no distance.
-func (p *page) learnOnward(target weburl.URL) {
+// learnRedirectTarget remembers a URL that stands in for the page, so that it adds no distance.
+func (p *page) learnRedirectTarget(target weburl.URL) {
 	if p.trail.redirects == maxRedirects {
 		return
 	}
 	f := p.flow
-	onward := &trail{
+	t := &trail{
 		start:     p.trail.start,
 		from:      f.ID(),
 		distance:  p.trail.distance,
 		redirects: p.trail.redirects + 1,
 	}
-	if onward.start.fromBacklog {
+	if t.start.fromBacklog {
 		// A source's own URL can redirect to a stranger's page, as an aggregator's does.
-		onward.distance = max(onward.distance, f.Policy().BacklogDistance(f.Role(), string(target)))
+		t.distance = max(t.distance, f.Policy().BacklogDistance(f.Role(), string(target)))
 	}
-	p.memory.learn([]extract.Link{{URL: target, Key: target.Key()}}, onward)
+	p.memory.learn([]extract.Link{{URL: target, Key: target.Key()}}, t)
 }
 
 // readBody holds a page back until its links are known, if it can have any.
@@ -152,7 +152,7 @@ func (p *page) learnLinks(reply extract.Page) {
 	found := extract.Read(reply)
 	if found.Refresh != "" {
 		// It starts no chain, since the client could then choose the cookies by not reading.
-		p.learnOnward(found.Refresh)
+		p.learnRedirectTarget(found.Refresh)
 	}
 	found.Links = p.withinReach(found.Links)
 	if len(found.Links) == 0 {

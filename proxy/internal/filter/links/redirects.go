@@ -24,12 +24,12 @@ const (
 	maxCookieBytes = 8 << 10
 )
 
-// A chain is the redirects in a row that have led to a URL. The zero value is none.
+// A redirectChain is the redirects in a row that have led to a URL. The zero value is none.
 //
 // Only an origin's answer may change a chain, and it does so whether or not the client
 // is still there. So the cookies that an origin gets follow from the fetches before, and
 // the agent has no further choice.
-type chain struct {
+type redirectChain struct {
 	redirects int
 	expires   time.Time
 	// A client that hides redirects shows its model one of these as the page's address.
@@ -46,7 +46,7 @@ type setCookie struct {
 }
 
 // extend returns the chain that leads to target, given the header of the redirect at url.
-func (c chain) extend(url, target weburl.URL, header http.Header) chain {
+func (c redirectChain) extend(url, target weburl.URL, header http.Header) redirectChain {
 	if c.redirects == 0 {
 		c.first = url
 		c.firstOnHost = url
@@ -60,7 +60,7 @@ func (c chain) extend(url, target weburl.URL, header http.Header) chain {
 	return c
 }
 
-func (c *chain) keepCookies(url weburl.URL, lines []string) {
+func (c *redirectChain) keepCookies(url weburl.URL, lines []string) {
 	// Two fetches at once may extend one chain, so appending must make a copy.
 	c.cookies = slices.Clip(c.cookies)
 	from := cookieScope(url)
@@ -74,7 +74,7 @@ func (c *chain) keepCookies(url weburl.URL, lines []string) {
 }
 
 // addCookies gives the header of a request for url the cookies that a browser would send.
-func (c chain) addCookies(url weburl.URL, header http.Header) {
+func (c redirectChain) addCookies(url weburl.URL, header http.Header) {
 	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // It cannot fail.
 	for _, set := range c.cookies {
 		jar.SetCookies(set.from, []*http.Cookie{set.cookie})
@@ -91,17 +91,17 @@ func cookieScope(url weburl.URL) *neturl.URL {
 }
 
 // chainTo returns the chain that is waiting for a request for a URL.
-func (m *memory) chainTo(key weburl.Key) chain {
+func (m *memory) chainTo(key weburl.Key) redirectChain {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c, _ := m.chains.get(key)
 	if time.Now().After(c.expires) {
-		return chain{}
+		return redirectChain{}
 	}
 	return c
 }
 
-func (m *memory) setChainTo(key weburl.Key, c chain) {
+func (m *memory) setChainTo(key weburl.Key, c redirectChain) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.chains.put(key, c)

@@ -66,8 +66,7 @@ func (t *tokens) next() bool {
 		t.copyName()
 	}
 	// Text that reaches the limit comes as a token, and the error only after it.
-	isTooLong := length >= maxTokenBytes ||
-		t.kind == html.ErrorToken && errors.Is(t.tokenizer.Err(), html.ErrBufferExceeded)
+	isTooLong := length >= maxTokenBytes || errors.Is(t.tokenizer.Err(), html.ErrBufferExceeded)
 	t.isSpent = isTooLong || t.isStartTag() && length > longTagBytes
 	if isTooLong {
 		// Going on from a word's start splits no URL and no end tag.
@@ -83,7 +82,8 @@ func (t *tokens) next() bool {
 func (t *tokens) restart() {
 	t.source.rest = t.page[t.end:]
 	if t.followsStart {
-		t.tokenizer = html.NewTokenizer(io.MultiReader(strings.NewReader("<"+string(t.name)+">"), &t.source))
+		tag := strings.NewReader("<" + string(t.name) + ">")
+		t.tokenizer = html.NewTokenizer(io.MultiReader(tag, &t.source))
 		t.tokenizer.Next()
 	} else {
 		t.tokenizer = html.NewTokenizer(&t.source)
