@@ -56,8 +56,7 @@ func encodingRefusal(cause, advice string) error {
 
 // decode returns the body for the filters and the client, and makes the head describe it.
 // It reads nothing, so that the head is not held up by the body.
-func (d decoding) decode(resp *http.Response, hasBody bool) (io.Reader, error) {
-	codings := codingsOf(resp.Header)
+func (d decoding) decode(resp *http.Response, codings []string, hasBody bool) (io.Reader, error) {
 	if len(codings) == 0 {
 		resp.Header.Del("Content-Encoding")
 		return resp.Body, nil
@@ -68,7 +67,7 @@ func (d decoding) decode(resp *http.Response, hasBody bool) (io.Reader, error) {
 		}
 		return resp.Body, nil
 	}
-	for _, name := range describeEncodedBytes {
+	for _, name := range encodedBodyHeaders {
 		resp.Header.Del(name)
 	}
 	if !hasBody {
@@ -81,7 +80,8 @@ func (d decoding) decode(resp *http.Response, hasBody bool) (io.Reader, error) {
 	return body, nil
 }
 
-var describeEncodedBytes = []string{
+// encodedBodyHeaders describe the encoded bytes, and so are false of a decoded body.
+var encodedBodyHeaders = []string{
 	"Content-Encoding", "Content-Length", "Content-Digest", "Content-Md5", "Digest", "Repr-Digest",
 }
 
@@ -108,7 +108,7 @@ var (
 )
 
 // mayBeStoredFile tells a file that is kept compressed from a reply that was compressed
-// for its way.
+// only to be sent.
 func (d decoding) mayBeStoredFile(resp *http.Response) bool {
 	mediaType := mediaTypeOf(resp.Header)
 	switch {

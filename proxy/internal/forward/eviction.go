@@ -22,15 +22,6 @@ type eviction struct {
 	refusal   error
 }
 
-// allow gives out a context that an eviction ends, and returns the function that evicts it.
-func (e *eviction) allow(x *Exchange, out *Outgoing) func(refusal error) {
-	e.client = http.NewResponseController(x.w)
-	e.upload = x.upload
-	out.Context, e.cancel = context.WithCancel(out.Context)
-	x.countUploadWindow(out, e.evict)
-	return e.evict
-}
-
 // evict interrupts whatever the exchange waits for. It does not block.
 func (e *eviction) evict(refusal error) {
 	e.mu.Lock()
@@ -65,8 +56,8 @@ func (e *eviction) cause() error {
 	return e.refusal
 }
 
-// finish is cause for a handler that is about to return, after which its client must be
-// left alone.
+// finish returns what cause does. The handler is about to return, so from now on an
+// eviction leaves its client alone.
 func (e *eviction) finish() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -1,5 +1,10 @@
 // Package forward takes one request through the filters to its origin, and the
 // answer back to the client.
+//
+// Start at [Exchange], whose steps proxy/request.go calls in order. filter.go is what a
+// filter implements, and respond.go and websocket.go pass the answer on. The other files
+// are for a request's body (upload*.go), a request under links (fetch*.go), a compressed
+// answer (encoding.go, decoders.go), and a request that loses its memory (eviction.go).
 package forward
 
 import (
@@ -28,9 +33,9 @@ type Exchange struct {
 	fetch    *fetch           // nil unless the proxy asks on its own behalf
 	response *origin.Response // nil until the origin has answered
 
-	owesBody   bool // The client has the answer's head, and not all of its body.
-	deliberate bool // The exchange has ended in one of the ways that it is meant to.
-	outcome    flow.Outcome
+	owesBody bool // The client has the answer's head, and not all of its body.
+	ended    bool // End or abort has been called, so nothing else has panicked.
+	outcome  flow.Outcome
 }
 
 // NewExchange starts the exchange of a request. The caller must cancel r's context after Finish.
@@ -40,7 +45,7 @@ func NewExchange(f *flow.Flow, w http.ResponseWriter, r *http.Request, pool *ori
 
 // Filter returns the request as the filters leave it.
 func (x *Exchange) Filter(filters []Filter) (*Outgoing, error) {
-	out := &Outgoing{Flow: x.flow, Context: x.r.Context()}
+	out := &Outgoing{Flow: x.flow}
 	x.out = out
 	out.Method = x.r.Method
 	out.URI = x.flow.Target().Path() + queryOf(x.r.RequestURI)
@@ -50,7 +55,13 @@ func (x *Exchange) Filter(filters []Filter) (*Outgoing, error) {
 		out.Body = x.upload
 		out.Length = x.r.ContentLength
 	}
-	out.Evict = x.eviction.allow(x, out)
+	x.eviction.client = http.NewResponseController(x.w)
+	x.eviction.upload = x.upload
+	out.Context, x.eviction.cancel = context.WithCancel(x.r.Context())
+	out.Evict = x.eviction.evict
+	if x.r.ProtoMajor == 2 {
+		countUploadWindow(out)
+	}
 	var err error
 	x.replies, err = applyFilters(filters, out)
 	return out, err
@@ -106,7 +117,7 @@ func (x *Exchange) End(err error) {
 	if err != nil {
 		x.fail(err)
 	}
-	x.deliberate = true
+	x.ended = true
 }
 
 func (x *Exchange) fail(err error) {
@@ -115,6 +126,7 @@ func (x *Exchange) fail(err error) {
 		x.fetch.end()
 		x.fetch = nil
 	}
+	// Nothing that a client does can make a fetch fail.
 	if !x.flow.IsFetch() {
 		err = x.causeOf(err)
 	}
@@ -160,7 +172,7 @@ func (x *Exchange) Finish() {
 	if x.upload != nil {
 		x.upload.finish(x.w)
 	}
-	if !x.deliberate {
+	if !x.ended {
 		x.outcome.Failure = errPanicked
 	}
 	switch {

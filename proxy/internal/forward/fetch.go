@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 )
@@ -45,10 +46,17 @@ var errFetchTooLarge = &policy.Refusal{
 // waits for the client or for memory, and decodes nothing, so its work is the same
 // whether the client reads, stalls or leaves.
 type fetch struct {
-	ctx  context.Context // No client can end it.
-	end  func()          // It must be called once, when the origin's side has finished.
-	done chan struct{}   // It is closed once an answer's body has ended.
-	err  error           // It says why the body is incomplete, and is set before done is closed.
+	flow   *flow.Flow
+	ctx    context.Context // No client can end it.
+	cancel context.CancelFunc
+	done   chan struct{} // It is closed once an answer's body has ended.
+	err    error         // It says why the body is incomplete, and is set before done is closed.
+}
+
+// end must be called once, when the origin's side has finished.
+func (f *fetch) end() {
+	f.cancel()
+	f.flow.EndFetch()
 }
 
 // BeginFetch makes the request a fetch, and returns the context for its remaining steps.
@@ -58,12 +66,7 @@ func (x *Exchange) BeginFetch() (context.Context, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(detached, maxFetchTime, errFetchTooSlow)
-	f := x.flow
-	end := func() {
-		cancel()
-		f.EndFetch()
-	}
-	x.fetch = &fetch{ctx: ctx, end: end, done: make(chan struct{})}
+	x.fetch = &fetch{flow: x.flow, ctx: ctx, cancel: cancel, done: make(chan struct{})}
 	x.out.fetch = x.fetch
 	return ctx, nil
 }
@@ -78,15 +81,16 @@ func (x *Exchange) spoolAnswer(resp *origin.Response) (*origin.Response, error) 
 	head := *resp.Response
 	head.Body = spool
 	head.Trailer = nil
-	started := x.fetch
-	replies := x.replies
-	go func() {
-		started.err = readAnswer(started.ctx, resp, spool, replies)
-		started.end()
-		close(started.done)
-		spool.End(started.err)
-	}()
+	go x.fetch.run(resp, spool, x.replies)
 	return &origin.Response{Response: &head, Spelling: resp.Spelling}, nil
+}
+
+// run is the rest of the origin's side, once the head of resp has come.
+func (f *fetch) run(resp *origin.Response, spool *budget.Spool, rs replies) {
+	f.err = readAnswer(f.ctx, resp, spool, rs)
+	f.end()
+	close(f.done)
+	spool.End(f.err)
 }
 
 // readAnswer writes the body of resp to spool, and returns why it is incomplete, or nil.

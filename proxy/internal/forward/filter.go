@@ -22,7 +22,7 @@ type Filter interface {
 	Filter(*Outgoing) (Reply, error)
 }
 
-// A Outgoing is what the origin is about to get. A filter may change it, but has no
+// An Outgoing is what the origin is about to get. A filter may change it, but has no
 // way to change where it goes. The flow's target is what was judged and is logged.
 type Outgoing struct {
 	origin.Request
@@ -57,9 +57,6 @@ type replies []Reply
 
 // applyFilters passes out through each filter in turn.
 func applyFilters(filters []Filter, out *Outgoing) (replies, error) {
-	if len(filters) == 0 {
-		return nil, nil
-	}
 	accepted := slices.Clone(out.Header["Accept-Encoding"])
 	var all replies
 	for _, filter := range filters {
@@ -102,7 +99,7 @@ func (rs replies) filterResponse(out *Outgoing, resp *http.Response) (io.Reader,
 	}
 	hasBody := mayHaveBody(out.Method, resp)
 	codings := codingsOf(resp.Header)
-	body, err := out.decoding.decode(resp, hasBody)
+	body, err := out.decoding.decode(resp, codings, hasBody)
 	if err != nil {
 		return nil, err
 	}

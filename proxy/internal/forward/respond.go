@@ -91,7 +91,7 @@ func (x *Exchange) passBody(body io.Reader, sendHeadAlone bool) {
 
 // abort makes net/http break the response off. It does not return.
 func (x *Exchange) abort() {
-	x.deliberate = true
+	x.ended = true
 	panic(http.ErrAbortHandler)
 }
 

@@ -26,15 +26,14 @@ type windowedUpload struct {
 	evict  func()
 }
 
-// countUploadWindow counts the body of out against the budget, if it comes over HTTP/2.
-func (x *Exchange) countUploadWindow(out *Outgoing, evict func(refusal error)) {
-	isSmall := out.Length >= 0 && out.Length <= maxSmallUpload
-	if x.r.ProtoMajor != 2 || isSmall {
+// countUploadWindow counts the body of out, which comes over HTTP/2, against the budget.
+func countUploadWindow(out *Outgoing) {
+	if out.Length >= 0 && out.Length <= maxSmallUpload {
 		return
 	}
 	u := &windowedUpload{ctx: out.Context, source: out.Body, left: out.Length}
-	u.evict = func() { evict(errNoUploadWindow) }
-	u.hold = uploadWindows.Open(x.flow.Role(), u.evict)
+	u.evict = func() { out.Evict(errNoUploadWindow) }
+	u.hold = uploadWindows.Open(out.Flow.Role(), u.evict)
 	context.AfterFunc(out.Context, u.hold.Release)
 	u.holdWindow()
 	out.Body = u
