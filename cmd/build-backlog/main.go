@@ -8,24 +8,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetchgate/fetchgate/internal/backlog"
 	"github.com/fetchgate/fetchgate/internal/cli"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 type options struct {
-	apply, strict                  bool
-	maxAdd                         int
-	root, role                     string
-	ideas, backlog, sources, posts string
-	policy, auditLog, summary      string
-	seen                           []string
-	offSite                        bool
-	dns                            cli.DNSFlags
+	backlog.Build
+	strict bool
+	dns    cli.DNSFlags
 }
 
 func main() {
@@ -33,7 +27,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	o := &options{maxAdd: 3}
+	o := &options{Build: backlog.Build{MaxAdd: 3}}
 	cmd := &cobra.Command{
 		Use:   "build-backlog",
 		Short: "Append story proposals whose URL the proxy would allow",
@@ -45,82 +39,63 @@ Exit status: 0 done, 1 a failure or, with --strict, a rejected line, 2 bad usage
 		Example: `  build-backlog
   build-backlog --apply --max-add 3 --summary pr-body.md
   build-backlog --apply --seen audit.jsonl --off-site`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if o.offSite && len(o.seen) == 0 {
-				return hint.Add(errors.New("--off-site needs --seen"),
-					"give --seen the --audit-log of the scout's run")
-			}
-			if err := o.locate(); err != nil {
-				return err
-			}
-			return o.build(cmd)
-		},
+		Args:              cobra.NoArgs,
+		RunE:              o.run,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&o.apply, "apply", false, "write the backlog; without it, this is a dry run")
-	flags.Var(cli.Count(&o.maxAdd, 0), "max-add", "add at most `N` entries")
-	flags.StringVar(&o.root, "root", ".", "the site's `DIR`, under which the next four have their defaults")
-	flags.Var(cli.File(&o.ideas), "ideas", "proposals `FILE` (default _data/wire/ideas.jsonl)")
-	flags.Var(cli.File(&o.backlog), "backlog", "backlog `FILE` (default _data/backlog.yml)")
-	flags.Var(cli.File(&o.sources), "sources", "sources `FILE` (default _data/wire/sources.yml)")
-	flags.Var(cli.File(&o.posts), "posts", "`DIR` of published posts (default pages/_posts/wire)")
-	flags.Var(cli.File(&o.policy), "policy", "a policy `FILE` that must allow each URL too")
-	flags.StringVar(&o.role, "role", "", "the `ROLE` in --policy that will fetch the URLs")
-	flags.StringArrayVar(&o.seen, "seen", nil,
+	flags.BoolVar(&o.Apply, "apply", false, "write the backlog; without it, this is a dry run")
+	flags.Var(cli.Count(&o.MaxAdd, 0), "max-add", "add at most `N` entries")
+	flags.StringVar(&o.Root, "root", ".", "the site's `DIR`, under which the next four have their defaults")
+	flags.Var(cli.File(&o.Ideas), "ideas", "proposals `FILE` (default _data/wire/ideas.jsonl)")
+	flags.Var(cli.File(&o.Backlog), "backlog", "backlog `FILE` (default _data/backlog.yml)")
+	flags.Var(cli.File(&o.Sources), "sources", "sources `FILE` (default _data/wire/sources.yml)")
+	flags.Var(cli.File(&o.Posts), "posts", "`DIR` of published posts (default pages/_posts/wire)")
+	flags.Var(cli.File(&o.Policy), "policy", "a policy `FILE` that must allow each URL too")
+	flags.StringVar(&o.Role, "role", "", "the `ROLE` in --policy that will fetch the URLs")
+	flags.StringArrayVar(&o.Seen, "seen", nil,
 		"admit only links that the scout's audit `LOG` shows; repeatable")
-	flags.BoolVar(&o.offSite, "off-site", false,
+	flags.BoolVar(&o.OffSite, "off-site", false,
 		"with --seen, also admit links to hosts that are no source, as P3")
-	flags.Var(cli.File(&o.auditLog), "audit-log", "append a record for each proposal to `FILE`")
-	flags.Var(cli.File(&o.summary), "summary", "write Markdown for a pull request's body to `FILE`")
+	flags.Var(cli.File(&o.AuditLog), "audit-log", "append a record for each proposal to `FILE`")
+	flags.Var(cli.File(&o.Summary), "summary", "write Markdown for a pull request's body to `FILE`")
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a line is rejected")
 	cli.AddWithEnv(cmd, o.dns.AddServers)
 	o.dns.AddOffline(flags)
 	return cli.Execute(ctx, cmd, args, stdin, stdout, stderr)
 }
 
-// locate fills in the default paths, and catches the typos that would look like
-// a day without news or would overwrite an input.
-func (o *options) locate() error {
-	for flag, dir := range map[string]string{"--root": o.root, "--posts": o.posts} {
-		if info, err := os.Stat(dir); (dir != "" || flag == "--root") && (err != nil || !info.IsDir()) {
-			return fmt.Errorf("%s: %q is not a folder", flag, dir)
+func (o *options) run(cmd *cobra.Command, _ []string) error {
+	if err := o.Prepare(); err != nil {
+		return err
+	}
+	names, err := o.dns.Resolver()
+	if err != nil {
+		return err
+	}
+	o.Say = func(format string, args ...any) { cli.Say(cmd, format, args...) }
+	plan, err := o.Run(cmd.Context(), names)
+	if bad, ok := errors.AsType[*backlog.ConfigError](err); ok {
+		return bad.Err
+	}
+	if plan != nil && len(plan.Proposals) == 0 {
+		fmt.Fprintf(cmd.OutOrStdout(), "[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.Ideas))
+		return cli.Fail(err)
+	}
+	if err != nil {
+		return cli.Fail(err)
+	}
+
+	if _, err := io.WriteString(cmd.OutOrStdout(), plan.Report(o.Apply)); err != nil {
+		return cli.Fail(err)
+	}
+	for _, p := range plan.Proposals {
+		if p.Outcome != backlog.Added {
+			cli.Say(cmd, "%s:%d: %s", o.Ideas, p.Line, safetext.Line(p.Fate()))
 		}
 	}
-	for path, under := range map[*string]string{
-		&o.ideas: "_data/wire/ideas.jsonl", &o.backlog: "_data/backlog.yml",
-		&o.sources: "_data/wire/sources.yml", &o.posts: "pages/_posts/wire",
-	} {
-		if *path == "" {
-			*path = filepath.Join(o.root, under)
-		}
-	}
-	if slices.Contains(o.seen, "") {
-		return errors.New("--seen: the file name is empty")
-	}
-	// --audit-log only appends, so it may name a log that is read.
-	for _, log := range o.seen {
-		if sameFile(o.summary, log) {
-			return fmt.Errorf("%s is given to --seen, and --summary would overwrite it", log)
-		}
-	}
-	paths := []string{o.summary, o.auditLog, o.ideas, o.backlog, o.sources, o.policy}
-	for i, output := range paths[:2] {
-		for _, other := range paths[i+1:] {
-			if sameFile(output, other) {
-				return fmt.Errorf("%s is given for two purposes, and writing one would spoil the other", output)
-			}
-		}
+	if o.strict && len(plan.With(backlog.Rejected)) > 0 {
+		return &cli.Exit{Status: cli.Failure}
 	}
 	return nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA != nil || errB != nil {
-		return a != "" && a == b
-	}
-	return infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }

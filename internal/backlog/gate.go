@@ -108,6 +108,3 @@ func (g *Gate) judgeTarget(
 	}
 	return result, err
 }
-
-// IsOffSite reports whether Judge took the proposal for one on a host that is no source.
-func (p *Proposal) IsOffSite() bool { return p.offSite }

@@ -1,5 +1,3 @@
-// Package backlog turns an agent's story proposals into entries of a YAML
-// backlog that people also edit.
 package backlog
 
 import (
