@@ -28,6 +28,7 @@ func TestRead(t *testing.T) {
 		"empty":                {"", 0, 0, 0},
 		"one byte":             {"{", 0, 1, 0},
 		"BOM, CRLF, blank":     {"\uFEFF" + sample + "\r\n\r\n" + sample, 2, 0, 0},
+		"UTF-16":               {"\xff\xfe" + strings.Join(strings.Split(sample+"\r\n"+sample, ""), "\x00") + "\x00", 2, 0, 0},
 		"gzip twice":           {gzipped(sample+"\n") + gzipped(sample), 2, 0, 0},
 		"compose":              {"proxy-1  | " + sample, 1, 0, 0},
 		"compose, colour, ts":  {"\x1b[36mproxy-1  | \x1b[0m" + ts + sample, 1, 0, 0},

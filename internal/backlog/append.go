@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,17 +14,29 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// Append returns the file's text with entries for added at the end of its
-// list. It has parsed that text again, and found nothing else changed.
+// Append returns the file's text with entries for added at the end of its list. It has
+// parsed that text again, and found nothing else changed.
+//
+// UTF-8 keeps its bytes. UTF-16 becomes UTF-8, since Ruby's YAML.load_file cannot read it.
 func (f *File) Append(added []*Proposal) ([]byte, error) {
-	lines, eol := splitLines(f.data), "\n"
-	if m := lineEnd.Find(f.data); m != nil {
-		eol = string(m)
+	decoded := file.DecodeBytes(f.data)
+	bom, keepsBytes := bytes.CutSuffix(f.data, decoded)
+	if !keepsBytes {
+		bom = nil
+		// Decoding puts U+FFFD in place of what it cannot read, and writing that would lose it.
+		if before, _, damaged := bytes.Cut(decoded, []byte("\uFFFD")); damaged {
+			line := 1 + bytes.Count(before, []byte("\n"))
+			err := fmt.Errorf("%s:%d: a character of this UTF-16 text is damaged", f.name, line)
+			return nil, hint.Add(err, "correct it, or save the file as UTF-8")
+		}
 	}
+	lines := splitLines(decoded)
+	eol := cmp.Or(string(lineEnd.Find(decoded)), "\n")
+
 	old := f
 	if last := &lines[len(lines)-1]; !strings.HasSuffix(*last, "\n") && !strings.HasSuffix(*last, "\r") {
 		*last += eol
-		var err error // a block scalar there gains that line end, whatever follows
+		var err error // A block scalar there gains that line end, whatever follows.
 		if old, err = parse(f.name, []byte(strings.Join(lines, ""))); err != nil {
 			return nil, err
 		}
@@ -40,10 +53,11 @@ func (f *File) Append(added []*Proposal) ([]byte, error) {
 		at  int
 		gap string
 	}{{tidy, eol}, {end, eol}, {end, ""}} {
-		data := []byte(strings.Join(lines[:try.at], "") + try.gap + text + strings.Join(lines[try.at:], ""))
+		before := string(bom) + strings.Join(lines[:try.at], "")
+		data := []byte(before + try.gap + text + strings.Join(lines[try.at:], ""))
 		if len(data) > maxBacklogMiB<<20 {
-			return nil, hint.Add(fmt.Errorf("%s: the file would grow past the limit of %d MiB", f.name, maxBacklogMiB),
-				"move finished items to another file")
+			err := fmt.Errorf("%s: the file would grow past the limit of %d MiB", f.name, maxBacklogMiB)
+			return nil, hint.Add(err, "move finished items to another file")
 		}
 		if next, err := parse(f.name, data); err == nil && next.extends(old, added) {
 			return data, nil
@@ -94,11 +108,8 @@ func (f *File) openList(lines []string) (indent string, err error) {
 		return "", f.cannotAppend()
 	}
 	if f.list.Kind == yaml.SequenceNode {
-		line, column := []rune(lines[f.list.Line-1]), f.list.Column-1
-		if f.list.Line == 1 && bytes.HasPrefix(f.data, []byte(file.BOM)) {
-			column++
-		}
-		column = min(column, len(line))
+		line := []rune(lines[f.list.Line-1])
+		column := min(f.list.Column-1, len(line))
 		lines[f.list.Line-1] = string(line[:column]) + emptyList.ReplaceAllString(string(line[column:]), "")
 	}
 	return strings.Repeat(" ", f.root.Content[0].Column+1), nil

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/yaml.v3"
 
 	"github.com/fetchgate/fetchgate/internal/audit/report"
@@ -258,4 +259,51 @@ func TestSummaryAlwaysFits(t *testing.T) {
 			}
 		}
 	}
+}
+
+// utf16Of encodes text as Windows saves it, with a byte order mark.
+func utf16Of(t *testing.T, text string, order unicode.Endianness) string {
+	t.Helper()
+	encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+	assert.Must(t, err)
+	return encoded
+}
+
+func TestUTF16BacklogBecomesUTF8(t *testing.T) {
+	var got string
+	for _, old := range []string{"backlog: []", "# é\r\nbacklog:\r\n- title: 风 \U0001fae8\r\nz: 1\r\n"} {
+		want, err := appendTo(t, old, sample)
+		assert.Must(t, err)
+		for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+			got, err = appendTo(t, utf16Of(t, old, order), sample)
+			assert.Must(t, err)
+			assert.Equal(t, "the new text", got, want)
+		}
+	}
+	const script = `print YAML.load_file(ARGV[0])["backlog"].map { |item| item["title"] }.join("|")`
+	out, err := exec.Command(rig.Need(t, "ruby"), "-ryaml", "-e", script, rig.WriteFile(t, "b.yml", got)).Output()
+	assert.Must(t, err)
+	assert.Equal(t, "Ruby's titles", string(out), "风 \U0001fae8|"+sample.Title)
+}
+
+func TestDamagedUTF16BacklogIsNotRewritten(t *testing.T) {
+	whole := utf16Of(t, "backlog: []\n# a", unicode.LittleEndian)
+	for name, tail := range map[string]string{"half a character": "b", "half a surrogate pair": "\x00\xd8b\x00"} {
+		_, err := appendTo(t, whole+tail, sample)
+		assert.Contains(t, name, fmt.Sprint(err), "b.yml:2: a character of this UTF-16 text is damaged")
+	}
+}
+
+func TestUTF16IdeasAndPostsRead(t *testing.T) {
+	const title = "Kites over the café"
+	idea := `{"title":"` + title + `","brief":"A brief that is long enough","source_url":"https://a.test/"}`
+	proposals, err := ReadIdeas(rig.WriteFile(t, "ideas.jsonl", utf16Of(t, idea+"\r\n", unicode.LittleEndian)))
+	assert.Must(t, err)
+	if len(proposals) != 1 || proposals[0].Refusal != nil || proposals[0].Title != title {
+		t.Errorf("got the proposals %+v", proposals)
+	}
+	post := utf16Of(t, "---\r\ntitle: "+title+"\r\n---\r\n", unicode.BigEndian)
+	got, err := postTitle(rig.WriteFile(t, "post.md", post))
+	assert.Must(t, err)
+	assert.Equal(t, "the post's title", got, title)
 }

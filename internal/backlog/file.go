@@ -20,7 +20,7 @@ const maxBacklogMiB = 16
 // would lose people's comments and spacing.
 type File struct {
 	name       string
-	data       []byte
+	data       []byte // as it is on disk
 	root, list *yaml.Node
 
 	lastID                 int64
@@ -41,9 +41,6 @@ func Read(path string) (*File, error) {
 }
 
 func parse(name string, data []byte) (*File, error) {
-	if file.IsUTF16(data) {
-		return nil, hint.Add(fmt.Errorf("%s:1: the file is UTF-16", name), "save it as UTF-8")
-	}
 	root, _, err := yamlnode.Parse(name, data)
 	if err != nil {
 		return nil, err

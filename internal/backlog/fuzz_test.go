@@ -30,6 +30,7 @@ func FuzzAppend(f *testing.F) {
 			}
 			return
 		}
+		old = string(file.DecodeBytes([]byte(old)))
 		rest := got
 		for _, line := range splitLines([]byte(old)) {
 			var kept bool

@@ -1,7 +1,6 @@
 package backlog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -50,13 +49,14 @@ func postTitle(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, maxFrontMatterKiB<<10))
+	head, err := io.ReadAll(io.LimitReader(file.Decode(f), maxFrontMatterKiB<<10))
 	if err != nil {
 		return "", err
 	}
-	m := frontMatter.FindSubmatch(bytes.TrimPrefix(head, []byte(file.BOM)))
+	m := frontMatter.FindSubmatch(head)
 	if m == nil {
-		return "", fmt.Errorf("%s:1: there is no UTF-8 front matter between --- lines in the first %d KiB", path, maxFrontMatterKiB)
+		return "", fmt.Errorf("%s:1: there is no front matter between --- lines in the first %d KiB",
+			path, maxFrontMatterKiB)
 	}
 	root, _, err := yamlnode.Parse(path, m[1])
 	if err != nil {
