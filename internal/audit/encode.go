@@ -21,7 +21,8 @@ var encoder = zapcore.NewJSONEncoder(zapcore.EncoderConfig{})
 
 // timestamp writes UTC with milliseconds. Only time.RFC3339 has a fast path.
 func timestamp(t time.Time) []byte {
-	b, ms := t.UTC().AppendFormat(make([]byte, 0, 24), time.RFC3339), t.Nanosecond()/1e6
+	b := t.UTC().AppendFormat(make([]byte, 0, 24), time.RFC3339)
+	ms := t.Nanosecond() / 1e6
 	return append(b[:len(b)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }
 
@@ -33,7 +34,7 @@ func (r *Record) JSON() []byte {
 }
 
 func (r *Record) encode() *buffer.Buffer {
-	buf, _ := encoder.EncodeEntry(zapcore.Entry{}, []zapcore.Field{zap.Inline(r)}) // it reports errors as fields
+	buf, _ := encoder.EncodeEntry(zapcore.Entry{}, []zapcore.Field{zap.Inline(r)}) // It reports errors as fields.
 	if slices.ContainsFunc(buf.Bytes(), func(c byte) bool { return c > '~' }) {
 		escaped := EscapeJSON(buf.Bytes())
 		buf.Reset()
@@ -86,12 +87,12 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	text("method", r.Method)
 	text("path", r.Path)
 	if len(r.Traits) > 0 {
-		if err := enc.AddArray("traits", (*traitList)(&r.Traits)); err != nil {
+		if err := enc.AddArray("traits", (*textList[policy.Trait])(&r.Traits)); err != nil {
 			return err
 		}
 	}
 	if len(r.Operations) > 0 {
-		if err := enc.AddArray("operations", (*textList)(&r.Operations)); err != nil {
+		if err := enc.AddArray("operations", (*textList[string])(&r.Operations)); err != nil {
 			return err
 		}
 	}
@@ -120,7 +121,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	text("linked_from", r.LinkedFrom)
 	text("start", r.Start)
 	if len(r.Links) > 0 {
-		if err := enc.AddArray("links", (*textList)(&r.Links)); err != nil {
+		if err := enc.AddArray("links", (*textList[string])(&r.Links)); err != nil {
 			return err
 		}
 	}
@@ -149,20 +150,11 @@ func (l *addrList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 	return nil
 }
 
-type textList []string
+type textList[S ~string] []S
 
-func (l *textList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
+func (l *textList[S]) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 	for _, text := range *l {
-		enc.AppendString(text)
-	}
-	return nil
-}
-
-type traitList []policy.Trait
-
-func (l *traitList) MarshalLogArray(enc zapcore.ArrayEncoder) error {
-	for _, trait := range *l {
-		enc.AppendString(string(trait))
+		enc.AppendString(string(text))
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ const appendFlags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 
 // A File is a log file that can be rotated while it is in use.
 type File struct {
-	path    string
-	notices chan error // for [File.Follow] to report
+	path     string
+	warnings chan error // for [File.Follow] to report
 
 	mu       sync.Mutex
 	file     *os.File
@@ -30,7 +30,7 @@ func OpenFile(path string) (*File, error) {
 	}
 	return &File{
 		path:     path,
-		notices:  make(chan error, maxNotices),
+		warnings: make(chan error, maxWarnings),
 		file:     file,
 		realPath: realPath(file),
 	}, nil

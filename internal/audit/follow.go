@@ -13,7 +13,7 @@ import (
 
 const (
 	followEvery = 500 * time.Millisecond
-	maxNotices  = 8
+	maxWarnings = 8
 )
 
 // Follow opens the log's path again whenever the file is moved or deleted, and
@@ -33,10 +33,10 @@ func (f *File) Follow(say safetext.Printer) (stop func()) {
 				last = true
 			}
 			f.mu.Lock()
-			_ = f.restore() // A failure is among the notices.
+			_ = f.restore() // A failure is among the warnings.
 			f.mu.Unlock()
-			for len(f.notices) > 0 {
-				say("%w", <-f.notices)
+			for len(f.warnings) > 0 {
+				say("%w", <-f.warnings)
 			}
 		}
 	}()
@@ -68,18 +68,18 @@ func (f *File) restore() error {
 		warning := fmt.Errorf("%s, and cannot be opened again: %w", what, err)
 		if warning.Error() != f.failure {
 			f.failure = warning.Error()
-			f.notify(warning)
+			f.warn(warning)
 		}
 		return err
 	}
 	f.use(file)
-	f.notify(errors.New(what + "; new records go to a new file at that path"))
+	f.warn(errors.New(what + "; new records go to a new file at that path"))
 	return nil
 }
 
-func (f *File) notify(warning error) {
+func (f *File) warn(warning error) {
 	select {
-	case f.notices <- warning:
+	case f.warnings <- warning:
 	default: // Nobody is reading, and the log must not wait.
 	}
 }

@@ -92,7 +92,8 @@ func (l *Log) hold(line []byte) {
 		l.dropped++
 		return
 	}
-	l.held, l.heldBytes = append(l.held, bytes.Clone(line)), l.heldBytes+len(line)
+	l.held = append(l.held, bytes.Clone(line))
+	l.heldBytes += len(line)
 	if l.retry == nil {
 		l.retry = time.AfterFunc(retryEvery, l.tryAgain)
 	}
@@ -114,7 +115,8 @@ func (l *Log) writeHeld() error {
 			return err
 		}
 		l.heldBytes -= len(l.held[0])
-		l.held[0], l.held = nil, l.held[1:]
+		l.held[0] = nil // This frees the line.
+		l.held = l.held[1:]
 	}
 	return nil
 }
@@ -123,7 +125,7 @@ func (l *Log) writeLine(line []byte) error {
 	if l.torn {
 		line = append([]byte{'\n'}, line...)
 	}
-	l.writingSince.Store(int64(time.Since(epoch)) | 1)
+	l.writingSince.Store(max(int64(time.Since(epoch)), 1))
 	n, err := l.w.Write(line)
 	l.writingSince.Store(0)
 	if n > 0 {

@@ -1,4 +1,5 @@
-// Package audit defines the audit log's records and writes them.
+// Package audit holds the audit log: a [Record] is one line of it, a [Log] writes records,
+// usually to a [File], and a [Reader] reads them back.
 package audit
 
 import (
@@ -100,7 +101,10 @@ func (r *Record) IsDecision() bool { return r.Event != Close && r.Event != Links
 
 // SetTarget records t or, if raw gave no host, what is safe to keep of raw.
 func (r *Record) SetTarget(t policy.Target, raw string) {
-	if r.Host, r.Port, r.Path = t.Host(), t.Port(), t.Path(); r.Host == "" {
+	r.Host = t.Host()
+	r.Port = t.Port()
+	r.Path = t.Path()
+	if r.Host == "" {
 		r.Target = Redact(raw)
 	}
 }
@@ -109,7 +113,8 @@ const maxMethodBytes = 32 // more than a policy's methods may have
 
 // SetRequest records what a policy judges of a request, besides its target.
 func (r *Record) SetRequest(req policy.Request) {
-	r.Method, r.Traits = safetext.Cut(req.Method, maxMethodBytes), req.Traits
+	r.Method = safetext.Cut(req.Method, maxMethodBytes)
+	r.Traits = req.Traits
 	if req.Content != nil {
 		operations := req.Content.Operations
 		r.Operations = slices.Clone(operations[:min(len(operations), MaxOperations)])
@@ -137,7 +142,11 @@ func (r *Record) SetVerdict(v policy.Verdict) {
 	r.Resolved = v.Resolved
 }
 
-func (r *Record) setBasis(b policy.Basis) { r.Rule, r.Source, r.Trust = b.Rule, b.Source, b.Trust }
+func (r *Record) setBasis(b policy.Basis) {
+	r.Rule = b.Rule
+	r.Source = b.Source
+	r.Trust = b.Trust
+}
 
 // Decide records the outcome of the checks: nil allows.
 func (r *Record) Decide(err error) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -81,18 +82,16 @@ var (
 // splitLines splits where yaml.v3 counts a new line, and keeps the line ends.
 func splitLines(data []byte) (lines []string) {
 	for rest := string(data); rest != ""; {
-		end := strings.IndexAny(rest, "\n\r\u0085\u2028\u2029")
-		switch {
-		case end < 0:
-			end = len(rest)
-		case strings.HasPrefix(rest[end:], "\r\n"), rest[end] == "\u0085"[0]:
-			end += 2
-		case rest[end] == "\u2028"[0]:
-			end += 3
-		default:
-			end++
+		end := len(rest)
+		if i := strings.IndexAny(rest, "\n\r\u0085\u2028\u2029"); i >= 0 {
+			_, size := utf8.DecodeRuneInString(rest[i:])
+			end = i + size
+			if strings.HasPrefix(rest[i:], "\r\n") {
+				end++
+			}
 		}
-		lines, rest = append(lines, rest[:end]), rest[end:]
+		lines = append(lines, rest[:end])
+		rest = rest[end:]
 	}
 	return lines
 }
@@ -121,7 +120,8 @@ func (f *File) listEnd(lines []string) (tidy, end int) {
 	end = len(lines)
 	first := min(f.list.Line, end)
 	if i := slices.Index(f.root.Content, f.list); i > 0 {
-		if first = f.root.Content[i-1].Line; i+1 < len(f.root.Content) {
+		first = f.root.Content[i-1].Line
+		if i+1 < len(f.root.Content) {
 			end = f.root.Content[i+1].Line - 1
 		}
 	}
@@ -149,7 +149,8 @@ func (f *File) extends(old *File, added []*Proposal) bool {
 		if a == f.list && b == old.list {
 			return slices.EqualFunc(a.Content[:kept], b.Content, same)
 		}
-		return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, same)
+		return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value &&
+			slices.EqualFunc(a.Content, b.Content, same)
 	}
 	return same(f.root, old.root)
 }
@@ -159,5 +160,7 @@ func holds(item *yaml.Node, p *Proposal) bool {
 	for _, f := range p.fields() {
 		want = append(want, f.key, f.value)
 	}
-	return slices.EqualFunc(item.Content, want, func(n *yaml.Node, text string) bool { return n.Tag == "!!str" && n.Value == text })
+	return slices.EqualFunc(item.Content, want, func(n *yaml.Node, text string) bool {
+		return n.Tag == "!!str" && n.Value == text
+	})
 }

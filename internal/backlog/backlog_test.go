@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/audit/report"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
@@ -85,12 +84,12 @@ func TestListShapes(t *testing.T) {
 
 func TestReplaceKeepsAnEditMadeMeanwhile(t *testing.T) {
 	path := rig.WriteFile(t, "b.yml", "backlog: []\n")
-	lock, err := Acquire(path)
+	lock, err := lockFolder(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer lock.Release()
-	err = lock.Replace(&File{name: path, data: []byte("as it was read")}, []byte("new"))
+	defer lock.release()
+	err = lock.replace(&File{name: path, data: []byte("as it was read")}, []byte("new"))
 	if files, _ := os.ReadDir(filepath.Dir(path)); err == nil || rig.ReadFile(t, path) != "backlog: []\n" || len(files) != 1 {
 		t.Errorf("got %v, and the files %v", err, files)
 	}
@@ -186,15 +185,15 @@ func BenchmarkApply(b *testing.B) {
 				b.StopTimer()
 				must(os.WriteFile(path, old.Bytes(), 0o600))
 				b.StartTimer()
-				lock, err := Acquire(path)
+				lock, err := lockFolder(path)
 				must(err)
 				f, err := Read(path)
 				must(err)
 				p := *sample
-				text, err := f.Append(Triage([]*Proposal{&p}, f, nil, 3).With(Added))
+				text, err := f.Append(triage([]*Proposal{&p}, f, nil, 3).With(Added))
 				must(err)
-				must(lock.Replace(f, text))
-				lock.Release()
+				must(lock.replace(f, text))
+				lock.release()
 			}
 		})
 	}
@@ -205,7 +204,7 @@ func TestLongSummaryStillNamesEveryLine(t *testing.T) {
 	for line := 1; line <= 2000; line++ {
 		plan.Proposals = append(plan.Proposals, &Proposal{Line: line, Title: strings.Repeat("a", maxTitle), Outcome: OverCap})
 	}
-	if got := plan.Summary(true); len(got) > maxSummaryBytes || !strings.Contains(got, ", 1999, 2000\n") {
+	if got := plan.markdown(true); len(got) > maxSummaryBytes || !strings.Contains(got, ", 1999, 2000\n") {
 		t.Errorf("got %d bytes: %.900s", len(got), got)
 	}
 }
@@ -230,7 +229,7 @@ func TestHugeBacklogs(t *testing.T) {
 
 func TestSeenKeepsOnlyProposedLinks(t *testing.T) {
 	const source = "https://plover.test/"
-	seen := NewSeen([]string{source}, []*Proposal{{URL: source + "1"}})
+	seen := newSeenLinks([]string{source}, []*Proposal{{URL: source + "1"}})
 
 	seen.note([]string{"first key", "second key"}, source)
 
@@ -238,7 +237,7 @@ func TestSeenKeepsOnlyProposedLinks(t *testing.T) {
 }
 
 func TestSummaryAlwaysFits(t *testing.T) {
-	reasons := report.ReasonNames()
+	reasons := policy.Reasons()
 	for _, letter := range []string{"风", "`", "\U000e0001"} {
 		title := strings.Repeat(letter, maxTitle)
 		brief := strings.Repeat(letter, maxBrief)
@@ -248,11 +247,11 @@ func TestSummaryAlwaysFits(t *testing.T) {
 				p := &Proposal{Line: 60_000_000 + i, Title: title, Brief: brief, Outcome: Added}
 				if i >= added {
 					p.Outcome = Rejected
-					p.Refusal = &policy.Refusal{Reason: policy.Reason(reasons[i%len(reasons)])}
+					p.Refusal = &policy.Refusal{Reason: reasons[i%len(reasons)]}
 				}
 				plan.Proposals = append(plan.Proposals, p)
 			}
-			got := plan.Summary(true)
+			got := plan.markdown(true)
 			counted := strings.Contains(got, fmt.Sprintf("(%d added", added))
 			if len(got) > maxSummaryBytes || !utf8.ValidString(got) || !counted {
 				t.Errorf("%d added of %q: got %d bytes: %.600s", added, letter, len(got), got)
@@ -297,7 +296,7 @@ func TestDamagedUTF16BacklogIsNotRewritten(t *testing.T) {
 func TestUTF16IdeasAndPostsRead(t *testing.T) {
 	const title = "Kites over the café"
 	idea := `{"title":"` + title + `","brief":"A brief that is long enough","source_url":"https://a.test/"}`
-	proposals, err := ReadIdeas(rig.WriteFile(t, "ideas.jsonl", utf16Of(t, idea+"\r\n", unicode.LittleEndian)))
+	proposals, err := readIdeas(rig.WriteFile(t, "ideas.jsonl", utf16Of(t, idea+"\r\n", unicode.LittleEndian)))
 	assert.Must(t, err)
 	if len(proposals) != 1 || proposals[0].Refusal != nil || proposals[0].Title != title {
 		t.Errorf("got the proposals %+v", proposals)

@@ -50,7 +50,7 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 // [Build.Prepare] first. Its plan is nil if it failed before there was one.
 func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err error) {
 	names.Remember = true
-	g := &Gate{Role: b.Role, Names: names}
+	g := &gate{Role: b.Role, Names: names}
 	if b.Policy != "" {
 		if g.Policy, err = b.load(policy.Config{File: b.Policy}); err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err
 	if err := check.Role(g.Policy, b.Role); err != nil {
 		return nil, &ConfigError{err}
 	}
-	proposals, err := ReadIdeas(b.Ideas)
+	proposals, err := readIdeas(b.Ideas)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err
 		return nil, err
 	}
 	for _, p := range proposals {
-		g.Judge(ctx, p)
+		g.judge(ctx, p)
 		// An outage must not pass for a day without news. An off-site name is no sign of one,
 		// since anyone can get a link onto a page, to a name whose DNS server they have stopped.
 		if p.Record.Reason == policy.DNSFailure && !p.offSite {
@@ -97,14 +97,14 @@ func (b *Build) load(c policy.Config) (*policy.Policy, error) {
 }
 
 // readSeen gives the gate what --seen and --off-site ask for.
-func (b *Build) readSeen(g *Gate, proposals []*Proposal) (err error) {
+func (b *Build) readSeen(g *gate, proposals []*Proposal) (err error) {
 	if len(b.Seen) == 0 {
 		return nil
 	}
-	g.Seen = NewSeen(g.Sources.SourceURLs(), proposals)
+	g.Seen = newSeenLinks(g.Sources.SourceURLs(), proposals)
 	warn := func(err error) { b.Say("warning: --seen: %w", err) }
 	for _, path := range b.Seen {
-		if err := g.Seen.ReadLog(path, warn); err != nil {
+		if err := g.Seen.readLog(path, warn); err != nil {
 			return fmt.Errorf("--seen: %w", err)
 		}
 	}
@@ -115,24 +115,24 @@ func (b *Build) readSeen(g *Gate, proposals []*Proposal) (err error) {
 }
 
 func (b *Build) update(proposals []*Proposal) (*Plan, error) {
-	posts, err := ReadPosts(b.Posts, func(err error) {
+	posts, err := readPosts(b.Posts, func(err error) {
 		b.Say("warning: this post is left out of the duplicate check: %w", err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	var lock *Lock
+	var lock *folderLock
 	if b.Apply {
-		if lock, err = Acquire(b.Backlog); err != nil {
+		if lock, err = lockFolder(b.Backlog); err != nil {
 			return nil, err
 		}
-		defer lock.Release()
+		defer lock.release()
 	}
 	file, err := Read(b.Backlog)
 	if err != nil {
 		return nil, err
 	}
-	plan := Triage(proposals, file, posts, b.MaxAdd)
+	plan := triage(proposals, file, posts, b.MaxAdd)
 	var text []byte
 	if added := plan.With(Added); len(added) > 0 {
 		if text, err = file.Append(added); err != nil {
@@ -150,7 +150,7 @@ func (b *Build) update(proposals []*Proposal) (*Plan, error) {
 	held := make(chan os.Signal, 1)
 	signal.Notify(held, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(held)
-	if err := lock.Replace(file, text); err != nil {
+	if err := lock.replace(file, text); err != nil {
 		b.clearSummary()
 		return plan, err
 	}
@@ -169,7 +169,7 @@ func (b *Build) summarise(plan *Plan) error {
 	if b.Summary == "" {
 		return nil
 	}
-	return b.writeSummary(plan.Summary(b.Apply))
+	return b.writeSummary(plan.markdown(b.Apply))
 }
 
 // clearSummary keeps an earlier summary from passing for that of a run that fails.
@@ -188,6 +188,8 @@ func (b *Build) writeSummary(text string) error {
 	return errors.Join(err, file.Close())
 }
 
+const maxDetailBytes = 256
+
 func (b *Build) log(proposals ...*Proposal) error {
 	if b.AuditLog == "" {
 		return nil
@@ -199,7 +201,7 @@ func (b *Build) log(proposals ...*Proposal) error {
 	log := audit.NewLog(file, audit.LogOptions{})
 	for _, p := range proposals {
 		if p.Refusal == nil {
-			p.Record.Detail = safetext.Cut(p.Fate(), 256)
+			p.Record.Detail = safetext.Cut(p.Fate(), maxDetailBytes)
 		}
 		if p.Outcome == Added && !b.Apply {
 			p.Record.Detail += " (dry run)"

@@ -61,7 +61,8 @@ func parse(name string, data []byte) (*File, error) {
 var wireID = regexp.MustCompile(`(?i)^WIRE-([0-9]+)$`)
 
 func (f *File) index() error {
-	f.byFingerprint, f.byToken = map[string]string{}, map[string]string{}
+	f.byFingerprint = map[string]string{}
+	f.byToken = map[string]string{}
 	var find yamlnode.Finder
 	var text yamlnode.TextBudget
 	for _, item := range f.list.Content {
@@ -70,7 +71,7 @@ func (f *File) index() error {
 				return fmt.Errorf("%s:%d: %w", f.name, item.Line, err)
 			}
 		}
-		// As typed: some bare fingerprints would load as numbers.
+		// Fields are read as they were typed, since some bare fingerprints would load as numbers.
 		field := func(key string) string { return strings.TrimSpace(yamlnode.Text(find.Get(item, key))) }
 		id := cmp.Or(field("id"), "on line "+strconv.Itoa(item.Line))
 		if m := wireID.FindStringSubmatch(id); m != nil {

@@ -10,21 +10,22 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// A Gate judges the URLs of proposals.
-type Gate struct {
+// A gate judges the URLs of proposals.
+type gate struct {
 	Sources *policy.Policy // allows the enabled sources, and nothing else
 	Policy  *policy.Policy // must allow a URL too; may be nil
 	Role    string         // under Policy
 	Names   *check.Resolver
-	Seen    *Seen          // must show a URL too; may be nil
+	Seen    *seenLinks     // must show a URL too; may be nil
 	OffSite *policy.Policy // judges a URL that Seen shows on a host that is no source; may be nil
 }
 
-// Judge sets p's Record and, if it is rejected, its Refusal. A forbidden URL
+// judge sets p's Record and, if it is rejected, its Refusal. A forbidden URL
 // is reported ahead of other faults, since it is what a reviewer must see.
-func (g *Gate) Judge(ctx context.Context, p *Proposal) {
+func (g *gate) judge(ctx context.Context, p *Proposal) {
 	p.Record = audit.New(audit.Proposal, cmp.Or(g.Policy, g.Sources))
-	p.Record.Line, p.Record.Role = p.Line, g.Role
+	p.Record.Line = p.Line
+	p.Record.Role = g.Role
 	if p.URL != "" {
 		if err := g.judgeURL(ctx, p); err != nil {
 			p.Refusal = policy.RefusalIn(err)
@@ -40,7 +41,7 @@ func (g *Gate) Judge(ctx context.Context, p *Proposal) {
 	}
 }
 
-func (g *Gate) judgeURL(ctx context.Context, p *Proposal) error {
+func (g *gate) judgeURL(ctx context.Context, p *Proposal) error {
 	if g.Seen != nil {
 		g.Seen.trace(p)
 	}
@@ -83,7 +84,7 @@ func notLinked(err error) error {
 }
 
 // judgeTarget asks the sources last, so that the verdict has their row and trust.
-func (g *Gate) judgeTarget(
+func (g *gate) judgeTarget(
 	ctx context.Context, p *Proposal, t policy.Target, names *check.Resolver,
 ) (policy.Verdict, error) {
 	p.offSite = false

@@ -38,19 +38,19 @@ type Proposal struct {
 	Title, Brief, URL, SourceTitle string
 
 	Refusal *policy.Refusal // why it is rejected, if it is
-	Record  audit.Record    // set by Gate.Judge
-	FoundOn string          // the url of the source that led to it; set by a Gate with Seen
-	offSite bool            // Gate.OffSite gave the last verdict on it.
+	Record  audit.Record    // set by gate.judge
+	FoundOn string          // the url of the source that led to it; set by a gate with Seen
+	offSite bool            // gate.OffSite gave the last verdict on it.
 
-	// Set by Triage.
+	// Set by triage.
 	Outcome     Outcome
 	ID          string // if it is added
 	DuplicateOf string
 }
 
-// ReadIdeas returns a proposal for each line that is not blank, also for the
+// readIdeas returns a proposal for each line that is not blank, also for the
 // bad ones. A missing file has none.
-func ReadIdeas(path string) ([]*Proposal, error) {
+func readIdeas(path string) ([]*Proposal, error) {
 	f, err := safepath.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -101,7 +101,8 @@ func (p *Proposal) parse(l file.Line) error {
 	p.URL, errs[2] = o.text("source_url") // not trimmed: white space makes it invalid
 	p.SourceTitle, errs[3] = o.text("source_title")
 
-	p.Title, p.Brief = trim(p.Title), trim(p.Brief)
+	p.Title = trim(p.Title)
+	p.Brief = trim(p.Brief)
 	p.SourceTitle = cut(trim(p.SourceTitle), maxSourceTitle)
 	return cmp.Or(cmp.Or(errs[:]...),
 		checkLength("title", p.Title, minTitle, maxTitle),
@@ -131,7 +132,8 @@ func (o object) text(key string) (string, error) {
 		return "", fmt.Errorf("%s is not a string", key)
 	}
 	// encoding/json replaces half a surrogate pair without a word.
-	if bytes.Contains(raw, []byte(`\u`)) && strings.Count(s, "\uFFFD") > len(replacementChar.FindAllIndex(raw, -1)) {
+	if bytes.Contains(raw, []byte(`\u`)) &&
+		strings.Count(s, "\uFFFD") > len(replacementChar.FindAllIndex(raw, -1)) {
 		return "", fmt.Errorf("%s has half of a surrogate pair", key)
 	}
 	return s, nil
@@ -154,9 +156,10 @@ func trim(s string) string { return strings.Trim(s, "\x00\t\n\v\f\r ") }
 
 func cut(s string, characters int) string {
 	for i := range s {
-		if characters--; characters < 0 {
+		if characters == 0 {
 			return s[:i]
 		}
+		characters--
 	}
 	return s
 }

@@ -14,16 +14,16 @@ import (
 
 const lockTimeout = time.Minute
 
-// A Lock is the right to replace a backlog. It is held on the folder, so it
+// A folderLock is the right to replace a backlog. It is held on the folder, so it
 // survives the rename, leaves no file behind and ends with the process.
-type Lock struct {
+type folderLock struct {
 	folder     *os.Root
 	dir        *os.File // the folder again, which is what is locked
 	file, temp string   // names in the folder
 }
 
-// Acquire waits for other runs on the same backlog.
-func Acquire(name string) (*Lock, error) {
+// lockFolder waits for other runs on the same backlog.
+func lockFolder(name string) (*folderLock, error) {
 	folder, file, err := safepath.OpenParent(name)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func Acquire(name string) (*Lock, error) {
 		folder.Close()
 		return nil, err
 	}
-	l := &Lock{folder: folder, dir: dir, file: file, temp: "." + file + ".build-backlog.tmp"}
+	l := &folderLock{folder: folder, dir: dir, file: file, temp: "." + file + ".build-backlog.tmp"}
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
@@ -45,27 +45,27 @@ func Acquire(name string) (*Lock, error) {
 		}
 	}
 	if err != nil {
-		l.Release()
+		l.release()
 		return nil, fmt.Errorf("%s: cannot lock the folder: %w", name, err)
 	}
 	_ = folder.Remove(l.temp) // A run that was killed may have left it.
 	return l, nil
 }
 
-// Release lets the next run go on.
-func (l *Lock) Release() {
+// release lets the next run go on.
+func (l *folderLock) release() {
 	l.dir.Close()
 	l.folder.Close()
 }
 
-// Replace swaps f's text for data in one step, or changes nothing.
-func (l *Lock) Replace(f *File, data []byte) error {
+// replace swaps f's text for data in one step, or changes nothing.
+func (l *folderLock) replace(f *File, data []byte) error {
 	defer func() { _ = l.folder.Remove(l.temp) }() // After the rename it is gone.
 	err := l.writeTemp(data)
 	if err == nil {
 		err = l.wantContent(l.temp, data, "the new text did not read back as written")
 	}
-	if err == nil { // an editor takes no lock
+	if err == nil { // An editor takes no lock.
 		err = l.wantContent(l.file, f.data, "another program changed it during this run")
 	}
 	if err == nil {
@@ -74,11 +74,11 @@ func (l *Lock) Replace(f *File, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("%s: nothing was added: %w", f.name, err)
 	}
-	_ = l.dir.Sync() // not every file system can, and either version is whole
+	_ = l.dir.Sync() // Not every file system can, and either version is whole.
 	return nil
 }
 
-func (l *Lock) writeTemp(data []byte) error {
+func (l *folderLock) writeTemp(data []byte) error {
 	info, err := l.folder.Stat(l.file)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (l *Lock) writeTemp(data []byte) error {
 		return err
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && temp.Chown(int(stat.Uid), int(stat.Gid)) != nil {
-		_ = temp.Chown(-1, int(stat.Gid)) // only root may give a file away
+		_ = temp.Chown(-1, int(stat.Gid)) // Only root may give a file away.
 	}
 	if _, err := temp.Write(data); err != nil {
 		temp.Close()
@@ -97,7 +97,7 @@ func (l *Lock) writeTemp(data []byte) error {
 	return errors.Join(temp.Chmod(info.Mode()&^fs.ModeType), temp.Sync(), temp.Close())
 }
 
-func (l *Lock) wantContent(name string, want []byte, otherwise string) error {
+func (l *folderLock) wantContent(name string, want []byte, otherwise string) error {
 	got, err := l.folder.ReadFile(name)
 	if err == nil && !bytes.Equal(got, want) {
 		return errors.New(otherwise)

@@ -16,17 +16,17 @@ import (
 
 const maxFrontMatterKiB = 256
 
-// Posts maps the title token of each published post to its file's name.
-type Posts map[string]string
+// A postIndex maps the title token of each published post to its file's name.
+type postIndex map[string]string
 
-// ReadPosts reads the titles in a folder, which may be missing. A post whose
+// readPosts reads the titles in a folder, which may be missing. A post whose
 // title cannot be read goes to warn, since it only weakens the duplicate check.
-func ReadPosts(dir string, warn func(error)) (Posts, error) {
+func readPosts(dir string, warn func(error)) (postIndex, error) {
 	files, err := safepath.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	posts := Posts{}
+	posts := postIndex{}
 	for _, file := range files {
 		name := file.Name()
 		if file.IsDir() || name[0] == '.' || !strings.EqualFold(filepath.Ext(name), ".md") {

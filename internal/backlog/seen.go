@@ -10,16 +10,16 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
-// Seen knows which of the proposed URLs a source led to. It keeps no other link, so
+// seenLinks knows which of the proposed URLs a source led to. It keeps no other link, so
 // its size does not depend on the logs. Its maps are by the log's form of a URL's key.
-type Seen struct {
+type seenLinks struct {
 	sources map[string]string // the url of each enabled source
 	foundOn map[string]string // for each proposed URL, its source's url, or "" until one is found
 }
 
-// NewSeen starts with only the sources' own URLs as seen.
-func NewSeen(sourceURLs []string, proposals []*Proposal) *Seen {
-	s := &Seen{sources: map[string]string{}, foundOn: map[string]string{}}
+// newSeenLinks starts with only the sources' own URLs as seen.
+func newSeenLinks(sourceURLs []string, proposals []*Proposal) *seenLinks {
+	s := &seenLinks{sources: map[string]string{}, foundOn: map[string]string{}}
 	for _, text := range sourceURLs {
 		if url, ok := weburl.Parse(text); ok {
 			s.sources[url.Key().String()] = text
@@ -34,9 +34,9 @@ func NewSeen(sourceURLs []string, proposals []*Proposal) *Seen {
 	return s
 }
 
-// ReadLog adds what an audit log shows. A fault that only makes the log prove less
+// readLog adds what an audit log shows. A fault that only makes the log prove less
 // goes to warn.
-func (s *Seen) ReadLog(path string, warn func(error)) error {
+func (s *seenLinks) readLog(path string, warn func(error)) error {
 	file, err := safepath.Open(path)
 	if err != nil {
 		return hint.Add(err, "give the --audit-log of the scout's run")
@@ -81,7 +81,7 @@ func (s *Seen) ReadLog(path string, warn func(error)) error {
 }
 
 // note credits source with the proposed URLs among links. The first source keeps a URL.
-func (s *Seen) note(links []string, source string) {
+func (s *seenLinks) note(links []string, source string) {
 	for _, key := range links {
 		if earlier, proposed := s.foundOn[key]; proposed && earlier == "" {
 			s.foundOn[key] = source
@@ -91,7 +91,7 @@ func (s *Seen) note(links []string, source string) {
 
 // trace sets p's FoundOn if a source led to its URL. That URL then loses the agent's
 // spelling, which would otherwise reach the origin when the entry is fetched.
-func (s *Seen) trace(p *Proposal) {
+func (s *seenLinks) trace(p *Proposal) {
 	url, ok := weburl.Parse(p.URL)
 	if !ok {
 		return

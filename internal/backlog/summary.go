@@ -12,7 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
-const reviewNotice = `> **Review before you merge. Do not auto-merge.** An agent wrote these titles and briefs after
+const reviewWarning = `> **Review before you merge. Do not auto-merge.** An agent wrote these titles and briefs after
 > reading untrusted pages. Only the URLs were checked: no program can tell a headline from a prompt
 > injection. What stops one is that agents treat this text as data, and that a person reads it first.
 `
@@ -20,8 +20,8 @@ const reviewNotice = `> **Review before you merge. Do not auto-merge.** An agent
 // maxSummaryBytes leaves room in a pull request's body, which GitHub limits.
 const maxSummaryBytes = 60_000
 
-// A layout says how much a summary shows.
-type layout struct {
+// A level says how much detail a summary shows.
+type level struct {
 	described []Outcome // Lines with another outcome are listed by number.
 	textBytes int       // of each brief, URL and other note
 	numbers   int       // in each list of lines
@@ -31,8 +31,8 @@ const unlimited = math.MaxInt
 
 var outcomes = []Outcome{Added, Rejected, Duplicate, OverCap}
 
-// layouts go from the fullest to one that fits whatever the proposals are.
-var layouts = []layout{
+// levels go from the fullest to one that fits whatever the proposals are.
+var levels = []level{
 	{described: outcomes, textBytes: unlimited, numbers: unlimited},
 	{described: []Outcome{Added}, textBytes: unlimited, numbers: unlimited},
 	{described: []Outcome{Added}, textBytes: 4000, numbers: unlimited},
@@ -42,11 +42,11 @@ var layouts = []layout{
 	{numbers: 100},
 }
 
-// Summary returns Markdown that accounts for every proposal. All text from
+// markdown returns Markdown that accounts for every proposal. All text from
 // outside is in code spans.
-func (plan *Plan) Summary(applied bool) string {
+func (plan *Plan) markdown(applied bool) string {
 	var text string
-	for _, l := range layouts {
+	for _, l := range levels {
 		text = plan.summary(applied, l)
 		if len(text) <= maxSummaryBytes {
 			break
@@ -55,14 +55,15 @@ func (plan *Plan) Summary(applied bool) string {
 	return text
 }
 
-func (plan *Plan) summary(applied bool, l layout) string {
+func (plan *Plan) summary(applied bool, l level) string {
 	var b strings.Builder
-	b.WriteString("## Wire backlog\n\n" + reviewNotice + "\n")
+	b.WriteString("## Wire backlog\n\n" + reviewWarning + "\n")
 	var counts []string
 	for _, o := range outcomes {
 		counts = append(counts, fmt.Sprintf("%d %s", len(plan.With(o)), o))
 	}
-	fmt.Fprintf(&b, "Lines read: %d (%s). The cap is %d.\n", len(plan.Proposals), strings.Join(counts, ", "), plan.Cap)
+	fmt.Fprintf(&b, "Lines read: %d (%s). The cap is %d.\n",
+		len(plan.Proposals), strings.Join(counts, ", "), plan.Cap)
 	if !applied {
 		b.WriteString("\nThis was a dry run: the backlog is unchanged.\n")
 	}
@@ -80,7 +81,7 @@ func (plan *Plan) summary(applied bool, l layout) string {
 		}
 		for _, p := range group {
 			if b.Len() > maxSummaryBytes {
-				break // This layout will not be used.
+				break // This level will not be used.
 			}
 			b.WriteString(p.summary(l.textBytes))
 		}
@@ -160,12 +161,13 @@ func (p *Proposal) Fate() string {
 
 // Report returns the lines for standard output, in the form that pipelines know.
 func (plan *Plan) Report(applied bool) string {
-	added, valid := plan.With(Added), plan.distinct
+	added := plan.With(Added)
 	mode := "dry-run"
 	if applied {
 		mode = "APPLY"
 	}
-	lines := []string{fmt.Sprintf("[wire-backlog] mode=%s  proposals=%d  new=%d (cap %d)  skipped=%d", mode, valid, len(added), plan.Cap, valid-len(added))}
+	lines := []string{fmt.Sprintf("[wire-backlog] mode=%s  proposals=%d  new=%d (cap %d)  skipped=%d",
+		mode, plan.distinct, len(added), plan.Cap, plan.distinct-len(added))}
 	if len(plan.skips) > 0 {
 		var counts []string
 		for _, s := range plan.skips {
@@ -174,10 +176,12 @@ func (plan *Plan) Report(applied bool) string {
 		lines = append(lines, "  skipped: "+strings.Join(counts, "  "))
 	}
 	for _, p := range added {
-		lines = append(lines, fmt.Sprintf("  + %s %s  <- %s  [%s, fp %s]", p.ID, p.Title, p.URL, p.priority(), fingerprint(p.Title)))
+		lines = append(lines, fmt.Sprintf("  + %s %s  <- %s  [%s, fp %s]",
+			p.ID, p.Title, p.URL, p.priority(), fingerprint(p.Title)))
 	}
 	if !applied && len(added) > 0 {
-		lines = append(append(lines, ""), block(added, "  ")...)
+		lines = append(lines, "")
+		lines = append(lines, block(added, "  ")...)
 	}
 	for i := range lines {
 		lines[i] = safetext.Line(lines[i])

@@ -22,8 +22,9 @@ func token(title string) string { return tokenAsTyped(norm.NFC.String(title)) }
 // depend on it, so it must not change.
 func tokenAsTyped(title string) string {
 	lower := strings.ToLower(strings.ReplaceAll(title, "İ", "i\u0307")) // as Ruby lower-cases it
+	isSeparator := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
 	var words []string
-	for word := range strings.FieldsFuncSeq(lower, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+	for word := range strings.FieldsFuncSeq(lower, isSeparator) {
 		if len(words) < tokenWords && !slices.Contains(stopwords, word) {
 			words = append(words, word)
 		}

@@ -29,17 +29,19 @@ type skip struct {
 	count int
 }
 
-// Triage plans what to add to f, from proposals that a Gate has judged.
-func Triage(proposals []*Proposal, f *File, posts Posts, maxAdd int) *Plan {
+// triage plans what to add to f, from proposals that a gate has judged.
+func triage(proposals []*Proposal, f *File, posts postIndex, maxAdd int) *Plan {
 	plan := &Plan{Proposals: proposals, Cap: maxAdd}
-	earlier, added := map[string]int{}, 0
+	earlier := map[string]int{} // the line of each title token
+	added := 0
 	for _, p := range proposals {
 		if p.Refusal != nil {
 			p.Outcome = Rejected
 			continue
 		}
 		if line, seen := lookUp(earlier, tokens(p.Title)); seen {
-			p.Outcome, p.DuplicateOf = Duplicate, fmt.Sprintf("line %d", line)
+			p.Outcome = Duplicate
+			p.DuplicateOf = fmt.Sprintf("line %d", line)
 			continue
 		}
 		for _, t := range tokens(p.Title) {
@@ -49,13 +51,15 @@ func Triage(proposals []*Proposal, f *File, posts Posts, maxAdd int) *Plan {
 
 		switch kind, of := original(p.Title, f, posts); {
 		case kind != "":
-			p.Outcome, p.DuplicateOf = Duplicate, of
+			p.Outcome = Duplicate
+			p.DuplicateOf = of
 			if added < maxAdd {
 				plan.countSkip(kind)
 			}
 		case added < maxAdd:
 			added++
-			p.Outcome, p.ID = Added, fmt.Sprintf("WIRE-%03d", f.lastID+int64(added))
+			p.Outcome = Added
+			p.ID = fmt.Sprintf("WIRE-%03d", f.lastID+int64(added))
 		default:
 			p.Outcome = OverCap
 		}
@@ -64,7 +68,7 @@ func Triage(proposals []*Proposal, f *File, posts Posts, maxAdd int) *Plan {
 }
 
 // original finds what a title repeats, and names the kind of match.
-func original(title string, f *File, posts Posts) (kind, of string) {
+func original(title string, f *File, posts postIndex) (kind, of string) {
 	if id, ok := lookUp(f.byFingerprint, fingerprints(title)); ok {
 		return "fingerprint", "backlog item " + id
 	}
@@ -93,7 +97,8 @@ func lookUp[V string | int](index map[string]V, keys []string) (value V, found b
 func (plan *Plan) countSkip(kind string) {
 	i := slices.IndexFunc(plan.skips, func(s skip) bool { return s.kind == kind })
 	if i < 0 {
-		i, plan.skips = len(plan.skips), append(plan.skips, skip{kind: kind})
+		i = len(plan.skips)
+		plan.skips = append(plan.skips, skip{kind: kind})
 	}
 	plan.skips[i].count++
 }
