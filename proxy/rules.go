@@ -63,17 +63,17 @@ func (s *Server) warnOfShutOut(causes []error) {
 
 // RereadCredentials reads the files of tokens and secrets at once. Without it, a Server
 // reads each when it has changed and then settled.
-func (s *Server) RereadCredentials() { s.followCredentials(file.Follower.Reread) }
+func (s *Server) RereadCredentials() { s.followCredentials(file.AtOnce) }
 
-func (s *Server) pollCredentials() { s.followCredentials(file.Follower.Poll) }
+func (s *Server) pollCredentials() { s.followCredentials(file.IfChanged) }
 
 // followCredentials cuts the connections whose token has been removed.
-func (s *Server) followCredentials(step func(file.Follower)) {
+func (s *Server) followCredentials(when file.When) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	s.secrets.Follow(step)
+	s.secrets.Refresh(when)
 	inForce := *s.flows.Rules()
-	news := inForce.Logins.Follow(step)
+	news := inForce.Logins.Refresh(when)
 	if news.Removed {
 		s.flows.SetRules(&inForce) // Every flow is judged again under rules that are new to it.
 	}

@@ -127,19 +127,6 @@ func (s *source) update() error {
 	return err
 }
 
-// Follow takes a step for each secret's file.
-//
-// Deprecated: Use [Filter.Refresh].
-func (f *Filter) Follow(step func(file.Follower)) {
-	s := f.inForce.Load()
-	for _, followed := range s.files {
-		followed.mu.Lock()
-		step(&followed.watcher)
-		followed.mu.Unlock()
-	}
-	f.update(s, s.all.sources)
-}
-
 // Refresh reads the secrets' files again, and puts their new values in use.
 func (f *Filter) Refresh(when file.When) {
 	s := f.inForce.Load()
