@@ -9,6 +9,9 @@ import (
 
 const chunkBytes = 16 << 10
 
+// chunkPool holds chunks that were read to their end. A spool never reads their old bytes.
+var chunkPool = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+
 var errSpoolClosed = errors.New("the spool is closed")
 
 // A Spool is a queue of bytes from one writer, who never waits, to one reader. Once it is
@@ -61,7 +64,7 @@ func (s *Spool) fillLastChunk(p []byte) []byte {
 }
 
 func (s *Spool) addChunk() {
-	chunk := make([]byte, 0, chunkBytes)
+	chunk := chunkPool.Get().(*[chunkBytes]byte)[:0]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dropped == nil {
@@ -102,6 +105,19 @@ func (s *Spool) Bytes() ([]byte, error) {
 	return bytes.Join(s.chunks, nil)[s.offset:], nil
 }
 
+// CopyTo adds all that is unread to buffer, and leaves it unread. The copy is outside the budget.
+func (s *Spool) CopyTo(buffer *bytes.Buffer) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	buffer.Grow(len(s.chunks) * chunkBytes)
+	start := s.offset
+	for _, chunk := range s.chunks {
+		buffer.Write(chunk[start:])
+		start = 0
+	}
+	return s.dropped
+}
+
 // Read waits for the writer. It gives memory back as it goes.
 func (s *Spool) Read(p []byte) (int, error) {
 	for {
@@ -127,6 +143,7 @@ func (s *Spool) take(p []byte) (n, freed int, err error) {
 		n += copied
 		s.offset += copied
 		if s.offset == chunkBytes {
+			chunkPool.Put((*[chunkBytes]byte)(s.chunks[0]))
 			s.chunks[0] = nil
 			s.chunks = s.chunks[1:]
 			s.offset = 0
