@@ -17,8 +17,6 @@ import (
 // for a new handshake with the origin each time.
 
 const (
-	// MaxLeftOver is the old name of maxCachedConns.
-	MaxLeftOver    = maxCachedConns
 	maxCachedConns = 64
 	cachedConnLife = 15 * time.Second
 )
@@ -36,9 +34,6 @@ func cacheKeyOf(pinned policy.Pinned) cacheKey {
 	target := admitted.Target()
 	return cacheKey{role: admitted.Role(), host: target.Host(), port: target.Port(), mode: admitted.DialMode()}
 }
-
-// KeepLeftOver is the old name of CacheIdleConns.
-func (d *Dialer) KeepLeftOver(ctx context.Context, limit int) { d.CacheIdleConns(ctx, limit) }
 
 // CacheIdleConns lets idle connections wait for later pools, until ctx ends. It keeps at most
 // limit of them, and never more than maxCachedConns.

@@ -35,16 +35,15 @@ type Counter struct {
 // HasPending reports whether source has sent bytes that are still to be delivered, because
 // a relay is writing them or because nobody has read them yet.
 func (c *Counter) HasPending(source net.Conn) bool {
-	return c.taken.Load() > c.Load() || HasUnread(source)
+	return c.taken.Load() > c.Load() || askSocket(source, hasUnread)
 }
 
 // A Direction describes one half of a tunnel.
 type Direction struct {
 	Counter *Counter
-	Count   *atomic.Int64 // is used if Counter is nil
-	Limit   Limit         // may be nil
-	Screen  Screen        // may be nil
-	Ended   func()        // called when the source has no more to send; may be nil
+	Limit   Limit  // may be nil
+	Screen  Screen // may be nil
+	Ended   func() // called when the source has no more to send; may be nil
 }
 
 // A Tunnel describes a relay between two connections.
@@ -61,11 +60,6 @@ type Tunnel struct {
 // that follows. It keeps neither slice, and returns at once, so that the caller's
 // large stack and buffers can be freed. stop cuts the relay, without blocking.
 func Start(t Tunnel, checked, unchecked []byte) (stop func()) {
-	for _, d := range []*Direction{&t.Up, &t.Down} {
-		if d.Counter != nil {
-			d.Count = &d.Counter.Int64
-		}
-	}
 	r := &relay{
 		up:       stream{Direction: t.Up, src: t.Client, dst: t.Origin},
 		down:     stream{Direction: t.Down, src: t.Origin, dst: t.Client},

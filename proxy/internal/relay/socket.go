@@ -39,9 +39,6 @@ func KeepAlive(conn net.Conn) {
 	}
 }
 
-// HasUnread reports whether bytes have arrived on conn that nobody has read yet.
-func HasUnread(conn net.Conn) bool { return askSocket(conn, hasUnread) }
-
 // isDisconnected reports whether conn's socket has lost its peer, so that no write can block.
 func isDisconnected(conn net.Conn) bool {
 	return askSocket(conn, func(fd int) bool { return !hasPeer(fd) })

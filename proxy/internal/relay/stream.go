@@ -91,7 +91,7 @@ func (s *stream) write(p []byte) error {
 	}
 	return s.deliver(func() error {
 		n, err := s.send(p)
-		s.Count.Add(int64(n))
+		s.Counter.Add(int64(n))
 		return err
 	})
 }
@@ -130,9 +130,7 @@ func (s *stream) receiverFailure() error {
 
 // take counts n bytes that are about to be written, and fails if they are over the limit.
 func (s *stream) take(n int) error {
-	if s.Counter != nil {
-		s.Counter.taken.Add(int64(n))
-	}
+	s.Counter.taken.Add(int64(n))
 	if s.Limit == nil || s.Limit.CountUpload(n) {
 		return nil
 	}

@@ -136,7 +136,7 @@ func (s *stream) drain(p *pipe, n int) error {
 			for p.held > 0 && errno == 0 {
 				var sent int
 				sent, errno = p.empty(fd)
-				s.Count.Add(int64(sent))
+				s.Counter.Add(int64(sent))
 			}
 			return errno != syscall.EAGAIN
 		})

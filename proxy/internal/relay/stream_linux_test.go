@@ -30,7 +30,7 @@ func prime(t *testing.T, filter Screen) *primed {
 	socket.Control(t, narrow, func(fd int) (int, error) { return 0, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 4096) })
 	in, dst := socket.Dial(t, wide), socket.Dial(t, narrow)
 	assert.Must(t, dst.SetWriteBuffer(4096))
-	direction := Direction{Count: new(atomic.Int64), Screen: filter}
+	direction := Direction{Counter: new(Counter), Screen: filter}
 	p := &primed{
 		stream: &stream{Direction: direction, src: socket.Accept(t, wide), dst: dst},
 		in:     in,
