@@ -162,7 +162,7 @@ func fuzzFile(f *testing.F, config func(file string) policy.Config, examples ...
 		}
 		p.Test()
 		for _, c := range [][2]string{{"https://a.example/", "169.254.169.254"}, {"https://a.example/", "0.0.0.0"}, {"http://a.example/", public}, {"https://10.0.0.1/", ""}} {
-			for _, role := range append(p.Roles(), "") {
+			for _, role := range p.AllRoles() {
 				admitted, _ := admit(p, role, c[0])
 				if _, err := admitted.Pin(addrs(c[1])); err == nil {
 					t.Fatalf("it allows %q to %q", c, role)

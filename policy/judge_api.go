@@ -113,7 +113,7 @@ func (a Admitted) resembledAPI(readings []string, r Request) *entry {
 }
 
 func (e *entry) refuseOperation(t Target) *Refusal {
-	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), Protocol: e.api, API: e.api.Name}
+	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), Protocol: e.api}
 }
 
 // narrowByContent keeps the entries that admit what a request was found to hold.
@@ -145,7 +145,7 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 	}
 	detail := ""
 	switch {
-	case c.Protocol != e.api && c.API != e.api.Name:
+	case c.Protocol != e.api:
 		detail = "the request was not read as api: " + e.api.Name
 	case c.Fault != "":
 		detail = c.Fault + "; no permit admits that"

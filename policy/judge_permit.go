@@ -40,7 +40,6 @@ type Request struct {
 type Content struct {
 	// Protocol is the API by which the request was read, if it was.
 	Protocol *protocol.Protocol
-	API      string // Deprecated: set Protocol.
 	// Operations are what it would do that needs a permit.
 	Operations []string
 	// Fault, if set, is why no permit can admit it, or why its URL is not known.

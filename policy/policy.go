@@ -59,7 +59,6 @@ type Host struct {
 	APIs    []string // the values of api among them, sorted
 	// AllEntriesHaveLinks means that the agent chooses nothing of what these hosts get.
 	AllEntriesHaveLinks bool
-	OnlyLinks           bool // Deprecated: use AllEntriesHaveLinks.
 }
 
 // Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
@@ -69,7 +68,6 @@ func (p *Policy) Hosts(role string) []Host {
 		for pattern, entries := range list.all() {
 			host, seen := byPattern[pattern.String()]
 			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
-			host.OnlyLinks = host.AllEntriesHaveLinks
 			host.Pattern = pattern.String()
 			for _, e := range entries {
 				if e.api != nil && !slices.Contains(host.APIs, e.api.Name) {

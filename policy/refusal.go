@@ -17,7 +17,6 @@ type Refusal struct {
 	Setting Setting
 	// Protocol is the API that the client speaks, if that is known.
 	Protocol *protocol.Protocol
-	API      string // Deprecated: use Protocol.
 	// Response overrides the reason's usual response, in each field that is set.
 	Response Response
 }
