@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 // Exit statuses.
@@ -111,4 +112,16 @@ func release() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+// LoadPolicy loads a policy and prints its warnings.
+func LoadPolicy(cmd *cobra.Command, c policy.Config) (*policy.Policy, error) {
+	p, err := policy.Load(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range p.Warnings() {
+		Say(cmd, "warning: %s", warning)
+	}
+	return p, nil
 }

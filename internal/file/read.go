@@ -74,11 +74,6 @@ func named(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-// IsUTF16 reports whether data starts like a file saved as UTF-16.
-func IsUTF16(data []byte) bool {
-	return bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
-}
-
 // A Line is one line that is not blank.
 type Line struct {
 	Number  int
