@@ -95,16 +95,6 @@ func (s *Spool) End(err error) {
 	s.wake()
 }
 
-// Bytes returns a copy of all that is unread. The copy is outside the budget.
-func (s *Spool) Bytes() ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.dropped != nil {
-		return nil, s.dropped
-	}
-	return bytes.Join(s.chunks, nil)[s.offset:], nil
-}
-
 // CopyTo adds all that is unread to buffer, and leaves it unread. The copy is outside the budget.
 func (s *Spool) CopyTo(buffer *bytes.Buffer) error {
 	s.mu.Lock()

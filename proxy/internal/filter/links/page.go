@@ -1,10 +1,12 @@
 package links
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
@@ -29,6 +31,9 @@ var (
 	parsingSmall = make(chan struct{}, 2)
 	parsingLarge = make(chan struct{}, 2)
 )
+
+// pageBuffers saves allocating a copy of each page. What [extract.Read] finds shares no bytes with it.
+var pageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // A requestFlow is what a page needs of its request's flow.
 type requestFlow interface {
@@ -136,11 +141,14 @@ func (p *page) holdAndLearn() io.Reader {
 	}
 	parsing <- struct{}{}
 	defer func() { <-parsing }()
-	text, lost := top.Bytes()
-	if lost != nil {
+	text := pageBuffers.Get().(*bytes.Buffer)
+	defer pageBuffers.Put(text)
+	text.Reset()
+	if top.CopyTo(text) != nil {
 		return top // It fails in the same way.
 	}
-	p.learnLinks(extract.Page{URL: p.url, Header: p.header, Body: text, IsCut: hasMore || err != nil})
+	isCut := hasMore || err != nil
+	p.learnLinks(extract.Page{URL: p.url, Header: p.header, Body: text.Bytes(), IsCut: isCut})
 	if hasMore {
 		return io.MultiReader(top, p.source)
 	}
