@@ -8,6 +8,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
@@ -37,7 +38,7 @@ func newConnection(cfg Config, client *net.TCPConn) *connection {
 // serve returns once the connection has its last record. The end of ctx cuts it.
 func (c *connection) serve(ctx context.Context) {
 	if err := c.cfg.Log.Err(); err != nil {
-		c.refuse(auditFailure(err))
+		c.refuse(flow.AuditFailure(err))
 		return
 	}
 	server, err := origin.DialLoopback(ctx, c.port)
@@ -50,7 +51,7 @@ func (c *connection) serve(ctx context.Context) {
 	allowed.Decide(nil)
 	if err := c.cfg.Log.Commit(allowed); err != nil {
 		server.Conn.Close()
-		c.refuse(auditFailure(err))
+		c.refuse(flow.AuditFailure(err))
 		return
 	}
 	c.cfg.Log.Note(c.relay(ctx, server.Conn))
@@ -101,8 +102,4 @@ func (c *connection) record(event audit.Event) *audit.Record {
 		Port:   c.port,
 		Policy: c.cfg.PolicyHash,
 	}
-}
-
-func auditFailure(err error) error {
-	return &policy.Refusal{Reason: policy.AuditFailure, Detail: err.Error()}
 }
