@@ -288,9 +288,3 @@ func (w *Watcher[T]) fail(err error) {
 		w.Fail(err)
 	}
 }
-
-// A Follower is a [Watcher], or something that has one.
-type Follower interface {
-	Poll()
-	Reread()
-}

@@ -93,17 +93,9 @@ func noTokenIn(role string, err error) error {
 
 // Refresh brings the tokens into step with their files.
 func (l Logins) Refresh(when file.When) News {
-	if when == file.AtOnce {
-		return l.Follow(file.Follower.Reread)
-	}
-	return l.Follow(file.Follower.Poll)
-}
-
-// Follow takes a step, such as [file.Follower.Poll], for each token file.
-func (l Logins) Follow(step func(file.Follower)) News {
 	var all News
 	for role, tokens := range l.files {
-		news := tokens.follow(step)
+		news := tokens.refresh(when)
 		all.Removed = all.Removed || news.Removed
 		for _, err := range news.ShutOut {
 			all.ShutOut = append(all.ShutOut, noTokenIn(role, err))

@@ -25,7 +25,7 @@ type tokenFile struct {
 	tokens      map[digest]bool
 	peeked      file.Version
 	absentSince map[digest]time.Time // of the tokens that the unsettled file lacks
-	news        News                 // since the last call of follow
+	news        News                 // since the last call of refresh
 }
 
 // News is what has come of a look at token files.
@@ -63,13 +63,13 @@ func (f *tokenFile) accepts(token digest) bool {
 	return f.tokens[token]
 }
 
-// follow takes one step of the watcher.
-func (f *tokenFile) follow(step func(file.Follower)) News {
+// refresh brings the tokens into step with the file.
+func (f *tokenFile) refresh(when file.When) News {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.news = News{}
 	f.peek()
-	step(&f.watcher)
+	f.watcher.Refresh(when)
 	f.removeLongAbsent()
 	return f.news
 }
