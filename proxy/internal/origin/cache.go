@@ -17,7 +17,10 @@ import (
 // for a new handshake with the origin each time.
 
 const (
-	maxCachedConns = 64
+	// MaxCachedConns is how many connections may wait for a later pool.
+	MaxCachedConns = 64
+	// MaxLeftOver is the old name of MaxCachedConns.
+	MaxLeftOver    = MaxCachedConns
 	cachedConnLife = 15 * time.Second
 )
 
@@ -36,10 +39,10 @@ func cacheKeyOf(pinned policy.Pinned) cacheKey {
 }
 
 // CacheIdleConns lets idle connections wait for later pools, until ctx ends. It keeps at most
-// limit of them, and never more than maxCachedConns.
+// limit of them, and never more than MaxCachedConns.
 func (d *Dialer) CacheIdleConns(ctx context.Context, limit int) {
 	d.cache = &Pool{dialer: d, life: ctx}
-	d.maxCached = min(limit, maxCachedConns)
+	d.maxCached = min(limit, MaxCachedConns)
 }
 
 // Release is Close for a pool whose client has left in good order. It first moves one idle
