@@ -31,7 +31,7 @@ func endless(t *testing.T, path, start, filler string) <-chan int {
 }
 
 func TestEndlessFiles(t *testing.T) {
-	const serve = "serve --listen 127.0.0.1:0 --dns 127.0.0.1 "
+	serve := strings.Join(rig.Options{}.ServeCmd(t).Args, " ") + " "
 	for _, tt := range []struct {
 		name, file, args string
 		limit            int
@@ -45,8 +45,8 @@ func TestEndlessFiles(t *testing.T) {
 		{"CA key", "ca-key.pem", serve + "--allow a.test --ca-dir .", 1},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			dir := filepath.Dir(rig.WriteFile(t, "policy.yml", "version: 1\nallow: [sources: sources.yml]\n"))
-			wantExit(t, rig.Fetchgate(t, "ca", "init", "--ca-dir", dir), 0)
+			dir := rig.NewCADir(t)
+			rig.Put(t, filepath.Join(dir, "policy.yml"), "version: 1\nallow: [sources: sources.yml]\n")
 			taken := endless(t, filepath.Join(dir, tt.file), "", "# filler\n")
 			r := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: strings.Fields(tt.args), Dir: dir})
 			wantExit(t, r, 2, tt.file, fmt.Sprintf("limit of %d MiB", tt.limit))
@@ -66,10 +66,11 @@ func TestEndlessResolvConf(t *testing.T) {
 func TestEndlessInheritedRoots(t *testing.T) {
 	roots := filepath.Join(t.TempDir(), "roots.pem")
 	taken := endless(t, roots, "", "# filler\n")
-	policy := rig.WriteFile(t, "policy.yml", "version: 1\nallow: [{host: a.test, inspect: true}]\n")
-	r := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Env: []string{"PIP_CERT=" + roots}, Args: []string{
-		"run", "--no-isolate", "--dns", "127.0.0.1", "--policy", policy, "--", "sh", "-c", `head -c 30 "$PIP_CERT"`,
-	}})
+	o := rig.Options{
+		Policy: "version: 1\nallow: [{host: a.test, inspect: true}]\n",
+		Env:    []string{"PIP_CERT=" + roots},
+	}
+	r := rig.Run(t, o.RunCmd(t, "--no-isolate", "--", "sh", "-c", `head -c 30 "$PIP_CERT"`))
 	assert.Contains(t, "the output", r.Stderr, "PIP_CERT", "limit of 16 MiB")
 	wantTaken(t, taken, 16*mib, 16*mib+pipeSlack)
 }

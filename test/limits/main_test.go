@@ -56,13 +56,8 @@ func wantExit(t *testing.T, r rig.Result, code int, parts ...string) {
 // inspecting starts a proxy that inspects the site.
 func inspecting(t *testing.T, s *rig.Site, args ...string) *rig.Proxy {
 	t.Helper()
-	dir := t.TempDir()
-	wantExit(t, rig.Fetchgate(t, "ca", "init", "--ca-dir", dir), 0)
-	o := s.Options(append(args, "--ca-dir", dir)...)
-	o.Policy = strings.Replace(o.Policy, "}", ", inspect: true}", 1)
+	o := s.Options(args...)
+	o.Policy = s.Policy("inspect: true")
+	o.CADir = rig.NewCADir(t)
 	return rig.Serve(t, o)
-}
-
-func get(s *rig.Site) string {
-	return "GET " + s.URL("/") + " HTTP/1.1\r\nHost: " + s.Authority() + "\r\n\r\n"
 }

@@ -30,7 +30,7 @@ func TestDefaultTimeouts(t *testing.T) {
 
 func TestSilentAdminClient(t *testing.T) {
 	t.Parallel()
-	c := adminPort(t, rig.NewSite(t, nil).Serve(t, withAdmin)).Dial(t)
+	c := adminPort(t, rig.NewSite(t, nil).Serve(t, rig.WithAdmin)).Dial(t)
 	c.Send(t, "GET /healthz HTTP/1.1\r\n")
 	if got := c.Rest(t); got != "" {
 		t.Errorf("half a request got %q", got)
@@ -56,7 +56,7 @@ func TestSilentDNS(t *testing.T) {
 func TestOriginThatNeverShakesHands(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, rig.NewCanary(t, "127.0.0.1:0", nil).Port)
-	assert.Contains(t, "the output", s.Serve(t, "--dial-timeout", "2s").Ask(t, get(s)).Status, "504")
+	assert.Contains(t, "the output", s.Serve(t, "--dial-timeout", "2s").Ask(t, rig.Get(s.URL("/"))).Status, "504")
 }
 
 func TestOriginThatNeverSaysContinue(t *testing.T) {
@@ -80,7 +80,7 @@ func TestShutdownWithALogThatNobodyReads(t *testing.T) {
 	assert.Must(t, err)
 	defer reader.Close()
 	defer writer.Close()
-	o := rig.NewSite(t, nil).Options("--drain-timeout", "0s", withAdmin)
+	o := rig.NewSite(t, nil).Options("--drain-timeout", "0s", rig.WithAdmin)
 	o.Stdout = writer
 	p := rig.Serve(t, o)
 	for range 40 { // more than the largest pipe holds
@@ -99,15 +99,17 @@ func TestRunCutsWhatItsCommandLeftOpen(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	dir := filepath.Dir(rig.WriteFile(t, "policy.yml", s.Policy()))
 	// The command hands its proxy to the test, and ends when told to.
-	process := rig.Start(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Dir: dir, Args: []string{
-		"run", "--no-isolate", "--dns", s.DNS.Addr, "--policy", "policy.yml", "--audit-log", "audit.jsonl",
-		"--", "sh", "-c", `echo "${HTTPS_PROXY#http://}"; while [ -e policy.yml ]; do sleep 0.05; done`,
-	}})
+	const script = `echo "${HTTPS_PROXY#http://}"; while [ -e policy.yml ]; do sleep 0.05; done`
+	o := s.Options("--no-isolate", "--audit-log", "audit.jsonl")
+	o.PolicyFile = "policy.yml"
+	c := o.RunCmd(t, "--", "sh", "-c", script)
+	c.Dir = dir
+	process := rig.Start(t, c)
 	rig.Eventually(t, "the proxy's address", func() bool { return strings.HasSuffix(process.Stdout(), "\n") })
-	p := &rig.Proxy{Addr: strings.TrimSpace(process.Stdout())}
+	p := rig.ProxyAt(t, strings.TrimSpace(process.Stdout()))
 	tunnel := p.Tunnel(t, s.Authority()).TLS(t, s.CA.ClientConfig(rig.Host))
 	defer tunnel.Close()
 	assert.Must(t, os.Remove(filepath.Join(dir, "policy.yml")))
 	wantExit(t, process.Wait(t), 0)
-	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, filepath.Join(dir, "audit.jsonl"))), "connect allow", "close shutdown")
+	rig.WantRecords(t, rig.ReadRecords(t, filepath.Join(dir, "audit.jsonl")), "connect allow", "close shutdown")
 }

@@ -52,7 +52,7 @@ func TestEndlessClientHello(t *testing.T) {
 func rawOrigin(t *testing.T, serve func(net.Conn, *http.Request)) *rig.Site {
 	t.Helper()
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
+	config := s.ServerConfig(t)
 	s.Port = rig.NewCanary(t, "127.0.0.1:0", func(raw net.Conn) {
 		conn := tls.Server(raw, config)
 		if r, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
@@ -71,27 +71,18 @@ func TestEndlessResponseHead(t *testing.T) {
 			t.Parallel()
 			taken := make(chan int, 1)
 			s := rawOrigin(t, func(conn net.Conn, _ *http.Request) { taken <- flood(conn, tt.start, tt.filler) })
-			assert.Contains(t, "the output", s.Serve(t).Ask(t, get(s)).Status, "502")
+			assert.Contains(t, "the output", s.Serve(t).Ask(t, rig.Get(s.URL("/"))).Status, "502")
 			wantTaken(t, taken, mib, mib+socketSlack)
 		})
 	}
 }
 
-const withAdmin = "--admin-listen=127.0.0.1:0"
-
-// adminPort returns a client's view of the proxy's admin port.
-func adminPort(t *testing.T, p *rig.Proxy) *rig.Proxy {
-	t.Helper()
-	m := regexp.MustCompile(`admin endpoints at \D*([\d.:]+)`).FindStringSubmatch(p.Stderr())
-	if m == nil {
-		t.Fatal("the proxy has no admin address")
-	}
-	return &rig.Proxy{Addr: m[1]}
-}
+// adminPort lets a test write to the admin endpoints byte for byte.
+func adminPort(t *testing.T, p *rig.Proxy) *rig.Proxy { return rig.ProxyAt(t, p.AdminAddr(t)) }
 
 func TestAdminHead(t *testing.T) {
 	t.Parallel()
-	port := adminPort(t, rig.NewSite(t, nil).Serve(t, withAdmin))
+	port := adminPort(t, rig.NewSite(t, nil).Serve(t, rig.WithAdmin))
 	const start = "GET /healthz HTTP/1.1\r\nHost: a\r\nX: "
 	assert.Contains(t, "the output", port.Ask(t, start+strings.Repeat("a", 11*kib)+"\r\n\r\n").Status, "200")
 	assert.Contains(t, "the output", port.Ask(t, start+strings.Repeat("a", 13*kib)+"\r\n\r\n").Status, "431")

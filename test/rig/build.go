@@ -31,6 +31,9 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
+	if err := os.Chmod(dir, 0o755); err != nil { // Other users run the binaries too.
+		panic(err)
+	}
 	builds.dir = dir
 	m.Run()
 }

@@ -29,8 +29,7 @@ func NewCA(t testing.TB) *CA {
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 		IsCA:     true,
 	})
-	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Leaf.Raw})
-	return &CA{File: WriteFile(t, "ca.pem", string(text)), root: root}
+	return &CA{File: WriteFile(t, "ca.pem", PEM("CERTIFICATE", root.Leaf.Raw)), root: root}
 }
 
 // ServerConfig returns a server's settings, with a new certificate for names.
@@ -49,6 +48,27 @@ func (ca *CA) ClientConfig(serverName string) *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AddCert(ca.root.Leaf)
 	return &tls.Config{RootCAs: roots, ServerName: serverName}
+}
+
+// KeyPair returns a new certificate for name and its key, as PEM.
+func (ca *CA) KeyPair(t testing.TB, name string) (cert, key string) {
+	t.Helper()
+	pair := ca.ServerConfig(t, name).Certificates[0]
+	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	assert.Must(t, err)
+	return PEM("CERTIFICATE", pair.Certificate[0]), PEM("PRIVATE KEY", der)
+}
+
+// ListenerFlags returns --tls-cert FILE --tls-key FILE, for a proxy that is called name.
+func (ca *CA) ListenerFlags(t testing.TB, name string) []string {
+	t.Helper()
+	cert, key := ca.KeyPair(t, name)
+	return []string{"--tls-cert", WriteFile(t, "cert.pem", cert), "--tls-key", WriteFile(t, "key.pem", key)}
+}
+
+// PEM encodes a certificate or a key.
+func PEM(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
 // sign completes the template. With no issuer it signs itself.

@@ -3,12 +3,13 @@ package rig
 import (
 	"bufio"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,9 +36,7 @@ func (p *Proxy) Dial(t testing.TB) *Conn {
 	conn, err := net.DialTimeout("tcp", p.Addr, Patience)
 	assert.Must(t, err)
 	assert.Must(t, conn.SetDeadline(time.Now().Add(Patience)))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.conns = append(p.conns, conn)
+	p.dialed.add(conn)
 	return &Conn{conn, bufio.NewReader(conn)}
 }
 
@@ -53,18 +52,32 @@ func (p *Proxy) Ask(t testing.TB, request string) Reply {
 func (p *Proxy) Tunnel(t testing.TB, authority string) *Conn {
 	t.Helper()
 	c := p.Dial(t)
-	c.Send(t, Connect(authority))
+	c.Send(t, p.Connect(authority))
 	c.WantEstablished(t)
 	return c
 }
 
-// Client returns a Go client that uses the proxy and trusts ca.
-func (p *Proxy) Client(ca *CA) *http.Client {
-	return &http.Client{Timeout: Patience, Transport: &http.Transport{
-		Proxy:             http.ProxyURL(&url.URL{Scheme: "http", Host: p.Addr}),
-		TLSClientConfig:   ca.ClientConfig(""),
-		DisableKeepAlives: true,
-	}}
+// Connect returns a CONNECT request, with the login if there is one.
+func (p *Proxy) Connect(authority string) string {
+	return strings.TrimSuffix(Connect(authority), "\r\n") + p.LoginLine() + "\r\n"
+}
+
+// LoginLine returns the header line that logs in, or "" if there is no login.
+func (p *Proxy) LoginLine() string {
+	if p.login == nil {
+		return ""
+	}
+	return "Proxy-Authorization: " + p.authorization() + "\r\n"
+}
+
+func (p *Proxy) authorization() string {
+	token, _ := p.login.Password()
+	return Basic(p.login.Username(), token)
+}
+
+// Basic returns the value of a header that logs in.
+func Basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 // Connect returns a CONNECT request.

@@ -19,6 +19,8 @@ const Greeting = "hello from the origin\n"
 type Origin struct {
 	Port int
 
+	server *http.Server
+
 	mu       sync.Mutex
 	requests []*http.Request
 }
@@ -29,9 +31,8 @@ func NewOrigin(t testing.TB, config *tls.Config, handler http.HandlerFunc) *Orig
 	if handler == nil {
 		handler = func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, Greeting) }
 	}
-	listener := Listen(t, "127.0.0.1:0")
-	o := &Origin{Port: portOf(listener)}
-	server := &http.Server{
+	o := &Origin{}
+	o.server = &http.Server{
 		TLSConfig: config,
 		ErrorLog:  log.New(io.Discard, "", 0), // tests break handshakes on purpose
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -41,9 +42,17 @@ func NewOrigin(t testing.TB, config *tls.Config, handler http.HandlerFunc) *Orig
 			handler(w, r)
 		}),
 	}
-	go func() { _ = server.ServeTLS(listener, "", "") }()
-	t.Cleanup(func() { server.Close() })
+	o.Port = o.Listen(t, "127.0.0.1:0")
+	t.Cleanup(func() { o.server.Close() })
 	return o
+}
+
+// Listen serves the origin on one more address, and returns its port.
+func (o *Origin) Listen(t testing.TB, addr string) int {
+	t.Helper()
+	listener := Listen(t, addr)
+	go func() { _ = o.server.ServeTLS(listener, "", "") }()
+	return portOf(listener)
 }
 
 // Requests returns the heads of the requests so far.

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,25 @@ type Cmd struct {
 	Dir    string // default: an empty folder, which is also HOME
 	Stdin  string
 	Stdout io.Writer // default: kept for [Process.Stdout]
+}
+
+// Argv returns the program and its arguments.
+func (c Cmd) Argv() []string { return append([]string{c.Path}, c.Args...) }
+
+// Line returns the program and its arguments, quoted for a shell.
+func (c Cmd) Line() string {
+	words := c.Argv()
+	for i, word := range words {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(words, " ")
+}
+
+// Under returns a command in which another program, such as env or unshare, starts c.
+func (c Cmd) Under(program string, args ...string) Cmd {
+	c.Args = slices.Concat(args, c.Argv())
+	c.Path = program
+	return c
 }
 
 // A Result is what a finished program left. Code is -1 if a signal killed it.

@@ -3,52 +3,77 @@ package rig
 import (
 	"io"
 	"net"
+	"net/http"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
-// Options say how to start fetchgate serve.
-type Options struct {
-	Policy string // the text of the policy file; "" passes no --policy
-	DNS    string // a loopback name server; "" starts one that knows no name
-	CA     *CA    // whom it trusts to vouch for origins
-	Args   []string
-	Env    []string
-	Stdout io.Writer // default: kept for [Proxy.Records]
-}
+// What fetchgate says after a reload.
+const (
+	Reloaded     = "fetchgate: reloaded"
+	ReloadFailed = "fetchgate: error: reload failed"
+)
 
-// A Proxy is a running fetchgate serve.
+// A Proxy is a running proxy, and a way to be its client.
 type Proxy struct {
-	*Process
+	*Process // nil unless it is a fetchgate serve
+
+	Site       *Site
 	Addr       string
 	PolicyFile string
+	CAFile     string // the certificate with which it inspects
 
-	mu    sync.Mutex
-	conns []net.Conn
+	tokens map[string]string
+	login  *url.Userinfo // nil if its clients do not log in
+	dialed *connections  // shared with the copies that log in
+}
+
+// connections holds what a test has dialed, so that it can be closed before the proxy stops.
+type connections struct {
+	mu  sync.Mutex
+	all []net.Conn
+}
+
+func (c *connections) add(conn net.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.all = append(c.all, conn)
+}
+
+func (c *connections) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.all {
+		conn.Close()
+	}
+}
+
+// ProxyAt is for a proxy that the test has started in some other way.
+func ProxyAt(t testing.TB, addr string) *Proxy {
+	p := &Proxy{Addr: addr, dialed: new(connections)}
+	t.Cleanup(p.dialed.close)
+	return p
 }
 
 // Serve starts the proxy on a free loopback port and waits until it listens.
 func Serve(t testing.TB, o Options) *Proxy {
 	t.Helper()
-	if o.DNS == "" {
-		o.DNS = NewDNS(t).Addr
+	o.PolicyFile = o.policyFile(t)
+	p := StartProxy(t, o.ServeCmd(t))
+	p.Site = o.Site
+	p.PolicyFile = o.PolicyFile
+	p.tokens = o.Tokens
+	if o.CADir != "" {
+		p.CAFile = filepath.Join(o.CADir, "ca.pem")
 	}
-	c := Cmd{Args: []string{"serve", "--listen", "127.0.0.1:0", "--dns", o.DNS}, Env: o.Env, Stdout: o.Stdout}
-	var policyFile string
-	if o.Policy != "" {
-		policyFile = WriteFile(t, "policy.yml", o.Policy)
-		c.Args = append(c.Args, "--policy", policyFile)
-	}
-	if o.CA != nil {
-		c.Env = append([]string{"SSL_CERT_FILE=" + o.CA.File, "SSL_CERT_DIR=" + filepath.Dir(o.CA.File)}, c.Env...)
-	}
-	c.Args = append(c.Args, o.Args...)
-	p := StartProxy(t, c)
-	p.PolicyFile = policyFile
 	return p
 }
 
@@ -59,8 +84,9 @@ func StartProxy(t testing.TB, c Cmd) *Proxy {
 	if c.Path == "" {
 		c.Path = Binary(t, "fetchgate")
 	}
-	p := &Proxy{Process: Start(t, c)}
-	t.Cleanup(p.hangUp)
+	process := Start(t, c)
+	p := ProxyAt(t, "")
+	p.Process = process
 	listening := regexp.MustCompile(`fetchgate: listening on (\S+:\d+)\D`)
 	Eventually(t, "the proxy to listen", func() bool {
 		exited := p.Exited()
@@ -74,8 +100,66 @@ func StartProxy(t testing.TB, c Cmd) *Proxy {
 	return p
 }
 
+// As returns the same proxy, for clients that log in with a role's token in [Options].
+// With no role they do not log in.
+func (p *Proxy) As(role string) *Proxy {
+	other := p.WithLogin(role, p.tokens[role])
+	if role == "" {
+		other.login = nil
+	}
+	return other
+}
+
+// WithLogin returns the same proxy, for clients that send this login.
+func (p *Proxy) WithLogin(role, token string) *Proxy {
+	other := *p
+	other.login = url.UserPassword(role, token)
+	return &other
+}
+
 // URL returns the value for HTTPS_PROXY.
-func (p *Proxy) URL() string { return "http://" + p.Addr }
+func (p *Proxy) URL() string { return p.proxyURL().String() }
+
+func (p *Proxy) proxyURL() *url.URL { return &url.URL{Scheme: "http", Host: p.Addr, User: p.login} }
+
+// Reload replaces the policy, sends SIGHUP, and waits for a message such as [Reloaded].
+func (p *Proxy) Reload(t testing.TB, policy, message string) {
+	t.Helper()
+	before := strings.Count(p.Stderr(), message)
+	ReplaceFile(t, p.PolicyFile, policy)
+	p.Signal(t, syscall.SIGHUP)
+	p.AwaitStderr(t, message, before+1)
+}
+
+// WithAdmin is the flag that opens the admin endpoints on a free port.
+const WithAdmin = "--admin-listen=127.0.0.1:0"
+
+var adminMessage = regexp.MustCompile(`admin endpoints at (\S+)`)
+
+// AdminAddr returns the address of the admin endpoints.
+func (p *Proxy) AdminAddr(t testing.TB) string {
+	t.Helper()
+	m := adminMessage.FindStringSubmatch(p.Stderr())
+	if m == nil {
+		t.Fatal("the proxy has no admin address")
+	}
+	return m[1]
+}
+
+// Admin fetches an admin endpoint.
+func (p *Proxy) Admin(t testing.TB, path string) (status int, body string) {
+	t.Helper()
+	client := http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
+		Timeout:   Patience,
+	}
+	resp, err := client.Get("http://" + p.AdminAddr(t) + path)
+	assert.Must(t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	assert.Must(t, err)
+	return resp.StatusCode, string(text)
+}
 
 // Records returns the records on standard output so far.
 func (p *Proxy) Records(t testing.TB) []Record {
@@ -100,7 +184,7 @@ func (p *Proxy) Await(t testing.TB, summary string) Record {
 // whole log, so that a test can count records.
 func (p *Proxy) Stop(t testing.TB) []Record {
 	t.Helper()
-	p.hangUp()
+	p.dialed.close()
 	p.Signal(t, syscall.SIGTERM)
 	if code := p.Wait(t).Code; code != 0 {
 		t.Errorf("the proxy exited with %d, want 0", code)
@@ -114,12 +198,4 @@ func (p *Proxy) WantLog(t testing.TB, want ...string) []Record {
 	records := p.Stop(t)
 	WantRecords(t, records, want...)
 	return records
-}
-
-func (p *Proxy) hangUp() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, conn := range p.conns {
-		conn.Close()
-	}
 }

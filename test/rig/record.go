@@ -39,6 +39,12 @@ type Record struct {
 	DurationMS *float64  `json:"duration_ms"`
 	Count      int       `json:"count"`
 	Policy     string    `json:"policy"`
+	Detail     string    `json:"detail"`
+	Secret     string    `json:"secret"`
+	Operations []string  `json:"operations"`
+	Distance   *int      `json:"distance"`
+	LinkedFrom string    `json:"linked_from"`
+	Links      []string  `json:"links"`
 }
 
 // Summary returns those of the event, decision and reason that are set, like
@@ -59,6 +65,12 @@ func ParseRecords(t testing.TB, log string) []Record {
 		records = append(records, r)
 	}
 	return records
+}
+
+// ReadRecords is [ParseRecords] for a file.
+func ReadRecords(t testing.TB, path string) []Record {
+	t.Helper()
+	return ParseRecords(t, ReadFile(t, path))
 }
 
 // WantRecords stops the test unless the records have exactly these summaries, in order.

@@ -1,7 +1,30 @@
-// Package rig runs the built binaries against real servers on loopback.
+// Package rig is the fixture of the end-to-end tests. It runs the built binaries against
+// real servers on loopback.
 //
-// A test package that uses it calls [Main] from TestMain. Whatever a helper
-// starts is stopped when the test ends.
+// A [Site] is a name server, a CA and an origin. Its [Options] start a [Proxy], which has
+// the clients and the log:
+//
+//	func TestMain(m *testing.M) { rig.Main(m) }
+//
+//	func TestPostIsRefused(t *testing.T) {
+//		site := rig.NewSite(t, nil)
+//		o := site.Options()
+//		o.Policy = site.Policy("methods: [GET]")
+//		o.CADir = rig.NewCADir(t)
+//		proxy := rig.Serve(t, o)
+//
+//		reply, err := proxy.InspectedClient(t, rig.HTTP2).Post(site.URL("/"), "", nil)
+//		assert.Must(t, err)
+//		defer reply.Body.Close()
+//		assert.Equal(t, "status", reply.StatusCode, 403)
+//		proxy.Await(t, "request deny method_not_allowed")
+//	}
+//
+// The same options start fetchgate run:
+//
+//	got := rig.Run(t, o.RunCmd(t, "--", "curl", site.URL("/")))
+//
+// Whatever a helper starts is stopped when the test ends.
 package rig
 
 import (
@@ -80,4 +103,20 @@ func ReadFile(t testing.TB, path string) string {
 	content, err := os.ReadFile(path)
 	assert.Must(t, err)
 	return string(content)
+}
+
+// Put writes a file that every user can read and run, makes its folders, and returns path.
+func Put(t testing.TB, path, content string) string {
+	t.Helper()
+	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.Must(t, os.WriteFile(path, []byte(content), 0o755))
+	assert.Must(t, os.Chmod(path, 0o755))
+	return path
+}
+
+// ReplaceFile renames a new file over path.
+func ReplaceFile(t testing.TB, path, content string) {
+	t.Helper()
+	assert.Must(t, os.WriteFile(path+".new", []byte(content), 0o600))
+	assert.Must(t, os.Rename(path+".new", path))
 }

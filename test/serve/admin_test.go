@@ -3,7 +3,6 @@ package serve
 import (
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,35 +15,10 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-const withAdmin = "--admin-listen=127.0.0.1:0"
-
-func adminAddr(t *testing.T, p *rig.Proxy) string {
-	t.Helper()
-	m := regexp.MustCompile(`admin endpoints at (\S+)`).FindStringSubmatch(p.Stderr())
-	if m == nil {
-		t.Fatal("the proxy has no admin address")
-	}
-	return m[1]
-}
-
-func askAdmin(t *testing.T, p *rig.Proxy, path string) (status int, body string) {
-	t.Helper()
-	client := http.Client{
-		Transport: &http.Transport{DisableKeepAlives: true},
-		Timeout:   rig.Patience,
-	}
-	resp, err := client.Get("http://" + adminAddr(t, p) + path)
-	assert.Must(t, err)
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	assert.Must(t, err)
-	return resp.StatusCode, string(text)
-}
-
 // metric returns the value of fetchgate_<series>, or -1 if there is none.
 func metric(t *testing.T, p *rig.Proxy, series string) int {
 	t.Helper()
-	_, page := askAdmin(t, p, "/metrics")
+	_, page := p.Admin(t, "/metrics")
 	for line := range strings.Lines(page) {
 		if text, ok := strings.CutPrefix(line, "fetchgate_"+series+" "); ok {
 			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
@@ -68,12 +42,12 @@ func awaitMetric(t *testing.T, p *rig.Proxy, series string, want int) {
 func awaitUnready(t *testing.T, p *rig.Proxy, cause string) {
 	t.Helper()
 	rig.Eventually(t, "/readyz to fail", func() bool {
-		status, _ := askAdmin(t, p, "/readyz")
+		status, _ := p.Admin(t, "/readyz")
 		return status == 503
 	})
-	status, _ := askAdmin(t, p, "/healthz")
+	status, _ := p.Admin(t, "/healthz")
 	assert.Equal(t, "/healthz", status, 200)
-	r := rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p))
+	r := rig.Fetchgate(t, "health", "--admin-listen", p.AdminAddr(t))
 	assert.Equal(t, "health's exit status", r.Code, 1)
 	assert.Contains(t, "health's message", r.Stderr, cause)
 }
@@ -81,7 +55,7 @@ func awaitUnready(t *testing.T, p *rig.Proxy, cause string) {
 func awaitReady(t *testing.T, p *rig.Proxy) {
 	t.Helper()
 	rig.Eventually(t, "/readyz to pass", func() bool {
-		status, _ := askAdmin(t, p, "/readyz")
+		status, _ := p.Admin(t, "/readyz")
 		return status == 200
 	})
 }
@@ -90,26 +64,15 @@ func TestAdminEndpoints(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	assert.Lacks(t, "stderr without the flag", s.Serve(t).Stderr(), "admin")
-	p := s.Serve(t, withAdmin)
+	p := s.Serve(t, rig.WithAdmin)
 	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 200, "/": 404, "/debug/pprof/": 404} {
-		status, _ := askAdmin(t, p, path)
+		status, _ := p.Admin(t, path)
 		assert.Equal(t, path, status, want)
 	}
 	rig.WantRefusal(t, p.Ask(t, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"), 400, "invalid_target")
-	rig.WantRefusal(t, p.Ask(t, rig.Connect(adminAddr(t, p))), 403, "loopback")
-	for addr, code := range map[string]int{adminAddr(t, p): 1, "9090": 2} {
-		r := rig.Fetchgate(
-			t,
-			"serve",
-			"--policy",
-			p.PolicyFile,
-			"--dns",
-			s.DNS.Addr,
-			"--listen",
-			"127.0.0.1:0",
-			"--admin-listen",
-			addr,
-		)
+	rig.WantRefusal(t, p.Ask(t, rig.Connect(p.AdminAddr(t))), 403, "loopback")
+	for addr, code := range map[string]int{p.AdminAddr(t): 1, "9090": 2} {
+		r := rig.Run(t, s.Options("--admin-listen", addr).ServeCmd(t))
 		assert.Equal(t, "exit status for "+addr, r.Code, code)
 	}
 	p.WantLog(t, "request deny invalid_target", "connect deny loopback")
@@ -119,7 +82,7 @@ func TestMetricsCountTraffic(t *testing.T) {
 	t.Parallel()
 	s := rig.TLSSite(t, rig.Echo)
 	s.DNS.SetAnswer(rig.Host, rig.Answer{Addrs: []string{"127.0.0.1", "::1"}, TTL: 300})
-	o := s.Options(withAdmin)
+	o := s.Options(rig.WithAdmin)
 	o.Policy = strings.Replace(o.Policy, "/32]", `/32, "::1"]`, 1)
 	p := rig.Serve(t, o)
 	for range 3 {
@@ -149,7 +112,7 @@ func TestMetricsCountTraffic(t *testing.T) {
 func TestMetricsAgreeWithTheLog(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := s.Serve(t, withAdmin)
+	p := s.Serve(t, rig.WithAdmin)
 	rig.WantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	closed := p.Await(t, "close")
 	assert.Equal(t, "open tunnels", metric(t, p, "open_tunnels"), 0)
@@ -167,7 +130,7 @@ func TestMetricsAgreeWithTheLog(t *testing.T) {
 func TestMetricsHaveNoClientText(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := s.Serve(t, withAdmin, "--allow", "*.wild.test")
+	p := s.Serve(t, rig.WithAdmin, "--allow", "*.wild.test")
 	for _, request := range []string{
 		rig.Connect("chosen.test:443"), rig.Connect("chosen.wild.test:443"), rig.Connect("chosen"),
 		rig.Get(s.URL("/chosen"), "Proxy-Authorization: Basic Y2hvc2VuOng=", "User-Agent: chosen"),
@@ -178,9 +141,9 @@ func TestMetricsHaveNoClientText(t *testing.T) {
 	c := p.Tunnel(t, s.Authority())
 	c.Send(t, rig.ClientHello(t, "chosen.test"))
 	c.Rest(t)
-	askAdmin(t, p, "/chosen")
+	p.Admin(t, "/chosen")
 
-	_, page := askAdmin(t, p, "/metrics")
+	_, page := p.Admin(t, "/metrics")
 	assert.Contains(t, "/metrics", page, "sni_mismatch", "invalid_target", "unresolvable")
 	assert.Lacks(t, "/metrics", strings.ToLower(page), "chosen", rig.Host, "127.0.0.1")
 	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(page, -1) {
@@ -195,8 +158,8 @@ func TestMetricsHaveNoClientText(t *testing.T) {
 
 func TestHealth(t *testing.T) {
 	t.Parallel()
-	p := rig.NewSite(t, nil).Serve(t, withAdmin)
-	addr := adminAddr(t, p)
+	p := rig.NewSite(t, nil).Serve(t, rig.WithAdmin)
+	addr := p.AdminAddr(t)
 	_, port, _ := net.SplitHostPort(addr)
 	canary := rig.NewCanary(t, "127.0.0.1:0", nil)
 	health := func(value string, args ...string) rig.Result {
@@ -236,7 +199,7 @@ func TestHealthBadUsage(t *testing.T) {
 func TestUnreadyWhileDraining(t *testing.T) {
 	t.Parallel()
 	s := rig.TLSSite(t, rig.Echo)
-	p := s.Serve(t, withAdmin, "--drain-timeout", "1h")
+	p := s.Serve(t, rig.WithAdmin, "--drain-timeout", "1h")
 	c := rig.OpenTLS(t, p, s)
 	p.Signal(t, syscall.SIGTERM)
 	awaitUnready(t, p, "shutting down")
@@ -254,7 +217,7 @@ func TestUnreadyWhileTheLogFails(t *testing.T) {
 	assert.Must(t, os.Symlink("/dev/full", path))
 	p := rig.Serve(t, rig.Options{
 		Policy: "version: 1\nallow: [site.test]\n",
-		Args:   []string{withAdmin, "--audit-log", path},
+		Args:   []string{rig.WithAdmin, "--audit-log", path},
 		Env:    []string{"HOME=" + home},
 	})
 	p.Ask(t, rig.Connect("unlisted.test:443"))
@@ -264,7 +227,7 @@ func TestUnreadyWhileTheLogFails(t *testing.T) {
 	assert.Must(t, os.Remove(path))
 	p.Signal(t, syscall.SIGHUP)
 	awaitReady(t, p)
-	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, path)), "connect deny not_allowlisted")
+	rig.WantRecords(t, rig.ReadRecords(t, path), "connect deny not_allowlisted")
 }
 
 func TestUnreadyWhileTheLogBlocks(t *testing.T) {
@@ -273,7 +236,7 @@ func TestUnreadyWhileTheLogBlocks(t *testing.T) {
 	assert.Must(t, err)
 	defer reader.Close()
 	defer writer.Close()
-	o := rig.NewSite(t, nil).Options(withAdmin)
+	o := rig.NewSite(t, nil).Options(rig.WithAdmin)
 	o.Stdout = writer
 	p := rig.Serve(t, o)
 	for range 40 { // more than the largest pipe holds
@@ -289,14 +252,14 @@ func TestSilentClientsCannotFailAProbe(t *testing.T) {
 	t.Parallel()
 	p := rig.NewSite(t, nil).Serve(t, "--admin-listen", "127.0.0.1:0")
 	for range 100 {
-		conn, err := net.Dial("tcp", adminAddr(t, p))
+		conn, err := net.Dial("tcp", p.AdminAddr(t))
 		assert.Must(t, err)
 		defer conn.Close()
 	}
 	assert.Equal(
 		t,
 		"exit status",
-		rig.Fetchgate(t, "health", "--admin-listen", adminAddr(t, p)).Code,
+		rig.Fetchgate(t, "health", "--admin-listen", p.AdminAddr(t)).Code,
 		0,
 	)
 }

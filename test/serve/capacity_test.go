@@ -11,7 +11,7 @@ import (
 func TestMaxConnections(t *testing.T) {
 	t.Parallel()
 	s := rig.TLSSite(t, rig.Echo)
-	p := s.Serve(t, withAdmin, "--max-connections", "2", "--header-timeout", "1h")
+	p := s.Serve(t, rig.WithAdmin, "--max-connections", "2", "--header-timeout", "1h")
 	p.Dial(t) // takes no place
 	first := rig.OpenTLS(t, p, s)
 	second := rig.OpenTLS(t, p, s)
@@ -54,18 +54,8 @@ func TestMaxConnectionsAreFreedByRefusals(t *testing.T) {
 func TestMaxConnectionsBadValue(t *testing.T) {
 	t.Parallel()
 	for _, value := range []string{"0", "-1", "many", ""} {
-		r := rig.Fetchgate(
-			t,
-			"serve",
-			"--allow",
-			"a.test",
-			"--dns",
-			rig.NewDNS(t).Addr,
-			"--listen",
-			"127.0.0.1:0",
-			"--max-connections",
-			value,
-		)
+		o := rig.Options{Args: []string{"--allow", "a.test", "--max-connections", value}}
+		r := rig.Run(t, o.ServeCmd(t))
 		assert.Equal(t, "exit status for "+value, r.Code, 2)
 		assert.Contains(t, "stderr", r.Stderr, "--max-connections")
 	}
@@ -74,22 +64,8 @@ func TestMaxConnectionsBadValue(t *testing.T) {
 // crampedProxy may have 128 file descriptors.
 func crampedProxy(t *testing.T, s *rig.Site, args ...string) *rig.Proxy {
 	t.Helper()
-	return rig.StartProxy(t, rig.Cmd{Path: rig.Need(t, "sh"), Args: append([]string{
-		"-c",
-		`ulimit -n 128 && exec "$@"`,
-		"sh",
-		rig.Binary(t, "fetchgate"),
-		"serve",
-		"--listen",
-		"127.0.0.1:0",
-		withAdmin,
-		"--dns",
-		s.DNS.Addr,
-		"--policy",
-		rig.WriteFile(t, "policy.yml", s.Policy()),
-		"--header-timeout",
-		"1h",
-	}, args...)})
+	o := s.Options(append([]string{rig.WithAdmin, "--header-timeout", "1h"}, args...)...)
+	return rig.StartProxy(t, o.ServeCmd(t).Under(rig.Need(t, "sh"), "-c", `ulimit -n 128 && exec "$@"`, "sh"))
 }
 
 func TestMaxConnectionsFitTheDescriptors(t *testing.T) {

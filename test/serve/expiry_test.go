@@ -28,8 +28,8 @@ func TestACAThatExpiresWhileServing(t *testing.T) {
 	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	assert.Must(t, os.WriteFile(filepath.Join(dir, ca.CertFile), text, 0o600))
 
-	p := rig.Serve(t, rig.Options{Policy: oldPolicy, Args: []string{withAdmin, "--ca-dir", dir}})
-	status, _ := askAdmin(t, p, "/readyz")
+	p := rig.Serve(t, rig.Options{Policy: oldPolicy, CADir: dir, Args: []string{rig.WithAdmin}})
+	status, _ := p.Admin(t, "/readyz")
 	assert.Equal(t, "/readyz", status, 200)
 	p.AwaitStderr(t, "warning: the CA expires at", 1)
 	awaitUnready(t, p, "the CA expired")

@@ -1,8 +1,6 @@
 package serve
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"strings"
 	"testing"
@@ -67,11 +65,11 @@ func TestFloodOfAnsweredChallengesIsNoRefusal(t *testing.T) {
 	p := serveTokens(t, "good\n")
 	for range floodSize {
 		c := p.Dial(t)
-		c.Send(t, rig.Connect(p.site.Authority()))
+		c.Send(t, rig.Connect(p.Site.Authority()))
 		assert.Equal(t, "status", c.Reply(t).Code, 407)
 		c.Send(t, p.connectAs("scout", "good"))
 		c.WantEstablished(t)
-		c.TLS(t, p.site.CA.ClientConfig(rig.Host)).Close()
+		c.TLS(t, p.Site.CA.ClientConfig(rig.Host)).Close()
 	}
 	// A report, which comes every ten seconds, may fall between a challenge and its answer.
 	const mostUnmatched = 5
@@ -87,7 +85,7 @@ func TestFloodOfAnsweredChallengesIsNoRefusal(t *testing.T) {
 func TestFloodOfFailedLoginsOnOneConnectionEndsIt(t *testing.T) {
 	t.Parallel()
 	p := serveTokens(t, "good\n", "--header-timeout", "1h")
-	for _, request := range []string{p.connectAs("scout", "guess"), rig.Get(p.site.URL("/"))} {
+	for _, request := range []string{p.connectAs("scout", "guess"), rig.Get(p.Site.URL("/"))} {
 		c := p.Dial(t)
 		for range 3 {
 			c.Send(t, request)
@@ -156,33 +154,18 @@ func TestFloodOfDribbledHellosMakesWay(t *testing.T) {
 	rig.WantEcho(t, working)
 }
 
-// listenerFlags returns the flags of a TLS listener whose name is proxy.test.
-func listenerFlags(t *testing.T, ca *rig.CA) []string {
-	t.Helper()
-	pair := ca.ServerConfig(t, "proxy.test").Certificates[0]
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	assert.Must(t, err)
-	file := func(kind string, der []byte) string {
-		text := pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
-		return rig.WriteFile(t, "listener.pem", string(text))
-	}
-	return []string{
-		"--tls-cert", file("CERTIFICATE", pair.Certificate[0]), "--tls-key", file("PRIVATE KEY", key),
-	}
-}
-
 func TestFloodOfDribbledHandshakesWithTheListener(t *testing.T) {
 	t.Parallel()
 	ca := rig.NewCA(t)
 	limits := strings.Fields("--max-connections 2 --header-timeout 1h")
-	p := serveTokens(t, "good\n", append(listenerFlags(t, ca), limits...)...)
+	p := serveTokens(t, "good\n", append(ca.ListenerFlags(t, "proxy.test"), limits...)...)
 	started := time.Now()
 	dial := func() *rig.Conn { return p.Dial(t) }
 	dribblers := dribble(t, dial, rig.ClientHello(t, "proxy.test")[:20])
 	c := p.Dial(t).TLS(t, ca.ClientConfig("proxy.test"))
 	c.Send(t, p.connectAs("scout", "good"))
 	c.WantEstablished(t)
-	rig.WantEcho(t, c.TLS(t, p.site.CA.ClientConfig(rig.Host)))
+	rig.WantEcho(t, c.TLS(t, p.Site.CA.ClientConfig(rig.Host)))
 	giveUp(t, dribblers)
 	wantCounted(t, p.Proxy, "error client_closed", started)
 }

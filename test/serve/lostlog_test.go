@@ -21,7 +21,7 @@ func TestALostLogIsOpenedAgainWithoutASignal(t *testing.T) {
 			assert.Must(t, lose(log))
 			p.AwaitStderr(t, log+" was "+how, 1)
 			p.Ask(t, rig.Connect("new.test:443"))
-			records := rig.ParseRecords(t, rig.ReadFile(t, log))
+			records := rig.ReadRecords(t, log)
 			rig.WantRecords(t, records, "connect deny not_allowlisted")
 		})
 	}

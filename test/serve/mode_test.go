@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -16,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -27,27 +24,18 @@ const reportPolicy = "version: 1\nmode: report\nallow: [listed.test]\ndeny: [den
 // test's process, where every dial can be turned to a loopback origin.
 func TestReportModeLetsThrough(t *testing.T) {
 	t.Parallel()
-	load := func(text string) *policy.Policy {
-		p, err := policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", text)})
-		assert.Must(t, err)
-		return p
-	}
 	s := rig.TLSSite(t, rig.Echo)
-	log, err := os.Create(filepath.Join(t.TempDir(), "audit.jsonl"))
-	assert.Must(t, err)
-	defer log.Close()
+	log := rig.NewLog(t)
 	registry := prometheus.NewRegistry()
 	server, err := proxy.New(proxy.Config{
-		Policy:   load(reportPolicy),
+		Policy:   rig.LoadPolicy(t, reportPolicy),
 		Resolver: rig.PublicResolver{},
 		Audit:    log,
 		Metrics:  registry,
 		Dial:     func(context.Context, netip.AddrPort) (net.Conn, error) { return net.Dial("tcp", s.At("127.0.0.1")) },
 	})
 	assert.Must(t, err)
-	ln := rig.Listen(t, "127.0.0.1:0")
-	go func() { _ = server.Serve(ln) }()
-	p := &rig.Proxy{Addr: ln.Addr().String()}
+	p := rig.ServeInProcess(t, server, rig.Listen(t, "127.0.0.1:0"))
 	open := func() *rig.Conn { return p.Tunnel(t, rig.Host+":443").TLS(t, s.CA.ClientConfig(rig.Host)) }
 
 	reported := open()
@@ -56,15 +44,15 @@ func TestReportModeLetsThrough(t *testing.T) {
 	fronted.Send(t, rig.ClientHello(t, "other.test"))
 	assert.Equal(t, "the answer to another name", fronted.Rest(t), "")
 
-	assert.Must(t, server.SetPolicy(load("version: 1\nmode: report\nallow: [origin.test]\n")))
+	assert.Must(t, server.SetPolicy(rig.LoadPolicy(t, "version: 1\nmode: report\nallow: [origin.test]\n")))
 	rig.WantEcho(t, reported)
 	allowed := open()
-	assert.Must(t, server.SetPolicy(load("version: 1\nmode: enforce\n")))
+	assert.Must(t, server.SetPolicy(rig.LoadPolicy(t, "version: 1\nmode: enforce\n")))
 	reported.Rest(t)
 	allowed.Rest(t)
 	assert.Must(t, server.Shutdown(t.Context()))
 
-	records := rig.ParseRecords(t, rig.ReadFile(t, log.Name()))
+	records := rig.ReadRecords(t, log.Name())
 	rig.WantRecords(
 		t,
 		records,
@@ -115,7 +103,7 @@ func TestReportModeFollowsReloads(t *testing.T) {
 	t.Parallel()
 	p := rig.Serve(t, rig.Options{Policy: oldPolicy})
 	for _, mode := range []string{"report", "enforce"} {
-		reloadNow(t, p, fmt.Sprintf("%smode: %s\n", oldPolicy, mode))
+		p.Reload(t, fmt.Sprintf("%smode: %s\n", oldPolicy, mode), rig.Reloaded)
 		assert.Equal(
 			t,
 			"an unlisted name passes the lists under "+mode,

@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	reloaded     = "fetchgate: reloaded"
-	reloadFailed = "fetchgate: error: reload failed"
-
 	oldPolicy = "version: 1\nallow: [old.test]\n"
 	newPolicy = "version: 1\nallow: [new.test]\n"
 )
@@ -28,24 +25,9 @@ func sourcesOf(
 	return "sources:\n  - {id: a, url: \"https://" + host + "/\"}\n"
 }
 
-func overwrite(t *testing.T, path, text string) {
+func overwrite(t testing.TB, path, text string) {
 	t.Helper()
 	assert.Must(t, os.WriteFile(path, []byte(text), 0o600))
-}
-
-func renameOver(t *testing.T, path, text string) {
-	t.Helper()
-	overwrite(t, path+".new", text)
-	assert.Must(t, os.Rename(path+".new", path))
-}
-
-// reloadNow puts a policy in force with SIGHUP.
-func reloadNow(t *testing.T, p *rig.Proxy, policy string) {
-	t.Helper()
-	before := strings.Count(p.Stderr(), reloaded)
-	renameOver(t, p.PolicyFile, policy)
-	p.Signal(t, syscall.SIGHUP)
-	p.AwaitStderr(t, reloaded, before+1)
 }
 
 // listed reports whether a name with no address gets as far as DNS.
@@ -113,7 +95,7 @@ func TestReloadOnChange(t *testing.T) {
 	naming := func(sources string) string { return "version: 1\nallow:\n  - sources: " + sources + "\n" }
 	together(t, map[string]func(*testing.T){
 		"edit":   policyChange(func(t *testing.T, path string) { overwrite(t, path, newPolicy) }),
-		"rename": policyChange(func(t *testing.T, path string) { renameOver(t, path, newPolicy) }),
+		"rename": policyChange(func(t *testing.T, path string) { rig.ReplaceFile(t, path, newPolicy) }),
 		"edit that keeps size and time": policyChange(func(t *testing.T, path string) {
 			rig.OverwriteKeepingTime(t, path, newPolicy)
 		}),
@@ -166,14 +148,14 @@ func TestReloadOnChange(t *testing.T) {
 			publish("..2", "new.test")
 			assert.Must(t, os.RemoveAll(filepath.Join(dir, "..1")))
 			awaitNewPolicy(t, p)
-			assert.Lacks(t, "stderr", p.Stderr(), reloadFailed)
+			assert.Lacks(t, "stderr", p.Stderr(), rig.ReloadFailed)
 		},
 		"beside a file that is rewritten all the time": func(t *testing.T) {
 			busy := rig.WriteFile(t, "sources.yml", sourcesOf("other.test"))
 			p := rig.Serve(t, rig.Options{Policy: oldPolicy, Args: []string{"--sources", busy}})
-			renameOver(t, p.PolicyFile, newPolicy)
+			rig.ReplaceFile(t, p.PolicyFile, newPolicy)
 			for range 30 {
-				renameOver(t, busy, sourcesOf("other.test"))
+				rig.ReplaceFile(t, busy, sourcesOf("other.test"))
 				time.Sleep(500 * time.Millisecond)
 				if listed(t, p, "new.test") {
 					return
@@ -188,9 +170,9 @@ func TestReloadKeepsTheOldPolicy(t *testing.T) {
 	t.Parallel()
 	broken := func(cause string, spoil func(t *testing.T, path string)) func(*testing.T) {
 		return func(t *testing.T) {
-			p := rig.Serve(t, rig.Options{Policy: oldPolicy, Args: []string{withAdmin}})
+			p := rig.Serve(t, rig.Options{Policy: oldPolicy, Args: []string{rig.WithAdmin}})
 			spoil(t, p.PolicyFile)
-			p.AwaitStderr(t, reloadFailed, 1)
+			p.AwaitStderr(t, rig.ReloadFailed, 1)
 			wantOldPolicy(t, p)
 			assert.Contains(
 				t,
@@ -204,7 +186,7 @@ func TestReloadKeepsTheOldPolicy(t *testing.T) {
 			assert.Equal(t, "stale", metric(t, p, "policy_stale"), 1)
 			awaitReady(t, p)
 
-			renameOver(t, p.PolicyFile, newPolicy)
+			rig.ReplaceFile(t, p.PolicyFile, newPolicy)
 			awaitNewPolicy(t, p)
 			awaitMetric(t, p, "policy_stale", 0)
 			assert.Equal(t, "successes", metric(t, p, `reloads_total{result="success"}`), 1)

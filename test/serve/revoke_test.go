@@ -34,16 +34,16 @@ func TestReloadRevokes(t *testing.T) {
 		"address unopened": {strings.Replace(s.Policy(), "127.0.0.1/32", "127.0.0.2/32", 1) + other, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := s.Options(withAdmin)
+			o := s.Options(rig.WithAdmin)
 			o.Policy += other
 			p := rig.Serve(t, o)
 			first := rig.OpenTLS(t, p, s)
 			second := rig.OpenTLS(t, p, kept)
-			reloadNow(t, p, o.Policy+"  - new.test\n")
+			p.Reload(t, o.Policy+"  - new.test\n", rig.Reloaded)
 			rig.WantEcho(t, first)
 			rig.WantEcho(t, second)
 
-			reloadNow(t, p, c.policy)
+			p.Reload(t, c.policy, rig.Reloaded)
 			assert.Equal(t, "after the cut", first.Rest(t), "")
 			want := []string{"connect allow", "connect allow", "close revoked", "close revoked"}
 			cuts := 2
@@ -72,7 +72,7 @@ func TestReloadRevokesARequest(t *testing.T) {
 	c := p.Dial(t)
 	c.Send(t, rig.Get(s.URL("/")))
 	head := c.Head(t)
-	reloadNow(t, p, newPolicy)
+	p.Reload(t, newPolicy, rig.Reloaded)
 	_, err := io.ReadAll(head.Body)
 	assert.Equal(t, "the client sees a truncated body", err != nil, true)
 	p.WantLog(t, "request allow", "close revoked")
@@ -83,7 +83,7 @@ func TestReloadBeforeTheHello(t *testing.T) {
 	s, canary := rig.CanarySite(t, nil)
 	p := s.Serve(t, "--header-timeout", "1h")
 	c := p.Tunnel(t, s.Authority())
-	reloadNow(t, p, newPolicy)
+	p.Reload(t, newPolicy, rig.Reloaded)
 	_, _ = io.WriteString(c, rig.ClientHello(t, rig.Host)) // it may be closed already
 	c.Rest(t)
 	canary.WantNoBytes(t)
@@ -126,7 +126,7 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 	}
 	for i := range reloads {
 		assert.Must(t, os.Rename(log, fmt.Sprint(log, ".", i)))
-		reloadNow(t, p, s.Policy()+fmt.Sprintf("  - host%d.test\n", i))
+		p.Reload(t, s.Policy()+fmt.Sprintf("  - host%d.test\n", i), rig.Reloaded)
 		hashes := regexp.MustCompile(`reloaded; policy (\w+)`).FindAllStringSubmatch(p.Stderr(), -1)
 		rig.Eventually(t, "the new policy in the new log", func() bool {
 			text, _ := os.ReadFile(log) // it may not be there yet
@@ -144,7 +144,7 @@ func TestReloadsAndRotationsUnderLoad(t *testing.T) {
 		info, err := os.Stat(file)
 		assert.Must(t, err)
 		assert.Equal(t, "mode", info.Mode().Perm(), 0o600)
-		for _, r := range rig.ParseRecords(t, rig.ReadFile(t, file)) {
+		for _, r := range rig.ReadRecords(t, file) {
 			counts[r.Summary()]++
 			policies[r.Policy] = true
 		}
@@ -170,7 +170,7 @@ func TestReloadKeepsALogItCannotReopen(t *testing.T) {
 	p.Ask(t, rig.Connect("new.test:443"))
 	rig.WantRecords(
 		t,
-		rig.ParseRecords(t, rig.ReadFile(t, log+".1")),
+		rig.ReadRecords(t, log+".1"),
 		"connect deny not_allowlisted",
 	)
 }

@@ -12,7 +12,7 @@ func TestTokenFileIsTriedAgainAfterAFailedRead(t *testing.T) {
 	t.Parallel()
 	p := serveTokens(t, "first\n")
 	restore := p.Limit(t, syscall.RLIMIT_NOFILE, 3)
-	renameOver(t, p.tokenFile, "second\n")
+	rig.ReplaceFile(t, p.tokenFile, "second\n")
 	p.AwaitStderr(t, scoutShutOut, 1)
 	restore()
 	rig.Eventually(t, "the role to be let in again", func() bool {
@@ -25,7 +25,7 @@ func TestTokenCopiedOverWithItsSizeAndTimeIsRevoked(t *testing.T) {
 	p := serveTokens(t, "first\n")
 	stream := p.streamAs(t, "scout", "first")
 	rig.OverwriteKeepingTime(t, p.tokenFile, "other\n")
-	reloadNow(t, p.Proxy, rig.ReadFile(t, p.PolicyFile))
+	p.Reload(t, rig.ReadFile(t, p.PolicyFile), rig.Reloaded)
 	assert.Equal(t, "the old token after SIGHUP", p.statusOf(t, "scout", "first"), 407)
 	stream.Rest(t)
 
@@ -41,7 +41,7 @@ func TestSIGHUPWithNoFreeDescriptorRevokesNothing(t *testing.T) {
 	stream := p.streamAs(t, "scout", "first")
 	restore := p.Limit(t, syscall.RLIMIT_NOFILE, 3)
 	p.Signal(t, syscall.SIGHUP)
-	p.AwaitStderr(t, reloadFailed, 1)
+	p.AwaitStderr(t, rig.ReloadFailed, 1)
 	restore()
 	rig.WantEcho(t, stream)
 	assert.Equal(t, "the token", p.statusOf(t, "scout", "first"), 200)

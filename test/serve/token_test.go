@@ -1,13 +1,9 @@
 package serve
 
 import (
-	"encoding/base64"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,50 +22,44 @@ const (
 	scoutShutOut = "warning: role scout has no token"
 )
 
-// A roleScene is a proxy with twoRoles in front of a site.
-type roleScene struct {
+// A roleProxy is a proxy with twoRoles.
+type roleProxy struct {
 	*rig.Proxy
-	site      *rig.Site
 	tokenFile string
 }
 
-func serveRoles(t *testing.T, s *rig.Site, tokenFile string, args ...string) roleScene {
+func serveRoles(t *testing.T, s *rig.Site, tokenFile string, args ...string) roleProxy {
 	t.Helper()
 	o := s.Options(args...)
 	o.Policy += fmt.Sprintf(twoRoles, tokenFile)
-	o.Env = append(o.Env, "FACTORY_TOKEN="+factoryToken)
-	return roleScene{Proxy: rig.Serve(t, o), site: s, tokenFile: tokenFile}
+	o.Tokens = map[string]string{"factory": factoryToken}
+	return roleProxy{Proxy: rig.Serve(t, o), tokenFile: tokenFile}
 }
 
-func serveTokens(t *testing.T, tokens string, args ...string) roleScene {
+func serveTokens(t *testing.T, tokens string, args ...string) roleProxy {
 	t.Helper()
 	return serveRoles(t, rig.TLSSite(t, rig.Echo), rig.WriteFile(t, "tokens", tokens), args...)
 }
 
-func (p roleScene) connectAs(role, token string) string {
-	login := base64.StdEncoding.EncodeToString([]byte(role + ":" + token))
-	head := strings.TrimSuffix(rig.Connect(p.site.Authority()), "\r\n")
-	return head + "Proxy-Authorization: Basic " + login + "\r\n\r\n"
+func (p roleProxy) connectAs(role, token string) string {
+	return p.WithLogin(role, token).Connect(p.Site.Authority())
 }
 
 // tunnelAs returns a tunnel in which nothing has been sent.
-func (p roleScene) tunnelAs(t *testing.T, role, token string) *rig.Conn {
+func (p roleProxy) tunnelAs(t *testing.T, role, token string) *rig.Conn {
 	t.Helper()
-	c := p.Dial(t)
-	c.Send(t, p.connectAs(role, token))
-	c.WantEstablished(t)
-	return c
+	return p.WithLogin(role, token).Tunnel(t, p.Site.Authority())
 }
 
 // streamAs returns a tunnel that has carried an echo.
-func (p roleScene) streamAs(t *testing.T, role, token string) *rig.Conn {
+func (p roleProxy) streamAs(t *testing.T, role, token string) *rig.Conn {
 	t.Helper()
-	c := p.tunnelAs(t, role, token).TLS(t, p.site.CA.ClientConfig(rig.Host))
+	c := p.tunnelAs(t, role, token).TLS(t, p.Site.CA.ClientConfig(rig.Host))
 	rig.WantEcho(t, c)
 	return c
 }
 
-func (p roleScene) statusOf(t *testing.T, role, token string) int {
+func (p roleProxy) statusOf(t *testing.T, role, token string) int {
 	t.Helper()
 	c := p.Dial(t)
 	defer c.Close()
@@ -78,14 +68,8 @@ func (p roleScene) statusOf(t *testing.T, role, token string) int {
 }
 
 // fetchAs fetches the site's page through a new tunnel.
-func (p roleScene) fetchAs(role, token string) error {
-	proxy := &url.URL{Scheme: "http", Host: p.Addr, User: url.UserPassword(role, token)}
-	client := http.Client{Timeout: rig.Patience, Transport: &http.Transport{
-		Proxy:             http.ProxyURL(proxy),
-		TLSClientConfig:   p.site.CA.ClientConfig(rig.Host),
-		DisableKeepAlives: true,
-	}}
-	reply, err := client.Get(p.site.URL("/"))
+func (p roleProxy) fetchAs(role, token string) error {
+	reply, err := p.WithLogin(role, token).Client(p.Site.CA).Get(p.Site.URL("/"))
 	if err != nil {
 		return err
 	}
@@ -95,7 +79,7 @@ func (p roleScene) fetchAs(role, token string) error {
 }
 
 // overwriteSlowly leaves the file empty, and then half written, for longer than a poll.
-func overwriteSlowly(t *testing.T, path, text string) {
+func overwriteSlowly(t testing.TB, path, text string) {
 	t.Helper()
 	for _, part := range []string{"", text[:len(text)/2]} {
 		overwrite(t, path, part)
@@ -106,8 +90,8 @@ func overwriteSlowly(t *testing.T, path, text string) {
 
 func TestTokenIsRotatedUnderLoad(t *testing.T) {
 	t.Parallel()
-	for name, write := range map[string]func(*testing.T, string, string){
-		"by rename": renameOver,
+	for name, write := range map[string]func(testing.TB, string, string){
+		"by rename": rig.ReplaceFile,
 		"in place":  overwriteSlowly,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +101,7 @@ func TestTokenIsRotatedUnderLoad(t *testing.T) {
 	}
 }
 
-func rotateUnderLoad(t *testing.T, write func(*testing.T, string, string)) {
+func rotateUnderLoad(t *testing.T, write func(testing.TB, string, string)) {
 	s := rig.NewSite(t, nil)
 	p := serveRoles(t, s, rig.WriteFile(t, "tokens", "old\nkept\n"))
 	stream := func(token string) *rig.Conn {
@@ -177,8 +161,8 @@ func TestTokenRemovalCutsOnlyItsConnections(t *testing.T) {
 	cut := []*rig.Conn{p.streamAs(t, "scout", "leaked"), p.streamAs(t, "scout", "leaked")}
 	kept := p.streamAs(t, "scout", "kept")
 	other := p.streamAs(t, "factory", factoryToken)
-	reloadNow(t, p.Proxy, rig.ReadFile(t, p.PolicyFile)+"# The file is still followed.\n")
-	renameOver(t, p.tokenFile, "kept\n")
+	p.Reload(t, rig.ReadFile(t, p.PolicyFile)+"# The file is still followed.\n", rig.Reloaded)
+	rig.ReplaceFile(t, p.tokenFile, "kept\n")
 	for _, c := range cut {
 		c.Rest(t)
 	}
@@ -197,7 +181,7 @@ func TestTokenIsRemovedFromAFileThatKeepsChanging(t *testing.T) {
 	cut := p.streamAs(t, "scout", "leaked")
 	kept := p.streamAs(t, "scout", "kept")
 	rig.Eventually(t, "the removed token to be refused", func() bool {
-		renameOver(t, p.tokenFile, "kept")
+		rig.ReplaceFile(t, p.tokenFile, "kept")
 		time.Sleep(100 * time.Millisecond)
 		return p.statusOf(t, "scout", "leaked") == 407
 	})
@@ -245,7 +229,7 @@ func TestTokenFileWithoutTokensShutsOutOnlyItsRole(t *testing.T) {
 			scout.Rest(t)
 			rig.WantEcho(t, factory)
 
-			both := []roleScene{running, serveRoles(t, running.site, running.tokenFile)}
+			both := []roleProxy{running, serveRoles(t, running.Site, running.tokenFile)}
 			for _, p := range both {
 				p.AwaitStderr(t, scoutShutOut, 1)
 				assert.Contains(t, "warning", p.Stderr(), p.tokenFile)
@@ -253,7 +237,7 @@ func TestTokenFileWithoutTokensShutsOutOnlyItsRole(t *testing.T) {
 				assert.Equal(t, "an empty token", p.statusOf(t, "scout", ""), 407)
 				p.streamAs(t, "factory", factoryToken)
 			}
-			renameOver(t, running.tokenFile, "second\n")
+			rig.ReplaceFile(t, running.tokenFile, "second\n")
 			for _, p := range both {
 				p.streamAs(t, "scout", "second")
 				assert.Equal(t, "warnings", strings.Count(p.Stderr(), scoutShutOut), 1)
@@ -267,23 +251,17 @@ func TestTokenVariableThatIsMissingDoesNotBlockAReload(t *testing.T) {
 	p := serveTokens(t, "first\n")
 	stream := p.streamAs(t, "scout", "first")
 	policy := rig.ReadFile(t, p.PolicyFile) + "  late: {token_env: LATE_TOKEN}\n"
-	reloadNow(t, p.Proxy, policy)
+	p.Reload(t, policy, rig.Reloaded)
 	assert.Contains(t, "messages", p.Stderr(), "warning: role late has no token: LATE_TOKEN")
 	assert.Equal(t, "the new role", p.statusOf(t, "late", ""), 407)
 	rig.WantEcho(t, stream)
 
-	reloadNow(t, p.Proxy, policy+"deny: ["+rig.Host+"]\n")
+	p.Reload(t, policy+"deny: ["+rig.Host+"]\n", rig.Reloaded)
 	stream.Rest(t)
 	assert.Equal(t, "after the deny", p.statusOf(t, "factory", factoryToken), 403)
 
-	atStart := rig.Run(t, rig.Cmd{
-		Path: rig.Binary(t, "fetchgate"),
-		Dir:  filepath.Dir(p.PolicyFile),
-		Args: []string{
-			"serve", "--policy", p.PolicyFile, "--listen", "127.0.0.1:0", "--dns", p.site.DNS.Addr,
-		},
-		Env: []string{"FACTORY_TOKEN=" + factoryToken},
-	})
+	o := rig.Options{PolicyFile: p.PolicyFile, Tokens: map[string]string{"factory": factoryToken}}
+	atStart := rig.Run(t, o.ServeCmd(t))
 	assert.Equal(t, "exit status at start", atStart.Code, 2)
 	assert.Contains(t, "error at start", atStart.Stderr, "LATE_TOKEN", "hint: ")
 }
