@@ -21,7 +21,7 @@ func BenchmarkLargeCallsAtOnce(b *testing.B) {
 				p := serve(b, s, allow(s, "api: anthropic")+roles("", ""))
 				var calls sync.WaitGroup
 				for role := range tokens {
-					a := agent{p, h2, p.as(role).client(b, h2).Transport}
+					a := newAgent(b, p.As(role), rig.HTTP2)
 					for range 16 {
 						calls.Go(func() {
 							reply := a.upload(b.Context(), r, strings.NewReader(r.body))

@@ -122,15 +122,15 @@ func TestStalledCallsDelayNoOther(t *testing.T) {
 	p := serve(t, s.Site, allow(s.Site, "api: anthropic")+roles("", ""))
 	chunked := modelCall(70_000).inChunks()
 	var paused []*pausedCall
-	for _, way := range []protocol{h1, h2, h1, h2} {
-		c := p.as("scout").agent(t, way).startPaused(t, chunked)
+	for _, way := range []rig.Protocol{rig.HTTP1, rig.HTTP2, rig.HTTP1, rig.HTTP2} {
+		c := newAgent(t, p.As("scout"), way).startPaused(t, chunked)
 		c.awaitRead(t)
 		paused = append(paused, c)
-		s.stall(t, p.as("scout").agent(t, way), modelCall(9_000_000).inChunks())
+		s.stall(t, newAgent(t, p.As("scout"), way), modelCall(9_000_000).inChunks())
 	}
 	healthy := modelCall(100_000)
 	for role := range tokens {
-		p.as(role).agent(t, h2).call(t, healthy).wantDelivered(t, role+"'s call", healthy.body)
+		newAgent(t, p.As(role), rig.HTTP2).call(t, healthy).wantDelivered(t, role+"'s call", healthy.body)
 	}
 	for _, c := range paused {
 		c.finish().wantDelivered(t, "a call that paused", chunked.body)
@@ -143,17 +143,17 @@ func TestStalledCallsAreEvictedVisibly(t *testing.T) {
 	t.Parallel()
 	rig.Slow(t)
 	largest := modelCall(maxCallBytes)
-	for _, way := range []protocol{h1, h2, withoutConnect} {
-		t.Run(way.name(), func(t *testing.T) {
+	for _, way := range rig.Protocols {
+		t.Run(way.Name(), func(t *testing.T) {
 			s := newStallingSite(t)
 			p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
-			atClient := p.agent(t, way).startPaused(t, largest)
+			atClient := newAgent(t, p, way).startPaused(t, largest)
 			atClient.awaitRead(t)
-			atOrigin := s.stall(t, p.agent(t, way), largest)
+			atOrigin := s.stall(t, newAgent(t, p, way), largest)
 			for range 4 {
-				s.stall(t, p.agent(t, way), largest)
+				s.stall(t, newAgent(t, p, way), largest)
 			}
-			p.agent(t, way).call(t, largest).wantDelivered(t, "a healthy call", largest.body)
+			newAgent(t, p, way).call(t, largest).wantDelivered(t, "a healthy call", largest.body)
 
 			(<-atClient.reply).wantEvicted(t)
 			(<-atOrigin).wantEvicted(t)
@@ -173,14 +173,14 @@ func TestClientRetriesAnEvictedCall(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			s := newStallingSite(t)
 			p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
-			client := rig.Start(t, rig.Cmd{Path: curl, Env: p.clientEnv(), Args: []string{
+			client := rig.Start(t, rig.Cmd{Path: curl, Env: p.ClientEnv(p.CAFile), Args: []string{
 				"-sSf", version, "--retry", "1", "-H", jsonType, "-H", stallOnceHeader,
 				"--data-binary", "@" + rig.WriteFile(t, "call", largest.body), s.URL(largest.path),
 			}})
 			rig.Eventually(t, "the first attempt", func() bool { return len(s.stalled) == 1 })
 			<-s.stalled
 			for range 5 {
-				s.stall(t, p.agent(t, h1), largest)
+				s.stall(t, newAgent(t, p, rig.HTTP1), largest)
 			}
 			got := client.Wait(t)
 			assert.Contains(t, "the first attempt", got.Stderr, "503")
@@ -196,11 +196,11 @@ func TestSmallCallsDoNotWaitForLargeOnes(t *testing.T) {
 	p := serve(t, s.Site, allow(s.Site, "api: anthropic"))
 	// These all but fill the budget. Once they stand still, a call that shared it would evict one.
 	for range 4 {
-		s.stall(t, p.agent(t, h1), modelCall(33_500_000))
+		s.stall(t, newAgent(t, p, rig.HTTP1), modelCall(33_500_000))
 	}
 	time.Sleep(3 * time.Second)
 	small := modelCall(1_000_000)
-	p.agent(t, h1).call(t, small).wantDelivered(t, "a small call", small.body)
+	newAgent(t, p, rig.HTTP1).call(t, small).wantDelivered(t, "a small call", small.body)
 	assert.Lacks(t, "the log", p.Stdout(), "limit_exceeded")
 }
 
@@ -213,7 +213,7 @@ func TestCallsThatOverfillTheBudgetAllFinish(t *testing.T) {
 	replies := make([]apiReply, 10)
 	var calls sync.WaitGroup
 	for i := range replies {
-		a := p.agent(t, h1)
+		a := newAgent(t, p, rig.HTTP1)
 		calls.Go(func() {
 			// On a starved machine a call can stand still, so it is sent again, as clients do.
 			for range 3 {

@@ -25,15 +25,16 @@ var permittable = []struct {
 func TestOriginGetsExactlyAPermittedBody(t *testing.T) {
 	t.Parallel()
 	for _, tt := range permittable {
-		for _, origin := range []protocol{h1, h2} {
+		for _, origin := range []rig.Protocol{rig.HTTP1, rig.HTTP2} {
 			s := siteSpeaking(t, origin, answerWithHash)
 			p := serve(t, s, allow(s, "api: "+tt.api+", permit: ["+tt.operation+"]"))
-			p.eachAgent(t, func(t *testing.T, a agent) {
+			eachAgent(t, p, func(t *testing.T, a agent) {
 				for framing, r := range eachFraming(tt.call) {
 					a.call(t, r).wantDelivered(t, tt.api+" "+framing, tt.call.body)
 				}
 			})
-			assert.Equal(t, "log", p.stopAndListDecisions(t), "allow - ["+tt.operation+"]")
+
+			assert.Equal(t, "log", stopAndListDecisions(t, p), "allow - ["+tt.operation+"]")
 		}
 	}
 }
@@ -43,14 +44,15 @@ func TestOriginGetsNothingOfARefusedBody(t *testing.T) {
 	for _, tt := range permittable {
 		s := rig.NewSite(t, answerWithHash)
 		p := serve(t, s, allow(s, "api: "+tt.api))
-		p.eachAgent(t, func(t *testing.T, a agent) {
+		eachAgent(t, p, func(t *testing.T, a agent) {
 			for framing, r := range eachFraming(tt.call) {
 				message := a.call(t, r).wantRefused(t, tt.api, badOperation)
 				assert.Contains(t, framing, message, `permit: ["`+tt.operation+`"]`)
 			}
 		})
+
 		want := "deny " + badOperation + " [" + tt.operation + "]"
-		assert.Equal(t, "log", p.stopAndListDecisions(t), want)
+		assert.Equal(t, "log", stopAndListDecisions(t, p), want)
 		assert.Equal(t, "at the origin", seen(s), "")
 	}
 }
@@ -58,19 +60,19 @@ func TestOriginGetsNothingOfARefusedBody(t *testing.T) {
 func TestBodiesAtEachBufferSizeArriveWhole(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
-	a := serve(t, s, allow(s, "api: anthropic")).agent(t, h1)
+	a := newAgent(t, serve(t, s, allow(s, "api: anthropic")), rig.HTTP1)
 	for _, size := range []int{64<<10 - 1, 64 << 10, 64<<10 + 1, 256 << 10, maxCallBytes} {
 		r := modelCall(size)
 		a.call(t, r).wantDelivered(t, "sized", r.body)
 		a.call(t, r.inChunks()).wantDelivered(t, "chunked", r.body)
 	}
-	assert.Equal(t, "log", a.stopAndListDecisions(t), "allow - []")
+	assert.Equal(t, "log", stopAndListDecisions(t, a.Proxy), "allow - []")
 }
 
 func TestClientIsToldToContinueOnce(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
-	c := serve(t, s, allow(s, "api: anthropic")).open(t, h1)
+	c := openSession(t, serve(t, s, allow(s, "api: anthropic")), rig.HTTP1)
 	body := modelCall(100).body
 	c.Send(t, "POST /v1/messages HTTP/1.1\r\nHost: "+s.Authority()+"\r\n"+jsonType+"\r\n"+
 		expectHeader+"\r\nContent-Length: "+strconv.Itoa(len(body))+"\r\n\r\n")
@@ -85,10 +87,10 @@ func TestBodyThatIsTooLargeIsRefused(t *testing.T) {
 	p := serve(t, s, allow(s, "api: anthropic"))
 	large := modelCall(maxCallBytes + 1)
 	packed := large.gzipped()
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		replies := []apiReply{a.call(t, large.inChunks()), a.call(t, packed)}
 		for _, r := range []request{large, large.withHeader(gzipEncoding)} {
-			// No byte of this body ever comes, so only its length can have it refused.
+
 			silent, client := io.Pipe()
 			replies = append(replies, a.upload(t.Context(), r, silent))
 			client.Close()
@@ -98,13 +100,14 @@ func TestBodyThatIsTooLargeIsRefused(t *testing.T) {
 			assert.Contains(t, "message", message, "larger than 32 MiB")
 		}
 	})
+
 	assert.Equal(t, "at the origin", seen(s), "")
 }
 
 func TestGzippedPushUnpacksOnlyUpToTheLimit(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
-	a := serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")).agent(t, h2)
+	a := newAgent(t, serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")), rig.HTTP2)
 	r := pushCall("refs/heads/a")
 	r.body += strings.Repeat("a", maxCallBytes)
 
@@ -117,7 +120,7 @@ func TestGzippedPushUnpacksOnlyUpToTheLimit(t *testing.T) {
 func TestPushInAnotherEncodingIsRefused(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
-	a := serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")).agent(t, h2)
+	a := newAgent(t, serve(t, s, allow(s, "api: git, permit: [refs/heads/a]")), rig.HTTP2)
 
 	reply := a.call(t, pushCall("refs/heads/a").withHeader("Content-Encoding: x-gzip"))
 
@@ -133,7 +136,7 @@ func TestOriginReadsJSONUnderADefaultTypeAsJSON(t *testing.T) {
 	// As JSON this is a query. As a form, it is a mutation.
 	const twoFaced = `{"query":"{a}","variables":{"b":"&query=mutation{merge}&"}}`
 	const formType = "Content-Type: application/x-www-form-urlencoded"
-	serve(t, s, allow(s, "api: graphql")).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serve(t, s, allow(s, "api: graphql")), func(t *testing.T, a agent) {
 		for _, header := range [][]string{nil, {formType}, {"Content-Type: text/plain;charset=UTF-8"}} {
 			r := request{method: "POST", path: "/graphql", header: header}
 			r.body = twoFaced
@@ -144,6 +147,7 @@ func TestOriginReadsJSONUnderADefaultTypeAsJSON(t *testing.T) {
 			assert.Contains(t, "a form", a.call(t, r).wantRefused(t, "graphql", badOperation), "JSON")
 		}
 	})
+
 }
 
 func TestDamagedGzipIsRefused(t *testing.T) {
@@ -153,7 +157,7 @@ func TestDamagedGzipIsRefused(t *testing.T) {
 	r := modelCall(200_000).gzipped()
 	whole := r.body
 	trailer := len(whole) - 8
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for name, body := range map[string]string{
 			"not gzip":       modelCall(100).body,
 			"half a header":  whole[:5],
@@ -170,7 +174,8 @@ func TestDamagedGzipIsRefused(t *testing.T) {
 			}
 		}
 	})
-	assert.Equal(t, "log", p.stopAndListDecisions(t), "deny "+badOperation+" []")
+
+	assert.Equal(t, "log", stopAndListDecisions(t, p), "deny "+badOperation+" []")
 	assert.Equal(t, "at the origin", seen(s), "")
 }
 
@@ -178,7 +183,7 @@ func TestClientThatLeavesInsideGzipIsNotDenied(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
 	p := serve(t, s, allow(s, "api: anthropic"))
-	c := p.open(t, h1)
+	c := openSession(t, p, rig.HTTP1)
 	c.Send(t, "POST /v1/messages HTTP/1.1\r\nHost: "+s.Authority()+"\r\n"+jsonType+"\r\n"+
 		gzipEncoding+"\r\nContent-Length: 1000\r\n\r\n"+modelCall(100).gzipped().body[:20])
 	c.Close()
@@ -188,7 +193,7 @@ func TestClientThatLeavesInsideGzipIsNotDenied(t *testing.T) {
 func TestOtherEncodingGetsTheStatusOnWhichClientsResend(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, answerWithHash)
-	serve(t, s, allow(s, "api: anthropic")).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serve(t, s, allow(s, "api: anthropic")), func(t *testing.T, a agent) {
 		for _, r := range []request{
 			modelCall(100).withHeader("Content-Encoding: zstd"),
 			modelCall(100).gzipped().withHeader(gzipEncoding),
@@ -198,6 +203,7 @@ func TestOtherEncodingGetsTheStatusOnWhichClientsResend(t *testing.T) {
 			assert.Contains(t, "body", reply.Body, `{"type":"error"`, badOperation)
 		}
 	})
+
 	assert.Equal(t, "at the origin", seen(s), "")
 }
 
@@ -213,14 +219,15 @@ func TestReportModeForwardsTheWholeBody(t *testing.T) {
 		calls = append(calls, tt.call)
 		want += "\nallow " + badOperation + " [" + tt.operation + "]"
 	}
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for _, r := range calls {
 			a.call(t, r).wantDelivered(t, r.path, r.body)
 			a.call(t, r.inChunks()).wantDelivered(t, "chunked "+r.path, r.body)
 		}
 	})
-	p.agent(t, h2).call(t, calls[0].gzipped()).wantDelivered(t, "gzip", calls[0].body)
-	assert.Equal(t, "log", p.stopAndListDecisions(t), want)
+
+	newAgent(t, p, rig.HTTP2).call(t, calls[0].gzipped()).wantDelivered(t, "gzip", calls[0].body)
+	assert.Equal(t, "log", stopAndListDecisions(t, p), want)
 }
 
 func TestEveryRefusalOfARequestIsInItsAPIsFormat(t *testing.T) {
@@ -230,7 +237,7 @@ func TestEveryRefusalOfARequestIsInItsAPIsFormat(t *testing.T) {
 		options := "api: " + tt.api + ", methods: [POST], paths: [" + tt.call.path + "]"
 		// Report mode relaxes nothing on a secret's host.
 		p := serveKey(t, s, allow(s, options)+keyOnSite+"mode: report\n")
-		p.eachAgent(t, func(t *testing.T, a agent) {
+		eachAgent(t, p, func(t *testing.T, a agent) {
 			for reason, r := range map[string]request{
 				badOperation:         tt.call,
 				"foreign_credential": tt.call.withHeader("Authorization: Bearer another"),
@@ -241,6 +248,7 @@ func TestEveryRefusalOfARequestIsInItsAPIsFormat(t *testing.T) {
 				a.call(t, r).wantRefused(t, tt.api, reason)
 			}
 		})
+
 		assert.Equal(t, "at the origin", seen(s), "")
 	}
 }
@@ -249,7 +257,7 @@ func TestClientWithoutALoginLearnsNothingOfAnAPI(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, "api: graphql")+roles("", ""))
-	wantRefusal(t, p.Ask(t, p.plainGet("/graphql")), 407, "auth_required")
+	wantRefusal(t, p.Ask(t, plainGet(p, "/graphql")), 407, "auth_required")
 }
 
 func TestReloadCutsAnOpenRequestThatItsAPIRefuses(t *testing.T) {
@@ -263,8 +271,8 @@ func TestReloadCutsAnOpenRequestThatItsAPIRefuses(t *testing.T) {
 		"a permit is dropped": {permitted, "api: graphql", true},
 		"a permit is widened": {permitted, `api: graphql, permit: ["*"]`, false},
 	} {
-		for _, way := range []protocol{h1, h2, withoutConnect} {
-			t.Run(name+" "+way.name(), func(t *testing.T) {
+		for _, way := range rig.Protocols {
+			t.Run(name+" "+way.Name(), func(t *testing.T) {
 				release := make(chan struct{})
 				s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 					_, _ = io.Copy(io.Discard, r.Body)
@@ -272,8 +280,8 @@ func TestReloadCutsAnOpenRequestThatItsAPIRefuses(t *testing.T) {
 					feed(release)(w, r)
 				})
 				p := serve(t, s, allow(s, tt.before))
-				resp := p.agent(t, way).start(t, mutationCall("merge"), io.Discard)
-				p.reload(t, allow(s, tt.after), reloaded)
+				resp := newAgent(t, p, way).start(t, mutationCall("merge"), io.Discard)
+				p.Reload(t, allow(s, tt.after), rig.Reloaded)
 				close(release)
 				_, err := io.ReadAll(resp.Body)
 				assert.Equal(t, "the answer broke off", err != nil, tt.isCut)
@@ -285,12 +293,12 @@ func TestReloadCutsAnOpenRequestThatItsAPIRefuses(t *testing.T) {
 
 func TestReloadDropsAPermitWhileABodyIsRead(t *testing.T) {
 	t.Parallel()
-	for _, way := range []protocol{h1, h2, withoutConnect} {
+	for _, way := range rig.Protocols {
 		s := rig.NewSite(t, answerWithHash)
 		p := serve(t, s, allow(s, `api: anthropic, permit: ["web_search_*"]`))
-		paused := p.agent(t, way).startPaused(t, searchCall(maxCallBytes-100))
+		paused := newAgent(t, p, way).startPaused(t, searchCall(maxCallBytes-100))
 		paused.awaitRead(t)
-		p.reload(t, allow(s, "api: anthropic"), reloaded)
+		p.Reload(t, allow(s, "api: anthropic"), rig.Reloaded)
 		message := paused.finish().wantRefused(t, "anthropic", badOperation)
 		assert.Equal(t, "names the permit", strings.Contains(message, "web_search_"), true)
 		assert.Equal(t, "at the origin", seen(s), "")

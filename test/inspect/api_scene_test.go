@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -110,7 +109,7 @@ type apiReply struct {
 func (a agent) upload(ctx context.Context, r request, source io.Reader) apiReply {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	target := a.site.URL(r.path)
+	target := a.Site.URL(r.path)
 	out, err := http.NewRequestWithContext(ctx, r.method, target, source)
 	if err != nil {
 		return apiReply{err: err}
@@ -123,8 +122,8 @@ func (a agent) upload(ctx context.Context, r request, source io.Reader) apiReply
 		name, value, _ := strings.Cut(line, ": ")
 		out.Header.Add(name, value)
 	}
-	if a.way == withoutConnect {
-		out.URL = &url.URL{Scheme: "http", Host: a.Addr, Opaque: target}
+	if a.way == rig.WithoutConnect {
+		a.Address(out, target)
 	}
 	resp, err := a.transport.RoundTrip(out)
 	if err != nil {
@@ -173,17 +172,12 @@ func (r apiReply) wantRefused(t *testing.T, api, reason string) string {
 }
 
 // stopAndListDecisions returns each distinct decision on a request, like "allow [createIssue]".
-func (s scene) stopAndListDecisions(t *testing.T) string {
+func stopAndListDecisions(t *testing.T, p *rig.Proxy) string {
 	t.Helper()
-	s.Stop(t)
-	assert.Lacks(t, "the proxy's output", s.Stdout()+s.Stderr(), privateText)
+	p.Stop(t)
+	assert.Lacks(t, "the proxy'p output", p.Stdout()+p.Stderr(), privateText)
 	var all string
-	for line := range strings.Lines(s.Stdout()) {
-		var r struct {
-			rig.Record
-			Operations []string
-		}
-		assert.Must(t, json.Unmarshal([]byte(line), &r))
+	for _, r := range p.Records(t) {
 		decision := fmt.Sprintln(r.Decision, cmp.Or(r.Reason, r.WouldDeny, "-"), r.Operations)
 		if r.Event == "request" && !strings.Contains(all, decision) {
 			all += decision

@@ -14,7 +14,7 @@ import (
 
 // A downloadBench is an inspected HTTP/2 origin whose replies never end. That to /events is silent.
 type downloadBench struct {
-	scene
+	*rig.Proxy
 	sent endlessBody
 }
 
@@ -35,7 +35,7 @@ func newDownloadBench(b *testing.B, rtt time.Duration) *downloadBench {
 		s.Port = ln.Addr().(*net.TCPAddr).Port
 		go relayLate(ln, origin, rtt/2)
 	}
-	d.scene = serve(b, s, allow(s, inspected)+roles("", "")).as("scout")
+	d.Proxy = serve(b, s, allow(s, inspected)+roles("", "")).As("scout")
 	return d
 }
 
@@ -89,9 +89,9 @@ func copyLate(to, from net.Conn, delay time.Duration) {
 func BenchmarkPausedDownloads(b *testing.B) {
 	for b.Loop() {
 		d := newDownloadBench(b, 0)
-		client := d.pausingClient(b)
+		client := pausingClient(b, d.Proxy)
 		for range 100 {
-			startGet(b, client, d.site.URL("/"))
+			startGet(b, client, d.Site.URL("/"))
 		}
 		awaitStall(b, &d.sent.taken)
 		d.ReportPeakMemory(b)
@@ -103,7 +103,7 @@ func BenchmarkLoneDownload(b *testing.B) {
 		b.Run("rtt="+rtt.String(), func(b *testing.B) {
 			const step = 1 << 20
 			d := newDownloadBench(b, rtt)
-			resp := startGet(b, d.client(b, h2), d.site.URL("/"))
+			resp := startGet(b, d.InspectedClient(b, rig.HTTP2), d.Site.URL("/"))
 			b.SetBytes(step)
 			for b.Loop() {
 				_, err := io.CopyN(io.Discard, resp.Body, step)
@@ -119,13 +119,13 @@ func BenchmarkDownloadBesideIdleStreams(b *testing.B) {
 	for _, streams := range []int{0, 4, 40} {
 		b.Run(fmt.Sprint("streams=", streams), func(b *testing.B) {
 			d := newDownloadBench(b, 40*time.Millisecond)
-			idle := d.client(b, h2)
+			idle := d.InspectedClient(b, rig.HTTP2)
 			idle.Timeout = 0
 			for range streams {
-				startGet(b, idle, d.site.URL("/events"))
+				startGet(b, idle, d.Site.URL("/events"))
 			}
 			for b.Loop() {
-				resp := startGet(b, d.as("factory").client(b, h2), d.site.URL("/"))
+				resp := startGet(b, d.As("factory").InspectedClient(b, rig.HTTP2), d.Site.URL("/"))
 				_, err := io.CopyN(io.Discard, resp.Body, 30e6)
 				assert.Must(b, err)
 				resp.Body.Close()

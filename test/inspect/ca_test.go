@@ -15,7 +15,7 @@ import (
 
 func TestCAInit(t *testing.T) {
 	t.Parallel()
-	dir := newCADir(t)
+	dir := rig.NewCADir(t)
 	cert, key := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "ca-key.pem")
 	pair, err := tls.LoadX509KeyPair(cert, key)
 	assert.Must(t, err)
@@ -49,8 +49,7 @@ func TestServeNeedsACAToInspect(t *testing.T) {
 		{allow(s, opaque) + roles("", "allow: ["+entry(s, readOnly)+"]"), nil},
 		{allow(s, inspected), []string{"--ca-dir", t.TempDir()}},
 	} {
-		args := []string{"serve", "--policy", rig.WriteFile(t, "policy.yml", tt.policy), "--listen", "127.0.0.1:0", "--dns", s.DNS.Addr}
-		got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: append(args, tt.args...), Env: tokenEnv()})
+		got := rig.Run(t, withTokens(s, tt.policy, tt.args...).ServeCmd(t))
 		assert.Equal(t, "exit status", got.Code, 2)
 		assert.Contains(t, "error", got.Stderr, "fetchgate ca init --ca-dir")
 	}
@@ -60,9 +59,9 @@ func TestLeafIsShortLivedAndCached(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
-	leaf := p.open(t, h1).state().PeerCertificates[0]
+	leaf := openSession(t, p, rig.HTTP1).state().PeerCertificates[0]
 	assert.Equal(t, "names", strings.Join(leaf.DNSNames, " "), rig.Host)
 	assert.Equal(t, "is a CA", leaf.IsCA, false)
 	assert.Equal(t, "lives under a day", leaf.NotAfter.Sub(leaf.NotBefore) < 24*time.Hour, true)
-	assert.Equal(t, "is used again", leaf.Equal(p.open(t, h2).state().PeerCertificates[0]), true)
+	assert.Equal(t, "is used again", leaf.Equal(openSession(t, p, rig.HTTP2).state().PeerCertificates[0]), true)
 }

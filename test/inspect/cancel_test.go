@@ -16,9 +16,9 @@ import (
 
 func TestCancelledRequestsAreNoDenials(t *testing.T) {
 	t.Parallel()
-	for _, origin := range []protocol{h1, h2} {
+	for _, origin := range []rig.Protocol{rig.HTTP1, rig.HTTP2} {
 		for _, cancels := range []int{20, 50} {
-			t.Run(strconv.Itoa(cancels)+" to "+origin.name(), func(t *testing.T) {
+			t.Run(strconv.Itoa(cancels)+" to "+origin.Name(), func(t *testing.T) {
 				t.Parallel()
 				release := make(chan struct{})
 				s := siteSpeaking(t, origin, func(w http.ResponseWriter, r *http.Request) {
@@ -29,7 +29,7 @@ func TestCancelledRequestsAreNoDenials(t *testing.T) {
 					feed(release)(w, r)
 				})
 				p := serve(t, s, allow(s, readOnly))
-				client := p.client(t, h2)
+				client := p.InspectedClient(t, rig.HTTP2)
 				// Go counts a cancelled stream as open for a while, and would dial again.
 				strict := &http.HTTP2Config{StrictMaxConcurrentRequests: true}
 				client.Transport.(*http.Transport).HTTP2 = strict
@@ -129,5 +129,5 @@ func TestCancelsDoNotFailARun(t *testing.T) {
 		"--fail-on-deny", "--audit-log", log, "--", node, "-e", nodeCancels, s.URL("/"))
 	assert.Equal(t, "exit status", got.Code, 0)
 	assert.Equal(t, "page", got.Stdout, rig.Greeting)
-	wantOnlyCancels(t, rig.ParseRecords(t, rig.ReadFile(t, log)))
+	wantOnlyCancels(t, rig.ReadRecords(t, log))
 }

@@ -66,14 +66,6 @@ func need(t *testing.T, program string) string {
 	return path
 }
 
-func (s scene) clientEnv() []string {
-	return []string{
-		"HTTPS_PROXY=" + s.proxyURL().String(), "https_proxy=" + s.proxyURL().String(), "NODE_USE_ENV_PROXY=1",
-		"SSL_CERT_FILE=" + s.caFile, "CURL_CA_BUNDLE=" + s.caFile, "GIT_SSL_CAINFO=" + s.caFile, "NODE_EXTRA_CA_CERTS=" + s.caFile,
-		"npm_config_cafile=" + s.caFile,
-	}
-}
-
 func TestRealClients(t *testing.T) {
 	t.Parallel()
 	for name, argv := range map[string][]string{
@@ -94,7 +86,8 @@ func TestRealClients(t *testing.T) {
 					return run(t, s, policy, nil, append([]string{"--role", "scout", "--", program}, args...)...)
 				}
 				if command == "serve" {
-					env := serve(t, s, policy).as("scout").clientEnv()
+					p := serve(t, s, policy).As("scout")
+					env := p.ClientEnv(p.CAFile)
 					start = func(args []string) rig.Result { return rig.Run(t, rig.Cmd{Path: program, Args: args, Env: env}) }
 				}
 				fetch := func(path string) string {
@@ -119,9 +112,9 @@ func TestGitClonesButCannotPush(t *testing.T) {
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
 	s := rig.NewSite(t, backend.ServeHTTP)
 	policy := allow(s, readOnly, "methods: [POST], paths: [/repo/.git/git-upload-pack]") + roles("", "")
-	p := serve(t, s, policy).as("factory")
+	p := serve(t, s, policy).As("factory")
 	inRoot := func(args ...string) rig.Result {
-		return rig.Run(t, rig.Cmd{Path: git, Args: args, Dir: root, Env: p.clientEnv()})
+		return rig.Run(t, rig.Cmd{Path: git, Args: args, Dir: root, Env: p.ClientEnv(p.CAFile)})
 	}
 
 	assert.Equal(t, "exit status", inRoot("clone", s.URL("/repo/.git"), "copy").Code, 0)

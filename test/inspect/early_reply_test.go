@@ -22,7 +22,7 @@ func TestEarlyReplyReachesAClientThatSendsOn(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 	})
 	p := serve(t, s, allow(s, inspected))
-	c := p.tunnel(t).TLS(t, p.trust(t, "http/1.1"))
+	c := tunnel(t, p).TLS(t, p.ClientConfig(t, "http/1.1"))
 	const head = "POST / HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\n\r\n"
 	c.Send(t, fmt.Sprintf(head, s.Authority()))
 	chunk := "100000\r\n" + strings.Repeat("a", 1<<20) + "\r\n"

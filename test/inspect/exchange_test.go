@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -15,14 +14,16 @@ import (
 
 func TestNothingIsForwardedWithoutItsRecord(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		reader, log, err := os.Pipe()
 		assert.Must(t, err)
 		defer log.Close()
-		s, dir := rig.NewSite(t, nil), newCADir(t)
-		o := s.Options("--ca-dir", dir)
-		o.Policy, o.Stdout = allow(s, inspected), log
-		c := scene{Proxy: rig.Serve(t, o), site: s, caFile: filepath.Join(dir, "ca.pem")}.open(t, proto)
+		s := rig.NewSite(t, nil)
+		o := s.Options()
+		o.Policy = allow(s, inspected)
+		o.CADir = rig.NewCADir(t)
+		o.Stdout = log
+		c := openSession(t, rig.Serve(t, o), proto)
 		c.wantPage(t, request{path: "/logged"}) // now the origin's connection is ready
 		reader.Close()
 		// A child of a parallel test holds the read end between its fork and its exec.
@@ -39,11 +40,11 @@ func TestNothingIsForwardedWithoutItsRecord(t *testing.T) {
 
 func TestConcurrentRequestsKeepTheirOwnVerdicts(t *testing.T) {
 	t.Parallel()
-	eachPair(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.RawQuery) }, func(t *testing.T, p scene, proto protocol) {
-		p.reload(t, allow(p.site, readOnly), reloaded)
-		client := p.client(t, proto)
+	eachPair(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.RawQuery) }, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
+		p.Reload(t, allow(p.Site, readOnly), rig.Reloaded)
+		client := p.InspectedClient(t, proto)
 		fetch := func(method, query string) string {
-			r, _ := http.NewRequest(method, p.site.URL("/?"+query), nil) // the URL is well-formed
+			r, _ := http.NewRequest(method, p.Site.URL("/?"+query), nil) // the URL is well-formed
 			resp, err := client.Do(r)
 			if err != nil {
 				return err.Error()
@@ -66,7 +67,7 @@ func TestConcurrentRequestsKeepTheirOwnVerdicts(t *testing.T) {
 		// The client breaks off the handshakes of the spare connections that it was still opening.
 		closes := count(log, "close") + count(log, "close client_tls_failed")
 		assert.Equal(t, "closes", closes, each+count(log, "connect allow"))
-		assert.Equal(t, "requests at the origin", len(p.site.Origin.Requests()), each)
+		assert.Equal(t, "requests at the origin", len(p.Site.Origin.Requests()), each)
 	})
 }
 
@@ -77,11 +78,11 @@ func TestOriginLearnsThatTheClientLeft(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 		left.Store(r.Host, true)
-	}, func(t *testing.T, p scene, proto protocol) {
-		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+	}, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
+		resp, err := p.InspectedClient(t, proto).Get(p.Site.URL("/"))
 		assert.Must(t, err)
 		resp.Body.Close()
-		rig.Eventually(t, "the origin to notice", func() bool { _, ok := left.Load(p.site.Authority()); return ok })
+		rig.Eventually(t, "the origin to notice", func() bool { _, ok := left.Load(p.Site.Authority()); return ok })
 		p.Await(t, "close")
 	})
 }
@@ -92,8 +93,8 @@ func TestAnswersTrailersPass(t *testing.T) {
 		w.Header().Set("Trailer", "X-Sum")
 		_, _ = io.WriteString(w, rig.Greeting)
 		w.Header().Set("X-Sum", "1")
-	}, func(t *testing.T, p scene, proto protocol) {
-		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+	}, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
+		resp, err := p.InspectedClient(t, proto).Get(p.Site.URL("/"))
 		assert.Must(t, err)
 		defer resp.Body.Close()
 		_, err = io.ReadAll(resp.Body)
@@ -105,7 +106,7 @@ func TestAnswersTrailersPass(t *testing.T) {
 func TestOnlyAnAllowedUploadIsInvited(t *testing.T) {
 	t.Parallel()
 	s, _ := sink(t)
-	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
+	c := openSession(t, serve(t, s, allow(s, "methods: [POST]")), rig.HTTP1)
 	const rest = " / HTTP/1.1\r\nHost: " + rig.Host + "\r\nContent-Length: 4\r\nExpect: 100-continue\r\n\r\n"
 	c.Send(t, "POST"+rest)
 	assert.Equal(t, "status", c.Reply(t).Code, 100)

@@ -16,12 +16,12 @@ import (
 
 // dyingSite returns a site whose handler can close the TCP connection of its request.
 func dyingSite(
-	t *testing.T, proto protocol, handler func(w http.ResponseWriter, r *http.Request, die func()),
+	t *testing.T, proto rig.Protocol, handler func(w http.ResponseWriter, r *http.Request, die func()),
 ) *rig.Site {
 	t.Helper()
 	var sockets sync.Map
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
+	config := s.ServerConfig(t)
 	config.NextProtos = []string{string(proto)}
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		sockets.Store(hello.Conn.RemoteAddr().String(), hello.Conn)
@@ -56,9 +56,9 @@ func auditReport(t *testing.T, log string) string {
 
 func TestOriginsDeathIsLoggedAndCounted(t *testing.T) {
 	t.Parallel()
-	for _, pair := range [][2]protocol{{h1, h1}, {h2, h1}, {h2, h2}} {
+	for _, pair := range [][2]rig.Protocol{{rig.HTTP1, rig.HTTP1}, {rig.HTTP2, rig.HTTP1}, {rig.HTTP2, rig.HTTP2}} {
 		for _, when := range []string{"before", "during"} {
-			t.Run(pair[0].name()+" to "+pair[1].name()+" "+when, func(t *testing.T) {
+			t.Run(pair[0].Name()+" to "+pair[1].Name()+" "+when, func(t *testing.T) {
 				t.Parallel()
 				headArrived := make(chan struct{})
 				s := dyingSite(t, pair[1], func(w http.ResponseWriter, _ *http.Request, die func()) {
@@ -70,7 +70,7 @@ func TestOriginsDeathIsLoggedAndCounted(t *testing.T) {
 					die()
 				})
 				p := serve(t, s, allow(s, inspected))
-				client := p.client(t, pair[0])
+				client := p.InspectedClient(t, pair[0])
 				resp, err := client.Get(s.URL("/"))
 				close(headArrived)
 				assert.Must(t, err)
@@ -94,15 +94,15 @@ func TestOriginsDeathIsLoggedAndCounted(t *testing.T) {
 
 func TestOriginsDeathIsInTheRunsSummary(t *testing.T) {
 	t.Parallel()
-	s := dyingSite(t, h1, func(_ http.ResponseWriter, _ *http.Request, die func()) { die() })
+	s := dyingSite(t, rig.HTTP1, func(_ http.ResponseWriter, _ *http.Request, die func()) { die() })
 	got := run(t, s, allow(s, inspected), nil, "--", rig.Need(t, "curl"), "-s", s.URL("/"))
 	assert.Contains(t, "summary", got.Stderr, "connect_failed", rig.Host)
 }
 
 func TestDroppedPostIsNotSentAgain(t *testing.T) {
 	t.Parallel()
-	for _, pair := range [][2]protocol{{h1, h1}, {h2, h1}, {h2, h2}} {
-		t.Run(pair[0].name()+" to "+pair[1].name(), func(t *testing.T) {
+	for _, pair := range [][2]rig.Protocol{{rig.HTTP1, rig.HTTP1}, {rig.HTTP2, rig.HTTP1}, {rig.HTTP2, rig.HTTP2}} {
+		t.Run(pair[0].Name()+" to "+pair[1].Name(), func(t *testing.T) {
 			t.Parallel()
 			s := dyingSite(t, pair[1], func(w http.ResponseWriter, r *http.Request, die func()) {
 				_, _ = io.Copy(io.Discard, r.Body)
@@ -118,7 +118,7 @@ func TestDroppedPostIsNotSentAgain(t *testing.T) {
 				{method: "POST", header: []string{"Idempotency-Key: 1"}, body: "data"},
 			}
 			for _, post := range posts {
-				c := p.open(t, pair[0])
+				c := openSession(t, p, pair[0])
 				c.wantPage(t, request{}) // Only a connection that was used before invites a retry.
 				assert.Equal(t, "status", c.ask(t, post).Code, http.StatusBadGateway)
 			}

@@ -30,7 +30,7 @@ func TestNoRequestHidesBehindAnotherInHTTP1(t *testing.T) {
 		"a refused body":         "PUT / HTTP/1.1" + host + "Content-Length: " + size + "\r\n\r\n",
 		"an HTTP/2 preface":      "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
 	} {
-		c := p.open(t, h1)
+		c := openSession(t, p, rig.HTTP1)
 		c.Send(t, front+hidden(s)+"GET / HTTP/1.1"+host+"Connection: close\r\n\r\n")
 		assert.Contains(t, name, c.Rest(t), "HTTP/1.")
 	}
@@ -41,7 +41,7 @@ func TestNoRequestHidesBehindAnotherInHTTP1(t *testing.T) {
 // An HTTP/1.1 origin is the one that a crafted field could split a request for.
 func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 	t.Parallel()
-	s := siteSpeaking(t, h1, nil)
+	s := siteSpeaking(t, rig.HTTP1, nil)
 	p := serve(t, s, allow(s, "methods: [GET, POST]"))
 	for name, r := range map[string]request{
 		"Upgrade":           {header: []string{"Upgrade: websocket"}},
@@ -53,7 +53,7 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 		"whole URL":         {path: s.URL("/hidden")},
 		"userinfo":          {host: "other.test@" + s.Authority()},
 	} {
-		c := p.open(t, h2)
+		c := openSession(t, p, rig.HTTP2)
 		if code := c.ask(t, r).Code; code != 0 && code != 400 {
 			t.Errorf("%s got %d, want a 400 or a reset", name, code)
 		}
@@ -64,7 +64,7 @@ func TestMalformedHTTP2NeverReachesTheOrigin(t *testing.T) {
 	assert.Equal(t, "at the origin", seen(s), "")
 
 	for _, length := range []string{"0", "x", "-1"} {
-		p.open(t, h2).ask(t, request{header: []string{"Content-Length: " + length}, body: hidden(s), unsized: true})
+		openSession(t, p, rig.HTTP2).ask(t, request{header: []string{"Content-Length: " + length}, body: hidden(s), unsized: true})
 	}
 	p.Stop(t)
 	assert.Lacks(t, "the origin's requests", seen(s), "hidden")
@@ -78,7 +78,7 @@ func TestFloodOfMalformedHTTP2IsCut(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
-	c := p.open(t, h2)
+	c := openSession(t, p, rig.HTTP2)
 	for range 1000 {
 		assert.Equal(t, "status", c.ask(t, request{header: []string{"Upgrade: websocket"}}).Code, 400)
 	}
@@ -93,7 +93,7 @@ func TestRequestTrailersAreDropped(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprint(w, string(body), len(r.Trailer))
 	})
-	c := serve(t, s, allow(s, "methods: [POST]")).open(t, h1)
+	c := openSession(t, serve(t, s, allow(s, "methods: [POST]")), rig.HTTP1)
 	c.Send(t, "POST / HTTP/1.1\r\nHost: "+s.Authority()+"\r\nTransfer-Encoding: chunked\r\nTrailer: X-HTTP-Method\r\n\r\n"+
 		"1\r\na\r\n0\r\nX-HTTP-Method: DELETE\r\n\r\n")
 	assert.Equal(t, "body and number of trailers", c.Reply(t).Body, "a0")
@@ -105,21 +105,21 @@ func TestOnlyHTTPPassesAnInspectedTunnel(t *testing.T) {
 	s := rig.SiteAt(t, canary.Port)
 	p := serve(t, s, allow(s, inspected))
 
-	c := p.open(t, h1)
+	c := openSession(t, p, rig.HTTP1)
 	c.Send(t, "SSH-2.0-client\r\n\r\n")
 	wantRefusal(t, c.Reply(t), 400, invalid)
-	c = p.open(t, h1)
+	c = openSession(t, p, rig.HTTP1)
 	wantRefusal(t, c.ask(t, request{header: []string{"X-Big: " + strings.Repeat("a", 66<<10)}}), 431, invalid)
-	c = p.open(t, h1)
+	c = openSession(t, p, rig.HTTP1)
 	wantRefusal(t, c.ask(t, request{method: "CONNECT", path: s.Authority()}), 403, badMethod)
-	wantRefusal(t, p.open(t, h2).ask(t, request{method: "GET /"}), 400, invalid)
+	wantRefusal(t, openSession(t, p, rig.HTTP2).ask(t, request{method: "GET /"}), 400, invalid)
 
-	plain := p.tunnel(t)
+	plain := tunnel(t, p)
 	plain.Send(t, hidden(s))
 	assert.Equal(t, "answer to plain text", plain.Rest(t), "")
 	p.Await(t, "connect deny not_tls")
 
-	other := tls.Client(p.tunnel(t), &tls.Config{ServerName: "other.test", InsecureSkipVerify: true})
+	other := tls.Client(tunnel(t, p), &tls.Config{ServerName: "other.test", InsecureSkipVerify: true})
 	assert.Equal(t, "got a certificate for another name", other.Handshake() == nil, false)
 	p.Await(t, "connect deny sni_mismatch")
 

@@ -13,12 +13,12 @@ import (
 
 func TestOpenStreamOutlivesAFullDisk(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, origin protocol) {
+	eachProtocol(t, func(t *testing.T, origin rig.Protocol) {
 		release := make(chan struct{})
 		s := siteSpeaking(t, origin, feed(release))
 		log := filepath.Join(t.TempDir(), "audit.jsonl")
 		p := serve(t, s, allow(s, inspected), "--audit-log", log)
-		client := p.client(t, h2)
+		client := p.InspectedClient(t, rig.HTTP2)
 		stream, err := client.Get(s.URL("/feed"))
 		assert.Must(t, err)
 		defer stream.Body.Close()

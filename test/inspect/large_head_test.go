@@ -39,7 +39,7 @@ func TestLargeHTTP2HeadCostsOnlyItsOwnStream(t *testing.T) {
 				}
 			})
 			p := serve(t, s, allow(s, inspected))
-			c := p.open(t, h2)
+			c := openSession(t, p, rig.HTTP2)
 			c.sendFrames(t, request{method: "GET", path: "/download", host: s.Authority()})
 			download := c.stream
 

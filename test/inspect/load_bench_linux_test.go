@@ -49,7 +49,7 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 type load struct {
-	scene
+	*rig.Proxy
 	b   *testing.B
 	ctx context.Context
 
@@ -59,14 +59,9 @@ type load struct {
 }
 
 func newLoad(b *testing.B) *load {
-	hosts := []string{"api.test", "files.test", "pages.test"}
-	s := rig.SiteAt(b, 0)
-	for _, host := range hosts {
-		s.DNS.Set(host, "127.0.0.1")
-	}
-	s.Port = rig.NewOrigin(b, s.CA.ServerConfig(b, hosts...), serveLoad).Port
+	s := rig.NewSite(b, serveLoad, "api.test", "files.test", "pages.test")
 	policy := strings.ReplaceAll(loadPolicy, "PORT", fmt.Sprint(s.Port))
-	l := &load{scene: serve(b, s, policy+roles("", "")), b: b}
+	l := &load{Proxy: serve(b, s, policy+roles("", "")), b: b}
 	var cancel context.CancelFunc
 	l.ctx, cancel = context.WithTimeout(b.Context(), loadTime)
 	b.Cleanup(cancel)
@@ -130,11 +125,7 @@ func (l *load) run(agents, stalls int) {
 	l.ReportPeakMemory(l.b)
 }
 
-func (l *load) newClient(role string) *http.Client {
-	client := l.as(role).pausingClient(l.b)
-	client.Transport.(*http.Transport).TLSClientConfig.ServerName = ""
-	return client
-}
+func (l *load) newClient(role string) *http.Client { return pausingClient(l.b, l.As(role)) }
 
 // sleep reports whether the load goes on.
 func (l *load) sleep(d time.Duration) bool {
@@ -206,7 +197,7 @@ func (l *load) ask(client *http.Client, host, path string, body io.Reader) *http
 	if body != nil {
 		method = http.MethodPost
 	}
-	r, err := http.NewRequestWithContext(l.ctx, method, "https://"+l.site.At(host)+path, body)
+	r, err := http.NewRequestWithContext(l.ctx, method, "https://"+l.Site.At(host)+path, body)
 	if err != nil {
 		panic(err)
 	}

@@ -12,7 +12,7 @@ import (
 func wantNoToken(t *testing.T, what, text string) {
 	t.Helper()
 	for role, token := range tokens {
-		assert.Lacks(t, what, text, token, strings.TrimPrefix(basic(role, token), "Basic "))
+		assert.Lacks(t, what, text, token, strings.TrimPrefix(rig.Basic(role, token), "Basic "))
 	}
 }
 
@@ -22,13 +22,13 @@ func TestWrongLoginsGet407(t *testing.T) {
 	p := serve(t, s, allow(s, inspected)+roles("", ""))
 	scout := tokens["scout"]
 	logins := []string{
-		"", "Basic", "Basic !", "Bearer " + scout, strings.Replace(basic("scout", scout), "Basic", "Digest", 1),
-		basic("scout", ""), basic("", ""), basic("", scout), basic(scout, ""), basic(scout, "scout"), basic("Scout", scout),
-		basic("scout", scout[1:]), basic("scout", scout+"x"), basic("factory", scout),
+		"", "Basic", "Basic !", "Bearer " + scout, strings.Replace(rig.Basic("scout", scout), "Basic", "Digest", 1),
+		rig.Basic("scout", ""), rig.Basic("", ""), rig.Basic("", scout), rig.Basic(scout, ""), rig.Basic(scout, "scout"), rig.Basic("Scout", scout),
+		rig.Basic("scout", scout[1:]), rig.Basic("scout", scout+"x"), rig.Basic("factory", scout),
 	}
 	for _, login := range logins {
 		c := p.Dial(t)
-		for _, head := range []string{p.connect(), p.plainGet("/")} {
+		for _, head := range []string{connect(p), plainGet(p, "/")} {
 			c.Send(t, strings.TrimSuffix(head, "\r\n")+"Proxy-Authorization: "+login+"\r\n\r\n")
 			reply := c.Reply(t)
 			wantRefusal(t, reply, 407, "auth_required")
@@ -40,11 +40,11 @@ func TestWrongLoginsGet407(t *testing.T) {
 	wantRefusal(t, c.Reply(t), 407, "auth_required")
 	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
 
-	c.Send(t, p.as("scout").plainGet("/"))
+	c.Send(t, plainGet(p.As("scout"), "/"))
 	assert.Equal(t, "page", c.Reply(t).Body, rig.Greeting)
-	c.Send(t, p.plainGet("/")) // a login is for one request
+	c.Send(t, plainGet(p, "/")) // a login is for one request
 	wantRefusal(t, c.Reply(t), 407, "auth_required")
-	c.Send(t, strings.Replace(p.as("factory").connect(), "Basic", "basic", 1))
+	c.Send(t, strings.Replace(connect(p.As("factory")), "Basic", "basic", 1))
 	c.WantEstablished(t)
 
 	assert.Equal(t, "refusals", count(p.Stop(t), "connect deny auth_required"), len(logins)+1)
@@ -55,13 +55,13 @@ func TestWrongLoginsGet407(t *testing.T) {
 func TestTokensReachNoOriginOrLog(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serve(t, s, allow(s, inspected)+roles("", "")).as("scout")
-	assert.Equal(t, "page", p.Ask(t, p.plainGet("/")).Body, rig.Greeting)
-	for _, proto := range []protocol{h1, h2} {
-		p.open(t, proto).wantPage(t, request{header: []string{strings.TrimSpace(p.login())}})
+	p := serve(t, s, allow(s, inspected)+roles("", "")).As("scout")
+	assert.Equal(t, "page", p.Ask(t, plainGet(p, "/")).Body, rig.Greeting)
+	for _, proto := range []rig.Protocol{rig.HTTP1, rig.HTTP2} {
+		openSession(t, p, proto).wantPage(t, request{header: []string{strings.TrimSpace(p.LoginLine())}})
 	}
-	assert.Equal(t, "status", p.Ask(t, p.login()+"\r\n").Code, 400)
-	assert.Equal(t, "status", p.Ask(t, "CONNECT scout:"+tokens["scout"]+"@"+s.Authority()+" HTTP/1.1\r\n"+p.login()+"\r\n").Code, 400)
+	assert.Equal(t, "status", p.Ask(t, p.LoginLine()+"\r\n").Code, 400)
+	assert.Equal(t, "status", p.Ask(t, "CONNECT scout:"+tokens["scout"]+"@"+s.Authority()+" HTTP/1.1\r\n"+p.LoginLine()+"\r\n").Code, 400)
 	for _, r := range s.Origin.Requests() {
 		wantNoToken(t, "the origin's request", fmt.Sprint(r.Header))
 	}
@@ -73,26 +73,24 @@ func TestEachRoleHasItsOwnEntries(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, readOnly)+roles("allow: [scouts.test]", "allow: ["+entry(s, "methods: [POST]")+"]"))
-	p.as("factory").open(t, h1).wantPage(t, request{method: "POST", path: "/factory"})
+	openSession(t, p.As("factory"), rig.HTTP1).wantPage(t, request{method: "POST", path: "/factory"})
 	// Only the CONNECT logs in.
-	asFactory := request{method: "POST", header: []string{strings.TrimSpace(p.as("factory").login())}}
-	wantRefusal(t, p.as("scout").open(t, h1).ask(t, asFactory), 403, badMethod)
+	asFactory := request{method: "POST", header: []string{strings.TrimSpace(p.As("factory").LoginLine())}}
+	wantRefusal(t, openSession(t, p.As("scout"), rig.HTTP1).ask(t, asFactory), 403, badMethod)
 	assert.Equal(t, "at the origin", seen(s), "POST /factory")
 
 	for role, reason := range map[string]string{"scout": "unresolvable", "factory": "not_allowlisted"} {
-		assert.Contains(t, role, p.Ask(t, strings.ReplaceAll(p.as(role).connect(), s.Authority(), "scouts.test:443")).Status, reason)
+		assert.Contains(t, role, p.Ask(t, strings.ReplaceAll(connect(p.As(role)), s.Authority(), "scouts.test:443")).Status, reason)
 		assert.Equal(t, "role", p.Await(t, "connect deny "+reason).Role, role)
 	}
 }
 
 func TestServeNeedsEveryToken(t *testing.T) {
 	t.Parallel()
-	policy := rig.WriteFile(t, "policy.yml", "version: 1\n"+roles("", ""))
+	o := rig.Options{Policy: "version: 1\n" + roles("", "")}
 	for _, factory := range []string{"OTHER=1", "FACTORY_TOKEN=", "FACTORY_TOKEN= \n"} {
-		got := rig.Run(t, rig.Cmd{
-			Path: rig.Binary(t, "fetchgate"), Env: []string{tokenEnv()[0], factory},
-			Args: []string{"serve", "--policy", policy, "--listen", "127.0.0.1:0", "--dns", rig.NewDNS(t).Addr},
-		})
+		o.Env = []string{"SCOUT_TOKEN=" + tokens["scout"], factory}
+		got := rig.Run(t, o.ServeCmd(t))
 		assert.Equal(t, "exit status", got.Code, 2)
 		assert.Contains(t, "error", got.Stderr, "factory", "FACTORY_TOKEN")
 		wantNoToken(t, "error", got.Stderr)
@@ -112,6 +110,6 @@ func TestServeWarnsWhenAnyoneMayUseIt(t *testing.T) {
 	assert.Lacks(t, "on loopback", serve(t, s, allow(s, opaque)).Stderr(), warning)
 	p := serve(t, s, allow(s, opaque)+roles("", ""), "--listen", "0.0.0.0:0")
 	assert.Lacks(t, "with roles", p.Stderr(), warning)
-	p.reload(t, allow(s, opaque), reloaded)
+	p.Reload(t, allow(s, opaque), rig.Reloaded)
 	assert.Contains(t, "after the roles are removed", p.Stderr(), warning)
 }

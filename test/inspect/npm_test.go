@@ -41,7 +41,7 @@ func TestNpmInstallsFromOneScopeOnly(t *testing.T) {
 		args := []string{
 			"install", "--registry", s.URL("/"), "--no-audit", "--no-update-notifier", name,
 		}
-		return rig.Run(t, rig.Cmd{Path: npm, Args: args, Dir: project, Env: p.clientEnv()})
+		return rig.Run(t, rig.Cmd{Path: npm, Args: args, Dir: project, Env: p.ClientEnv(p.CAFile)})
 	}
 
 	assert.Equal(t, "exit status", install("@acme/ui").Code, 0)

@@ -14,14 +14,14 @@ import (
 
 func TestEveryRequestGoesToThePinnedAddress(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
-		s := siteSpeaking(t, h1, func(w http.ResponseWriter, _ *http.Request) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
+		s := siteSpeaking(t, rig.HTTP1, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Connection", "close") // so that each request dials
 			_, _ = io.WriteString(w, rig.Greeting)
 		})
 		canary := rig.NewCanary(t, s.At("127.0.0.2"), nil)
 		p := serve(t, s, allow(s, readOnly))
-		c := p.open(t, proto)
+		c := openSession(t, p, proto)
 		s.DNS.Set(rig.Host, "127.0.0.2")
 		queries := len(s.DNS.Queries())
 		for range 3 {
@@ -34,23 +34,22 @@ func TestEveryRequestGoesToThePinnedAddress(t *testing.T) {
 
 func TestOriginsConnectionEndsWithTheTunnel(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		canary := rig.NewCanary(t, "127.0.0.1:0", nil)
 		s := rig.SiteAt(t, canary.Port)
-		serve(t, s, allow(s, inspected)).open(t, proto).Close()
+		openSession(t, serve(t, s, allow(s, inspected)), proto).Close()
 		canary.WantNoBytes(t) // it waits for the end
 	})
 }
 
 func TestOriginCertificateIsVerified(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.SiteAt(t, 0)
 		for _, config := range []*tls.Config{s.CA.ServerConfig(t, "other.test"), rig.NewCA(t).ServerConfig(t, rig.Host)} {
-			s.Origin = rig.NewOrigin(t, config, nil)
-			s.Port = s.Origin.Port
+			s.StartOrigin(t, config, nil)
 			p := serve(t, s, allow(s, inspected))
-			reply := p.open(t, proto).ask(t, request{})
+			reply := openSession(t, p, proto).ask(t, request{})
 			wantRefusal(t, reply, 502, "connect_failed")
 			assert.Contains(t, "Proxy-Status", reply.Header.Get("Proxy-Status"), "tls_certificate_error")
 			p.WantLog(t, "connect allow", "request error connect_failed", "close")
@@ -64,7 +63,7 @@ func TestOptionsOfTwoEntriesDoNotCombine(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, readOnly)+fmt.Sprintf("  - {host: %s, ports: [%d]}\n", rig.Host, s.Port))
-	c := p.open(t, h1)
+	c := openSession(t, p, rig.HTTP1)
 	wantRefusal(t, c.ask(t, request{method: "POST"}), 403, "loopback")
 	c.wantPage(t, request{})
 	assert.Equal(t, "at the origin", seen(s), "GET /")
@@ -80,7 +79,7 @@ func TestOtherHostsStayEndToEnd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := serve(t, s, policy)
-			c := &session{Conn: p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host)), authority: s.Authority()}
+			c := &session{Conn: tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host)), authority: s.Authority()}
 			c.wantPage(t, request{method: "POST"})
 			p.WantLog(t, "connect allow", "close")
 		})
@@ -89,14 +88,14 @@ func TestOtherHostsStayEndToEnd(t *testing.T) {
 
 func TestEachRequestHasItsRecords(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.WriteHeader(http.StatusCreated)
 			_, _ = io.WriteString(w, "made")
 		})
-		p := serve(t, s, allow(s, readOnly, "methods: [POST], paths: [/pulls]")+roles("", "")).as("factory")
-		c := p.open(t, proto)
+		p := serve(t, s, allow(s, readOnly, "methods: [POST], paths: [/pulls]")+roles("", "")).As("factory")
+		c := openSession(t, p, proto)
 		c.ask(t, request{method: "POST", path: "/pulls?key=secret", body: "a secret", header: []string{"Authorization: secret"}})
 		p.Await(t, "close")
 		refusal := c.ask(t, request{method: "POST", path: "/gists?key=secret"})
@@ -122,7 +121,7 @@ func TestClientThatDistrustsTheCAIsExplained(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
-	assert.Equal(t, "handshake works", tls.Client(p.tunnel(t), s.CA.ClientConfig(rig.Host)).Handshake() == nil, false)
+	assert.Equal(t, "handshake works", tls.Client(tunnel(t, p), s.CA.ClientConfig(rig.Host)).Handshake() == nil, false)
 	p.WantLog(t, "connect allow", "close client_tls_failed")
 	assert.Contains(t, "log", p.Stdout(), "does not trust the CA")
 }
@@ -131,9 +130,9 @@ func TestStalledHandshakeTimesOut(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected), "--header-timeout", "2s")
-	config, release := p.trust(t, h1), make(chan struct{})
+	config, release := p.ClientConfig(t, rig.HTTP1), make(chan struct{})
 	defer close(release)
 	config.VerifyConnection = func(tls.ConnectionState) error { <-release; return nil }
-	go func(c *tls.Conn) { _ = c.Handshake() }(tls.Client(p.tunnel(t), config))
+	go func(c *tls.Conn) { _ = c.Handshake() }(tls.Client(tunnel(t, p), config))
 	p.Await(t, "close client_closed")
 }

@@ -41,13 +41,13 @@ func TestCurlsParallelUploadsAllFinish(t *testing.T) {
 	for _, uploads := range []int{17, 50} {
 		t.Run(strconv.Itoa(uploads), func(t *testing.T) {
 			t.Parallel()
-			s := siteSpeaking(t, h1, bodySize)
+			s := siteSpeaking(t, rig.HTTP1, bodySize)
 			p := serve(t, s, allow(s, inspected))
 			file := rig.WriteFile(t, "body", strings.Repeat("a", 2<<20))
 			urls := s.URL(fmt.Sprintf("/[1-%d]", uploads))
 			args := []string{"-sS", "-Z", "--http2", "--data-binary", "@" + file, urls}
 
-			got := rig.Run(t, rig.Cmd{Path: curl, Args: args, Env: p.clientEnv()})
+			got := rig.Run(t, rig.Cmd{Path: curl, Args: args, Env: p.ClientEnv(p.CAFile)})
 			assert.Equal(t, "answers", got.Stdout, strings.Repeat("2097152\n", uploads))
 			assert.Equal(t, "tunnels", count(p.Stop(t), "connect allow"), 1)
 		})
@@ -75,7 +75,7 @@ func awaitStall(t testing.TB, bytes *atomic.Int64) {
 // The stall lasts as long as the test, so a POST that waits for it never ends.
 func TestStalledUploadDoesNotHoldUpAnother(t *testing.T) {
 	t.Parallel()
-	s := siteSpeaking(t, h1, func(w http.ResponseWriter, r *http.Request) {
+	s := siteSpeaking(t, rig.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/stall" {
 			<-t.Context().Done()
 			return
@@ -83,7 +83,7 @@ func TestStalledUploadDoesNotHoldUpAnother(t *testing.T) {
 		bodySize(w, r)
 	})
 	p := serve(t, s, allow(s, inspected))
-	client := p.client(t, h2)
+	client := p.InspectedClient(t, rig.HTTP2)
 	var stalled endlessBody
 	var ended atomic.Bool
 	go func() {
@@ -102,14 +102,14 @@ func TestOriginThatRetiresConnectionsLosesNoRequest(t *testing.T) {
 	const clients = 10
 	const each = 300
 	var handled atomic.Int64
-	s := siteSpeaking(t, h2, func(w http.ResponseWriter, r *http.Request) {
+	s := siteSpeaking(t, rig.HTTP2, func(w http.ResponseWriter, r *http.Request) {
 		if handled.Add(1)%100 == 0 {
 			w.Header().Set("Connection", "close") // Go's server sends a graceful GOAWAY for this.
 		}
 		body, _ := io.ReadAll(r.Body)
 		_, _ = w.Write(body)
 	})
-	client := serve(t, s, allow(s, inspected)).client(t, h2)
+	client := serve(t, s, allow(s, inspected)).InspectedClient(t, rig.HTTP2)
 	postText(client, s.URL("/"), nil) // The others then share this tunnel.
 
 	var all sync.WaitGroup

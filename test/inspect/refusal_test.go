@@ -19,12 +19,12 @@ func TestOnlyARefusedHostIsCalledBlocked(t *testing.T) {
 		assert.Contains(t, "body", reply.Body, reason)
 		assert.Equal(t, "X-Proxy-Error for "+reason, reply.Header.Get("X-Proxy-Error"), "")
 	}
-	for _, proto := range []protocol{h1, h2} {
-		wantUnmarked(p.open(t, proto).ask(t, request{path: "/admin"}), badPath)
-		wantUnmarked(p.open(t, proto).ask(t, request{method: "PUT", path: "/blog/"}), badMethod)
-		wantUnmarked(p.open(t, proto).ask(t, request{path: "/blog/", host: "other.test"}), badHost)
+	for _, proto := range []rig.Protocol{rig.HTTP1, rig.HTTP2} {
+		wantUnmarked(openSession(t, p, proto).ask(t, request{path: "/admin"}), badPath)
+		wantUnmarked(openSession(t, p, proto).ask(t, request{method: "PUT", path: "/blog/"}), badMethod)
+		wantUnmarked(openSession(t, p, proto).ask(t, request{path: "/blog/", host: "other.test"}), badHost)
 	}
-	wantUnmarked(p.Ask(t, p.plainGet("/admin")), badPath)
+	wantUnmarked(p.Ask(t, plainGet(p, "/admin")), badPath)
 
 	for _, unlisted := range []string{rig.Connect("other.test:443"), rig.Get("https://other.test/")} {
 		mark := p.Ask(t, unlisted).Header.Get("X-Proxy-Error")
@@ -40,8 +40,8 @@ func TestBodyOverUploadIsNotInvitedBack(t *testing.T) {
 	plain := "POST " + s.URL("/") + " HTTP/1.1\r\nHost: " + s.Authority() +
 		"\r\nContent-Length: 3000\r\n\r\n" + body
 	for way, reply := range map[string]rig.Reply{
-		"HTTP/1.1":   p.open(t, h1).ask(t, request{method: "POST", body: body}),
-		"HTTP/2":     p.open(t, h2).ask(t, request{method: "POST", body: body}),
+		"HTTP/1.1":   openSession(t, p, rig.HTTP1).ask(t, request{method: "POST", body: body}),
+		"HTTP/2":     openSession(t, p, rig.HTTP2).ask(t, request{method: "POST", body: body}),
 		"no CONNECT": p.Ask(t, plain),
 	} {
 		assert.Contains(t, way+": body", reply.Body, overLimit)

@@ -12,11 +12,6 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-const (
-	reloaded     = "fetchgate: reloaded"
-	reloadFailed = "reload failed"
-)
-
 // feed answers /feed with a stream that goes on until release is closed.
 func feed(release <-chan struct{}) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -33,19 +28,19 @@ func feed(release <-chan struct{}) http.HandlerFunc {
 
 func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.NewSite(t, nil)
 		p := serve(t, s, allow(s, "methods: [GET, POST]"))
-		c := p.open(t, proto)
+		c := openSession(t, p, proto)
 		c.wantPage(t, request{method: "POST"})
 		p.Await(t, "close") // or the reload would cut it
-		p.reload(t, allow(s, "methods: [GET, PUT], paths: [/]"), reloaded)
+		p.Reload(t, allow(s, "methods: [GET, PUT], paths: [/]"), rig.Reloaded)
 		wantRefusal(t, c.ask(t, request{method: "POST"}), 403, badMethod)
 		wantRefusal(t, c.ask(t, request{path: "/a"}), 403, badPath)
 		c.wantPage(t, request{method: "PUT"})
 		assert.Equal(t, "at the origin", seen(s), "POST /, PUT /")
 
-		p.reload(t, "version: 1\n", reloaded)
+		p.Reload(t, "version: 1\n", rig.Reloaded)
 		c.Rest(t)
 		log := p.Stop(t)
 		assert.Equal(t, "the tunnel is revoked", slices.ContainsFunc(log, func(r rig.Record) bool { return r.ID == log[0].ID && r.Reason == "revoked" }), true)
@@ -54,11 +49,11 @@ func TestReloadChangesTheRulesOfAnOpenTunnel(t *testing.T) {
 
 func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		release := make(chan struct{})
 		s := rig.NewSite(t, feed(release))
 		p := serve(t, s, allow(s, inspected))
-		client := p.client(t, proto)
+		client := p.InspectedClient(t, proto)
 		kept, err := client.Get(s.URL("/feed"))
 		assert.Must(t, err)
 		defer kept.Body.Close()
@@ -66,7 +61,7 @@ func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 		assert.Must(t, err)
 		defer cut.Body.Close()
 
-		p.reload(t, allow(s, readOnly), reloaded)
+		p.Reload(t, allow(s, readOnly), rig.Reloaded)
 		_, err = io.ReadAll(cut.Body)
 		assert.Equal(t, "the cut answer looks whole", err == nil, false)
 		close(release)
@@ -80,7 +75,7 @@ func TestReloadCutsOnlyTheRequestsThatItRefuses(t *testing.T) {
 			}
 		}
 		slices.Sort(revoked)
-		assert.Equal(t, "revoked", strings.Join(revoked, " "), map[protocol]string{h1: "POST tunnel", h2: "POST"}[proto])
+		assert.Equal(t, "revoked", strings.Join(revoked, " "), map[rig.Protocol]string{rig.HTTP1: "POST tunnel", rig.HTTP2: "POST"}[proto])
 	})
 }
 
@@ -96,9 +91,9 @@ func TestReloadCutsWhatItCanNoLongerJudge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := serve(t, s, tt.before).as(tt.role)
-			c := p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host))
-			p.reload(t, tt.after, reloaded)
+			p := serve(t, s, tt.before).As(tt.role)
+			c := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
+			p.Reload(t, tt.after, rig.Reloaded)
 			c.Rest(t)
 			p.WantLog(t, "connect allow", "close revoked")
 		})
@@ -108,9 +103,9 @@ func TestReloadCutsWhatItCanNoLongerJudge(t *testing.T) {
 func TestReloadKeepsWhatItStillAllows(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serve(t, s, allow(s, readOnly)+roles("", "")).as("scout")
-	c := p.open(t, h1)
-	p.reload(t, allow(s, opaque)+roles("limits: {rate: 1/h}", ""), reloaded)
+	p := serve(t, s, allow(s, readOnly)+roles("", "")).As("scout")
+	c := openSession(t, p, rig.HTTP1)
+	p.Reload(t, allow(s, opaque)+roles("limits: {rate: 1/h}", ""), rig.Reloaded)
 	c.wantPage(t, request{method: "POST"})
 	wantLater(t, c.ask(t, request{}), 429, 1, 3600)
 }
@@ -118,9 +113,9 @@ func TestReloadKeepsWhatItStillAllows(t *testing.T) {
 func TestReloadFailsWithoutACA(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := scene{Proxy: s.Serve(t), site: s}
-	p.reload(t, allow(s, readOnly), reloadFailed)
+	p := s.Serve(t)
+	p.Reload(t, allow(s, readOnly), rig.ReloadFailed)
 	assert.Contains(t, "error", p.Stderr(), "--ca-dir")
-	post := strings.Replace(p.plainGet("/"), "GET", "POST", 1)
+	post := strings.Replace(plainGet(p, "/"), "GET", "POST", 1)
 	assert.Equal(t, "page", p.Ask(t, post).Body, rig.Greeting)
 }

@@ -24,7 +24,7 @@ type opensslServer struct {
 
 func startOpenSSL(t *testing.T, s *rig.Site) opensslServer {
 	t.Helper()
-	leaf := s.CA.ServerConfig(t, rig.Host).Certificates[0]
+	leaf := s.ServerConfig(t).Certificates[0]
 	key, err := x509.MarshalPKCS8PrivateKey(leaf.PrivateKey)
 	assert.Must(t, err)
 	keyPair := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Leaf.Raw})) +
@@ -72,7 +72,7 @@ func TestOriginMayRenegotiate(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, 0)
 	origin := startOpenSSL(t, s)
-	c := serve(t, s, allow(s, inspected)).open(t, h1)
+	c := openSession(t, serve(t, s, allow(s, inspected)), rig.HTTP1)
 	for round := 1; round <= 2; round++ {
 		c.Send(t, "GET /page HTTP/1.1\r\nHost: "+s.Authority()+"\r\n\r\n")
 		origin.await(t, "GET /page", round)

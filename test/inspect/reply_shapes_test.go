@@ -57,9 +57,9 @@ func sendLooseReply(w http.ResponseWriter, r *http.Request) {
 func TestLooseHTTP1RepliesReachHTTP2Clients(t *testing.T) {
 	t.Parallel()
 	curl := rig.Need(t, "curl")
-	s := siteSpeaking(t, h1, sendLooseReply)
+	s := siteSpeaking(t, rig.HTTP1, sendLooseReply)
 	p := serve(t, s, allow(s, inspected))
-	client := p.client(t, h2)
+	client := p.InspectedClient(t, rig.HTTP2)
 	for name, reply := range looseReplies {
 		t.Run(name, func(t *testing.T) {
 			url := s.URL("/" + name)
@@ -69,7 +69,7 @@ func TestLooseHTTP1RepliesReachHTTP2Clients(t *testing.T) {
 				ask = client.Head
 				args = append(args, "--head", "-o", "/dev/null")
 			}
-			got := rig.Run(t, rig.Cmd{Path: curl, Args: args, Env: p.clientEnv()})
+			got := rig.Run(t, rig.Cmd{Path: curl, Args: args, Env: p.ClientEnv(p.CAFile)})
 			assert.Equal(t, "curl", got.Stdout+got.Stderr, reply.want+" HTTP/2")
 
 			resp, err := ask(url)
@@ -90,7 +90,7 @@ func TestLooseHTTP1RepliesReachHTTP2Clients(t *testing.T) {
 // The origin keeps the body that it announced until the next request comes.
 func TestBodyOfA204IsNotTakenForTheNextReply(t *testing.T) {
 	t.Parallel()
-	s := siteSpeaking(t, h1, func(w http.ResponseWriter, r *http.Request) {
+	s := siteSpeaking(t, rig.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodDelete {
 			_, _ = io.WriteString(w, rig.Greeting)
 			return
@@ -104,7 +104,7 @@ func TestBodyOfA204IsNotTakenForTheNextReply(t *testing.T) {
 		_, _ = next.Peek(1)
 		_, _ = io.WriteString(conn, "{}"+okHead+sizedOK)
 	})
-	c := serve(t, s, allow(s, inspected)).open(t, h2)
+	c := openSession(t, serve(t, s, allow(s, inspected)), rig.HTTP2)
 	assert.Equal(t, "status", c.ask(t, request{method: "DELETE"}).Code, http.StatusNoContent)
 	c.wantPage(t, request{})
 }

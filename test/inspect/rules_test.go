@@ -17,14 +17,14 @@ const (
 
 func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.NewSite(t, nil)
 		s.DNS.Set("other.test", "127.0.0.1")
 		policy := allow(s, readOnly+", paths: [/ok, /docs/**]", "methods: [POST], paths: [/repos/*/pulls]")
 		p := serve(t, s, policy+"  - "+strings.Replace(entry(s, opaque), rig.Host, "other.test", 1)+"\n")
 		for _, tt := range []struct {
 			name, reason string
-			only         protocol
+			only         rig.Protocol
 			request
 		}{
 			{"DELETE", badMethod, "", request{method: "DELETE", path: "/ok"}},
@@ -33,8 +33,8 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 			{"GET with an unsized body", badMethod, "", request{path: "/ok", body: "data", unsized: true}},
 			{"override", badMethod, "", request{path: "/ok", header: []string{"X-HTTP-Method-Override: DELETE"}}},
 			{"override for CGI", badMethod, "", request{path: "/ok", header: []string{"x_method_override: DELETE"}}},
-			{"WebSocket", badMethod, h1, request{path: "/ok", header: []string{"Connection: Upgrade", "Upgrade: websocket"}}},
-			{"h2c", badMethod, h1, request{path: "/ok", header: []string{"Connection: Upgrade", "Upgrade: h2c"}}},
+			{"WebSocket", badMethod, rig.HTTP1, request{path: "/ok", header: []string{"Connection: Upgrade", "Upgrade: websocket"}}},
+			{"h2c", badMethod, rig.HTTP1, request{path: "/ok", header: []string{"Connection: Upgrade", "Upgrade: h2c"}}},
 			{"CONNECT", badMethod, "", request{method: "CONNECT", path: s.At("other.test"), host: s.At("other.test")}},
 
 			{"unlisted path", badPath, "", request{path: "/admin"}},
@@ -50,20 +50,20 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 			{"encoded slash", badPath, "", request{method: "POST", path: "/repos/a%2Fb/pulls"}},
 			{"path like a host", badPath, "", request{path: "//" + s.Authority() + "/ok"}},
 			{"path override", badPath, "", request{path: "/ok", header: []string{"X-Original-URL: /admin"}}},
-			{"absolute form", badPath, h1, request{path: s.URL("/admin")}},
+			{"absolute form", badPath, rig.HTTP1, request{path: s.URL("/admin")}},
 
 			{"another allowed host", badHost, "", request{path: "/ok", host: s.At("other.test")}},
 			{"another port", badHost, "", request{path: "/ok", host: rig.Host + ":1"}},
 			{"a longer name", badHost, "", request{path: "/ok", host: s.At(rig.Host + ".other.test")}},
-			{"another host's URL", badHost, h1, request{path: "https://" + s.At("other.test") + "/ok"}},
-			{"a URL on the default port", badHost, h1, request{path: "https://" + rig.Host + "/ok"}},
-			{"Host beside :authority", badHost, h2, request{path: "/ok", header: []string{"Host: other.test"}}},
-			{"a full-width name", badHost, h2, request{path: "/ok", host: s.At("ｏrigin.test")}},
-			{"http URL", "not_https", h1, request{path: "http://" + s.Authority() + "/ok"}},
+			{"another host's URL", badHost, rig.HTTP1, request{path: "https://" + s.At("other.test") + "/ok"}},
+			{"a URL on the default port", badHost, rig.HTTP1, request{path: "https://" + rig.Host + "/ok"}},
+			{"Host beside :authority", badHost, rig.HTTP2, request{path: "/ok", header: []string{"Host: other.test"}}},
+			{"a full-width name", badHost, rig.HTTP2, request{path: "/ok", host: s.At("ｏrigin.test")}},
+			{"http URL", "not_https", rig.HTTP1, request{path: "http://" + s.Authority() + "/ok"}},
 
-			{"two Hosts", invalid, h1, request{path: "/ok", header: []string{"Host: other.test"}}},
-			{"two lengths", invalid, h1, request{path: "/ok", body: "data", header: []string{"Content-Length: 0"}}},
-			{"odd coding", invalid, h1, request{path: "/ok", header: []string{"Transfer-Encoding: identity, chunked"}}},
+			{"two Hosts", invalid, rig.HTTP1, request{path: "/ok", header: []string{"Host: other.test"}}},
+			{"two lengths", invalid, rig.HTTP1, request{path: "/ok", body: "data", header: []string{"Content-Length: 0"}}},
+			{"odd coding", invalid, rig.HTTP1, request{path: "/ok", header: []string{"Transfer-Encoding: identity, chunked"}}},
 			{"asterisk", invalid, "", request{method: "OPTIONS", path: "*"}},
 			{"space in the query", invalid, "", request{path: "/ok?a HTTP/1.1"}},
 			{"line in the method", invalid, "", request{method: "GET /admin HTTP/1.1", path: "/ok"}},
@@ -73,7 +73,7 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 			}
 			t.Run(tt.name, func(t *testing.T) {
 				before, earlier := len(s.Origin.Requests()), count(p.Records(t), "request deny "+tt.reason)
-				c := p.open(t, proto)
+				c := openSession(t, p, proto)
 				c.wantPage(t, request{path: "/ok"}) // the first request's verdict must not stand for the next
 				status := 403
 				if tt.reason == invalid {
@@ -92,18 +92,18 @@ func TestForbiddenRequestsNeverReachTheOrigin(t *testing.T) {
 
 func TestAllowedRequestsShareATunnelWithRefusedOnes(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.NewSite(t, nil)
-		c := serve(t, s, allow(s, readOnly, "methods: [POST], paths: [/repos/*/pulls]")).open(t, proto)
+		c := openSession(t, serve(t, s, allow(s, readOnly, "methods: [POST], paths: [/repos/*/pulls]")), proto)
 		refused := c.ask(t, request{method: "PUT"})
 		wantRefusal(t, refused, 403, badMethod)
-		if proto == h1 {
+		if proto == rig.HTTP1 {
 			assert.Equal(t, "status line", refused.Status, "403 Blocked by fetchgate: "+badMethod)
 		}
 		c.wantPage(t, request{method: "POST", path: "/repos/a/pulls", body: "data"})
 		c.wantPage(t, request{path: "/a#/../b", host: "ORIGIN.test."})
 		target := "/c"
-		if proto == h1 {
+		if proto == rig.HTTP1 {
 			target = s.URL(target)
 		}
 		c.wantPage(t, request{path: target, header: []string{"Content-Length: 0"}})
@@ -120,7 +120,7 @@ func TestReportModeLetsMethodsAndPathsPassButNotHosts(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, readOnly+", paths: [/ok]")+"mode: report\n")
-	c := p.open(t, h1)
+	c := openSession(t, p, rig.HTTP1)
 	c.wantPage(t, request{method: "POST", path: "/ok"})
 	c.wantPage(t, request{path: "/admin"})
 	wantRefusal(t, c.ask(t, request{host: "other.test"}), 403, badHost)
@@ -137,9 +137,9 @@ func TestRulesHoldWithoutATunnel(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, readOnly+", paths: [/ok]"))
-	wantRefusal(t, p.Ask(t, strings.Replace(p.plainGet("/ok"), "GET", "POST", 1)), 403, badMethod)
-	wantRefusal(t, p.Ask(t, p.plainGet("/ok/../admin")), 403, badPath)
+	wantRefusal(t, p.Ask(t, strings.Replace(plainGet(p, "/ok"), "GET", "POST", 1)), 403, badMethod)
+	wantRefusal(t, p.Ask(t, plainGet(p, "/ok/../admin")), 403, badPath)
 	assert.Equal(t, "DNS queries", len(s.DNS.Queries()), 0)
-	assert.Equal(t, "page", p.Ask(t, p.plainGet("/ok")).Body, rig.Greeting)
+	assert.Equal(t, "page", p.Ask(t, plainGet(p, "/ok")).Body, rig.Greeting)
 	assert.Equal(t, "at the origin", seen(s), "GET /ok")
 }

@@ -14,11 +14,10 @@ import (
 // run runs fetchgate run, with the site's CA as the system's roots unless env says otherwise.
 func run(t *testing.T, s *rig.Site, policy string, env []string, args ...string) rig.Result {
 	t.Helper()
-	got := rig.Run(t, rig.Cmd{
-		Path: rig.Binary(t, "fetchgate"),
-		Args: append([]string{"run", "--policy", rig.WriteFile(t, "policy.yml", policy), "--dns", s.DNS.Addr}, args...),
-		Env:  append([]string{"SSL_CERT_FILE=" + s.CA.File}, env...),
-	})
+	o := s.Options()
+	o.Policy = policy
+	o.Env = env
+	got := rig.Run(t, o.RunCmd(t, args...))
 	if strings.Contains(got.Stderr, "cannot isolate") {
 		rig.Unavailable(t, got.Stderr)
 	}
@@ -34,7 +33,7 @@ func TestRunTakesARoleWithoutAToken(t *testing.T) {
 		return run(t, s, policy, nil, "--role", role, "--fail-on-deny", "--audit-log", log, "--", rig.Need(t, "curl"), "-sS", "-d", "data", s.URL("/"+role))
 	}
 	assert.Equal(t, "factory", post("factory"), rig.Result{Stdout: rig.Greeting})
-	assert.Equal(t, "role", rig.ParseRecords(t, rig.ReadFile(t, log))[1].Role, "factory")
+	assert.Equal(t, "role", rig.ReadRecords(t, log)[1].Role, "factory")
 	for _, role := range []string{"scout", ""} {
 		got := post(role)
 		assert.Equal(t, "exit status", got.Code, 3)
@@ -57,7 +56,10 @@ func TestRunHasTheRolesLimits(t *testing.T) {
 func TestRunKeepsTokensFromTheCommand(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, 1)
-	env := append(tokenEnv(), "COPY=a"+tokens["factory"], "HTTPS_PROXY=http://scout:"+tokens["scout"]+"@127.0.0.1:1", "KEPT=1")
+	env := []string{
+		"SCOUT_TOKEN=" + tokens["scout"], "FACTORY_TOKEN=" + tokens["factory"] + "\n",
+		"COPY=a" + tokens["factory"], "HTTPS_PROXY=http://scout:" + tokens["scout"] + "@127.0.0.1:1", "KEPT=1",
+	}
 	got := run(t, s, allow(s, opaque)+roles("", ""), env, "--role", "scout", "--", "sh", "-c", "env; cat /proc/$PPID/environ")
 	wantNoToken(t, "output", got.Stdout+got.Stderr)
 	assert.Contains(t, "environment", got.Stdout, "KEPT=1")
@@ -104,10 +106,7 @@ func TestRunHasACAOfItsOwn(t *testing.T) {
 
 func TestRunKeepsTheSystemsRoots(t *testing.T) {
 	t.Parallel()
-	s := rig.SiteAt(t, 0)
-	s.Origin = rig.NewOrigin(t, s.CA.ServerConfig(t, rig.Host, "open.test"), nil)
-	s.Port = s.Origin.Port
-	s.DNS.Set("open.test", "127.0.0.1")
+	s := rig.NewSite(t, nil, rig.Host, "open.test")
 	policy := allow(s, readOnly) + "  - " + strings.Replace(entry(s, opaque), rig.Host, "open.test", 1) + "\n"
 	got := run(t, s, policy, nil, "--", rig.Need(t, "curl"), "-sS", s.URL("/"), "https://"+s.At("open.test")+"/")
 	assert.Equal(t, "pages", got.Stdout, rig.Greeting+rig.Greeting)

@@ -14,12 +14,6 @@ func keyInFile(path string) string {
 	return "secrets: {KEY: {hosts: " + rig.Host + ", file: '" + path + "'}}\n"
 }
 
-func rotateKey(t *testing.T, path, text string) {
-	t.Helper()
-	assert.Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
-	assert.Must(t, os.Rename(path+".new", path))
-}
-
 func TestRotationScrubsBothValues(t *testing.T) {
 	t.Parallel()
 	pieces := make(relayedStream)
@@ -27,27 +21,28 @@ func TestRotationScrubsBothValues(t *testing.T) {
 	file := rig.WriteFile(t, "key", "")
 	policy := allow(s, opaque) + keyInFile(file)
 	p := serveKey(t, s, policy)
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		older := "older-value-" + string(a.way)
 		newer := "newer-value-" + string(a.way)
-		rotateKey(t, file, "\ufeff"+older+"\r\n")
+		rig.ReplaceFile(t, file, "\ufeff"+older+"\r\n")
 		assert.Equal(t, "before", sentCredential(a.arrives(t, withKey("/"))), older)
 		inFlight := a.start(t, withKey("/?packing=plain"), io.Discard)
 		pieces.step(t, inFlight, "<\n"+older[:6], "<\n")
 
-		rotateKey(t, file, newer)
+		rig.ReplaceFile(t, file, newer)
 		assert.Equal(t, "after", sentCredential(a.arrives(t, withKey("/"))), newer)
 		pieces.step(t, inFlight, older[6:]+"\n", starsFor(older)+"\n")
-		// A stream, such as of the origin's own log, may show what later requests send.
+
 		pieces.step(t, inFlight, newer+"\n", starsFor(newer)+"\n")
 		pieces.end(t, inFlight)
 
-		p.reload(t, policy+"# "+string(a.way), reloaded)
+		p.Reload(t, policy+"# "+string(a.way), rig.Reloaded)
 		later := a.start(t, withKey("/?packing=plain"), io.Discard)
 		pieces.step(t, later, older+newer+"\n", starsFor(older+newer)+"\n")
 		pieces.end(t, later)
 	})
-	p.stopAndSearch(t, "older-value", "newer-value")
+
+	stopAndSearch(t, p, "older-value", "newer-value")
 }
 
 func TestSpoiltFileStopsTheSwapUntilItIsMended(t *testing.T) {
@@ -55,22 +50,22 @@ func TestSpoiltFileStopsTheSwapUntilItIsMended(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	file := rig.WriteFile(t, "key", keyValue)
 	p := serveKey(t, s, allow(s, opaque)+keyInFile(file))
-	a := p.agent(t, h2)
+	a := newAgent(t, p, rig.HTTP2)
 	for text, message := range map[string]string{
 		"Zq8-7by":              "shorter than 8 bytes",
 		"Zq8-7by\nsecond line": "a line break",
 		"\n":                   "missing or empty",
 	} {
-		rotateKey(t, file, text)
+		rig.ReplaceFile(t, file, text)
 		a.wantStopped(t, withKey("/"), foreignCredential)
 		p.AwaitStderr(t, message, 1)
-		rotateKey(t, file, "8-bytes!")
+		rig.ReplaceFile(t, file, "8-bytes!")
 		assert.Equal(t, "mended", sentCredential(a.arrives(t, withKey("/"))), "8-bytes!")
 	}
 	assert.Must(t, os.Remove(file))
 	p.AwaitStderr(t, "missing or empty", 2)
 	a.wantStopped(t, withKey("/"), foreignCredential)
-	p.stopAndSearch(t, "Zq8-7by", "8-bytes!")
+	stopAndSearch(t, p, "Zq8-7by", "8-bytes!")
 }
 
 func TestShortValueStopsAStartAndAReload(t *testing.T) {
@@ -78,19 +73,16 @@ func TestShortValueStopsAStartAndAReload(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	const short = "SHORT= Zq8-7by \n"
 	policy := allow(s, opaque) + "secrets: {SHORT: origin.test}\n"
-	binary := rig.Binary(t, "fetchgate")
-	got := rig.Run(t, rig.Cmd{Path: binary, Env: []string{short}, Args: []string{
-		"serve", "--listen", "127.0.0.1:0", "--dns", s.DNS.Addr, "--ca-dir", newCADir(t),
-		"--policy", rig.WriteFile(t, "policy.yml", policy),
-	}})
+	o := rig.Options{Policy: policy, CADir: rig.NewCADir(t), Env: []string{short}}
+	got := rig.Run(t, o.ServeCmd(t))
 	assert.Equal(t, "serve fails", got.Code > 0, true)
 	assert.Contains(t, "error", got.Stderr, "policy.yml:4", "SHORT", "8 bytes", "hint: ")
 	assert.Lacks(t, "error", got.Stderr, "Zq8-7by")
 
 	p := serveKey(t, s, allow(s, opaque)+keyOnSite, short)
-	p.reload(t, policy, reloadFailed)
-	assert.Equal(t, "login", sentCredential(p.agent(t, h1).arrives(t, withKey("/"))), keyValue)
-	p.stopAndSearch(t, "Zq8-7by")
+	p.Reload(t, policy, rig.ReloadFailed)
+	assert.Equal(t, "login", sentCredential(newAgent(t, p, rig.HTTP1).arrives(t, withKey("/"))), keyValue)
+	stopAndSearch(t, p, "Zq8-7by")
 }
 
 func TestHostOfAnUnsetSecretStaysGuarded(t *testing.T) {
@@ -98,34 +90,36 @@ func TestHostOfAnUnsetSecretStaysGuarded(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	p := serveKey(t, s, allow(s, opaque)+"secrets: {KEY: origin.test, UNSET: origin.test}\n")
 	assert.Lacks(t, "messages while the host has another secret", p.Stderr(), "UNSET")
-	p.reload(t, allow(s, opaque)+"secrets: {UNSET: origin.test}\n", reloaded)
+	p.Reload(t, allow(s, opaque)+"secrets: {UNSET: origin.test}\n", rig.Reloaded)
 	assert.Contains(t, "messages", p.Stderr(), "warning: ", ":4: the secret UNSET is unset")
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		a.wantStopped(t, sending("X-Api-Key: sk-another-account"), foreignCredential)
 		a.wantStopped(t, sending("X-Api-Key: fetchgate-placeholder-UNSET"), foreignCredential)
 		assert.Equal(t, "cookie", a.arrives(t, sending("Cookie: a=1")).Header.Get("Cookie"), "")
 	})
+
 }
 
 func TestReloadThatAddsASecretCutsWhatIsUnguarded(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, feed(nil))
 	p := serveKey(t, s, allow(s, opaque))
-	unread := p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host))
-	p.reload(t, allow(s, opaque)+keyOnSite, reloaded)
+	unread := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
+	p.Reload(t, allow(s, opaque)+keyOnSite, rig.Reloaded)
 	unread.Rest(t)
 
-	p.eachAgent(t, func(t *testing.T, a agent) {
-		p.reload(t, allow(s, inspected), reloaded)
-		idle := p.open(t, h1)
+	eachAgent(t, p, func(t *testing.T, a agent) {
+		p.Reload(t, allow(s, inspected), rig.Reloaded)
+		idle := openSession(t, p, rig.HTTP1)
 		inFlight := a.start(t, request{path: "/feed"}, io.Discard)
-		p.reload(t, allow(s, inspected)+keyOnSite, reloaded)
+		p.Reload(t, allow(s, inspected)+keyOnSite, rig.Reloaded)
 		_, err := io.ReadAll(inFlight.Body)
 		assert.Equal(t, "the answer was cut", err != nil && !os.IsTimeout(err), true)
 		refusal := idle.ask(t, sending("X-Api-Key: sk-another-account"))
 		assert.Contains(t, "in an open tunnel", refusal.Body, foreignCredential)
 		assert.Equal(t, "login", sentCredential(a.arrives(t, withKey("/"))), keyValue)
 	})
+
 }
 
 func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
@@ -133,11 +127,11 @@ func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
 	pieces := make(relayedStream)
 	s := rig.NewSite(t, pieces.serve)
 	p := serveKey(t, s, allow(s, inspected))
-	p.eachAgent(t, func(t *testing.T, a agent) {
-		p.reload(t, allow(s, inspected)+keyOnSite, reloaded)
-		idle := p.open(t, h2)
+	eachAgent(t, p, func(t *testing.T, a agent) {
+		p.Reload(t, allow(s, inspected)+keyOnSite, rig.Reloaded)
+		idle := openSession(t, p, rig.HTTP2)
 		inFlight := a.start(t, withKey("/?packing=gzip"), io.Discard)
-		p.reload(t, allow(s, inspected), reloaded)
+		p.Reload(t, allow(s, inspected), rig.Reloaded)
 		pieces.step(t, inFlight, keyValue+"\n", starsFor(keyValue)+"\n")
 		pieces.end(t, inFlight)
 
@@ -145,6 +139,7 @@ func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
 		all := s.Origin.Requests()
 		assert.Equal(t, "login", sentCredential(all[len(all)-1]), keyPlaceholder)
 	})
+
 }
 
 func TestReloadThatChangesASecretScrubsItsNewAndOldForms(t *testing.T) {
@@ -152,10 +147,10 @@ func TestReloadThatChangesASecretScrubsItsNewAndOldForms(t *testing.T) {
 	pieces := make(relayedStream)
 	s := rig.NewSite(t, pieces.serve)
 	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
-	a := p.agent(t, h2)
+	a := newAgent(t, p, rig.HTTP2)
 	inFlight := a.start(t, withKey("/?packing=plain"), io.Discard)
 	const moved = "value-from-a-file"
-	p.reload(t, allow(s, opaque)+keyInFile(rig.WriteFile(t, "key", moved)), reloaded)
+	p.Reload(t, allow(s, opaque)+keyInFile(rig.WriteFile(t, "key", moved)), rig.Reloaded)
 	pieces.step(t, inFlight, keyValue+moved+"\n", starsFor(keyValue+moved)+"\n")
 	pieces.end(t, inFlight)
 

@@ -23,7 +23,7 @@ const (
 
 // A keyLoad is four clients that keep sending the placeholder of a key in a file.
 type keyLoad struct {
-	scene
+	*rig.Proxy
 	policy   string
 	answered atomic.Int64
 }
@@ -33,11 +33,11 @@ func startKeyLoad(t *testing.T, path string) *keyLoad {
 	t.Helper()
 	s := rig.NewSite(t, nil)
 	l := &keyLoad{policy: allow(s, opaque) + keyInFile(path)}
-	l.scene = serveKey(t, s, l.policy)
+	l.Proxy = serveKey(t, s, l.policy)
 	var stop atomic.Bool
 	var clients sync.WaitGroup
-	for _, way := range []protocol{h1, h1, h2, h2} {
-		client := l.client(t, way)
+	for _, way := range []rig.Protocol{rig.HTTP1, rig.HTTP1, rig.HTTP2, rig.HTTP2} {
+		client := l.InspectedClient(t, way)
 		clients.Go(func() {
 			for !stop.Load() && !t.Failed() {
 				if err := l.send(client); err != nil {
@@ -60,7 +60,7 @@ func startKeyLoad(t *testing.T, path string) *keyLoad {
 }
 
 func (l *keyLoad) send(client *http.Client) error {
-	request, err := http.NewRequest(http.MethodGet, l.site.URL("/"), nil)
+	request, err := http.NewRequest(http.MethodGet, l.Site.URL("/"), nil)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (l *keyLoad) send(client *http.Client) error {
 }
 
 func (l *keyLoad) lastKey() string {
-	all := l.site.Origin.Requests()
+	all := l.Site.Origin.Requests()
 	return sentCredential(all[len(all)-1])
 }
 
@@ -88,10 +88,10 @@ func (l *keyLoad) wantKey(t *testing.T, key string) {
 	t.Helper()
 	enough := l.answered.Load() + 20
 	rig.Eventually(t, "more requests", func() bool { return t.Failed() || l.answered.Load() > enough })
-	a := l.agent(t, h1)
+	a := newAgent(t, l.Proxy, rig.HTTP1)
 	path := "/probe-" + strconv.FormatInt(enough, 10)
 	assert.Equal(t, "status", a.fetch(t, withKey(path)).StatusCode, http.StatusOK)
-	all := l.site.Origin.Requests()
+	all := l.Site.Origin.Requests()
 	probe := slices.IndexFunc(all, func(r *http.Request) bool { return r.URL.Path == path })
 	assert.Equal(t, "the key", sentCredential(all[probe]), key)
 }
@@ -107,7 +107,7 @@ func TestKeyStaysUntilItsFileHasSettled(t *testing.T) {
 		_, err = writer.WriteString(part)
 		assert.Must(t, err)
 		l.wantKey(t, firstKey)
-		l.reload(t, l.policy, reloaded)
+		l.Reload(t, l.policy, rig.Reloaded)
 		l.wantKey(t, firstKey)
 	}
 	l.AwaitStderr(t, "the secret KEY stays as it was", 1)
@@ -143,6 +143,6 @@ func TestKeyCopiedWithItsSizeAndTimeIsTakenOnSIGHUP(t *testing.T) {
 	path := rig.WriteFile(t, "key", firstKey)
 	l := startKeyLoad(t, path)
 	rig.OverwriteKeepingTime(t, path, secondKey)
-	l.reload(t, l.policy, reloaded)
+	l.Reload(t, l.policy, rig.Reloaded)
 	l.wantKey(t, secondKey)
 }

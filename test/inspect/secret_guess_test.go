@@ -35,26 +35,26 @@ func repeatInRecords(w http.ResponseWriter, r *http.Request) {
 }
 
 // seenOnTheWire returns each byte that an HTTP/1.1 client gets, with the sizes of its chunks.
-func seenOnTheWire(t *testing.T, p scene, start, body string) string {
+func seenOnTheWire(t *testing.T, p *rig.Proxy, start, body string) string {
 	t.Helper()
-	c := p.tunnel(t).TLS(t, p.trust(t, h1))
+	c := tunnel(t, p).TLS(t, p.ClientConfig(t, rig.HTTP1))
 	c.Send(t, fmt.Sprintf("%s\r\nHost: %s\r\nAuthorization: Bearer %s\r\n"+
 		"Connection: close\r\nContent-Length: %d\r\n\r\n%s",
-		start, p.site.Authority(), keyPlaceholder, len(body), body))
+		start, p.Site.Authority(), keyPlaceholder, len(body), body))
 	return regexp.MustCompile(`\.{9,}`).ReplaceAllStringFunc(c.Rest(t), func(dots string) string {
 		return fmt.Sprintf("(%d dots)", len(dots))
 	})
 }
 
 // seenAfterGuess has the guess end each of the origin's records.
-func seenAfterGuess(t *testing.T, p scene, guess string) string {
+func seenAfterGuess(t *testing.T, p *rig.Proxy, guess string) string {
 	t.Helper()
 	record := strings.Repeat(".", recordBytes-len(guess)) + guess
 	return seenOnTheWire(t, p, "POST /?"+guess+" HTTP/1.1", strings.Repeat(record, 3)+".")
 }
 
 // twoProxies returns proxies that differ only in their secrets' values.
-func twoProxies(t *testing.T, s *rig.Site) (first, second scene) {
+func twoProxies(t *testing.T, s *rig.Site) (first, second *rig.Proxy) {
 	t.Helper()
 	policy := allow(s, opaque) + keyOnSite
 	return serveKey(t, s, policy), serveKey(t, s, policy, "KEY="+otherValue)
@@ -73,11 +73,10 @@ func guesses() []string {
 func TestGuessesThatEndRecordsLookTheSameWithEitherSecret(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
-	config.NextProtos = []string{string(h1)}
+	config := s.ServerConfig(t)
+	config.NextProtos = []string{string(rig.HTTP1)}
 	config.DynamicRecordSizingDisabled = true
-	s.Origin = rig.NewOrigin(t, config, repeatInRecords)
-	s.Port = s.Origin.Port
+	s.StartOrigin(t, config, repeatInRecords)
 
 	first, second := twoProxies(t, s)
 	for _, guess := range guesses() {
@@ -136,9 +135,9 @@ func seenInTurns(t *testing.T, a agent, turns chan<- struct{}, path, guess strin
 }
 
 // loggedEnds stops a proxy, and returns how its log says that each request ended.
-func loggedEnds(t *testing.T, p scene) string {
+func loggedEnds(t *testing.T, p *rig.Proxy) string {
 	t.Helper()
-	p.stopAndSearch(t)
+	stopAndSearch(t, p)
 	ends := regexp.MustCompile(`"status":\d+,"bytes_up":\d+,"bytes_down":\d+`).FindAllString(p.Stdout(), -1)
 	slices.Sort(ends)
 	return strings.Join(ends, "\n")
@@ -146,11 +145,11 @@ func loggedEnds(t *testing.T, p scene) string {
 
 func TestGuessesInEachPartOfAReplyLookTheSameWithEitherSecret(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		turns := make(chan struct{})
 		first, second := twoProxies(t, siteSpeaking(t, proto, repeatInTurns(turns)))
-		for _, way := range []protocol{h1, h2, withoutConnect} {
-			a, b := first.agent(t, way), second.agent(t, way)
+		for _, way := range rig.Protocols {
+			a, b := newAgent(t, first, way), newAgent(t, second, way)
 			for i, guess := range guesses() {
 				path := []string{"/", "/", "/broken"}[i%3]
 				seen := seenInTurns(t, a, turns, path, guess)

@@ -31,7 +31,7 @@ func sentCredential(r *http.Request) string {
 func starsFor(text string) string { return strings.Repeat("*", len(text)) }
 
 func bareLogin(user, password string) string {
-	return strings.TrimPrefix(basic(user, password), "Basic ")
+	return strings.TrimPrefix(rig.Basic(user, password), "Basic ")
 }
 
 // A sentForm is a credential as the origin gets it, and as a client gets its echo.
@@ -40,10 +40,10 @@ type sentForm struct{ sent, masked string }
 // sentForms are by the client's login. What is left of a Basic login is the proxy's own half.
 var sentForms = map[string]sentForm{
 	"Authorization: Bearer " + keyPlaceholder: {keyValue, starsFor(keyValue)},
-	"Authorization: " + basic(keyPlaceholder, ""): {
+	"Authorization: " + rig.Basic(keyPlaceholder, ""): {
 		bareLogin(keyValue, ""), strings.Repeat("*", 24) + "Og==",
 	},
-	"Authorization: " + basic("me", keyPlaceholder): {
+	"Authorization: " + rig.Basic("me", keyPlaceholder): {
 		bareLogin("x-access-token", keyValue), "eC1hY2Nlc3MtdG9rZW46" + strings.Repeat("*", 24),
 	},
 }
@@ -51,14 +51,14 @@ var sentForms = map[string]sentForm{
 // eachOrigin runs test for each protocol that the origin may speak.
 func eachOrigin(t *testing.T, handler http.HandlerFunc, test func(*testing.T, agent)) {
 	t.Helper()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := siteSpeaking(t, proto, handler)
 		p := serveKey(t, s, allow(s, opaque)+keyOnSite)
-		p.eachAgent(t, test)
+		eachAgent(t, p, test)
 		for _, form := range sentForms {
 			assert.Lacks(t, "log", p.Stdout(), form.sent)
 		}
-		p.stopAndSearch(t, keyValue)
+		stopAndSearch(t, p, keyValue)
 	})
 }
 
@@ -147,12 +147,13 @@ func TestReencodedEchoIsOverwritten(t *testing.T) {
 	for _, echo := range echoesOf(value) {
 		want = append(want, starsFor(echo))
 	}
-	serveKey(t, s, allow(s, opaque)+keyOnSite, "KEY="+value).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite, "KEY="+value), func(t *testing.T, a agent) {
 		got := a.fetch(t, withKey("/"))
 		assert.Equal(t, "body", got.body, strings.Join(want, " "))
 		assert.Equal(t, "header", got.Header.Get("X-Echo"), got.body)
 		assert.Equal(t, "length", got.ContentLength, int64(len(got.body)))
 	})
+
 }
 
 func TestSecretsHostOffersNoRanges(t *testing.T) {
@@ -160,13 +161,14 @@ func TestSecretsHostOffersNoRanges(t *testing.T) {
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(rig.Greeting))
 	})
-	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 		for _, method := range []string{"GET", "HEAD"} {
 			got := a.fetch(t, request{method: method, header: []string{"Range: bytes=3-"}})
 			assert.Equal(t, "status", got.StatusCode, http.StatusOK)
 			assert.Equal(t, "offer", got.Header.Get("Accept-Ranges"), "")
 		}
 	})
+
 }
 
 // A relayedStream is an answer whose pieces the test hands to the origin one by one.
@@ -227,15 +229,15 @@ func (pieces relayedStream) end(t *testing.T, resp *http.Response) {
 
 func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		pieces := make(relayedStream)
 		s := siteSpeaking(t, proto, pieces.serve)
-		serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+		eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 			for _, packing := range []string{"plain", "gzip", "members"} {
 				resp := a.start(t, withKey("/?packing="+packing), io.Discard)
 				pieces.step(t, resp, "data: 1\n\n", "data: 1\n\n")
 				for _, form := range sentForms {
-					// The client's read of the first line shows that the proxy has the rest too.
+
 					for i := range form.sent {
 						pieces.step(t, resp, "id: 1\ndata: "+form.sent[:i], "id: 1\n")
 						pieces.step(t, resp, form.sent[i:]+"\n\n", "data: "+form.masked+"\n\n")
@@ -245,6 +247,7 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 				pieces.end(t, resp)
 			}
 		})
+
 	})
 }
 
@@ -261,10 +264,10 @@ func TestEachMessageOfOtherStreamsPassesAtOnce(t *testing.T) {
 		{sideband, "plain", "0005\x01"},
 		{"application/grpc", "plain", "\x00\x00\x00\x00\x14\x0a\x12ECHO"},
 	}
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		pieces := make(relayedStream)
 		s := siteSpeaking(t, proto, pieces.serve)
-		serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+		eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 			for _, stream := range streams {
 				r := withKey("/?packing=" + stream.packing).withHeader("Accept: " + stream.contentType)
 				resp := a.start(t, r.withHeader("Accept-Encoding: gzip"), io.Discard)
@@ -275,6 +278,7 @@ func TestEachMessageOfOtherStreamsPassesAtOnce(t *testing.T) {
 				pieces.end(t, resp)
 			}
 		})
+
 	})
 }
 
@@ -314,7 +318,7 @@ func TestMalformedAnswerIsNotQuoted(t *testing.T) {
 		chunked + "0\r\nPART\r\n\r\n",
 	}
 	fill := strings.NewReplacer("PART", keyPart, "VALUE", keyValue)
-	s := siteSpeaking(t, h1, func(w http.ResponseWriter, r *http.Request) {
+	s := siteSpeaking(t, rig.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		i, _ := strconv.Atoi(r.URL.RawQuery)
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			_, _ = io.WriteString(conn, fill.Replace(answers[i]))
@@ -322,7 +326,7 @@ func TestMalformedAnswerIsNotQuoted(t *testing.T) {
 		}
 	})
 	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for i, answer := range answers {
 			got := a.fetch(t, withKey("/?"+strconv.Itoa(i)))
 			assert.Lacks(t, answer, got.String(), keyPart)
@@ -330,7 +334,8 @@ func TestMalformedAnswerIsNotQuoted(t *testing.T) {
 			assert.Equal(t, answer+" fails", failed, !strings.Contains(answer, "200 VALUE"))
 		}
 	})
-	p.stopAndSearch(t, keyPart)
+
+	stopAndSearch(t, p, keyPart)
 }
 
 // sayGoAway ends an HTTP/2 connection at its first request, with keyPart as debug data.
@@ -364,8 +369,8 @@ func TestDebugDataOfAGoAwayIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	listener := rig.Listen(t, "127.0.0.1:0")
 	s := rig.SiteAt(t, listener.Addr().(*net.TCPAddr).Port)
-	config := s.CA.ServerConfig(t, rig.Host)
-	config.NextProtos = []string{string(h2)}
+	config := s.ServerConfig(t)
+	config.NextProtos = []string{string(rig.HTTP2)}
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -376,11 +381,11 @@ func TestDebugDataOfAGoAwayIsNotQuoted(t *testing.T) {
 		}
 	}()
 	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
-	a := p.agent(t, h2)
+	a := newAgent(t, p, rig.HTTP2)
 	early := a.fetch(t, withKey("/"))
 	assert.Equal(t, "status", early.StatusCode, http.StatusBadGateway)
 	late := a.fetch(t, withKey("/late"))
 	assert.Equal(t, "the late answer broke off", late.broken, true)
 	assert.Lacks(t, "answers", early.String()+late.String(), keyPart)
-	p.stopAndSearch(t, keyPart)
+	stopAndSearch(t, p, keyPart)
 }

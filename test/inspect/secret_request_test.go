@@ -27,7 +27,7 @@ func TestPlaceholderIsSwappedInEachHeaderAndScheme(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serveKey(t, s, allow(s, opaque)+vaultKey)
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for _, name := range credentialNames {
 			for _, scheme := range []string{"", "Bearer ", "bearer ", "token ", "Basic "} {
 				got := a.arrives(t, sending(name+": "+scheme+keyPlaceholder))
@@ -35,9 +35,10 @@ func TestPlaceholderIsSwappedInEachHeaderAndScheme(t *testing.T) {
 			}
 		}
 	})
-	p.stopAndSearch(t, keyValue)
+
+	stopAndSearch(t, p, keyValue)
 	want := strings.Repeat("allow:KEY ", 3*5*len(credentialNames))
-	assert.Equal(t, "records", p.loggedSecrets(t)+" ", want)
+	assert.Equal(t, "records", loggedSecrets(t, p)+" ", want)
 }
 
 func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
@@ -45,13 +46,13 @@ func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	const secrets = "secrets: {KEY: origin.test, LAB: {hosts: origin.test, user: oauth2}}\n"
 	p := serveKey(t, s, allow(s, opaque)+secrets, "LAB=glpat-12345")
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for sent, want := range map[string]string{
-			basic(keyPlaceholder, ""):                basic(keyValue, ""),
-			basic(keyPlaceholder, "stolen"):          basic(keyValue, ""),
-			basic("", keyPlaceholder):                basic("x-access-token", keyValue),
-			basic("stolen", keyPlaceholder):          basic("x-access-token", keyValue),
-			basic("me", "fetchgate-placeholder-LAB"): basic("oauth2", "glpat-12345"),
+			rig.Basic(keyPlaceholder, ""):                rig.Basic(keyValue, ""),
+			rig.Basic(keyPlaceholder, "stolen"):          rig.Basic(keyValue, ""),
+			rig.Basic("", keyPlaceholder):                rig.Basic("x-access-token", keyValue),
+			rig.Basic("stolen", keyPlaceholder):          rig.Basic("x-access-token", keyValue),
+			rig.Basic("me", "fetchgate-placeholder-LAB"): rig.Basic("oauth2", "glpat-12345"),
 		} {
 			for _, scheme := range []string{"Basic", "basic"} {
 				got := a.arrives(t, sending("Authorization: "+scheme+sent[len(scheme):]))
@@ -59,6 +60,7 @@ func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
 			}
 		}
 	})
+
 }
 
 func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
@@ -70,29 +72,30 @@ func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
 	const secrets = "  - other.test\n" +
 		"secrets: {KEY: origin.test, PUBLIC: origin.test, UNSET: origin.test, FAR: other.test}\n"
 	login := func(user string) request {
-		return sending("Authorization: " + basic("fetchgate-placeholder-"+user, keyPlaceholder))
+		return sending("Authorization: " + rig.Basic("fetchgate-placeholder-"+user, keyPlaceholder))
 	}
 	p := serveKey(t, s, allow(s, opaque)+secrets, "PUBLIC="+public, "FAR=for-another-host")
-	a := p.agent(t, h1)
+	a := newAgent(t, p, rig.HTTP1)
 	assert.Equal(t, "login", sentCredential(a.arrives(t, login("PUBLIC"))), bareLogin(public, keyValue))
 	const colon = "6" // This digit has no bit of either value.
 	assert.Equal(t, "echo", strings.Trim(a.fetch(t, login("PUBLIC")).body, "*="), colon)
 	a.wantStopped(t, login("UNSET"), foreignCredential)
 	a.wantStopped(t, login("FAR"), secretLeak)
-	a.wantStopped(t, sending("Authorization: "+basic(keyPlaceholder, "fetchgate-placeholder-FAR")), secretLeak)
-	p.stopAndSearch(t, keyValue, public)
-	assert.Equal(t, "records", p.loggedSecrets(t),
+	a.wantStopped(t, sending("Authorization: "+rig.Basic(keyPlaceholder, "fetchgate-placeholder-FAR")), secretLeak)
+	stopAndSearch(t, p, keyValue, public)
+	assert.Equal(t, "records", loggedSecrets(t, p),
 		"allow:KEY,PUBLIC allow:KEY,PUBLIC foreign_credential: secret_leak:FAR secret_leak:FAR")
 }
 
 func TestHarmlessKeyInTheQueryPassesBesideAPlaceholder(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.arrives(t, withKey("/?key=SITE"))
 		assert.Equal(t, "query", got.URL.RawQuery, "key=SITE")
 		assert.Equal(t, "login", sentCredential(got), keyValue)
 	})
+
 }
 
 func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
@@ -101,7 +104,7 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 	const theirs = "sk-another-account"
 	refused := []request{
 		sending("Authorization: Bearer " + theirs),
-		sending("Authorization: " + basic("me", theirs)),
+		sending("Authorization: " + rig.Basic("me", theirs)),
 		sending("Authorization: Basic !"),
 		sending("Authorization: Bearer " + keyValue),
 		sending("Authorization: Bearer fetchgate-placeholder-UNKNOWN"),
@@ -122,40 +125,43 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 		refused = append(refused, withKey("/?"+key+"="+theirs))
 	}
 	p := serveKey(t, s, allow(s, opaque)+vaultKey+"mode: report\n")
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		for _, r := range refused {
 			a.wantStopped(t, r, foreignCredential)
 		}
 		got := a.arrives(t, request{path: "/key?monkey=1&q=key"})
 		assert.Equal(t, "the login of a request without one", got.Header.Get("Authorization"), "")
 	})
-	p.stopAndSearch(t, keyValue, theirs)
+
+	stopAndSearch(t, p, keyValue, theirs)
 	want := strings.Repeat(foreignCredential+": ", len(refused)) + "allow: "
-	assert.Equal(t, "records", p.loggedSecrets(t)+" ", strings.Repeat(want, 3))
+	assert.Equal(t, "records", loggedSecrets(t, p)+" ", strings.Repeat(want, 3))
 }
 
 func TestSecretsHostGetsNoCookieRangeTraceOrUpgrade(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.arrives(t, sending("Cookie: a=1", "Range: bytes=0-3", "X-Kept: yes"))
 		assert.Equal(t, "removed", got.Header.Get("Cookie")+got.Header.Get("Range"), "")
 		assert.Equal(t, "kept", got.Header.Get("X-Kept"), "yes")
 		a.wantStopped(t, request{method: "TRACE", header: withKey("/").header}, badMethod)
-		if a.way != h2 {
+		if a.way != rig.HTTP2 {
 			a.wantStopped(t, sending("Connection: Upgrade", "Upgrade: websocket"), badMethod)
 			a.wantStopped(t, sending("Connection: Upgrade", "Upgrade: h2c"), badMethod)
 		}
 	})
+
 }
 
 func TestPlaceholderInABodyIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-	serveKey(t, s, allow(s, opaque)+keyOnSite).eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.fetch(t, request{method: "POST", body: keyPlaceholder})
 		assert.Equal(t, "echo", got.body, keyPlaceholder)
 	})
+
 }
 
 func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {
@@ -170,12 +176,12 @@ func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {
 		sending("X-Note: see " + keyPlaceholder + "."),
 		sending("Referer: https://a.test/?" + encoded),
 		sending("Cookie: a=" + keyPlaceholder),
-		sending("X-Note: " + basic("me", keyPlaceholder)),
+		sending("X-Note: " + rig.Basic("me", keyPlaceholder)),
 		sending("X-" + keyPlaceholder + ": 1"),
 		sending("Authorization: Bearer " + keyPlaceholder + "!"),
 		sending("Authorization: Bearer " + encoded),
 		sending("Authorization: sk-another-account-12345 " + keyPlaceholder),
-		sending("Authorization: " + basic("me", "x"+keyPlaceholder)),
+		sending("Authorization: " + rig.Basic("me", "x"+keyPlaceholder)),
 		// Each of these breaks another rule too.
 		{path: "/?key=" + keyPlaceholder},
 		{path: "/" + keyPlaceholder, method: "TRACE"},
@@ -185,8 +191,8 @@ func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {
 	elsewhere := []request{
 		withKey("/"),
 		sending("X-Api-Key: " + keyPlaceholder),
-		sending("Authorization: " + basic(keyPlaceholder, "")),
-		sending("Authorization: " + basic("me", keyPlaceholder)),
+		sending("Authorization: " + rig.Basic(keyPlaceholder, "")),
+		sending("Authorization: " + rig.Basic("me", keyPlaceholder)),
 	}
 	for name, tt := range map[string]struct {
 		policy string
@@ -205,14 +211,15 @@ func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {
 			t.Parallel()
 			s := rig.NewSite(t, nil)
 			p := serveKey(t, s, allow(s, readOnly+", paths: [/]")+tt.policy, "K=12345678")
-			p.eachAgent(t, func(t *testing.T, a agent) {
+			eachAgent(t, p, func(t *testing.T, a agent) {
 				for _, r := range tt.leaks {
 					a.wantStopped(t, r, secretLeak)
 				}
 			})
-			p.stopAndSearch(t, keyValue)
+
+			stopAndSearch(t, p, keyValue)
 			want := strings.Repeat(secretLeak+":KEY ", 3*len(tt.leaks))
-			assert.Equal(t, "records", p.loggedSecrets(t)+" ", want)
+			assert.Equal(t, "records", loggedSecrets(t, p)+" ", want)
 		})
 	}
 }
@@ -221,13 +228,14 @@ func TestValueThatAClientSendsIsNotLogged(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
-	p.eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p, func(t *testing.T, a agent) {
 		a.fetch(t, request{path: "/" + keyValue})
 		a.fetch(t, request{method: keyValue})
 		a.fetch(t, request{host: keyValue + ".test"})
 	})
+
 	assert.Equal(t, "status", p.Ask(t, rig.Connect(keyValue+".test:443")).Code, 403)
-	p.stopAndSearch(t, keyValue)
+	stopAndSearch(t, p, keyValue)
 }
 
 func TestRoleCannotUseAnothersSecret(t *testing.T) {
@@ -235,28 +243,29 @@ func TestRoleCannotUseAnothersSecret(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	policy := allow(s, inspected) + roles("", "secrets: {KEY: origin.test}")
 	p := serveKey(t, s, policy, "OWN=the-scouts-own")
-	p.as("factory").eachAgent(t, func(t *testing.T, a agent) {
+	eachAgent(t, p.As("factory"), func(t *testing.T, a agent) {
 		assert.Equal(t, "login", sentCredential(a.arrives(t, withKey("/"))), keyValue)
 	})
+
 	stopped := func(t *testing.T, a agent) { a.wantStopped(t, withKey("/"), secretLeak) }
-	p.as("scout").eachAgent(t, stopped)
+	eachAgent(t, p.As("scout"), stopped)
 
 	policy = allow(s, inspected) +
 		roles("secrets: {OWN: origin.test}", "secrets: {KEY: origin.test}")
-	p.reload(t, policy, reloaded)
-	p.as("scout").eachAgent(t, stopped)
+	p.Reload(t, policy, rig.Reloaded)
+	eachAgent(t, p.As("scout"), stopped)
 }
 
 func TestNobodyLogsInAsARoleWithNoToken(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serveKey(t, s, allow(s, opaque)+roles("", "")).as("scout")
-	open := p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host))
+	p := serveKey(t, s, allow(s, opaque)+roles("", "")).As("scout")
+	open := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
 	for _, others := range []string{"  factory: {token_env: FACTORY_TOKEN}\n", ""} {
-		p.reload(t, allow(s, opaque)+"roles:\n  scout:\n"+others, reloaded)
+		p.Reload(t, allow(s, opaque)+"roles:\n  scout:\n"+others, rig.Reloaded)
 		for _, login := range []string{
-			"", basic("", ""), basic("scout", ""), basic("scout", tokens["scout"]),
-			basic("scout", tokens["factory"]),
+			"", rig.Basic("", ""), rig.Basic("scout", ""), rig.Basic("scout", tokens["scout"]),
+			rig.Basic("scout", tokens["factory"]),
 		} {
 			for _, start := range []string{"CONNECT " + s.Authority(), "GET " + s.URL("/")} {
 				head := start + " HTTP/1.1\r\nHost: a\r\nProxy-Authorization: " + login + "\r\n\r\n"

@@ -29,11 +29,12 @@ func TestEchoIsMaskedForARoleWithoutTheSecret(t *testing.T) {
 			s := rig.NewSite(t, showKey)
 			// The entry alone would give the scout a tunnel that the proxy does not read.
 			p := serveKey(t, s, allow(s, opaque)+rest)
-			p.as("scout").eachAgent(t, func(t *testing.T, a agent) {
+			eachAgent(t, p.As("scout"), func(t *testing.T, a agent) {
 				got := a.fetch(t, request{})
 				assert.Contains(t, "body", got.body, starsFor(keyValue))
 				assert.Lacks(t, "answer", got.String(), keyValue)
 			})
+
 		})
 	}
 }
@@ -41,7 +42,7 @@ func TestEchoIsMaskedForARoleWithoutTheSecret(t *testing.T) {
 func TestRoleWithoutTheSecretKeepsItsLoginButGetsNoRangeOrUpgrade(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	a := serveKey(t, s, allow(s, opaque)+roles("", factoryHasKey)).as("scout").agent(t, h1)
+	a := newAgent(t, serveKey(t, s, allow(s, opaque)+roles("", factoryHasKey)).As("scout"), rig.HTTP1)
 	got := a.arrives(t, sending("Authorization: Bearer its-own", "Cookie: a=1", "Range: bytes=0-3"))
 	assert.Equal(t, "login", sentCredential(got), "its-own")
 	assert.Equal(t, "cookie", got.Header.Get("Cookie"), "a=1")
@@ -53,20 +54,20 @@ func TestUnusableSecretOfARoleThatCannotLogInStopsNothing(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	policy := allow(s, opaque) + "roles:\n  scout: {token_env: SCOUT_TOKEN}\n  factory: {" + factoryHasKey + "}\n"
-	serveKey(t, s, policy, "KEY=short").as("scout").agent(t, h1).arrives(t, request{})
+	newAgent(t, serveKey(t, s, policy, "KEY=short").As("scout"), rig.HTTP1).arrives(t, request{})
 }
 
 func TestReloadThatGivesAnotherRoleASecretCutsWhatIsUnmasked(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, feed(nil))
-	p := serveKey(t, s, allow(s, opaque)+roles("", "")).as("scout")
-	unread := p.tunnel(t).TLS(t, s.CA.ClientConfig(rig.Host))
-	p.reload(t, allow(s, opaque)+roles("", factoryHasKey), reloaded)
+	p := serveKey(t, s, allow(s, opaque)+roles("", "")).As("scout")
+	unread := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
+	p.Reload(t, allow(s, opaque)+roles("", factoryHasKey), rig.Reloaded)
 	unread.Rest(t)
 
-	p.reload(t, allow(s, inspected)+roles("", ""), reloaded)
-	inFlight := p.agent(t, h2).start(t, request{path: "/feed"}, io.Discard)
-	p.reload(t, allow(s, inspected)+roles("", factoryHasKey), reloaded)
+	p.Reload(t, allow(s, inspected)+roles("", ""), rig.Reloaded)
+	inFlight := newAgent(t, p, rig.HTTP2).start(t, request{path: "/feed"}, io.Discard)
+	p.Reload(t, allow(s, inspected)+roles("", factoryHasKey), rig.Reloaded)
 	_, err := io.ReadAll(inFlight.Body)
 	assert.Equal(t, "the answer was cut", err != nil && !os.IsTimeout(err), true)
 }

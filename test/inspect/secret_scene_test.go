@@ -3,15 +3,12 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
-	"net/url"
-	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,41 +22,32 @@ const (
 	keyOnSite      = "secrets: {KEY: " + rig.Host + "}\n"
 )
 
-// withoutConnect stands for a client that asks the proxy itself to fetch a URL.
-const withoutConnect protocol = "without CONNECT"
-
 // serveKey is like serve, with keyValue in the variable KEY, and with metrics.
-func serveKey(t *testing.T, s *rig.Site, policy string, env ...string) scene {
+func serveKey(t *testing.T, s *rig.Site, policy string, env ...string) *rig.Proxy {
 	t.Helper()
-	dir := newCADir(t)
-	o := s.Options("--ca-dir", dir, "--admin-listen=127.0.0.1:0")
-	o.Policy = policy
-	o.Env = append(append(tokenEnv(), "KEY= "+keyValue+"\n"), env...)
-	return scene{Proxy: rig.Serve(t, o), site: s, caFile: filepath.Join(dir, "ca.pem")}
+	o := withTokens(s, policy, rig.WithAdmin)
+	o.CADir = rig.NewCADir(t)
+	o.Env = slices.Concat(o.Env, []string{"KEY= " + keyValue + "\n"}, env)
+	return rig.Serve(t, o)
 }
 
-// An agent sends requests through a scene's proxy in one way, and follows no redirect.
+// An agent sends requests through a proxy in one way, and follows no redirect.
 type agent struct {
-	scene
-	way       protocol
+	*rig.Proxy
+	way       rig.Protocol
 	transport http.RoundTripper
 }
 
-func (s scene) agent(t *testing.T, way protocol) agent {
+func newAgent(t testing.TB, p *rig.Proxy, way rig.Protocol) agent {
 	t.Helper()
-	if way != withoutConnect {
-		return agent{s, way, s.client(t, way).Transport}
-	}
-	transport := &http.Transport{DisableCompression: true}
-	t.Cleanup(transport.CloseIdleConnections)
-	return agent{s, way, transport}
+	return agent{p, way, p.Transport(t, way)}
 }
 
 // eachAgent runs test once for each way, in turn, since they share the proxy.
-func (s scene) eachAgent(t *testing.T, test func(*testing.T, agent)) {
+func eachAgent(t *testing.T, p *rig.Proxy, test func(*testing.T, agent)) {
 	t.Helper()
-	for _, way := range []protocol{h1, h2, withoutConnect} {
-		t.Run(way.name(), func(t *testing.T) { test(t, s.agent(t, way)) })
+	for _, way := range rig.Protocols {
+		t.Run(way.Name(), func(t *testing.T) { test(t, newAgent(t, p, way)) })
 	}
 }
 
@@ -73,7 +61,7 @@ func (a agent) start(t *testing.T, r request, early io.Writer) *http.Response {
 			return http.Header(header).Write(early)
 		},
 	})
-	target := a.site.URL(cmp.Or(r.path, "/"))
+	target := a.Site.URL(cmp.Or(r.path, "/"))
 	out, err := http.NewRequestWithContext(ctx, r.method, target, strings.NewReader(r.body))
 	assert.Must(t, err)
 	out.Host = cmp.Or(r.host, out.Host)
@@ -81,16 +69,13 @@ func (a agent) start(t *testing.T, r request, early io.Writer) *http.Response {
 		name, value, _ := strings.Cut(line, ": ")
 		out.Header.Add(name, value)
 	}
-	if a.way == withoutConnect {
-		out.URL = &url.URL{Scheme: "http", Host: a.Addr, Opaque: target}
-		if a.role != "" {
-			out.Header.Set("Proxy-Authorization", basic(a.role, tokens[a.role]))
-		}
+	if a.way == rig.WithoutConnect {
+		a.Address(out, target)
 	}
 	resp, err := a.transport.RoundTrip(out)
 	assert.Must(t, err)
 	t.Cleanup(func() { resp.Body.Close() })
-	assert.Equal(t, "the proxy spoke HTTP/2", resp.ProtoMajor == 2, a.way == h2)
+	assert.Equal(t, "the proxy spoke HTTP/2", resp.ProtoMajor == 2, a.way == rig.HTTP2)
 	return resp
 }
 
@@ -119,20 +104,20 @@ func (a agent) arrives(t *testing.T, r request) *http.Request {
 	if got := a.fetch(t, r); got.StatusCode != http.StatusOK {
 		t.Fatalf("%+v got %s", r, got)
 	}
-	all := a.site.Origin.Requests()
+	all := a.Site.Origin.Requests()
 	return all[len(all)-1]
 }
 
 // wantStopped requires r to be refused before anything reaches the origin.
 func (a agent) wantStopped(t *testing.T, r request, reason string) {
 	t.Helper()
-	before := seen(a.site)
+	before := seen(a.Site)
 	got := a.fetch(t, r)
 	what := fmt.Sprintf("%+v", r)
 	assert.Equal(t, "status of "+what, got.StatusCode, http.StatusForbidden)
 	assert.Contains(t, what, got.Header.Get("Proxy-Status"), `details="`+reason+`"`)
 	assert.Equal(t, "X-Proxy-Error", got.Header.Get("X-Proxy-Error"), "")
-	assert.Equal(t, "at the origin after "+what, seen(a.site), before)
+	assert.Equal(t, "at the origin after "+what, seen(a.Site), before)
 	assert.Lacks(t, "refusal", got.String(), keyValue)
 }
 
@@ -144,32 +129,22 @@ func withKey(path string) request {
 }
 
 // stopAndSearch stops the proxy, and requires that it wrote none of values, in any letter case.
-func (s scene) stopAndSearch(t *testing.T, values ...string) {
+func stopAndSearch(t *testing.T, p *rig.Proxy, values ...string) {
 	t.Helper()
-	admin := regexp.MustCompile(`admin\D*(127\.0\.0\.1:\d+)`).FindStringSubmatch(s.Stderr())
-	if admin == nil {
-		t.Fatal("the proxy did not name its admin listener")
-	}
-	resp, err := http.Get("http://" + admin[1] + "/metrics")
-	assert.Must(t, err)
-	defer resp.Body.Close()
-	metrics, err := io.ReadAll(resp.Body)
-	assert.Must(t, err)
-	assert.Contains(t, "metrics", string(metrics), "fetchgate_")
-	s.Stop(t)
-	output := strings.ToLower(string(metrics) + s.Stdout() + s.Stderr())
+	_, metrics := p.Admin(t, "/metrics")
+	assert.Contains(t, "metrics", metrics, "fetchgate_")
+	p.Stop(t)
+	output := strings.ToLower(metrics + p.Stdout() + p.Stderr())
 	for _, value := range values {
-		assert.Lacks(t, "the proxy's output", output, strings.ToLower(value))
+		assert.Lacks(t, "the proxy'p output", output, strings.ToLower(value))
 	}
 }
 
 // loggedSecrets returns the field secret of each decision on a request, like "allow:KEY allow:".
-func (s scene) loggedSecrets(t *testing.T) string {
+func loggedSecrets(t *testing.T, p *rig.Proxy) string {
 	t.Helper()
 	var all []string
-	for line := range strings.Lines(s.Stdout()) {
-		var r struct{ Event, Decision, Reason, Secret string }
-		assert.Must(t, json.Unmarshal([]byte(line), &r))
+	for _, r := range p.Records(t) {
 		if r.Event == "request" {
 			all = append(all, cmp.Or(r.Reason, r.Decision)+":"+r.Secret)
 		}

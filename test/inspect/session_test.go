@@ -18,20 +18,10 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// A protocol is a version of HTTP, as ALPN names it.
-type protocol string
-
-const (
-	h1 protocol = "http/1.1"
-	h2 protocol = "h2"
-)
-
-func (p protocol) name() string { return strings.ReplaceAll(string(p), "/", "") }
-
-func eachProtocol(t *testing.T, test func(*testing.T, protocol)) {
+func eachProtocol(t *testing.T, test func(*testing.T, rig.Protocol)) {
 	t.Helper()
-	for _, proto := range []protocol{h1, h2} {
-		t.Run(proto.name(), func(t *testing.T) { t.Parallel(); test(t, proto) })
+	for _, proto := range []rig.Protocol{rig.HTTP1, rig.HTTP2} {
+		t.Run(proto.Name(), func(t *testing.T) { t.Parallel(); test(t, proto) })
 	}
 }
 
@@ -53,11 +43,11 @@ type session struct {
 	stream uint32
 }
 
-func (s scene) open(t *testing.T, proto protocol) *session {
+func openSession(t *testing.T, p *rig.Proxy, proto rig.Protocol) *session {
 	t.Helper()
-	c := &session{Conn: s.tunnel(t).TLS(t, s.trust(t, proto)), authority: s.site.Authority()}
+	c := &session{Conn: tunnel(t, p).TLS(t, p.ClientConfig(t, proto)), authority: p.Site.Authority()}
 	assert.Equal(t, "protocol", c.state().NegotiatedProtocol, string(proto))
-	if proto == h2 {
+	if proto == rig.HTTP2 {
 		c.Send(t, http2.ClientPreface)
 		c.framer = http2.NewFramer(c, c)
 		c.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)

@@ -11,13 +11,13 @@ import (
 
 func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		release := make(chan struct{})
 		s := rig.NewSite(t, feed(release))
 		p := serve(t, s, allow(s, inspected), "--drain-timeout", "1h")
-		idle := p.open(t, proto)
+		idle := openSession(t, p, proto)
 		idle.wantPage(t, request{})
-		resp, err := p.client(t, proto).Get(s.URL("/feed"))
+		resp, err := p.InspectedClient(t, proto).Get(s.URL("/feed"))
 		assert.Must(t, err)
 		defer resp.Body.Close()
 
@@ -34,10 +34,10 @@ func TestShutdownLetsAnInspectedRequestFinish(t *testing.T) {
 
 func TestIdleInspectedTunnelIsCut(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := rig.NewSite(t, nil)
 		p := serve(t, s, allow(s, inspected), "--idle-timeout", "2s", "--header-timeout", "1h")
-		p.open(t, proto).Rest(t)
+		openSession(t, p, proto).Rest(t)
 		p.WantLog(t, "connect allow", "close idle")
 	})
 }

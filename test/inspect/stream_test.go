@@ -18,14 +18,14 @@ import (
 )
 
 // eachPair runs a test for each pair of protocols that client and origin can have.
-func eachPair(t *testing.T, handler http.HandlerFunc, test func(*testing.T, scene, protocol)) {
+func eachPair(t *testing.T, handler http.HandlerFunc, test func(*testing.T, *rig.Proxy, rig.Protocol)) {
 	t.Helper()
-	for _, pair := range [][2]protocol{{h1, h1}, {h2, h1}, {h2, h2}} {
-		t.Run(pair[0].name()+" to "+pair[1].name(), func(t *testing.T) {
+	for _, pair := range [][2]rig.Protocol{{rig.HTTP1, rig.HTTP1}, {rig.HTTP2, rig.HTTP1}, {rig.HTTP2, rig.HTTP2}} {
+		t.Run(pair[0].Name()+" to "+pair[1].Name(), func(t *testing.T) {
 			t.Parallel()
 			s := siteSpeaking(t, pair[1], handler)
 			test(t, serve(t, s, allow(s, inspected)), pair[0])
-			assert.Equal(t, "the origin spoke HTTP/2", s.Origin.Requests()[0].ProtoMajor == 2, pair[1] == h2)
+			assert.Equal(t, "the origin spoke HTTP/2", s.Origin.Requests()[0].ProtoMajor == 2, pair[1] == rig.HTTP2)
 		})
 	}
 }
@@ -46,12 +46,12 @@ func echo(w http.ResponseWriter, r *http.Request) {
 // No piece is sent until the last has come back, so buffering either way would hang.
 func TestEventsAndBigBodiesStream(t *testing.T) {
 	t.Parallel()
-	eachPair(t, echo, func(t *testing.T, p scene, proto protocol) {
+	eachPair(t, echo, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
 		const event = "data: tick\n\n"
 		body, send := io.Pipe()
 		defer send.Close()
 		go func() { _, _ = io.WriteString(send, event) }()
-		resp, err := p.client(t, proto).Post(p.site.URL("/"), "text/event-stream", body)
+		resp, err := p.InspectedClient(t, proto).Post(p.Site.URL("/"), "text/event-stream", body)
 		assert.Must(t, err)
 		defer resp.Body.Close()
 		for i := range 3 {
@@ -77,8 +77,8 @@ func TestStartOfASizedAnswerArrivesAtOnce(t *testing.T) {
 		_, _ = io.WriteString(w, "start")
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
-	}, func(t *testing.T, p scene, proto protocol) {
-		resp, err := p.client(t, proto).Get(p.site.URL("/"))
+	}, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
+		resp, err := p.InspectedClient(t, proto).Get(p.Site.URL("/"))
 		assert.Must(t, err)
 		defer resp.Body.Close()
 		start, err := io.ReadAll(io.LimitReader(resp.Body, 5))
@@ -105,8 +105,8 @@ func TestRequestAndAnswerPassUntouched(t *testing.T) {
 		maps.Copy(w.Header(), http.Header{"Content-Encoding": {"gzip"}, "Set-Cookie": {"a=1", "b=2"}, "Location": {"/next"}, "Date": nil})
 		w.WriteHeader(http.StatusFound)
 		_, _ = w.Write(packed.Bytes())
-	}, func(t *testing.T, p scene, proto protocol) {
-		c := p.open(t, proto)
+	}, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
+		c := openSession(t, p, proto)
 		paths := []string{"/a?b=1;c=%zz&&d=%2f+&b=0", "/a?", "//a/../b%2fc;d", `/"é"/{a}|%7e`}
 		for i, path := range paths {
 			header := []string{"Accept-Encoding: br, gzip", "X-Forwarded-For: agent"}[:i%3]
@@ -116,7 +116,7 @@ func TestRequestAndAnswerPassUntouched(t *testing.T) {
 			reply.Header.Del("Content-Length")
 			assert.Equal(t, "answer's header", fmt.Sprint(reply.Header), "map[Content-Encoding:[gzip] Location:[/next] Set-Cookie:[a=1 b=2]]")
 
-			got := p.site.Origin.Requests()[i]
+			got := p.Site.Origin.Requests()[i]
 			assert.Equal(t, "target", got.RequestURI, path)
 			var lines []string
 			for _, name := range slices.Sorted(maps.Keys(got.Header)) {
@@ -136,9 +136,9 @@ func TestTruncatedAnswerStaysTruncated(t *testing.T) {
 		_, _ = io.WriteString(w, "start")
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
-	}, func(t *testing.T, p scene, proto protocol) {
+	}, func(t *testing.T, p *rig.Proxy, proto rig.Protocol) {
 		for _, path := range []string{"/sized", "/unsized"} {
-			resp, err := p.client(t, proto).Get(p.site.URL(path))
+			resp, err := p.InspectedClient(t, proto).Get(p.Site.URL(path))
 			if err == nil {
 				_, err = io.ReadAll(resp.Body)
 				resp.Body.Close()

@@ -3,10 +3,7 @@ package inspect
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -36,7 +33,7 @@ func TestCheckAndPolicyTestsAgreeWithTheProxy(t *testing.T) {
 		assert.Equal(t, "role and method", [2]string{record.Role, record.Method}, [2]string{tt.role, tt.method})
 		assert.Equal(t, "check passes", got.Code == 0, tt.want == "allow")
 
-		if c, r := p.as(tt.role).open(t, h1), (request{method: tt.method, path: tt.path}); tt.want == "allow" {
+		if c, r := openSession(t, p.As(tt.role), rig.HTTP1), (request{method: tt.method, path: tt.path}); tt.want == "allow" {
 			c.wantPage(t, r)
 		} else {
 			wantRefusal(t, c.ask(t, r), 403, tt.want)
@@ -71,8 +68,8 @@ func TestCheckHintsAtTheRole(t *testing.T) {
 func TestReplayAndMetrics(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serve(t, s, pipeline(s), "--admin-listen=127.0.0.1:0")
-	scout, factory := p.as("scout").open(t, h1), p.as("factory").open(t, h2)
+	p := serve(t, s, pipeline(s), rig.WithAdmin)
+	scout, factory := openSession(t, p.As("scout"), rig.HTTP1), openSession(t, p.As("factory"), rig.HTTP2)
 	scout.wantPage(t, request{path: "/a"})
 	scout.ask(t, request{method: "POST", path: "/repos/a/pulls"})
 	scout.ask(t, request{header: []string{"X-HTTP-Method: DELETE"}})
@@ -81,18 +78,13 @@ func TestReplayAndMetrics(t *testing.T) {
 	factory.wantPage(t, request{method: "POST", path: "/repos/a/pulls"})
 	factory.ask(t, request{method: "POST", path: "/gists"})
 
-	admin := regexp.MustCompile(`admin endpoints at (\S+)`).FindStringSubmatch(p.Stderr())[1]
-	resp, err := http.Get("http://" + admin + "/metrics")
-	assert.Must(t, err)
-	defer resp.Body.Close()
-	page, err := io.ReadAll(resp.Body)
-	assert.Must(t, err)
-	assert.Contains(t, "metrics", string(page), "fetchgate_open_tunnels 2\n",
+	_, page := p.Admin(t, "/metrics")
+	assert.Contains(t, "metrics", page, "fetchgate_open_tunnels 2\n",
 		`{decision="allow",event="connect",reason="",role="scout"} 1`,
 		`{decision="allow",event="request",reason="",role="factory"} 1`,
 		`{decision="deny",event="request",reason="method_not_allowed",role="scout"} 3`,
 		`{decision="deny",event="request",reason="path_not_allowed",role="factory"} 1`)
-	assert.Lacks(t, "metrics", string(page), rig.Host, "/gists")
+	assert.Lacks(t, "metrics", page, rig.Host, "/gists")
 
 	p.Stop(t)
 	log := rig.WriteFile(t, "audit.jsonl", p.Stdout())
@@ -128,7 +120,7 @@ func TestBacklogJudgesForARole(t *testing.T) {
 	build := func(role string) (rig.Result, []rig.Record) {
 		log := rig.WriteFile(t, "audit.jsonl", "")
 		args := []string{"--root", root, "--no-resolve", "--policy", policy, "--role", role, "--audit-log", log}
-		return rig.Run(t, rig.Cmd{Path: rig.Binary(t, "build-backlog"), Args: args}), rig.ParseRecords(t, rig.ReadFile(t, log))
+		return rig.Run(t, rig.Cmd{Path: rig.Binary(t, "build-backlog"), Args: args}), rig.ReadRecords(t, log)
 	}
 	got, records := build("scout")
 	assert.Equal(t, "exit status", got.Code, 0)

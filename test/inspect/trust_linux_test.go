@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,18 +61,14 @@ func (w *workplace) cmd(script string) rig.Cmd {
 	ownCA := rig.NewCA(w.t)
 	w.open = rig.NewOrigin(w.t, ownCA.ServerConfig(w.t, "open.test"), nil)
 	w.write(w.project+"/own root.pem", rig.ReadFile(w.t, ownCA.File))
-	policy := rig.WriteFile(w.t, "policy.yml", allow(s, inspected)+fmt.Sprintf(openEntry, w.open.Port))
-	args := []string{"run", "--policy", policy, "--dns", s.DNS.Addr}
-	env := []string{
-		"HOME=" + w.home, "SSL_CERT_FILE=" + s.CA.File, "INSPECTED=" + s.URL("/"),
-		fmt.Sprintf("OPAQUE=https://open.test:%d/", w.open.Port),
-	}
-	return rig.Cmd{
-		Path: rig.Binary(w.t, "fetchgate"),
-		Args: slices.Concat(args, w.flags, []string{"--", "sh", "-ec", script}),
-		Env:  append(env, w.env...),
-		Dir:  w.project,
-	}
+	o := s.Options(w.flags...)
+	o.Policy = allow(s, inspected) + fmt.Sprintf(openEntry, w.open.Port)
+	o.Env = append([]string{
+		"HOME=" + w.home, "INSPECTED=" + s.URL("/"), fmt.Sprintf("OPAQUE=https://open.test:%d/", w.open.Port),
+	}, w.env...)
+	c := o.RunCmd(w.t, "--", "sh", "-ec", script)
+	c.Dir = w.project
+	return c
 }
 
 func (w *workplace) run(c rig.Cmd) rig.Result {
@@ -228,8 +223,7 @@ func TestBubblewrapCanShowTheCAFolder(t *testing.T) {
 		c := w.cmd(w.need("bwrap") + " --ro-bind / / --tmpfs /tmp --chdir /" + show +
 			w.need("curl") + " -sS $INSPECTED")
 		// Root cannot map itself into a namespace once it has no capabilities.
-		c.Args = append([]string{"--map-user=1000", "--map-group=1000", c.Path}, c.Args...)
-		c.Path = rig.Need(w.t, "unshare")
+		c = c.Under(rig.Need(w.t, "unshare"), "--map-user=1000", "--map-group=1000")
 		assert.Equal(w.t, "result", w.run(c), rig.Result{Stdout: rig.Greeting})
 	})
 }
@@ -303,7 +297,7 @@ func TestJavaLogsInToARole(t *testing.T) {
 	p := serve(t, s, allow(s, opaque)+roles("", ""))
 	// The client does not trust the site, and the tunnel is all that is asked of it.
 	rig.Run(t, rig.Cmd{Path: java, Env: []string{"TOKEN=" + tokens["scout"]}, Args: []string{
-		"-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + p.proxyURL().Port(),
+		"-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + strings.TrimPrefix(p.Addr, "127.0.0.1:"),
 		"-Djdk.http.auth.tunneling.disabledSchemes=", rig.WriteFile(t, "Get.java", javaGet), s.URL("/"),
 	}})
 	assert.Equal(t, "role", p.Await(t, "connect allow").Role, "scout")

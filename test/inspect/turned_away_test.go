@@ -93,8 +93,8 @@ func TestPostIsSentAgainOnlyIfTheOriginDidNotHandleIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var requests atomic.Int32
-			s := literalSite(t, h2, endOneRequest(&requests, c.nth, c.end))
-			client := serve(t, s, allow(s, inspected)).open(t, h2)
+			s := literalSite(t, rig.HTTP2, endOneRequest(&requests, c.nth, c.end))
+			client := openSession(t, serve(t, s, allow(s, inspected)), rig.HTTP2)
 			var got rig.Reply
 			for range c.nth {
 				got = client.ask(t, request{method: "POST", body: "an order"})

@@ -16,11 +16,11 @@ func echoSocket(w http.ResponseWriter, r *http.Request) {
 	websocket.Handler(func(c *websocket.Conn) { _, _ = io.Copy(c, c) }).ServeHTTP(w, r)
 }
 
-func openSocket(t *testing.T, p scene) *websocket.Conn {
+func openSocket(t *testing.T, p *rig.Proxy) *websocket.Conn {
 	t.Helper()
-	config, err := websocket.NewConfig("wss://"+p.site.Authority()+"/chat", p.site.URL("/"))
+	config, err := websocket.NewConfig("wss://"+p.Site.Authority()+"/chat", p.Site.URL("/"))
 	assert.Must(t, err)
-	socket, err := websocket.NewClient(config, p.open(t, h1))
+	socket, err := websocket.NewClient(config, openSession(t, p, rig.HTTP1))
 	assert.Must(t, err)
 	return socket
 }
@@ -44,7 +44,7 @@ func TestWebSocket(t *testing.T) {
 func TestOnlyAWebSocketUpgradeIsForwarded(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	c := serve(t, s, allow(s, "paths: [/]")).open(t, h1)
+	c := openSession(t, serve(t, s, allow(s, "paths: [/]")), rig.HTTP1)
 	for i, upgrade := range []string{"h2c", "websocket, h2c", "websocket\r\nUpgrade: h2c"} {
 		c.wantPage(t, request{header: []string{"Connection: Upgrade", "Upgrade: " + upgrade}})
 		assert.Equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")

@@ -27,12 +27,12 @@ func sink(t *testing.T) (*rig.Site, *atomic.Int64) {
 
 func TestUploadAddsUpOverAConnection(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s, _ := sink(t)
 		p := serve(t, s, allow(s, inspected)+"limits: {upload: 10KB}\n")
 		data := strings.Repeat("a", 4000)
 		for _, r := range []request{{method: "POST", body: data}, {path: "/?" + data}, {header: []string{"X-Data: " + data}}} {
-			c := p.open(t, proto)
+			c := openSession(t, p, proto)
 			c.wantPage(t, r)
 			c.wantPage(t, r)
 			wantLater(t, c.ask(t, r), 429, 1, 1)
@@ -44,11 +44,11 @@ func TestUploadAddsUpOverAConnection(t *testing.T) {
 
 func TestUploadOfUnknownSizeIsCut(t *testing.T) {
 	t.Parallel()
-	eachProtocol(t, func(t *testing.T, proto protocol) {
+	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		for _, options := range []string{inspected, opaque} {
 			s, got := sink(t)
 			p := serve(t, s, allow(s, options)+"limits: {upload: 100KB}\n")
-			client := p.client(t, proto)
+			client := p.InspectedClient(t, proto)
 			client.Transport.(*http.Transport).TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(rig.ReadFile(t, s.CA.File)))
 			resp, err := client.Post(s.URL("/"), "text/plain", io.MultiReader(strings.NewReader(strings.Repeat("a", 1<<20))))
 			if err == nil {
@@ -85,7 +85,7 @@ func TestRequestsShareTheReasonOfTheirCutTunnel(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, feed(nil))
 	p := serve(t, s, allow(s, inspected)+"limits: {upload: 2KB}\n")
-	client := p.client(t, h2)
+	client := p.InspectedClient(t, rig.HTTP2)
 	bystander, err := client.Get(s.URL("/feed"))
 	assert.Must(t, err)
 	defer bystander.Body.Close()

@@ -21,10 +21,10 @@ import (
 
 // literalSite returns a site without net/http, which would refuse or rewrite
 // what these tests send.
-func literalSite(t *testing.T, proto protocol, serve func(net.Conn)) *rig.Site {
+func literalSite(t *testing.T, proto rig.Protocol, serve func(net.Conn)) *rig.Site {
 	t.Helper()
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
+	config := s.ServerConfig(t)
 	config.NextProtos = []string{string(proto)}
 	s.Port = rig.NewCanary(t, "127.0.0.1:0", func(conn net.Conn) {
 		serve(tls.Server(conn, config))
@@ -53,14 +53,14 @@ func okReply(lines, body string) string {
 }
 
 // targetSite returns a site that answers each request with its target, as it arrived.
-func targetSite(t *testing.T, proto protocol) *rig.Site {
+func targetSite(t *testing.T, proto rig.Protocol) *rig.Site {
 	t.Helper()
 	echoHTTP1Targets := answerHeads(func(target string, _ textproto.MIMEHeader) string {
 		return okReply("", target)
 	})
 	return literalSite(t, proto, func(conn net.Conn) {
 		secure := conn.(*tls.Conn)
-		if secure.Handshake() == nil && secure.ConnectionState().NegotiatedProtocol == string(h2) {
+		if secure.Handshake() == nil && secure.ConnectionState().NegotiatedProtocol == string(rig.HTTP2) {
 			echoHTTP2Targets(conn)
 		} else {
 			echoHTTP1Targets(conn)
@@ -98,10 +98,10 @@ func TestTargetArrivesAsSent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for _, pair := range [][2]protocol{{h1, h1}, {h2, h1}, {h2, h2}} {
+			for _, pair := range [][2]rig.Protocol{{rig.HTTP1, rig.HTTP1}, {rig.HTTP2, rig.HTTP1}, {rig.HTTP2, rig.HTTP2}} {
 				s := targetSite(t, pair[1])
 				p := serve(t, s, allow(s, readOnly))
-				c := p.open(t, pair[0])
+				c := openSession(t, p, pair[0])
 				for _, target := range targets {
 					got := c.ask(t, request{path: target}).Body
 					assert.Equal(t, fmt.Sprint("target over ", pair), got, target)
@@ -109,10 +109,10 @@ func TestTargetArrivesAsSent(t *testing.T) {
 				path, _, _ := strings.Cut(targets[0], "?")
 				assert.Equal(t, "logged path", p.Await(t, "request allow").Path, path)
 			}
-			s := targetSite(t, h1)
+			s := targetSite(t, rig.HTTP1)
 			p := serve(t, s, allow(s, readOnly))
 			for _, target := range targets {
-				assert.Equal(t, "target without CONNECT", p.Ask(t, p.plainGet(target)).Body, target)
+				assert.Equal(t, "target without CONNECT", p.Ask(t, plainGet(p, target)).Body, target)
 			}
 		})
 	}
@@ -121,7 +121,7 @@ func TestTargetArrivesAsSent(t *testing.T) {
 func TestOnlyAnOddTargetLeavesHTTP2(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) })
-	c := serve(t, s, allow(s, inspected)).open(t, h2)
+	c := openSession(t, serve(t, s, allow(s, inspected)), rig.HTTP2)
 	for _, target := range []string{"/a|b", "//a%2Fb?c|d", "//a?"} {
 		assert.Equal(t, "the protocol for "+target, c.ask(t, request{path: target}).Body, "HTTP/2.0")
 	}
@@ -131,7 +131,7 @@ func TestOnlyAnOddTargetLeavesHTTP2(t *testing.T) {
 
 func TestStrayPercentLeavesTheRunsSummaryEmpty(t *testing.T) {
 	t.Parallel()
-	s := targetSite(t, h1)
+	s := targetSite(t, rig.HTTP1)
 	for _, version := range []string{"--http1.1", "--http2"} {
 		got := run(t, s, allow(s, inspected), nil,
 			"--", rig.Need(t, "curl"), "-sS", version, s.URL("/sale-50%-off"))
@@ -145,9 +145,9 @@ func TestStrayPercentMatchesNoPath(t *testing.T) {
 	p := serve(t, s, allow(s, `paths: ["/**"]`))
 	const target = "/sale-50%-off"
 	for way, reply := range map[string]rig.Reply{
-		"HTTP/1.1":   p.open(t, h1).ask(t, request{path: target}),
-		"no CONNECT": p.Ask(t, p.plainGet(target)),
-		"HTTP/2":     p.open(t, h2).ask(t, request{path: target}),
+		"HTTP/1.1":   openSession(t, p, rig.HTTP1).ask(t, request{path: target}),
+		"no CONNECT": p.Ask(t, plainGet(p, target)),
+		"HTTP/2":     openSession(t, p, rig.HTTP2).ask(t, request{path: target}),
 	} {
 		assert.Equal(t, way+": status", reply.Code, 403)
 		assert.Contains(t, way+": body", reply.Body, badPath)
@@ -160,12 +160,12 @@ func TestStrayPercentMatchesNoPath(t *testing.T) {
 func TestReplyHeaderNamesKeepTheirSpelling(t *testing.T) {
 	t.Parallel()
 	const lines = "x-amz-meta-build_id: 7\r\nETag: \"a\"\r\nX-UPPER: 1\r\n"
-	s := literalSite(t, h1, answerHeads(func(string, textproto.MIMEHeader) string {
+	s := literalSite(t, rig.HTTP1, answerHeads(func(string, textproto.MIMEHeader) string {
 		// net/http reads this name itself, so it may respell it, but must not add a second.
 		return okReply(lines+"content-type: a/b\r\n", rig.Greeting)
 	}))
 	p := serve(t, s, allow(s, inspected))
-	inside := p.open(t, h1)
+	inside := openSession(t, p, rig.HTTP1)
 	inside.Send(t, "GET / HTTP/1.1\r\nHost: "+s.Authority()+"\r\nConnection: close\r\n\r\n")
 	plain := p.Dial(t)
 	plain.Send(t, rig.Get(s.URL("/"), "Connection: close"))
@@ -180,21 +180,21 @@ func TestReplyHeaderNamesKeepTheirSpelling(t *testing.T) {
 
 	const script = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).headers)"
 	got := rig.Run(t, rig.Cmd{
-		Path: rig.Need(t, "python3"), Args: []string{"-c", script, s.URL("/")}, Env: p.clientEnv(),
+		Path: rig.Need(t, "python3"), Args: []string{"-c", script, s.URL("/")}, Env: p.ClientEnv(p.CAFile),
 	})
 	assert.Contains(t, "what Python reads", got.Stdout, "x-amz-meta-build_id: 7")
 }
 
 func TestReplyLosesTheHeadersThatConnectionNames(t *testing.T) {
 	t.Parallel()
-	s := literalSite(t, h1, answerHeads(func(string, textproto.MIMEHeader) string {
+	s := literalSite(t, rig.HTTP1, answerHeads(func(string, textproto.MIMEHeader) string {
 		return okReply("Connection: close, x-r\r\nX-R: 1\r\nX-Kept: 1\r\n", rig.Greeting)
 	}))
 	p := serve(t, s, allow(s, inspected))
 	for way, reply := range map[string]rig.Reply{
-		"HTTP/1.1":   p.open(t, h1).ask(t, request{}),
-		"HTTP/2":     p.open(t, h2).ask(t, request{}),
-		"no CONNECT": p.Ask(t, p.plainGet("/")),
+		"HTTP/1.1":   openSession(t, p, rig.HTTP1).ask(t, request{}),
+		"HTTP/2":     openSession(t, p, rig.HTTP2).ask(t, request{}),
+		"no CONNECT": p.Ask(t, plainGet(p, "/")),
 	} {
 		assert.Equal(t, way+": X-R", reply.Header.Get("X-R"), "")
 		assert.Equal(t, way+": X-Kept", reply.Header.Get("X-Kept"), "1")
@@ -209,7 +209,7 @@ func TestRequestLosesTheHeadersThatConnectionNames(t *testing.T) {
 		"Connection: x-forwarded-for, Forwarded",
 		"X-Forwarded-For: agent", "Forwarded: for=agent", "X-Forwarded-Host: kept",
 	}
-	p.open(t, h1).wantPage(t, request{header: header})
+	openSession(t, p, rig.HTTP1).wantPage(t, request{header: header})
 	assert.Equal(t, "page", p.Ask(t, rig.Get(s.URL("/"), header...)).Body, rig.Greeting)
 	for _, r := range s.Origin.Requests() {
 		assert.Equal(t, "X-Forwarded-For", r.Header.Get("X-Forwarded-For"), "")
@@ -222,23 +222,23 @@ func TestRequestWithoutUserAgentGetsNone(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	p := serve(t, s, allow(s, inspected))
-	for i, proto := range []protocol{h2, h1} {
-		p.open(t, proto).wantPage(t, request{})
+	for i, proto := range []rig.Protocol{rig.HTTP2, rig.HTTP1} {
+		openSession(t, p, proto).wantPage(t, request{})
 		got := s.Origin.Requests()[i]
-		assert.Equal(t, "it came over HTTP/2", got.ProtoMajor == 2, proto == h2)
+		assert.Equal(t, "it came over HTTP/2", got.ProtoMajor == 2, proto == rig.HTTP2)
 		assert.Equal(t, "User-Agent lines", len(got.Header["User-Agent"]), 0)
 	}
 }
 
 func TestEarlyHintsSkipAnHTTP10Client(t *testing.T) {
 	t.Parallel()
-	s := literalSite(t, h1, answerHeads(func(string, textproto.MIMEHeader) string {
+	s := literalSite(t, rig.HTTP1, answerHeads(func(string, textproto.MIMEHeader) string {
 		return "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n" + okReply("", rig.Greeting)
 	}))
 	p := serve(t, s, allow(s, inspected))
 	for version, first := range map[string]int{"HTTP/1.0": 200, "HTTP/1.1": 103} {
 		rest := " " + version + "\r\nHost: " + s.Authority() + "\r\n\r\n"
-		inside := p.open(t, h1)
+		inside := openSession(t, p, rig.HTTP1)
 		inside.Send(t, "GET /"+rest)
 		assert.Equal(t, "first status for "+version, inside.Reply(t).Code, first)
 		plain := p.Ask(t, "GET "+s.URL("/")+rest)

@@ -27,8 +27,8 @@ const (
 func windowSite(t *testing.T) *rig.Site {
 	ln := rig.Listen(t, "127.0.0.1:0")
 	s := rig.SiteAt(t, ln.Addr().(*net.TCPAddr).Port)
-	config := s.CA.ServerConfig(t, rig.Host)
-	config.NextProtos = []string{string(h2)}
+	config := s.ServerConfig(t)
+	config.NextProtos = []string{string(rig.HTTP2)}
 	go func() {
 		for {
 			conn, err := ln.Accept()
@@ -92,21 +92,21 @@ func TestIdleStreamsNarrowNobodysWindow(t *testing.T) {
 		got := startGet(t, client, s.URL("/application/zip")).Header.Get("Window")
 		assert.Equal(t, "the window of "+what, got, strconv.Itoa(want))
 	}
-	busy := p.as("scout").client(t, h2)
+	busy := p.As("scout").InspectedClient(t, rig.HTTP2)
 	for range 40 {
 		startGet(t, busy, s.URL("/text/event-stream"))
 	}
 	for range 4 {
 		wantWindow("a download beside event streams", busy, wideWindow)
 	}
-	wantWindow("another client", p.as("scout").client(t, h2), wideWindow)
-	wantWindow("another role", p.as("factory").client(t, h2), wideWindow)
+	wantWindow("another client", p.As("scout").InspectedClient(t, rig.HTTP2), wideWindow)
+	wantWindow("another role", p.As("factory").InspectedClient(t, rig.HTTP2), wideWindow)
 }
 
 func TestIdleStreamsOfAnyTypeLeaveTheirTunnelAWideWindow(t *testing.T) {
 	t.Parallel()
 	s := windowSite(t)
-	client := serve(t, s, allow(s, inspected)).client(t, h2)
+	client := serve(t, s, allow(s, inspected)).InspectedClient(t, rig.HTTP2)
 	client.Timeout = 0 // It would end the idle streams.
 	for range 4 {
 		startGet(t, client, s.URL("/application/x-ndjson"))
@@ -119,8 +119,8 @@ func TestIdleStreamsOfAnyTypeLeaveTheirTunnelAWideWindow(t *testing.T) {
 }
 
 // pausingClient takes little of an answer that is not being read.
-func (s scene) pausingClient(t testing.TB) *http.Client {
-	client := s.client(t, h2)
+func pausingClient(t testing.TB, p *rig.Proxy) *http.Client {
+	client := p.InspectedClient(t, rig.HTTP2)
 	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
 	return client
 }
@@ -141,8 +141,8 @@ func wantDownload(t *testing.T, what string, resp *http.Response) {
 // A client that opens many downloads and reads them in turn must not fill the budget.
 func TestTunnelHasFewWideDownloadsThatPause(t *testing.T) {
 	t.Parallel()
-	s := siteSpeaking(t, h2, sendDownload)
-	client := serve(t, s, allow(s, inspected)).pausingClient(t)
+	s := siteSpeaking(t, rig.HTTP2, sendDownload)
+	client := pausingClient(t, serve(t, s, allow(s, inspected)))
 	for range 5 {
 		startGet(t, client, s.URL("/"))
 	}
@@ -153,8 +153,8 @@ func TestTunnelHasFewWideDownloadsThatPause(t *testing.T) {
 
 func TestPausedDownloadDoesNotHoldUpItsConnection(t *testing.T) {
 	t.Parallel()
-	s := siteSpeaking(t, h2, sendDownload)
-	client := serve(t, s, allow(s, inspected)).pausingClient(t)
+	s := siteSpeaking(t, rig.HTTP2, sendDownload)
+	client := pausingClient(t, serve(t, s, allow(s, inspected)))
 	paused := startGet(t, client, s.URL("/"))
 	wantDownload(t, "another", startGet(t, client, s.URL("/")))
 	wantDownload(t, "the one that paused", paused)
@@ -166,12 +166,12 @@ func TestPausedDownloadDoesNotHoldUpItsConnection(t *testing.T) {
 func TestPausedDownloadsAreEvictedVisibly(t *testing.T) {
 	t.Parallel()
 	rig.Slow(t)
-	s := siteSpeaking(t, h2, sendDownload)
+	s := siteSpeaking(t, rig.HTTP2, sendDownload)
 	p := serve(t, s, allow(s, inspected))
-	alone := startGet(t, p.pausingClient(t), s.URL("/"))
+	alone := startGet(t, pausingClient(t, p), s.URL("/"))
 	var paused []*http.Response
 	for range 12 {
-		client := p.pausingClient(t)
+		client := pausingClient(t, p)
 		for range 3 {
 			paused = append(paused, startGet(t, client, s.URL("/")))
 		}
@@ -194,7 +194,7 @@ func TestUploadsThatWaitAreEvictedVisibly(t *testing.T) {
 	p := serve(t, s, allow(s, inspected)+roles("", ""))
 	answers := make(chan string, 2*room)
 	upload := func(role string, uploads int) {
-		c := p.as(role).open(t, h2)
+		c := openSession(t, p.As(role), rig.HTTP2)
 		for range uploads {
 			c.sendFrames(t, request{
 				method: "PUT", path: "/", host: s.Authority(),
