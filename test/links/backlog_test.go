@@ -10,11 +10,11 @@ import (
 
 // serveBacklog has home as its one source, and a backlog with stories there and elsewhere.
 // It returns a policy's start, and the entry for that source.
-func serveBacklog(t *testing.T) (s *scene, start, source string) {
+func serveBacklog(t *testing.T) (s *web, start, source string) {
 	redirects := map[string]string{
 		"/to-pushed": home + "/pushed", "/out": elsewhere + "/tracked", "/moved": "/new",
 	}
-	s = newScene(t)
+	s = newWeb(t)
 	s.startOrigin(func(w http.ResponseWriter, r *http.Request) {
 		if target := redirects[r.URL.Path]; target != "" {
 			http.Redirect(w, r, withPortOf(r, target), http.StatusFound)
@@ -39,7 +39,7 @@ func TestBacklogURLOnNoSourceTeachesNothing(t *testing.T) {
 	t.Parallel()
 	s, start, source := serveBacklog(t)
 	s.startProxy(start + oneLink + source)
-	a := s.agent(http1, "")
+	a := s.agent(rig.HTTP1, "")
 	a.wantAdmitted(elsewhere+"/stranger", elsewhere+"/to-pushed", home+"/pushed")
 	a.wantAdmitted(home+"/out", elsewhere+"/tracked")
 	a.wantNotLinked(elsewhere+"/stranger/link", home+"/pushed/link", elsewhere+"/tracked/link")
@@ -57,7 +57,7 @@ func TestBacklogURLThatTheOperatorListsToo(t *testing.T) {
 	t.Parallel()
 	s, start, source := serveBacklog(t)
 	s.startProxy(start + "  - " + elsewhere + "/stranger\n" + oneLink + source)
-	s.agent(http1, "").wantAdmitted(elsewhere+"/stranger", elsewhere+"/stranger/link")
+	s.agent(rig.HTTP1, "").wantAdmitted(elsewhere+"/stranger", elsewhere+"/stranger/link")
 }
 
 func TestBacklogUnderLinksZero(t *testing.T) {
@@ -65,7 +65,7 @@ func TestBacklogUnderLinksZero(t *testing.T) {
 	const noLink = "allow:\n  - {host: \"*\", HERE, links: 0}\n"
 	s, start, source := serveBacklog(t)
 	s.startProxy(start + noLink)
-	a := s.agent(http1, "")
+	a := s.agent(rig.HTTP1, "")
 	a.wantAdmitted(elsewhere + "/stranger")
 	a.wantNotLinked(elsewhere + "/stranger/link")
 

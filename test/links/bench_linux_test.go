@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 // BenchmarkHugePage reports the proxy's peak memory while a client reads all that it may.
 func BenchmarkHugePage(b *testing.B) {
 	for name, handler := range hugePages() {
 		b.Run(name, func(b *testing.B) {
-			a := serve(b, anyHost(1), handler).agent(http1, "")
+			a := serve(b, anyHost(1), handler).agent(rig.HTTP1, "")
 			for b.Loop() {
 				resp := a.open(request{url: home + "/"})
 				_, _ = io.Copy(io.Discard, resp.Body) // Some of these pages are cut off.
@@ -53,8 +54,8 @@ func stallPages(b *testing.B, path string, count int) {
 			<-r.Context().Done()
 		}
 	})
-	scout := s.agent(http1, "scout")
-	factory := s.agent(http1, "factory")
+	scout := s.agent(rig.HTTP1, "scout")
+	factory := s.agent(rig.HTTP1, "factory")
 	timeFetch := func(a agent) time.Duration {
 		start := time.Now()
 		a.wantAdmitted(home + "/")
@@ -66,7 +67,7 @@ func stallPages(b *testing.B, path string, count int) {
 	}
 	for range count {
 		s.Dial(b).Send(b, s.expand("GET "+home+path+" HTTP/1.1\r\nHost: a.test:PORT\r\n"+
-			"Proxy-Authorization: "+scout.login.Get("Proxy-Authorization")+"\r\n\r\n"))
+			scout.proxy.LoginLine()+"\r\n"))
 	}
 	for len(wrote) < count {
 		arriving = max(arriving, timeFetch(factory))

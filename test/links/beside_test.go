@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func TestLinksBesideOtherEntriesAndASecret(t *testing.T) {
@@ -21,7 +22,7 @@ func TestLinksBesideOtherEntriesAndASecret(t *testing.T) {
 		body := `{"query":"mutation { ` + name + ` { id } }"}`
 		return request{method: "POST", url: home + "/graphql", header: header, body: body}
 	}
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, policy, site.serve).agent(w, "")
 		front := a.send(request{url: home + "/", header: login})
 		assert.Contains(t, "the page", front.Body, "/story/1")
@@ -46,7 +47,7 @@ func TestLinksBesideOtherEntriesAndASecret(t *testing.T) {
 
 func TestReportMode(t *testing.T) {
 	site := pages{"/": anchors("/story/1"), "/story/2": anchors("/taught")}
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		policy := anyHost(1) + "  - {host: b.test, HERE, links: 1}\n" +
 			"mode: report\nsecrets: {KEY: b.test}\n"
 		a := serve(t, policy, site.serve).agent(w, "")

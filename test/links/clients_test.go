@@ -3,7 +3,6 @@ package links
 import (
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -42,7 +41,7 @@ func TestRealClientsReachThePagesThatTheyMeant(t *testing.T) {
 			t.Parallel()
 			path := rig.Need(t, program)
 			s := serve(t, startingAt("/r"), serveAwkwardSite)
-			ca := filepath.Join(s.caDir, "ca.pem")
+			ca := s.CAFile
 			if program == "wget" {
 				args = append(args, "--ca-certificate="+ca)
 			}

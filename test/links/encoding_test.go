@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -76,8 +75,8 @@ func TestEncodedPageIsReadAndUnpacked(t *testing.T) {
 		add(named, "")
 	}
 	for name, secrets := range map[string]string{"alone": "", "beside a secret": keyOnHome} {
-		for _, w := range ways {
-			t.Run(name+"/"+string(w), func(t *testing.T) {
+		for _, w := range rig.Protocols {
+			t.Run(name+"/"+w.Name(), func(t *testing.T) {
 				t.Parallel()
 				a := serve(t, all.policy()+secrets, all.serve).agent(w, "")
 				for i := range len(all) {
@@ -117,7 +116,7 @@ func (all shelf) eachRealClient(t *testing.T, test func(t *testing.T, get func(p
 				rig.Unavailable(t, "this node's fetch would go round the proxy")
 			}
 			s := serve(t, all.policy(), all.serve)
-			ca := filepath.Join(s.caDir, "ca.pem")
+			ca := s.CAFile
 			test(t, func(paths ...string) string {
 				args := argv[1:]
 				for _, path := range paths {
@@ -173,8 +172,8 @@ func TestStoredFileKeepsItsBytes(t *testing.T) {
 		"/gzip":         {header: typed + "application/gzip\nTransfer-Encoding: chunked", body: stored},
 		"/bytes":        {header: typed + "application/octet-stream", body: stored},
 	}
-	a := serve(t, all.policy(), all.serve).agent(http2, "")
-	masked := serve(t, all.policy()+keyOnHome, all.serve).agent(http1, "")
+	a := serve(t, all.policy(), all.serve).agent(rig.HTTP2, "")
+	masked := serve(t, all.policy()+keyOnHome, all.serve).agent(rig.HTTP1, "")
 	for path := range all {
 		got := a.send(request{url: home + path})
 		assert.Equal(t, path, got.Body, stored)
@@ -210,7 +209,7 @@ func TestUnknownEncodingPassesAsItIs(t *testing.T) {
 		"/deep":    {header: htmlEncoded + "gzip, gzip, gzip, gzip", body: "\x00"},
 		"/wide":    {header: htmlEncoded + "br, zstd", body: "\x00"},
 	}
-	a := serve(t, all.policy(), all.serve).agent(http1, "")
+	a := serve(t, all.policy(), all.serve).agent(rig.HTTP1, "")
 	for path, sent := range all {
 		got := a.send(request{url: home + path})
 		assert.Equal(t, path, got.Body, sent.body)
@@ -237,7 +236,7 @@ func TestDamagedOrExplodingBodyBreaksOff(t *testing.T) {
 	s := serve(t, all.policy(), all.serve)
 	for path := range all {
 		got := rig.Run(t, rig.Cmd{Path: rig.Need(t, "curl"), Args: []string{
-			"-q", "-sSf", "-o", "/dev/null", "--proxy", s.URL(), "--cacert", filepath.Join(s.caDir, "ca.pem"),
+			"-q", "-sSf", "-o", "/dev/null", "--proxy", s.URL(), "--cacert", s.CAFile,
 			s.expand(home + path),
 		}})
 		assert.Equal(t, "curl fails on "+path, got.Code != 0, true)

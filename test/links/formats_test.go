@@ -79,7 +79,7 @@ func TestRealPagesTeachTheirLinksAndArriveUnchanged(t *testing.T) {
 func TestOnlyURLsThatAPageShowsAreLearnt(t *testing.T) {
 	t.Parallel()
 	site := pages{"/": "<p>See " + home + "/shown.</p><!-- " + home + `/comment --><script>"` + home + `/script"</script>`}
-	a := serve(t, anyHost(1), site.serve).agent(http1, "")
+	a := serve(t, anyHost(1), site.serve).agent(rig.HTTP1, "")
 	a.wantAdmitted(home+"/", home+"/shown")
 	a.wantNotLinked(home+"/comment", home+"/script")
 }

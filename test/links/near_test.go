@@ -12,16 +12,16 @@ import (
 
 func TestNearMissIsRedirectedByTheProxyAlone(t *testing.T) {
 	t.Parallel()
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		site := pages{"/": anchors("/pricing/?utm_source=known-query")}
 		a := serve(t, anyHost(1)+"limits: {fetches: 2/h}\n", site.serve).agent(w, "")
 		a.wantNotLinked(home + "/pricing")
 		a.wantAdmitted(home + "/")
-		queries := len(a.dns.Queries())
+		queries := len(a.site.DNS.Queries())
 		for range 3 {
 			a.wantRedirected(home+"/pricing", home+"/pricing/?utm_source=known-query")
 		}
-		assert.Equal(t, "DNS queries", len(a.dns.Queries()), queries)
+		assert.Equal(t, "DNS queries", len(a.site.DNS.Queries()), queries)
 		a.wantAdmitted(home + "/pricing/?utm_source=known-query")
 
 		redirect := a.stopAndList("request")[2]
@@ -42,7 +42,7 @@ func TestOnlyASpellingOfTheSamePageIsRedirected(t *testing.T) {
 	site := pages{"/": anchors("/about", "/docs/index.html", "/Go", "/gO/", "/item?id=7&amp;p=2",
 		"/news?page=2", "/story/1", "https://www.b.test:PORT/kites")}
 	s := serve(t, anyHost(1)+twoRoles, site.serve)
-	a := s.agent(http1, "scout")
+	a := s.agent(rig.HTTP1, "scout")
 	a.wantAdmitted(home + "/")
 	for asked, meant := range map[string]string{
 		"/about/":               "/about",
@@ -62,7 +62,7 @@ func TestOnlyASpellingOfTheSamePageIsRedirected(t *testing.T) {
 		a.wantNotLinked(home + other)
 	}
 	a.wantNotLinked(elsewhere + "/about")
-	s.agent(http1, "factory").wantNotLinked(home + "/about/")
+	s.agent(rig.HTTP1, "factory").wantNotLinked(home + "/about/")
 }
 
 func TestLinkResolvedAgainstTheWrongAddress(t *testing.T) {
@@ -86,7 +86,7 @@ func TestLinkResolvedAgainstTheWrongAddress(t *testing.T) {
 		} else {
 			fmt.Fprint(w, "https://", r.Host, r.RequestURI)
 		}
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 	// Like WebFetch, this client shows no sign of the redirects that it follows.
 	fetch := func(url string) string {
 		resp, err := (&http.Client{Transport: a.transport}).Get(a.expand(url))

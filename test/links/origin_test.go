@@ -17,10 +17,10 @@ import (
 
 // startMirror starts an origin that answers with what it got: the name and protocols of
 // the TLS hello, and the bytes of the request's head. Its front page has one link.
-func (s *scene) startMirror(link string) {
+func (s *web) startMirror(link string) {
 	listener := rig.Listen(s.t, "127.0.0.1:0")
-	s.port = listener.Addr().(*net.TCPAddr).Port
-	config := s.ca.ServerConfig(s.t, hosts...)
+	s.site.Port = listener.Addr().(*net.TCPAddr).Port
+	config := s.site.ServerConfig(s.t)
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -103,11 +103,11 @@ func TestRequestsForOneURLAreIdenticalAtTheOrigin(t *testing.T) {
 		"beside a plain entry": exact + "  - {host: a.test, HERE, methods: [GET], paths: [/x]}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			s := newWeb(t)
 			s.startMirror(link)
 			s.startProxy(anyHost(1) + more)
 			var agents []agent
-			for _, w := range ways {
+			for _, w := range rig.Protocols {
 				agents = append(agents, s.agent(w, ""))
 			}
 			agents[0].wantAdmitted(home + "/")
@@ -131,9 +131,9 @@ func TestRequestsForOneURLAreIdenticalAtTheOrigin(t *testing.T) {
 }
 
 func TestSpellingsThatChangeTheMeaning(t *testing.T) {
-	a := serve(t, anyHost(1), pages{"/": anchors("/a/b?x=1&y=2#top")}.serve).agent(http1, "")
+	a := serve(t, anyHost(1), pages{"/": anchors("/a/b?x=1&y=2#top")}.serve).agent(rig.HTTP1, "")
 	a.wantAdmitted(home+"/?", home+"/a/b?x=1&y=2")
-	assert.Equal(t, "the front page at the origin", a.origin.Requests()[0].RequestURI, "/")
+	assert.Equal(t, "the front page at the origin", a.site.Origin.Requests()[0].RequestURI, "/")
 	for _, uri := range []string{"/a%2Fb?x=1&y=2", "/a//b?x=1&y=2", "/a/b?x=1%26y=2", "/a/b"} {
 		a.wantNotLinked(home + uri)
 	}
@@ -144,7 +144,7 @@ func TestSpellingsThatChangeTheMeaning(t *testing.T) {
 
 func TestUserAgentOfTheEntry(t *testing.T) {
 	policy := anyHost(1) + "  - {host: b.test, HERE, links: 1, user_agent: Reader/2 (news)}\n"
-	a := serve(t, policy, pages{"/": anchors(elsewhere + "/")}.serve).agent(http2, "")
+	a := serve(t, policy, pages{"/": anchors(elsewhere + "/")}.serve).agent(rig.HTTP2, "")
 	a.wantAdmitted(home + "/")
 	assert.Contains(t, "the default", a.lastAtOrigin().UserAgent(), "fetchgate")
 	a.wantAdmitted(elsewhere + "/")

@@ -76,8 +76,8 @@ func (o largeOrigin) wantWholeGet(t *testing.T) {
 
 func TestOriginFinishesWhileTheClientPauses(t *testing.T) {
 	t.Parallel()
-	for w, contentType := range map[way]string{
-		http1: "text/html", http2: "application/pdf", withoutConnect: "text/event-stream",
+	for w, contentType := range map[rig.Protocol]string{
+		rig.HTTP1: "text/html", rig.HTTP2: "application/pdf", rig.WithoutConnect: "text/event-stream",
 	} {
 		t.Run(contentType, func(t *testing.T) {
 			origin := newLargeOrigin(contentType)
@@ -96,7 +96,7 @@ func TestOriginFinishesWhileTheClientPauses(t *testing.T) {
 
 func TestOriginSeesNeitherALeavingNorAHead(t *testing.T) {
 	t.Parallel()
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		origin := newLargeOrigin("application/pdf")
 		a := serve(t, anyHost(1), origin.serve).agent(w, "")
 		a.open(request{url: home + "/"}).Body.Close()
@@ -114,7 +114,7 @@ func TestOriginSeesNeitherALeavingNorAHead(t *testing.T) {
 func TestEntryThatAllowsOnlyHeadSendsNoGet(t *testing.T) {
 	t.Parallel()
 	policy := strings.Replace(anyHost(0), "links:", "methods: [HEAD], links:", 1)
-	a := serve(t, policy, chain.serve).agent(http1, "")
+	a := serve(t, policy, chain.serve).agent(rig.HTTP1, "")
 	assert.Equal(t, "status", a.send(request{method: "HEAD", url: home + "/"}).Code, 200)
 	assert.Equal(t, "the origin's method", a.lastAtOrigin().Method, "HEAD")
 }
@@ -131,7 +131,7 @@ func TestOriginSeesNoCutThatTheClientCanCause(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			t.Parallel()
 			origin := newLargeOrigin("application/pdf")
-			s := newScene(t)
+			s := newWeb(t)
 			s.startOrigin(func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == "POST" {
 					_, _ = io.Copy(io.Discard, r.Body)
@@ -142,7 +142,7 @@ func TestOriginSeesNoCutThatTheClientCanCause(t *testing.T) {
 			const upload = "  - {host: a.test, HERE, links: 1}\n" +
 				"  - {host: a.test, HERE, methods: [POST], paths: [/upload]}\n"
 			s.startProxy(anyHost(1)+upload+cause.limits, cause.args...)
-			a := s.agent(http2, "")
+			a := s.agent(rig.HTTP2, "")
 			resp := a.open(request{url: home + "/"})
 			defer resp.Body.Close()
 			if cause.limits != "" {
@@ -166,21 +166,20 @@ func TestOriginSeesNoCutThatTheClientCanCause(t *testing.T) {
 
 func TestRequestIsSentThoughTheClientIsCutDuringTheHandshake(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWeb(t)
 	clientGone := make(chan struct{})
-	config := s.ca.ServerConfig(t, hosts...)
+	config := s.site.ServerConfig(t)
 	slow := config.Clone()
 	slow.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		<-clientGone
 		return config, nil
 	}
-	s.origin = rig.NewOrigin(t, slow, nil)
-	s.port = s.origin.Port
+	s.site.StartOrigin(t, slow, nil)
 	s.startProxy(anyHost(1), "--idle-timeout", "1s")
 
 	get, err := http.NewRequestWithContext(t.Context(), "GET", s.expand(home+"/"), nil)
 	assert.Must(t, err)
-	resp, err := s.agent(http2, "").transport.RoundTrip(get)
+	resp, err := s.agent(rig.HTTP2, "").transport.RoundTrip(get)
 	close(clientGone)
 	if err == nil {
 		resp.Body.Close()
@@ -201,15 +200,15 @@ func TestInterimHeadsDoNotWaitForTheClient(t *testing.T) {
 
 func TestEachFetchHasItsOwnLookupAndConnection(t *testing.T) {
 	t.Parallel()
-	eachWay(t, func(t *testing.T, w way) {
-		s := newScene(t)
-		s.dns.SetAnswer("a.test", rig.Answer{Addrs: []string{"127.0.0.1"}, TTL: 0})
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
+		s := newWeb(t)
+		s.site.DNS.SetAnswer("a.test", rig.Answer{Addrs: []string{"127.0.0.1"}, TTL: 0})
 		listener := rig.Listen(t, "127.0.0.1:0")
-		s.port = listener.Addr().(*net.TCPAddr).Port
+		s.site.Port = listener.Addr().(*net.TCPAddr).Port
 		closed := make(chan struct{}, 8)
 		var resumed atomic.Bool
 		origin := &http.Server{
-			TLSConfig: s.ca.ServerConfig(t, hosts...),
+			TLSConfig: s.site.ServerConfig(t),
 			Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				resumed.CompareAndSwap(false, r.TLS.DidResume)
 			}),
@@ -226,10 +225,10 @@ func TestEachFetchHasItsOwnLookupAndConnection(t *testing.T) {
 		a := s.agent(w, "")
 		var queries []int
 		for range 3 {
-			before := len(s.dns.Queries())
+			before := len(s.site.DNS.Queries())
 			a.wantAdmitted(home + "/")
 			await(t, "the connection's end while the client's stays open", closed)
-			queries = append(queries, len(s.dns.Queries())-before)
+			queries = append(queries, len(s.site.DNS.Queries())-before)
 		}
 		assert.Equal(t, "each fetch made the same queries", len(slices.Compact(queries)), 1)
 		assert.Equal(t, "a session was resumed", resumed.Load(), false)
@@ -239,7 +238,7 @@ func TestEachFetchHasItsOwnLookupAndConnection(t *testing.T) {
 func TestRevocationStopsAFetchWhoseClientHasLeft(t *testing.T) {
 	t.Parallel()
 	origin := newLargeOrigin("application/pdf")
-	a := serve(t, anyHost(1), origin.serve).agent(http2, "")
+	a := serve(t, anyHost(1), origin.serve).agent(rig.HTTP2, "")
 	a.send(request{method: "HEAD", url: home + "/"})
 	a.reload(anyHost(1) + "deny: [a.test]\n")
 	assert.Equal(t, "what the origin saw", await(t, "the fetch's end", origin.saw), "a hang-up")

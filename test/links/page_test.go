@@ -39,7 +39,7 @@ func TestLinkIsKnownBeforeTheClientCanReadIt(t *testing.T) {
 		"identity": func(text string) []byte { return []byte(text) },
 		"gzip":     gzipped,
 	}
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		for encoding, encode := range encoders {
 			handler := frontPage("text/html", encoding, func(w http.ResponseWriter) {
 				_, _ = w.Write(encode(anchors("/first") + "\n"))
@@ -65,7 +65,7 @@ func TestLinkIsKnownBeforeTheClientCanReadIt(t *testing.T) {
 
 func TestEventStreamIsNotHeld(t *testing.T) {
 	const event = "data: " + home + "/1\n"
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, anyHost(1), func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			_, _ = io.WriteString(w, withPortOf(r, event))
@@ -121,7 +121,7 @@ func hugePages() map[string]http.HandlerFunc {
 func TestOnlyTheTopOfAHugePageIsHeldAndRead(t *testing.T) {
 	for name, handler := range hugePages() {
 		t.Run(name, func(t *testing.T) {
-			a := serve(t, anyHost(1), handler).agent(http1, "")
+			a := serve(t, anyHost(1), handler).agent(rig.HTTP1, "")
 			resp := a.open(request{url: home + "/"})
 			defer resp.Body.Close()
 			body, err := io.ReadAll(io.LimitReader(resp.Body, 12<<20))

@@ -20,7 +20,7 @@ var chain = pages{
 
 func TestDistances(t *testing.T) {
 	urls := []string{home + "/", home + "/1", elsewhere + "/2", elsewhere + "/3"}
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		for reach := range 3 {
 			a := serve(t, anyHost(reach), chain.serve).agent(w, "")
 			a.wantNotLinked(urls[1:]...)
@@ -34,7 +34,7 @@ func TestDistances(t *testing.T) {
 func TestEachEntryHasItsOwnReach(t *testing.T) {
 	policy := anyHost(2) + "  - {host: a.test, HERE, links: 0, paths: [/, /1]}\n" +
 		"  - {host: a.test, HERE, links: 1, paths: [/open/**]}\n"
-	a := serve(t, policy, pages{"/": anchors("/1", "/open/1", "/closed")}.serve).agent(http1, "")
+	a := serve(t, policy, pages{"/": anchors("/1", "/open/1", "/closed")}.serve).agent(rig.HTTP1, "")
 	a.wantAdmitted(home+"/", home+"/open/1")
 	a.wantNotLinked(home + "/1")
 	for _, path := range []string{"/closed", "/open/../closed", "/open/%2e%2e/1", `/open/..\1`} {
@@ -46,7 +46,7 @@ func TestEachEntryHasItsOwnReach(t *testing.T) {
 func TestTenRedirectsInARow(t *testing.T) {
 	statuses := []int{301, 302, 303, 307, 308}
 	hop := func(n int) string { return fmt.Sprintf("https://%s:PORT/%d", hosts[n%2], n) }
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		policy := strings.Replace(anyHost(0), home+"/", hop(0), 1)
 		a := serve(t, policy, func(w http.ResponseWriter, r *http.Request) {
 			n, _ := strconv.Atoi(r.URL.Path[1:])
@@ -63,8 +63,8 @@ func TestTenRedirectsInARow(t *testing.T) {
 
 func TestSourceThatRedirectsToAFeedWhoseStoriesAreElsewhere(t *testing.T) {
 	const feed = `<rss><channel><item><link>` + elsewhere + `/story?id=7&amp;p=1</link></item>`
-	eachWay(t, func(t *testing.T, w way) {
-		s := newScene(t)
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
+		s := newWeb(t)
 		s.startOrigin(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/moved" {
 				http.Redirect(w, r, "/feed", http.StatusFound)
@@ -91,13 +91,13 @@ func TestErrorPagesTeachNothing(t *testing.T) {
 		w.Header().Set("Location", "/2")
 		w.WriteHeader(http.StatusNotFound)
 		_, _ = io.WriteString(w, anchors("/1"))
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 	assert.Equal(t, "status", a.send(request{url: home + "/"}).Code, http.StatusNotFound)
 	a.wantNotLinked(home+"/1", home+"/2")
 }
 
 func TestOnlyPlainReads(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, anyHost(0), chain.serve).agent(w, "")
 		for _, r := range []request{
 			{method: "POST"},
@@ -109,17 +109,17 @@ func TestOnlyPlainReads(t *testing.T) {
 			r.url = home + "/"
 			a.wantRefused(r, http.StatusForbidden, "method_not_allowed")
 		}
-		assert.Equal(t, "DNS queries", len(a.dns.Queries()), 0)
+		assert.Equal(t, "DNS queries", len(a.site.DNS.Queries()), 0)
 		assert.Equal(t, "HEAD", a.send(request{method: "HEAD", url: home + "/"}).Code, 200)
 	})
 }
 
 func TestUnknownURLCausesNoLookupAndNoDial(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
-		s := newScene(t)
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
+		s := newWeb(t)
 		canary := rig.NewCanary(t, "127.0.0.1:0", nil)
-		s.port = canary.Port
-		s.dns.Set("made-up.b.test", "127.0.0.1")
+		s.site.Port = canary.Port
+		s.site.DNS.Set("made-up.b.test", "127.0.0.1")
 		s.startProxy(anyHost(1))
 		a := s.agent(w, "")
 		a.wantNotLinked("https://made-up.b.test:PORT/", home+"/made-up")
@@ -127,13 +127,13 @@ func TestUnknownURLCausesNoLookupAndNoDial(t *testing.T) {
 		s.reload(anyHost(0))
 		a.wantNotLinked("https://made-up.b.test:PORT/")
 		s.Stop(t)
-		assert.Equal(t, "DNS queries", fmt.Sprint(s.dns.Queries()), "[]")
+		assert.Equal(t, "DNS queries", fmt.Sprint(s.site.DNS.Queries()), "[]")
 		canary.WantNoConnection(t)
 	})
 }
 
 func TestAddressChecksHoldForALinkedURL(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		canary := rig.NewCanary(t, "127.0.0.1:0", nil)
 		internal := fmt.Sprintf("https://b.test:%d/", canary.Port)
 		policy := fmt.Sprintf("version: 1\nstart: [%s/]\nallow:\n"+

@@ -7,9 +7,10 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-func (s *scene) hashOf(url string) string {
+func (s *web) hashOf(url string) string {
 	sum := sha256.Sum256([]byte(s.expand(url)))
 	return base64.RawURLEncoding.EncodeToString(sum[:16])
 }
@@ -20,7 +21,7 @@ func TestRecords(t *testing.T) {
 		"/":                    anchors(story, story+"#again", "/other"),
 		"/item?id=known-query": anchors(elsewhere + "/far"),
 	}
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, anyHost(2), site.serve).agent(w, "")
 		a.wantAdmitted(home+"/", story, elsewhere+"/far")
 		a.wantNotLinked(home + "/item?id=made-up-query")
@@ -49,7 +50,7 @@ func TestRecords(t *testing.T) {
 }
 
 func TestOnlyTheOperatorIsToldOfANearlyKnownURL(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		site := pages{"/": anchors("/2031/longest-tail", "/faq")}
 		a := serve(t, anyHost(1), site.serve).agent(w, "")
 		a.wantAdmitted(home + "/")

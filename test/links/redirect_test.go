@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,17 +12,17 @@ import (
 )
 
 // curl follows redirects from url through the proxy.
-func (s *scene) curl(url string) rig.Result {
+func (s *web) curl(url string) rig.Result {
 	return rig.Run(s.t, rig.Cmd{Path: rig.Need(s.t, "curl"), Args: []string{
 		"-q", "-sS", "-L", "--proxy", s.URL(), "--noproxy", "",
-		"--cacert", filepath.Join(s.caDir, "ca.pem"), s.expand(url),
+		"--cacert", s.CAFile, s.expand(url),
 	}})
 }
 
 // cookiesAtOrigin returns the host's first label, the path and the cookies of each request.
-func (s *scene) cookiesAtOrigin() string {
+func (s *web) cookiesAtOrigin() string {
 	var lines []string
-	for _, r := range s.origin.Requests() {
+	for _, r := range s.site.Origin.Requests() {
 		lines = append(lines, strings.TrimSpace(r.Host[:1]+r.URL.Path+" "+r.Header.Get("Cookie")))
 	}
 	return strings.Join(lines, "\n")
@@ -72,7 +71,7 @@ func TestClientCannotChooseTheCookies(t *testing.T) {
 					w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
 					http.Redirect(w, r, "/next", http.StatusFound)
 				}
-			}).agent(http1, "")
+			}).agent(rig.HTTP1, "")
 			begin(a)
 			for range 2 {
 				a.send(request{url: home + "/next", header: http.Header{"Cookie": {"b=2; data=x"}}})
@@ -93,10 +92,10 @@ func TestCookiesAreBoundedAndStayWithTheirRole(t *testing.T) {
 			http.Redirect(w, r, "/next", http.StatusFound)
 		}
 	})
-	s.agent(http1, "scout").wantAdmitted(home + "/")
-	s.agent(http1, "factory").wantAdmitted(home + "/next")
+	s.agent(rig.HTTP1, "scout").wantAdmitted(home + "/")
+	s.agent(rig.HTTP1, "factory").wantAdmitted(home + "/next")
 	assert.Equal(t, "another role's cookies", len(s.lastAtOrigin().Cookies()), 0)
-	s.agent(http1, "scout").wantAdmitted(home + "/next")
+	s.agent(rig.HTTP1, "scout").wantAdmitted(home + "/next")
 	assert.Equal(t, "cookies", len(s.lastAtOrigin().Cookies()), 50)
 	assert.Lacks(t, "cookies", s.lastAtOrigin().Header.Get("Cookie"), "huge")
 }
@@ -125,7 +124,7 @@ func TestLocationThatClientsEscapeDifferently(t *testing.T) {
 	s.curl(home + "/")
 	const landed = "/two%20words?q=caf%C3%A9%20au%20lait"
 	assert.Equal(t, "the last request", s.lastAtOrigin().RequestURI, landed)
-	reply := s.agent(http1, "").send(request{url: home + landed})
+	reply := s.agent(rig.HTTP1, "").send(request{url: home + landed})
 	assert.Equal(t, "an offer of ranges", reply.Header.Get("Accept-Ranges"), "")
 }
 
@@ -151,7 +150,7 @@ func TestRefreshAddsNoDistance(t *testing.T) {
 			w.Header().Set("Set-Cookie", "page=1")
 			site.serve(w, r)
 		}
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 	a.wantAdmitted(home+"/", home+"/news", home+"/moved", home+"/story")
 	a.wantAdmitted(home+"/header", home+"/other-story", home+"/text")
 	a.wantNotLinked(home+"/beyond", home+"/composed")

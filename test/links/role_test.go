@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-const twoRoles = "roles:\n  scout: {token_env: SCOUT}\n" +
-	"  factory: {token_env: FACTORY, start: [" + elsewhere + "/own]}\n"
+const twoRoles = "roles:\n  scout: {token_env: SCOUT_TOKEN}\n" +
+	"  factory: {token_env: FACTORY_TOKEN, start: [" + elsewhere + "/own]}\n"
 
 func TestEachRoleHasItsOwnMemory(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		s := serve(t, anyHost(1)+twoRoles, chain.serve)
 		scout := s.agent(w, "scout")
 		factory := s.agent(w, "factory")
@@ -23,13 +24,13 @@ func TestEachRoleHasItsOwnMemory(t *testing.T) {
 		scout.wantNotLinked(elsewhere + "/own")
 		factory.wantNotLinked(home + "/1")
 		factory.wantAdmitted(elsewhere + "/own")
-		s.agent(http1, "scout").wantAdmitted(home + "/1")
+		s.agent(rig.HTTP1, "scout").wantAdmitted(home + "/1")
 	})
 }
 
 func TestFetchesLimit(t *testing.T) {
 	for limits, count := range map[string]int{"limits: {fetches: 3/h}\n": 3, "": 200} {
-		eachWay(t, func(t *testing.T, w way) {
+		eachWay(t, func(t *testing.T, w rig.Protocol) {
 			policy := anyHost(1) + "  - {host: b.test, HERE, inspect: true}\n" + limits + twoRoles
 			s := serve(t, policy, chain.serve)
 			scout := s.agent(w, "scout")
@@ -40,13 +41,13 @@ func TestFetchesLimit(t *testing.T) {
 				scout.wantAdmitted(home + "/")
 			}
 			s.reload(policy + "# changed\n")
-			queries := len(s.dns.Queries())
+			queries := len(s.site.DNS.Queries())
 			reply := s.agent(w, "scout").wantRefused(request{url: home + "/"}, 429, "limit_exceeded")
 			// No fetch is given back before the first is an hour old.
 			wait, err := strconv.Atoi(reply.Header.Get("Retry-After"))
 			assert.Must(t, err)
 			assert.Equal(t, "Retry-After is nearly an hour", wait > 3000, true)
-			assert.Equal(t, "DNS queries", len(s.dns.Queries()), queries)
+			assert.Equal(t, "DNS queries", len(s.site.DNS.Queries()), queries)
 			scout.wantAdmitted(elsewhere + "/any")
 			s.agent(w, "factory").wantAdmitted(home + "/")
 		})
@@ -66,7 +67,7 @@ func TestOldestLinksGoFirstAndStartURLsNever(t *testing.T) {
 			page.WriteString(anchors(fmt.Sprint(r.URL.Path, i)))
 		}
 		_, _ = io.WriteString(w, page.String())
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 	a.wantAdmitted(starts...)
 	a.wantNotLinked(starts[0]+"0", starts[1]+"4999")
 	a.wantAdmitted(starts[2]+"0", starts[lists-1]+"4999", starts[0], starts[0]+"0")
@@ -75,7 +76,7 @@ func TestOldestLinksGoFirstAndStartURLsNever(t *testing.T) {
 func TestReloadKeepsWhatRemainingStartURLsLedTo(t *testing.T) {
 	site := pages{"/": anchors("/1"), "/gone": anchors("/g1"), "/g1": anchors("/g2")}
 	both := strings.Replace(anyHost(2), "start: [", "start: ["+home+"/gone, ", 1)
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, both, site.serve).agent(w, "")
 		a.wantAdmitted(home+"/", home+"/gone", home+"/g1", home+"/g2")
 		a.reload(anyHost(2))

@@ -3,18 +3,10 @@ package links
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -23,20 +15,9 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// A way is how a client reaches the proxy.
-type way string
-
-const (
-	http1          way = "HTTP1"
-	http2          way = "HTTP2"
-	withoutConnect way = "without CONNECT"
-)
-
-var ways = []way{http1, http2, withoutConnect}
-
-func eachWay(t *testing.T, test func(*testing.T, way)) {
-	for _, w := range ways {
-		t.Run(string(w), func(t *testing.T) { test(t, w) })
+func eachWay(t *testing.T, test func(*testing.T, rig.Protocol)) {
+	for _, w := range rig.Protocols {
+		t.Run(w.Name(), func(t *testing.T) { test(t, w) })
 	}
 }
 
@@ -51,6 +32,8 @@ const (
 )
 
 var hosts = []string{"a.test", "b.test"}
+
+var tokens = map[string]string{"scout": "scout-3f9a1c77d2e0", "factory": "factory-3f9a1c77d2e0"}
 
 // anyHost returns a policy that starts at home's front page, and ends in its allow list.
 func anyHost(links int) string {
@@ -79,79 +62,49 @@ func anchors(links ...string) string {
 	return page.String()
 }
 
-// A scene is one server for all hosts, behind a proxy.
-type scene struct {
+// A web is a site with both hosts, behind a proxy. Its helpers fill in PORT and HERE.
+type web struct {
 	*rig.Proxy
-	t      testing.TB
-	dns    *rig.DNS
-	ca     *rig.CA // of the origin
-	origin *rig.Origin
-	port   int
-	roots  *x509.CertPool // of the proxy
-	caDir  string
+	t    testing.TB
+	site *rig.Site
 }
 
-func newScene(t testing.TB) *scene {
-	s := &scene{t: t, dns: rig.NewDNS(t), ca: rig.NewCA(t)}
-	for _, host := range hosts {
-		s.dns.Set(host, "127.0.0.1")
-	}
-	return s
-}
+// newWeb has neither an origin nor a proxy yet.
+func newWeb(t testing.TB) *web { return &web{t: t, site: rig.SiteAt(t, 0, hosts...)} }
 
-func serve(t testing.TB, policy string, handler http.HandlerFunc) *scene {
-	s := newScene(t)
+func serve(t testing.TB, policy string, handler http.HandlerFunc) *web {
+	s := newWeb(t)
 	s.startOrigin(handler)
 	s.startProxy(policy)
 	return s
 }
 
-func (s *scene) startOrigin(handler http.HandlerFunc) {
-	s.origin = rig.NewOrigin(s.t, s.ca.ServerConfig(s.t, hosts...), handler)
-	s.port = s.origin.Port
+func (s *web) startOrigin(handler http.HandlerFunc) {
+	s.site.StartOrigin(s.t, s.site.ServerConfig(s.t), handler)
 }
 
-func (s *scene) startProxy(policy string, args ...string) {
-	dir := filepath.Join(s.t.TempDir(), "ca")
-	assert.Equal(s.t, "ca init", rig.Fetchgate(s.t, "ca", "init", "--ca-dir", dir).Code, 0)
-	s.caDir = dir
-	s.roots = x509.NewCertPool()
-	s.roots.AppendCertsFromPEM([]byte(rig.ReadFile(s.t, filepath.Join(dir, "ca.pem"))))
-	s.Proxy = rig.Serve(s.t, rig.Options{
-		Policy: s.expand(policy),
-		DNS:    s.dns.Addr,
-		CA:     s.ca,
-		Args:   append(args, "--ca-dir", dir),
-		Env: []string{
-			"SCOUT=" + tokenOf("scout"), "FACTORY=" + tokenOf("factory"), "KEY=" + secretValue,
-		},
-	})
+func (s *web) startProxy(policy string, args ...string) {
+	o := s.site.Options(args...)
+	o.Policy = s.expand(policy)
+	o.CADir = rig.NewCADir(s.t)
+	o.Tokens = tokens
+	o.Env = []string{"KEY=" + secretValue}
+	s.Proxy = rig.Serve(s.t, o)
 }
 
-func tokenOf(role string) string { return role + "-3f9a1c77d2e0" }
-
-func (s *scene) expand(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, "HERE", here), "PORT", strconv.Itoa(s.port))
+func (s *web) expand(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "HERE", here), "PORT", strconv.Itoa(s.site.Port))
 }
 
-func (s *scene) reload(policy string) {
-	const message = "reloaded"
-	before := strings.Count(s.Stderr(), message)
-	assert.Must(s.t, os.WriteFile(s.PolicyFile+".new", []byte(s.expand(policy)), 0o600))
-	assert.Must(s.t, os.Rename(s.PolicyFile+".new", s.PolicyFile))
-	s.Signal(s.t, syscall.SIGHUP)
-	s.AwaitStderr(s.t, message, before+1)
-}
+func (s *web) reload(policy string) { s.Reload(s.t, s.expand(policy), rig.Reloaded) }
 
 // awaitClose returns the close record of the first request for a path.
-func (s *scene) awaitClose(path string) record {
+func (s *web) awaitClose(path string) rig.Record {
 	s.t.Helper()
-	var found record
+	var found rig.Record
 	rig.Eventually(s.t, "the close of "+path, func() bool {
-		for line := range strings.Lines(s.Stdout()) {
-			found = record{}
-			// The last line may be half written.
-			if json.Unmarshal([]byte(line), &found) == nil && found.Event == "close" && found.Path == path {
+		for _, found = range s.Records(s.t) {
+			if found.Event == "close" && found.Path == path {
 				return true
 			}
 		}
@@ -160,29 +113,18 @@ func (s *scene) awaitClose(path string) record {
 	return found
 }
 
-func (s *scene) lastAtOrigin() *http.Request {
-	all := s.origin.Requests()
+func (s *web) lastAtOrigin() *http.Request {
+	all := s.site.Origin.Requests()
 	return all[len(all)-1]
 }
 
-// A record has the fields of a log line that concern links.
-type record struct {
-	rig.Record
-	Detail     string   `json:"detail"`
-	Distance   *int     `json:"distance"`
-	LinkedFrom string   `json:"linked_from"`
-	Links      []string `json:"links"`
-}
-
 // stopAndList stops the proxy, and returns the records of one event.
-func (s *scene) stopAndList(event string) []record {
+func (s *web) stopAndList(event string) []rig.Record {
 	if !s.Exited() {
 		s.Stop(s.t)
 	}
-	var records []record
-	for line := range strings.Lines(s.Stdout()) {
-		var r record
-		assert.Must(s.t, json.Unmarshal([]byte(line), &r))
+	var records []rig.Record
+	for _, r := range s.Records(s.t) {
 		if r.Event == event {
 			records = append(records, r)
 		}
@@ -192,30 +134,17 @@ func (s *scene) stopAndList(event string) []record {
 
 // An agent is a client that sends URLs as they are spelt, and follows no redirect.
 type agent struct {
-	*scene
-	way       way
-	login     http.Header
+	*web
+	way       rig.Protocol
+	proxy     *rig.Proxy // with its login
 	transport *http.Transport
 }
 
-func (s *scene) agent(w way, role string) agent {
-	a := agent{scene: s, way: w, login: http.Header{}}
-	if role != "" {
-		login := base64.StdEncoding.EncodeToString([]byte(role + ":" + tokenOf(role)))
-		a.login.Set("Proxy-Authorization", "Basic "+login)
-	}
-	a.transport = &http.Transport{
-		TLSClientConfig:       &tls.Config{RootCAs: s.roots},
-		ForceAttemptHTTP2:     w == http2,
-		DisableCompression:    true,
-		ProxyConnectHeader:    a.login,
-		ResponseHeaderTimeout: rig.Patience,
-	}
-	if w != withoutConnect {
-		a.transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: s.Addr})
-	}
-	s.t.Cleanup(a.transport.CloseIdleConnections)
-	return a
+func (s *web) agent(w rig.Protocol, role string) agent {
+	proxy := s.As(role)
+	transport := proxy.Transport(s.t, w)
+	transport.ResponseHeaderTimeout = rig.Patience
+	return agent{web: s, way: w, proxy: proxy, transport: transport}
 }
 
 // A request is a GET unless it says otherwise.
@@ -236,13 +165,12 @@ func (a agent) open(r request) *http.Response {
 	if r.header != nil {
 		out.Header = r.header.Clone()
 	}
-	if a.way == withoutConnect {
-		out.URL = &url.URL{Scheme: "http", Host: a.Addr, Opaque: target}
-		out.Header["Proxy-Authorization"] = a.login["Proxy-Authorization"]
+	if a.way == rig.WithoutConnect {
+		a.proxy.Address(out, target)
 	}
 	resp, err := a.transport.RoundTrip(out)
 	assert.Must(a.t, err)
-	assert.Equal(a.t, "the answer is in HTTP/2", resp.ProtoMajor == 2, a.way == http2)
+	assert.Equal(a.t, "the answer is in HTTP/2", resp.ProtoMajor == 2, a.way == rig.HTTP2)
 	return resp
 }
 
@@ -276,11 +204,11 @@ func (a agent) wantRefused(r request, status int, reason string) rig.Reply {
 	return reply
 }
 
-func (s *scene) countAtOrigin() int {
-	if s.origin == nil {
+func (s *web) countAtOrigin() int {
+	if s.site.Origin == nil {
 		return 0
 	}
-	return len(s.origin.Requests())
+	return len(s.site.Origin.Requests())
 }
 
 // wantRedirected requires the proxy's own redirect, and that the origin got no request.

@@ -70,7 +70,7 @@ func TestSilentPagesDelayNoOther(t *testing.T) {
 	t.Parallel()
 	origin := newStallingOrigin()
 	s := serve(t, startingAt("/silent")+twoRoles, origin.serve)
-	scout := s.agent(http1, "scout")
+	scout := s.agent(rig.HTTP1, "scout")
 	var silent []*http.Response
 	for range 13 {
 		resp := scout.open(request{url: home + "/silent"})
@@ -79,7 +79,7 @@ func TestSilentPagesDelayNoOther(t *testing.T) {
 		assert.Must(t, await(t, "the start of a silent page", origin.wrote))
 	}
 	for _, role := range []string{"scout", "factory"} {
-		s.agent(http1, role).wantAdmitted(home+"/", home+"/story")
+		s.agent(rig.HTTP1, role).wantAdmitted(home+"/", home+"/story")
 	}
 	close(origin.goOn)
 	wantWhole(t, silent, 2*mib)
@@ -89,7 +89,7 @@ func TestStalledClientLosesItsReplyAndTheOriginCannotTell(t *testing.T) {
 	t.Parallel()
 	origin := newStallingOrigin()
 	s := serve(t, startingAt("/large")+twoRoles, origin.serve)
-	scout := s.agent(http2, "scout")
+	scout := s.agent(rig.HTTP2, "scout")
 	// These three are more than the memory for replies, and more than a role's share.
 	var stalled []*http.Response
 	for range 3 {
@@ -98,7 +98,7 @@ func TestStalledClientLosesItsReplyAndTheOriginCannotTell(t *testing.T) {
 		stalled = append(stalled, resp)
 		assert.Must(t, await(t, "the origin's last write", origin.wrote))
 	}
-	s.agent(http1, "factory").wantAdmitted(home+"/", home+"/story")
+	s.agent(rig.HTTP1, "factory").wantAdmitted(home+"/", home+"/story")
 
 	closed := s.awaitClose("/large")
 	assert.Equal(t, "the record", closed.Summary(), "close limit_exceeded")
@@ -129,7 +129,7 @@ func TestStalledBrotliRepliesKeepNoDecoder(t *testing.T) {
 			fallSilent(r, goOn)
 			_, _ = w.Write(download[len(download)/2:])
 		}
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 	var stalled []*http.Response
 	for _, path := range slices.Repeat([]string{"/silent", "/large"}, 3) {
 		resp := a.open(request{url: home + path})
@@ -164,7 +164,7 @@ func TestSizeOfAReply(t *testing.T) {
 			w.Header().Set("Content-Encoding", "gzip")
 			_, _ = w.Write(bytes.Repeat(gzipped(string(filler)), 65))
 		}
-	}).agent(http1, "")
+	}).agent(rig.HTTP1, "")
 
 	refused := a.send(request{url: home + "/announced"})
 	assert.Equal(t, "status", refused.Code, http.StatusForbidden)
@@ -191,7 +191,7 @@ func TestSizeOfAReply(t *testing.T) {
 
 func TestPageThatBreaksOffIsNoCleanAnswer(t *testing.T) {
 	t.Parallel()
-	eachWay(t, func(t *testing.T, w way) {
+	eachWay(t, func(t *testing.T, w rig.Protocol) {
 		a := serve(t, anyHost(1), frontPage("text/html", "identity", func(w http.ResponseWriter) {
 			_, _ = io.WriteString(w, anchors("/story")+"\n")
 			_ = http.NewResponseController(w).Flush()
@@ -222,7 +222,7 @@ func TestTimeOfAFetch(t *testing.T) {
 		}
 		<-r.Context().Done()
 	})
-	a := s.agent(http1, "")
+	a := s.agent(rig.HTTP1, "")
 	a.transport.ResponseHeaderTimeout = 0
 	a.open(request{url: home + "/left"}).Body.Close()
 	page := a.open(request{url: home + "/page"})
