@@ -11,18 +11,18 @@ import (
 )
 
 func TestParentGetsOnlyConnectToThePinnedAddress(t *testing.T) {
-	s := newScene(t)
-	parent := s.mockParent(t, "")
+	s := newSite(t)
+	parent := newMockParent(t, s, "")
 	s.DNS.Set("parent.test", "127.0.0.1")
 	named := strings.Replace(parent.addr, "127.0.0.1", "parent.test", 1)
-	g := s.serve(t, nil, "--upstream-proxy", "http://alice:p%40ss%3A%2F@"+named)
-	g.wantEachWay(t, rig.Greeting)
+	p := serve(t, s, nil, "--upstream-proxy", "http://alice:p%40ss%3A%2F@"+named)
+	wantEachWay(t, p, rig.Greeting)
 	basic := base64.StdEncoding.EncodeToString([]byte("alice:p@ss:/"))
 	assert.Equal(t, "the heads", parent.asked(), "CONNECT "+s.At("127.0.0.1")+" Basic "+basic)
 	for _, r := range s.Origin.Requests() {
 		assert.Equal(t, "the login at the origin", r.Header.Get("Proxy-Authorization"), "")
 	}
-	for line := range strings.Lines(g.log(t)) {
+	for line := range strings.Lines(stopAndRead(t, p)) {
 		if strings.Contains(line, `"event":"request"`) || strings.Contains(line, `"pinned":"1`) {
 			assert.Contains(t, "a record", line, `"via":"http://`+named+`"`)
 		}
@@ -30,13 +30,13 @@ func TestParentGetsOnlyConnectToThePinnedAddress(t *testing.T) {
 }
 
 func TestRefusedAddressIsNeverSent(t *testing.T) {
-	s := newScene(t)
+	s := newSite(t)
 	for _, host := range hosts {
 		s.DNS.Set(host, "127.0.0.1", "127.0.0.2")
 	}
-	parent := s.mockParent(t, "")
-	g := s.serve(t, nil, "--upstream-proxy", "http://"+parent.addr)
-	g.wantEachWay(t, "403")
+	parent := newMockParent(t, s, "")
+	p := serve(t, s, nil, "--upstream-proxy", "http://"+parent.addr)
+	wantEachWay(t, p, "403")
 	assert.Equal(t, "the heads", parent.asked(), "")
 }
 
@@ -48,32 +48,32 @@ func TestParentFailureIsNamed(t *testing.T) {
 		"early":   {"HTTP/1.1 200 OK\r\n\r\nmore", "failed", "data before the TLS handshake"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			g := s.serve(t, nil, "--upstream-proxy", "http://"+login+s.mockParent(t, c.answer).addr)
-			g.wantEachWay(t, "the parent proxy "+c.client)
-			assert.Equal(t, "records with the cause", strings.Count(g.log(t), c.log), 4)
+			s := newSite(t)
+			p := serve(t, s, nil, "--upstream-proxy", "http://"+login+newMockParent(t, s, c.answer).addr)
+			wantEachWay(t, p, "the parent proxy "+c.client)
+			assert.Equal(t, "records with the cause", strings.Count(stopAndRead(t, p), c.log), 4)
 			assert.Equal(t, "requests that went round", len(s.Origin.Requests()), 0)
 		})
 	}
 }
 
 func TestNamesAndBypassFromVariables(t *testing.T) {
-	s := newScene(t)
-	parent := s.mockParent(t, "")
-	g := s.serve(t, []string{
+	s := newSite(t)
+	parent := newMockParent(t, s, "")
+	p := serve(t, s, []string{
 		"FETCHGATE_UPSTREAM_PROXY=http://" + parent.addr,
 		"FETCHGATE_UPSTREAM_NAMES=true",
 		"FETCHGATE_UPSTREAM_BYPASS=other.test, " + rig.Host,
 	})
-	g.wantEachWay(t, rig.Greeting)
+	wantEachWay(t, p, rig.Greeting)
 	assert.Equal(t, "the heads", parent.asked(),
 		"CONNECT "+s.At("inspected.test")+"\nCONNECT "+s.At("links.test"))
 	assert.Lacks(t, "the queries", strings.Join(s.DNS.Queries(), " "), "inspected", "links")
-	assert.Contains(t, "the messages", g.Stderr(), "warning: with --upstream-names")
+	assert.Contains(t, "the messages", p.Stderr(), "warning: with --upstream-names")
 
 	s.DNS.Set(rig.Host, "127.0.0.2")
-	rig.WantRefusal(t, g.Ask(t, rig.Connect(s.Authority())), 403, "loopback")
-	for line := range strings.Lines(g.log(t)) {
+	rig.WantRefusal(t, p.Ask(t, rig.Connect(s.Authority())), 403, "loopback")
+	for line := range strings.Lines(stopAndRead(t, p)) {
 		if strings.Contains(line, rig.Host) {
 			assert.Lacks(t, "a record of a bypassed host", line, `"via":"http`)
 		}
@@ -81,9 +81,9 @@ func TestNamesAndBypassFromVariables(t *testing.T) {
 }
 
 func TestNamesRefusePoliciesThatNeedAddresses(t *testing.T) {
-	s := newScene(t)
-	flags := []string{"--upstream-proxy", "http://" + s.mockParent(t, "").addr, "--upstream-names"}
-	g := s.serve(t, nil, flags...)
+	s := newSite(t)
+	flags := []string{"--upstream-proxy", "http://" + newMockParent(t, s, "").addr, "--upstream-names"}
+	p := serve(t, s, nil, flags...)
 	for i, text := range []string{
 		"allow: [\"*\"]",
 		"roles: {scout: {allow: [\"*\"]}}",
@@ -94,14 +94,14 @@ func TestNamesRefusePoliciesThatNeedAddresses(t *testing.T) {
 		result := rig.Check(t, policy, "", flags...)
 		assert.Equal(t, "check's status for "+text, result.Code, 2)
 		assert.Contains(t, "check's error", result.Stderr, ".yml:", "leave out --upstream-names")
-		replaceFile(t, g.PolicyFile, policy)
-		g.Signal(t, syscall.SIGHUP)
-		g.AwaitStderr(t, "leave out --upstream-names", i+1)
+		rig.ReplaceFile(t, p.PolicyFile, policy)
+		p.Signal(t, syscall.SIGHUP)
+		p.AwaitStderr(t, "leave out --upstream-names", i+1)
 	}
-	assert.Lacks(t, "the messages", g.Stderr(), "reloaded;")
-	g.wantEachWay(t, rig.Greeting)
+	assert.Lacks(t, "the messages", p.Stderr(), "reloaded;")
+	wantEachWay(t, p, rig.Greeting)
 	assert.Equal(t, "the queries", len(s.DNS.Queries()), 0)
-	assert.Equal(t, "check's status", rig.Check(t, s.policy, "", append(flags, s.URL("/"))...).Code, 0)
+	assert.Equal(t, "check's status", rig.Check(t, policyFor(s), "", append(flags, s.URL("/"))...).Code, 0)
 }
 
 func TestParentFlagsAreChecked(t *testing.T) {

@@ -72,7 +72,7 @@ func testRealParent(t *testing.T, start func(*testing.T, int, bool), wrongLoginS
 			return err == nil && conn.Close() == nil
 		})
 	}
-	s := newScene(t)
+	s := newSite(t)
 	for _, c := range []struct{ parent, client, log string }{
 		{open, rig.Greeting, `"via":"http://` + open + `"`},
 		{login + guarded, rig.Greeting, `"via":"http://` + guarded + `"`},
@@ -80,9 +80,9 @@ func testRealParent(t *testing.T, start func(*testing.T, int, bool), wrongLoginS
 		{"alice:wrong@" + guarded, "the parent proxy answered " + wrongLoginStatus, "check the login"},
 		{"127.0.0.1:3003", "the parent proxy failed", "connection refused"},
 	} {
-		g := s.serve(t, nil, "--upstream-proxy", "http://"+c.parent)
-		g.wantEachWay(t, c.client)
-		if log := g.log(t); strings.Count(log, c.log) < 4 {
+		p := serve(t, s, nil, "--upstream-proxy", "http://"+c.parent)
+		wantEachWay(t, p, c.client)
+		if log := stopAndRead(t, p); strings.Count(log, c.log) < 4 {
 			t.Errorf("through %s, fewer than 4 records have %s:\n%s", c.parent, c.log, log)
 		}
 	}

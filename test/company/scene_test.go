@@ -2,14 +2,10 @@ package company
 
 import (
 	"bufio"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -26,74 +22,64 @@ const (
 	login    = "alice:" + password + "@"
 )
 
-// A scene is a site with one host for each way in which fetchgate reaches an origin.
-type scene struct {
-	*rig.Site
-	policy string
-}
-
+// hosts has one host for each way in which fetchgate reaches an origin.
 var hosts = []string{rig.Host, "inspected.test", "links.test"}
 
-func newScene(t *testing.T) scene {
-	t.Helper()
-	site := rig.SiteAt(t, 0)
-	site.Origin = rig.NewOrigin(t, site.CA.ServerConfig(t, hosts...), nil)
-	site.Port = site.Origin.Port
-	for _, host := range hosts {
-		site.DNS.Set(host, "127.0.0.1")
-	}
-	where := fmt.Sprintf("ports: [%d], addresses: [127.0.0.1/32]", site.Port)
-	return scene{site, site.Policy() +
-		"  - {host: inspected.test, methods: [GET], " + where + "}\n" +
-		"  - {host: links.test, links: 0, " + where + "}\n" +
-		"start: [\"https://" + site.At("links.test") + "/\"]\n"}
+func newSite(t *testing.T) *rig.Site { return rig.NewSite(t, nil, hosts...) }
+
+func policyFor(s *rig.Site) string {
+	return "version: 1\nallow:\n" + s.Entry(rig.Host) +
+		s.Entry("inspected.test", "methods: [GET]") + s.Entry("links.test", "links: 0") +
+		"start: [\"https://" + s.At("links.test") + "/\"]\n"
 }
 
-// A gate is a fetchgate serve for a scene.
-type gate struct {
-	*rig.Proxy
-	scene scene
-	roots string // a file with the site's CA and the proxy's
+func options(s *rig.Site, env []string, args ...string) rig.Options {
+	o := s.Options(args...)
+	o.Policy = policyFor(s)
+	o.Env = env
+	return o
 }
 
-func (s scene) serve(t *testing.T, env []string, args ...string) gate {
+func serve(t *testing.T, s *rig.Site, env []string, args ...string) *rig.Proxy {
 	t.Helper()
-	dir := filepath.Join(t.TempDir(), "ca")
-	assert.Equal(t, "ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", dir).Code, 0)
-	options := s.Options(append(args, "--ca-dir", dir)...)
-	options.Policy = s.policy
-	options.Env = env
-	roots := rig.ReadFile(t, s.CA.File) + rig.ReadFile(t, filepath.Join(dir, "ca.pem"))
-	return gate{rig.Serve(t, options), s, rig.WriteFile(t, "roots.pem", roots)}
+	o := options(s, env, args...)
+	o.CADir = rig.NewCADir(t)
+	return rig.Serve(t, o)
+}
+
+// bothRoots returns a file with the site's CA and the proxy's.
+func bothRoots(t *testing.T, p *rig.Proxy) string {
+	t.Helper()
+	return rig.WriteFile(t, "roots.pem", rig.ReadFile(t, p.Site.CA.File)+rig.ReadFile(t, p.CAFile))
 }
 
 // fetchEachWay returns all that a client saw, for each way to the origin.
-func (g gate) fetchEachWay(t *testing.T) map[string]string {
+func fetchEachWay(t *testing.T, p *rig.Proxy) map[string]string {
 	t.Helper()
 	seen := map[string]string{}
 	for _, host := range hosts {
-		result := curl(t, "-i", "-x", g.URL(), "--cacert", g.roots, "https://"+g.scene.At(host)+"/")
+		result := curl(t, "-i", "-x", p.URL(), "--cacert", bothRoots(t, p), "https://"+p.Site.At(host)+"/")
 		seen[host] = result.Stdout + result.Stderr
 	}
-	reply := g.Ask(t, rig.Get(g.scene.URL("/")))
+	reply := p.Ask(t, rig.Get(p.Site.URL("/")))
 	seen["without CONNECT"] = reply.Status + "\n" + reply.Body
 	return seen
 }
 
-func (g gate) wantEachWay(t *testing.T, want string) {
+func wantEachWay(t *testing.T, p *rig.Proxy, want string) {
 	t.Helper()
-	for way, seen := range g.fetchEachWay(t) {
+	for way, seen := range fetchEachWay(t, p) {
 		assert.Contains(t, way, seen, want)
 		assert.Lacks(t, way, seen, password)
 	}
 }
 
-// log stops the proxy and returns its log, in which the password must not be.
-func (g gate) log(t *testing.T) string {
+// stopAndRead stops the proxy and returns its log, in which the password must not be.
+func stopAndRead(t *testing.T, p *rig.Proxy) string {
 	t.Helper()
-	g.Stop(t)
-	assert.Lacks(t, "the output", g.Stdout()+g.Stderr(), password, "alice")
-	return g.Stdout()
+	p.Stop(t)
+	assert.Lacks(t, "the output", p.Stdout()+p.Stderr(), password, "alice")
+	return p.Stdout()
 }
 
 func curl(t *testing.T, args ...string) rig.Result {
@@ -102,14 +88,14 @@ func curl(t *testing.T, args ...string) rig.Result {
 }
 
 // A mockParent keeps the heads that it is sent. Whatever they ask for, it gives its
-// answer, or if it has none, a tunnel to the scene's origin.
+// answer, or if it has none, a tunnel to the site's origin.
 type mockParent struct {
 	addr  string
 	mu    sync.Mutex
 	heads []string
 }
 
-func (s scene) mockParent(t *testing.T, answer string) *mockParent {
+func newMockParent(t *testing.T, s *rig.Site, answer string) *mockParent {
 	t.Helper()
 	ln := rig.Listen(t, "127.0.0.1:0")
 	parent := &mockParent{addr: ln.Addr().String()}
@@ -158,29 +144,4 @@ func (p *mockParent) asked() string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(p.heads))), "\n")
 }
 
-// keyPair returns a new certificate for localhost and its key, as PEM.
-func keyPair(t *testing.T, ca *rig.CA) (cert, key string) {
-	t.Helper()
-	pair := ca.ServerConfig(t, "localhost").Certificates[0]
-	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	assert.Must(t, err)
-	cert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}))
-	return cert, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
-}
-
-// tlsFlags returns --tls-cert FILE --tls-key FILE.
-func tlsFlags(t *testing.T, ca *rig.CA) []string {
-	t.Helper()
-	cert, key := keyPair(t, ca)
-	return []string{
-		"--tls-cert", rig.WriteFile(t, "cert.pem", cert), "--tls-key", rig.WriteFile(t, "key.pem", key),
-	}
-}
-
 func byName(p *rig.Proxy) string { return strings.Replace(p.Addr, "127.0.0.1", "localhost", 1) }
-
-func replaceFile(t *testing.T, path, text string) {
-	t.Helper()
-	assert.Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
-	assert.Must(t, os.Rename(path+".new", path))
-}
