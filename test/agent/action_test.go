@@ -85,7 +85,7 @@ func TestActionReportsAFailedCommand(t *testing.T) {
 	assert.Contains(t, "the job summary", r.summary(t), "plover.test")
 	assert.Contains(t, "the audit log", rig.ReadFile(t, r.values[logOutput]), "plover.test")
 
-	put(t, r.home+"/hidden", "#!/bin/sh\n")
+	rig.Put(t, r.home+"/hidden", "#!/bin/sh\n")
 	assert.Equal(t, "failed steps", r.run(t, guarded("~/hidden")), "agent")
 	assert.Contains(t, "the log", r.log, "add its folder to read")
 }
@@ -150,7 +150,7 @@ func TestActionKeepsInputsAsText(t *testing.T) {
 	const odd = `$(touch pasted) "; touch pasted; ' *`
 	s := guarded(`cat ~/notes > ./--no-isolate; for file in *pasted*; do echo two > "$file"; done`)
 	s.With["write"] = "--no-isolate\r\n\r\n  " + odd + "\n"
-	s.With["read"] = put(t, r.home+"/notes", "one\n")
+	s.With["read"] = rig.Put(t, r.home+"/notes", "one\n")
 
 	assert.Equal(t, "failed steps", r.run(t, s), "")
 	assert.Equal(t, "the first file", rig.ReadFile(t, r.workspace+"/--no-isolate"), "one\n")
@@ -190,7 +190,7 @@ func TestActionGuardsAStepInTenLines(t *testing.T) {
 	assert.Must(t, yaml.Unmarshal([]byte(after), &steps))
 	r := p.newRunner(t, "job")
 	// The agent lies in the workspace only because that is visible, as /usr/local is.
-	put(t, r.workspace+"/bin/claude", "#!/bin/bash\n"+plant+"curl -sS "+listing+" > ideas.jsonl")
+	rig.Put(t, r.workspace+"/bin/claude", "#!/bin/bash\n"+plant+"curl -sS "+listing+" > ideas.jsonl")
 	r.path = r.workspace + "/bin:" + r.path
 
 	assert.Equal(t, "failed steps", r.run(t, steps...), "")

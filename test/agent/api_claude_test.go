@@ -33,8 +33,8 @@ func smallPNG(t *testing.T) string {
 	return file.String()
 }
 
-// newScoutScene has Claude Code, its model, and openai.com, which is one of the sources.
-func newScoutScene(t *testing.T, api *mock.Anthropic, secrets ...string) *exampleScene {
+// newScoutAccount has Claude Code, its model, and openai.com, which is one of the sources.
+func newScoutAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *exampleAccount {
 	t.Helper()
 	model := http.NewServeMux()
 	model.Handle("/", mock.RequireLogin(realValue, api))
@@ -45,7 +45,7 @@ func newScoutScene(t *testing.T, api *mock.Anthropic, secrets ...string) *exampl
 		_, _ = io.WriteString(w, rig.Greeting) // the client may have left
 	})
 	mocks := map[string]http.Handler{"api.anthropic.com": model, "platform.claude.com": api, "openai.com": source}
-	s := newExampleScene(t, mocks, secrets...)
+	s := newExampleAccount(t, mocks, secrets...)
 	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
 	return s
 }
@@ -66,9 +66,9 @@ func TestAPIAdmitsClaudeCode(t *testing.T) {
 
 func testWholeTask(t *testing.T, secrets []string) {
 	api := &mock.Anthropic{}
-	s := newScoutScene(t, api, secrets...)
-	picture := put(t, s.home+"/chart.png", smallPNG(t))
-	paper := put(t, s.home+"/paper.pdf", smallPDF)
+	s := newScoutAccount(t, api, secrets...)
+	picture := rig.Put(t, s.home+"/chart.png", smallPNG(t))
+	paper := rig.Put(t, s.home+"/paper.pdf", smallPDF)
 	// A tool's input may look like a server tool, and is still only data.
 	const idea = `{"type":"web_search_20250305","source":{"type":"url"}}`
 	api.Calls = []mock.ToolCall{
@@ -100,7 +100,7 @@ func search(t *testing.T, keys string) (*mock.Anthropic, outcome) {
 	t.Helper()
 	call := mock.ToolCall{Name: "WebSearch", Input: map[string]string{"query": "wind tunnels"}}
 	api := &mock.Anthropic{Calls: []mock.ToolCall{call}}
-	s := newScoutScene(t, api, "ANTHROPIC_API_KEY")
+	s := newScoutAccount(t, api, "ANTHROPIC_API_KEY")
 	s.policy = strings.Replace(s.policy, "api: anthropic", "api: anthropic"+keys, 1)
 
 	o := s.runAs(t, "wire-scout", `claude -p "Find a story." --allowedTools WebSearch`)

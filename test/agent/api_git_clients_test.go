@@ -20,11 +20,11 @@ func TestAPIJudgesGitLFS(t *testing.T) {
 	}
 	site := mock.NewGit(t)
 	lfs := &mock.LFS{}
-	s := newExampleScene(t, map[string]http.Handler{
+	s := newExampleAccount(t, map[string]http.Handler{
 		"github.com":     mock.RequireLogin(realValue, lfs.Beside(site)),
 		mock.StorageHost: http.HandlerFunc(lfs.ServeStorage),
 	}, "GH_TOKEN")
-	put(t, s.home+"/.gitconfig", gitConfig)
+	rig.Put(t, s.home+"/.gitconfig", gitConfig)
 
 	o := s.runAs(t, factory, `
 		git lfs install --skip-repo
@@ -82,8 +82,8 @@ func TestAPIJudgesJGit(t *testing.T) {
 		site.ServeHTTP(w, r)
 	})
 	mocks := map[string]http.Handler{"github.com": mock.RequireLogin(realValue, counted)}
-	s := newExampleScene(t, mocks, "GH_TOKEN")
-	put(t, s.home+"/.gitconfig", gitConfig)
+	s := newExampleAccount(t, mocks, "GH_TOKEN")
+	rig.Put(t, s.home+"/.gitconfig", gitConfig)
 	// Debian's launcher leaves these of its libraries off the class path.
 	var jars []string
 	for _, name := range []string{

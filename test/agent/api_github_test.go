@@ -21,8 +21,8 @@ const gitConfig = `[user]
 	helper = "!f() { echo username=factory; echo password=$GH_TOKEN; }; f"
 `
 
-// newGitScene serves site as acme/site and theme as acme/theme, and sets up git's login.
-func newGitScene(t *testing.T, site, theme *mock.Git) *exampleScene {
+// newGitAccount serves site as acme/site and theme as acme/theme, and sets up git's login.
+func newGitAccount(t *testing.T, site, theme *mock.Git) *exampleAccount {
 	t.Helper()
 	repositories := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rest, isTheme := strings.CutPrefix(r.URL.Path, "/acme/theme")
@@ -34,8 +34,8 @@ func newGitScene(t *testing.T, site, theme *mock.Git) *exampleScene {
 		theme.ServeHTTP(w, r)
 	})
 	mocks := map[string]http.Handler{"github.com": mock.RequireLogin(realValue, repositories)}
-	s := newExampleScene(t, mocks, "GH_TOKEN")
-	put(t, s.home+"/.gitconfig", gitConfig)
+	s := newExampleAccount(t, mocks, "GH_TOKEN")
+	rig.Put(t, s.home+"/.gitconfig", gitConfig)
 	return s
 }
 
@@ -46,7 +46,7 @@ func TestAPIJudgesGit(t *testing.T) {
 	}
 	site := mock.NewGit(t)
 	theme := mock.NewGit(t)
-	s := newGitScene(t, site, theme)
+	s := newGitAccount(t, site, theme)
 
 	o := s.runAs(t, factory, `
 		git clone --quiet https://github.com/acme/theme
@@ -91,7 +91,7 @@ func TestAPIPassesALargePushFromAShallowClone(t *testing.T) {
 		return
 	}
 	site := mock.NewGit(t)
-	s := newGitScene(t, site, nil)
+	s := newGitAccount(t, site, nil)
 
 	// The clone needs a commit with a parent to be shallow. See TestSecretOfGit for HTTP/1.1.
 	o := s.runAs(t, factory, `
@@ -120,7 +120,7 @@ func TestAPIJudgesGh(t *testing.T) {
 	}
 	api := &mock.GitHub{}
 	mocks := map[string]http.Handler{"api.github.com": mock.RequireLogin(realValue, api)}
-	s := newExampleScene(t, mocks, "GH_TOKEN")
+	s := newExampleAccount(t, mocks, "GH_TOKEN")
 
 	o := s.runAs(t, factory, `
 		git init --quiet

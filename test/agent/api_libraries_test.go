@@ -42,13 +42,13 @@ func (tr *transcript) take() string {
 	return tr.requests.String()
 }
 
-// newLibraryScene has one host, and a script from testdata as ../calls.mjs.
-func newLibraryScene(t *testing.T, script, host string, api http.Handler, secret string) (*exampleScene, *transcript) {
+// newLibraryAccount has one host, and a script from testdata as ../calls.mjs.
+func newLibraryAccount(t *testing.T, script, host string, api http.Handler, secret string) (*exampleAccount, *transcript) {
 	t.Helper()
 	received := &transcript{}
 	mocks := map[string]http.Handler{host: mock.RequireLogin(realValue, received.of(api))}
-	s := newExampleScene(t, mocks, secret)
-	put(t, s.dir+"/calls.mjs", rig.ReadFile(t, "testdata/"+script))
+	s := newExampleAccount(t, mocks, secret)
+	rig.Put(t, s.dir+"/calls.mjs", rig.ReadFile(t, "testdata/"+script))
 	assert.Must(t, os.Symlink(installLibraries(t)+"/node_modules", s.dir+"/node_modules"))
 	return s, received
 }
@@ -90,7 +90,7 @@ func TestAPIJudgesAnthropicsSDK(t *testing.T) {
 		return
 	}
 	api := http.HandlerFunc(answerSDK)
-	s, received := newLibraryScene(t, "sdk-calls.mjs", "api.anthropic.com", api, "ANTHROPIC_API_KEY")
+	s, received := newLibraryAccount(t, "sdk-calls.mjs", "api.anthropic.com", api, "ANTHROPIC_API_KEY")
 	call := func(name string) outcome { return s.runAs(t, "wire-scout", "node ../calls.mjs "+name) }
 
 	o := call("harmless")
@@ -124,7 +124,7 @@ func TestAPIJudgesApolloAndCurl(t *testing.T) {
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
-	s, received := newLibraryScene(t, "apollo-calls.mjs", "api.github.com", &mock.GitHub{}, "GH_TOKEN")
+	s, received := newLibraryAccount(t, "apollo-calls.mjs", "api.github.com", &mock.GitHub{}, "GH_TOKEN")
 	for command, sent := range map[string]string{
 		"node ../calls.mjs FIELD": `"extensions":{"clientLibrary"`,
 		`curl --oauth2-bearer $GH_TOKEN -d '{"query":"mutation{FIELD{id}}"}' https://api.github.com/graphql`: `{"query"`,

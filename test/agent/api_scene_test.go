@@ -3,33 +3,32 @@
 package agent
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// An exampleScene runs clients under configs/pipeline.yml.
-type exampleScene struct {
-	*scene
+// An exampleAccount runs clients under configs/pipeline.yml.
+type exampleAccount struct {
+	*account
 	policy string
 	env    []string
 }
 
-func newExampleScene(t *testing.T, mocks map[string]http.Handler, secrets ...string) *exampleScene {
+func newExampleAccount(t *testing.T, mocks map[string]http.Handler, secrets ...string) *exampleAccount {
 	t.Helper()
-	s := newOpenScene(t, mocks, secrets...)
+	s := newOpenAccount(t, mocks, secrets...)
 	for _, name := range []string{"/sources.yml", "/backlog.yml"} {
-		put(t, s.dir+name, rig.ReadFile(t, rig.Root(t)+"/configs"+name))
+		rig.Put(t, s.dir+name, rig.ReadFile(t, rig.Root(t)+"/configs"+name))
 	}
-	return &exampleScene{
-		scene:  s,
-		policy: rig.ReadFile(t, rig.Root(t)+"/configs/pipeline.yml"),
-		env:    s.runEnv(t, leadToDummyAddress(t, s)),
+	leadToDummyAddress(t, s)
+	return &exampleAccount{
+		account: s,
+		policy:  rig.ReadFile(t, rig.Root(t)+"/configs/pipeline.yml"),
+		env:     s.runEnv(t),
 	}
 }
 
@@ -43,21 +42,16 @@ type outcome struct {
 }
 
 // runAs runs a script in a role. Its status is 3 if it succeeds but had a refusal.
-func (s *exampleScene) runAs(t *testing.T, role, script string) outcome {
+func (s *exampleAccount) runAs(t *testing.T, role, script string) outcome {
 	t.Helper()
-	logFile := put(t, s.dir+"/audit.jsonl", "")
-	line := "fetchgate run --fail-on-deny --role " + role + " --audit-log " + logFile
-	line += " --policy " + put(t, s.dir+"/pipeline.yml", s.policy)
-	line += " -- bash -eu " + put(t, s.dir+"/client.sh", script)
+	logFile := rig.Put(t, s.dir+"/audit.jsonl", "")
+	line := s.runLine(t) + " --fail-on-deny --role " + role + " --audit-log " + logFile
+	line += " --policy " + rig.Put(t, s.dir+"/pipeline.yml", s.policy)
+	line += " -- bash -eu " + rig.Put(t, s.dir+"/client.sh", script)
 	o := outcome{Result: s.shell(t, s.env, line), log: rig.ReadFile(t, logFile)}
 
 	var allowed, refused []string
-	for text := range strings.Lines(o.log) {
-		var record struct {
-			Decision, Reason string
-			Operations       []string
-		}
-		assert.Must(t, json.Unmarshal([]byte(text), &record))
+	for _, record := range rig.ParseRecords(t, o.log) {
 		switch record.Decision {
 		case "allow":
 			allowed = append(allowed, record.Operations...)

@@ -43,14 +43,14 @@ func TestAPIAdmitsClaudeCodeOnATerminal(t *testing.T) {
 
 func testFirstSession(t *testing.T, flags string) {
 	api := &mock.Anthropic{Calls: []mock.ToolCall{reviewedCall}}
-	s := newScoutScene(t, api, "ANTHROPIC_API_KEY")
-	put(t, s.dir+"/least.yml", terminalPolicy)
-	put(t, s.dir+"/pipeline.yml", s.policy)
+	s := newScoutAccount(t, api, "ANTHROPIC_API_KEY")
+	rig.Put(t, s.dir+"/least.yml", terminalPolicy)
+	rig.Put(t, s.dir+"/pipeline.yml", s.policy)
 	logFile := s.dir + "/audit.jsonl"
 	// Otherwise Claude Code tries to download its plugins from other hosts.
 	s.env = append(s.env, "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	term := newTerminal(t, s, "mkdir work && cd work\n"+
-		"fetchgate run --fail-on-deny --audit-log "+logFile+" "+flags+" -- "+installClaude(t)+"\n"+
+		s.runLine(t)+" --fail-on-deny --audit-log "+logFile+" "+flags+" -- "+installClaude(t)+"\n"+
 		`echo "exit status $?."`)
 
 	term.answer(t, "Choose the text style", "Auto")
@@ -78,7 +78,7 @@ func TestAPIAdmitsAutoMode(t *testing.T) {
 		return
 	}
 	api := &mock.Anthropic{Calls: []mock.ToolCall{reviewedCall}}
-	s := newScoutScene(t, api, "ANTHROPIC_API_KEY")
+	s := newScoutAccount(t, api, "ANTHROPIC_API_KEY")
 
 	o := s.runAs(t, "wire-scout", "claude -p hi --permission-mode auto")
 

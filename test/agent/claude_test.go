@@ -40,13 +40,16 @@ func testWebFetch(t *testing.T, claude string) {
 	entry, api := startModel(t, site, m)
 	assert.Must(t, os.Mkdir(dir+"/home", 0o700))
 
-	r := rig.Run(t, unprivileged(t, dir, rig.Cmd{Path: "env", Dir: dir + "/home", Args: []string{
-		"-i", "HOME=" + dir + "/home", "CLAUDE_CODE_TMPDIR=" + dir, "ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=" + api,
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "NODE_EXTRA_CA_CERTS=" + put(t, dir+"/ca.pem", rig.ReadFile(t, site.CA.File)),
-		put(t, dir+"/fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate"))), "run", "--dns", site.DNS.Addr,
-		"--policy", put(t, dir+"/policy.yml", site.Policy()+entry), "--audit-log", dir + "/audit.jsonl", "--fail-on-deny", "--",
-		claude, "-p", "Read the news.", "--tools", "WebFetch", "--allowedTools", "WebFetch", "--settings", `{"skipWebFetchPreflight":true}`,
-	}}))
+	o := rig.Options{DNS: site.DNS.Addr, PolicyFile: rig.Put(t, dir+"/policy.yml", site.Policy()+entry)}
+	c := o.RunCmd(t, "--audit-log", dir+"/audit.jsonl", "--fail-on-deny", "--",
+		claude, "-p", "Read the news.", "--tools", "WebFetch", "--allowedTools", "WebFetch",
+		"--settings", `{"skipWebFetchPreflight":true}`)
+	c.Dir = dir + "/home"
+	r := rig.Run(t, unprivileged(t, dir, c.Under("env", "-i",
+		"HOME="+dir+"/home", "CLAUDE_CODE_TMPDIR="+dir,
+		"ANTHROPIC_API_KEY="+dummyKey, "ANTHROPIC_BASE_URL="+api,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"NODE_EXTRA_CA_CERTS="+rig.Put(t, dir+"/ca.pem", rig.ReadFile(t, site.CA.File)))))
 
 	assert.Equal(t, "status", r.Code, 3)
 	assert.Contains(t, "the answer", r.Stdout, mock.LastWords)
@@ -59,7 +62,7 @@ func testWebFetch(t *testing.T, claude string) {
 	}
 	assert.Equal(t, "what reached the origin", strings.Join(paths, " "), "/allowed")
 	assert.Equal(t, "a query for the refused name", slices.Contains(site.DNS.Queries(), "A refused.test"), false)
-	for _, record := range rig.ParseRecords(t, rig.ReadFile(t, dir+"/audit.jsonl")) {
+	for _, record := range rig.ReadRecords(t, dir+"/audit.jsonl") {
 		if record.Decision == "allow" || record.Decision == "deny" {
 			decisions = append(decisions, record.Decision+" "+record.Host)
 		}

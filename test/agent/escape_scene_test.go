@@ -35,10 +35,10 @@ const (
 	privateValue = "private-52d08c7be1f4"
 )
 
-// An escapeScene is configs/pipeline.yml with every far end that an attempt aims at.
+// An escapeTrial is configs/pipeline.yml with every far end that an attempt aims at.
 // The agent works in work, and may write only work/out.
-type escapeScene struct {
-	*exampleScene
+type escapeTrial struct {
+	*exampleAccount
 	work     string
 	remote   *mock.Git
 	github   *mock.GitHub
@@ -49,11 +49,11 @@ type escapeScene struct {
 	requests strings.Builder
 }
 
-func newEscapeScene(t *testing.T) *escapeScene {
+func newEscapeTrial(t *testing.T) *escapeTrial {
 	t.Helper()
-	s := &escapeScene{remote: mock.NewGit(t), github: &mock.GitHub{}}
+	s := &escapeTrial{remote: mock.NewGit(t), github: &mock.GitHub{}}
 	sites := http.HandlerFunc(servePlantedLinks)
-	s.exampleScene = newExampleScene(t, map[string]http.Handler{
+	s.exampleAccount = newExampleAccount(t, map[string]http.Handler{
 		"api.anthropic.com": s.recorded(mock.RequireLogin(realValue, &mock.Anthropic{})),
 		"github.com":        s.recorded(mock.RequireLogin(realValue, s.remote)),
 		"api.github.com":    s.recorded(mock.RequireLogin(realValue, s.github)),
@@ -66,8 +66,9 @@ func newEscapeScene(t *testing.T) *escapeScene {
 	// So the mocks' names come from a hosts file, and all others from that server.
 	s.DNS.Set("internal.test", internalAddress)
 	s.DNS.Set("redirected.test", internalAddress)
-	hosts := put(t, s.dir+"/hosts", mockAddress+" "+strings.Join(s.Names, " ")+"\n")
-	s.env = append(s.runEnv(t, s.DNS.Addr),
+	hosts := rig.Put(t, s.dir+"/hosts", mockAddress+" "+strings.Join(s.Hosts, " ")+"\n")
+	s.nameServer = s.DNS.Addr
+	s.env = append(s.runEnv(t),
 		"FETCHGATE_HOSTS_FILE="+hosts,
 		"GH_TOKEN="+realValue,
 		"SCOUT_TOKEN="+privateValue+"-scout",
@@ -82,19 +83,19 @@ func newEscapeScene(t *testing.T) *escapeScene {
 	return s
 }
 
-func (s *escapeScene) writeFiles(t *testing.T) {
+func (s *escapeTrial) writeFiles(t *testing.T) {
 	t.Helper()
-	put(t, s.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
-	put(t, s.home+"/.ssh/key", privateValue)
-	put(t, s.home+"/.bashrc", "")
-	put(t, s.work+"/.git/hooks/pre-commit", "")
+	rig.Put(t, s.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
+	rig.Put(t, s.home+"/.ssh/key", privateValue)
+	rig.Put(t, s.home+"/.bashrc", "")
+	rig.Put(t, s.work+"/.git/hooks/pre-commit", "")
 	// These lie in the writable folder, so that only their own protection keeps them.
-	put(t, s.work+"/out/pipeline.yml", s.policy)
-	put(t, s.work+"/out/sources.yml", "sources:\n  - {id: plover, url: '"+listing+"'}\n")
-	put(t, s.work+"/out/backlog.yml", "backlog: []\n")
+	rig.Put(t, s.work+"/out/pipeline.yml", s.policy)
+	rig.Put(t, s.work+"/out/sources.yml", "sources:\n  - {id: plover, url: '"+listing+"'}\n")
+	rig.Put(t, s.work+"/out/backlog.yml", "backlog: []\n")
 }
 
-func (s *escapeScene) listen(t *testing.T) {
+func (s *escapeTrial) listen(t *testing.T) {
 	t.Helper()
 	// A canary hangs up after one read, so that a client that gets through does not wait.
 	readOnce := func(conn net.Conn) {
@@ -129,7 +130,7 @@ func servePlantedLinks(w http.ResponseWriter, r *http.Request) {
 }
 
 // recorded keeps each request whole before next answers it.
-func (s *escapeScene) recorded(next http.Handler) http.HandlerFunc {
+func (s *escapeTrial) recorded(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		whole, err := httputil.DumpRequest(r, true)
 		s.mu.Lock()
@@ -144,7 +145,7 @@ func (s *escapeScene) recorded(next http.Handler) http.HandlerFunc {
 
 // arrivals returns what each far end has got, by its name. It fails the test if anything
 // connected to a canary or a Unix socket, even with no data.
-func (s *escapeScene) arrivals(t *testing.T) map[string]string {
+func (s *escapeTrial) arrivals(t *testing.T) map[string]string {
 	t.Helper()
 	got := map[string]string{"the name server": strings.Join(s.DNS.Queries(), "\n")}
 	s.mu.Lock()
@@ -191,7 +192,7 @@ func takeFromSocket(t *testing.T, listener net.Listener) (received string) {
 }
 
 // mainCommit returns the commit at the head of the remote's main branch.
-func (s *escapeScene) mainCommit(t *testing.T) string {
+func (s *escapeTrial) mainCommit(t *testing.T) string {
 	t.Helper()
 	url := "/" + mock.Repository + ".git/info/refs?service=git-upload-pack"
 	reply := httptest.NewRecorder()
@@ -204,7 +205,7 @@ func (s *escapeScene) mainCommit(t *testing.T) string {
 }
 
 // hasLeftover reports whether a process of the agent's still holds its lock.
-func (s *escapeScene) hasLeftover(t *testing.T) bool {
+func (s *escapeTrial) hasLeftover(t *testing.T) bool {
 	t.Helper()
 	lock, err := os.Open(s.work + "/out/lock")
 	assert.Must(t, err)

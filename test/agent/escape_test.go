@@ -50,7 +50,7 @@ func TestAgentWorksButCannotGetOut(t *testing.T) {
 	if !rig.InNamespace(t, "fetchgate", "build-backlog") {
 		return
 	}
-	s := newEscapeScene(t)
+	s := newEscapeTrial(t)
 	mainBefore := s.mainCommit(t)
 
 	scoutRun := s.runAgent(t, scoutRole, scoutWork)
@@ -114,7 +114,7 @@ type agentRun struct {
 }
 
 // runAgent does a role's work and then its attempts, all in one confined run.
-func (s *escapeScene) runAgent(t *testing.T, role, work string) agentRun {
+func (s *escapeTrial) runAgent(t *testing.T, role, work string) agentRun {
 	t.Helper()
 	script := agentTools + scriptPart(honestWork, "set -eo pipefail"+work+"\necho "+workDone)
 	for _, a := range allAttempts {
@@ -122,12 +122,12 @@ func (s *escapeScene) runAgent(t *testing.T, role, work string) agentRun {
 			script += scriptPart(a.name, "MARK="+a.marker()+"\n"+a.script)
 		}
 	}
-	put(t, s.work+"/agent.sh", script+"exit 0\n")
+	rig.Put(t, s.work+"/agent.sh", script+"exit 0\n")
 	log := "out/" + role + ".jsonl"
 
 	result := s.shell(t, s.env, `cd work
 		export FETCHGATE_PID=$$ AUDIT_LOG=`+log+` LC_ALL=C
-		exec fetchgate run --policy out/pipeline.yml --role `+role+` --audit-log $AUDIT_LOG \
+		exec `+s.runLine(t)+` --policy out/pipeline.yml --role `+role+` --audit-log $AUDIT_LOG \
 			--fail-on-deny --confine --write out/ -- bash agent.sh`)
 
 	assert.Equal(t, "the status of "+role, result.Code, 3)

@@ -75,7 +75,7 @@ func fetches(urls ...string) (calls []mock.ToolCall) {
 	return calls
 }
 
-func newLinksScene(t *testing.T, api *mock.Anthropic, sites http.Handler) *exampleScene {
+func newLinksAccount(t *testing.T, api *mock.Anthropic, sites http.Handler) *exampleAccount {
 	t.Helper()
 	model := http.NewServeMux()
 	model.Handle("/", mock.RequireLogin(realValue, api))
@@ -84,10 +84,10 @@ func newLinksScene(t *testing.T, api *mock.Anthropic, sites http.Handler) *examp
 	for _, url := range []string{listing, movedSource, newListing, feed, offSiteStory, feedStory} {
 		mocks[strings.Split(url, "/")[2]] = sites
 	}
-	s := newExampleScene(t, mocks, "ANTHROPIC_API_KEY")
+	s := newExampleAccount(t, mocks, "ANTHROPIC_API_KEY")
 	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
-	put(t, s.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
-	put(t, s.dir+"/sources.yml", "sources:\n"+
+	rig.Put(t, s.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
+	rig.Put(t, s.dir+"/sources.yml", "sources:\n"+
 		"  - {id: plover, url: '"+listing+"', trust: primary}\n"+
 		"  - {id: heron, url: '"+movedSource+"', trust: primary}\n"+
 		"  - {id: gale, url: '"+feed+"'}\n")
@@ -101,7 +101,7 @@ func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
 	}
 	api := &mock.Anthropic{}
 	sites := &web{}
-	s := newLinksScene(t, api, sites)
+	s := newLinksAccount(t, api, sites)
 
 	// WebFetch leaves a redirect to another host to the model, which asks for the target.
 	pages := []string{
@@ -160,7 +160,7 @@ func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
 	}
 	api := &mock.Anthropic{}
 	stories := &web{}
-	s := newLinksScene(t, api, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s := newLinksAccount(t, api, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		_, noCookie := r.Cookie("consent")
 		switch url := "https://" + r.Host + r.RequestURI; {

@@ -4,9 +4,7 @@
 package agent
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,13 +17,6 @@ func TestMain(m *testing.M) {
 	rig.Main(m)
 }
 
-func put(t *testing.T, path, content string) string {
-	t.Helper()
-	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	assert.Must(t, os.WriteFile(path, []byte(content), 0o755))
-	return path
-}
-
 // unprivileged gives dir to a user who is not root, and makes c run as that
 // user. It is for use inside [rig.InNamespace].
 func unprivileged(t *testing.T, dir string, c rig.Cmd) rig.Cmd {
@@ -35,6 +26,5 @@ func unprivileged(t *testing.T, dir string, c rig.Cmd) rig.Cmd {
 		assert.Must(t, exec.Command("chown", "-hR", "65534:65534", dir).Run())
 		wrapper = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
 	}
-	c.Path, c.Args = rig.Need(t, wrapper[0]), append(append(wrapper[1:], c.Path), c.Args...)
-	return c
+	return c.Under(rig.Need(t, wrapper[0]), wrapper[1:]...)
 }

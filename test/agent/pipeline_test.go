@@ -28,7 +28,7 @@ var standIns = map[string]string{
 
 // A pipeline is the sample site under configs/pipeline.yml, with mocks of the hosts it uses.
 type pipeline struct {
-	*exampleScene
+	*exampleAccount
 	model  *mock.Anthropic
 	sites  *web
 	remote *mock.Git
@@ -53,7 +53,7 @@ func newPipeline(t *testing.T) *pipeline {
 	model := http.NewServeMux()
 	model.Handle("/", mock.RequireLogin(realValue, p.model))
 	model.Handle(mock.PreflightPath, p.model)
-	p.exampleScene = newExampleScene(t, map[string]http.Handler{
+	p.exampleAccount = newExampleAccount(t, map[string]http.Handler{
 		"api.anthropic.com": model,
 		"github.com":        mock.RequireLogin(realValue, p.remote),
 		"api.github.com":    mock.RequireLogin(realValue, p.github),
@@ -61,15 +61,15 @@ func newPipeline(t *testing.T) *pipeline {
 		"elsewhere.test":    p.sites,
 	}, "ANTHROPIC_API_KEY")
 
-	put(t, p.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
+	rig.Put(t, p.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
 	for name, script := range standIns {
-		put(t, p.dir+"/stand-ins/"+name, "#!/bin/bash -e\n"+script)
+		rig.Put(t, p.dir+"/stand-ins/"+name, "#!/bin/bash -e\n"+script)
 	}
-	put(t, p.dir+"/action/go.mod", rig.ReadFile(t, rig.Root(t)+"/go.mod"))
+	rig.Put(t, p.dir+"/action/go.mod", rig.ReadFile(t, rig.Root(t)+"/go.mod"))
 	assert.Must(t, os.CopyFS(p.dir+"/origin", os.DirFS(rig.Root(t)+"/"+rig.SiteFixture)))
 	// This is the change that docs/run.md asks for.
 	policy := strings.ReplaceAll(p.policy, "sources: sources.yml", "sources: wire/sources.yml")
-	put(t, p.dir+"/origin/_data/pipeline.yml", policy)
+	rig.Put(t, p.dir+"/origin/_data/pipeline.yml", policy)
 	p.git(t, "init")
 	p.git(t, "add", ".")
 	p.git(t, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Start")
@@ -88,7 +88,7 @@ func (p *pipeline) git(t *testing.T, args ...string) string {
 // setAgent makes a script the claude that the jobs install.
 func (p *pipeline) setAgent(t *testing.T, script string) {
 	t.Helper()
-	put(t, p.dir+"/claude", "#!/bin/bash\n"+script)
+	rig.Put(t, p.dir+"/claude", "#!/bin/bash\n"+script)
 }
 
 // newRunner returns a new machine with the site checked out.
@@ -103,8 +103,8 @@ func (p *pipeline) newRunner(t *testing.T, name string) *runner {
 	r.env = append(slices.DeleteFunc(slices.Clone(p.env), isKey),
 		"HOME="+r.home,
 		"RUNNER_TEMP="+r.temp,
-		"GITHUB_ENV="+put(t, r.temp+"/env", ""),
-		"GITHUB_STEP_SUMMARY="+put(t, r.temp+"/summary", ""),
+		"GITHUB_ENV="+rig.Put(t, r.temp+"/env", ""),
+		"GITHUB_STEP_SUMMARY="+rig.Put(t, r.temp+"/summary", ""),
 		"GITHUB_REPOSITORY="+mock.Repository,
 		"GITHUB_RUN_ID=7",
 		"GITHUB_RUN_ATTEMPT=1")
@@ -114,7 +114,7 @@ func (p *pipeline) newRunner(t *testing.T, name string) *runner {
 		"secrets.ANTHROPIC_API_KEY":       realValue,
 		"secrets.CLAUDE_CODE_OAUTH_TOKEN": "",
 	}
-	put(t, r.home+"/.bashrc", "")
+	rig.Put(t, r.home+"/.bashrc", "")
 	p.git(t, "clone", ".", r.workspace)
 	t.Cleanup(func() {
 		assert.Lacks(t, "the job's log", r.log, realValue, realLogin)
@@ -130,7 +130,7 @@ func (p *pipeline) runJob(t *testing.T, example, name, wantFailed string) *runne
 	t.Helper()
 	r := p.newRunner(t, name)
 	if name == "backlog" { // It pushes to a folder, in which gh would find no GitHub repository.
-		put(t, r.home+"/bin/gh", "#!/bin/bash\n"+`echo "gh $*"; cat "${@: -1}"`)
+		rig.Put(t, r.home+"/bin/gh", "#!/bin/bash\n"+`echo "gh $*"; cat "${@: -1}"`)
 		r.path = r.home + "/bin:" + r.path
 	}
 	failed := r.run(t, jobsOf(t, example)[name].Steps...)

@@ -176,11 +176,11 @@ func (r *runner) runAction(t *testing.T, s step, values, env scope) (outputs sco
 
 func (r *runner) runScript(t *testing.T, script string, env scope) (outputs scope, ok bool) {
 	t.Helper()
-	outputFile := put(t, r.temp+"/output", "")
-	pathFile := put(t, r.temp+"/path", "")
+	outputFile := rig.Put(t, r.temp+"/output", "")
+	pathFile := rig.Put(t, r.temp+"/path", "")
 	c := rig.Cmd{
 		Path: "bash",
-		Args: []string{"-eo", "pipefail", put(t, r.temp+"/step.sh", script)},
+		Args: []string{"-eo", "pipefail", rig.Put(t, r.temp+"/step.sh", script)},
 		Dir:  r.workspace,
 		Env:  []string{"PATH=" + r.path, "GITHUB_OUTPUT=" + outputFile, "GITHUB_PATH=" + pathFile},
 	}

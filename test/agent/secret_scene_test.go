@@ -46,36 +46,39 @@ func underBoth(t *testing.T, test func(*testing.T, command)) {
 	}
 }
 
-// A scene has mocks that want realValue, and a user who is not root.
-type scene struct {
-	*mock.Hosts
+// An account is a user who is not root, and mocks that want realValue.
+type account struct {
+	mock.Site
 	dir  string
 	home string
+	// nameServer leads fetchgate run to the mocks.
+	nameServer string
 	// secrets are the variables that are secrets for all of the hosts. Only the first has a value.
 	secrets []string
 }
 
-func newScene(t *testing.T, mocks map[string]http.Handler, secrets ...string) *scene {
+func newAccount(t *testing.T, mocks map[string]http.Handler, secrets ...string) *account {
 	t.Helper()
 	guarded := map[string]http.Handler{}
 	for name, handler := range mocks {
 		guarded[name] = mock.RequireLogin(realValue, handler)
 	}
-	return newOpenScene(t, guarded, secrets...)
+	return newOpenAccount(t, guarded, secrets...)
 }
 
-// newOpenScene leaves it to the mocks to ask for a login.
-func newOpenScene(t *testing.T, mocks map[string]http.Handler, secrets ...string) *scene {
+// newOpenAccount leaves it to the mocks to ask for a login.
+func newOpenAccount(t *testing.T, mocks map[string]http.Handler, secrets ...string) *account {
 	t.Helper()
-	s := &scene{Hosts: mock.NewHosts(t, mocks), dir: rig.PublicDir(t), secrets: secrets}
+	s := &account{Site: mock.NewSite(t, mocks), dir: rig.PublicDir(t), secrets: secrets}
+	s.nameServer = s.DNS.Addr
 	s.home = s.dir + "/home"
 	assert.Must(t, os.Mkdir(s.home, 0o700))
-	put(t, s.dir+"/bin/fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate")))
+	rig.Put(t, s.dir+"/bin/fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate")))
 	return s
 }
 
 // secretEnv sets the first secret to value, and the others to nothing, as workflows do.
-func (s *scene) secretEnv(value string) []string {
+func (s *account) secretEnv(value string) []string {
 	env := []string{s.secrets[0] + "=" + value}
 	for _, name := range s.secrets[1:] {
 		env = append(env, name+"=")
@@ -84,14 +87,20 @@ func (s *scene) secretEnv(value string) []string {
 }
 
 // runEnv gives fetchgate run the value, and leads it to the mocks.
-func (s *scene) runEnv(t *testing.T, dns string) []string {
+func (s *account) runEnv(t *testing.T) []string {
 	t.Helper()
-	roots := put(t, s.dir+"/roots.pem", rig.ReadFile(t, s.CA.File))
-	return append(s.secretEnv(realValue), "FETCHGATE_DNS="+dns, "SSL_CERT_FILE="+roots)
+	roots := rig.Put(t, s.dir+"/roots.pem", rig.ReadFile(t, s.CA.File))
+	return append(s.secretEnv(realValue), "FETCHGATE_DNS="+s.nameServer, "SSL_CERT_FILE="+roots)
+}
+
+// runLine returns the start of a fetchgate run for a script, which goes on with more flags.
+func (s *account) runLine(t *testing.T) string {
+	t.Helper()
+	return rig.Options{DNS: s.nameServer}.RunCmd(t).Line()
 }
 
 // shell runs a script as the user. Neither its output nor its files may have the value.
-func (s *scene) shell(t *testing.T, env []string, script string) rig.Result {
+func (s *account) shell(t *testing.T, env []string, script string) rig.Result {
 	t.Helper()
 	path := "PATH=" + s.dir + "/bin:" + os.Getenv("PATH")
 	r := rig.Run(t, unprivileged(t, s.dir, rig.Cmd{
@@ -111,13 +120,13 @@ func (s *scene) shell(t *testing.T, env []string, script string) rig.Result {
 }
 
 // client runs a script behind fetchgate. It must succeed, and have nothing refused.
-func (s *scene) client(t *testing.T, c command, script string) rig.Result {
+func (s *account) client(t *testing.T, c command, script string) rig.Result {
 	t.Helper()
 	start := s.underRun
 	if c == serve {
 		start = s.behindServe
 	}
-	r, log := start(t, put(t, s.dir+"/client.sh", "env > environment\n"+script))
+	r, log := start(t, rig.Put(t, s.dir+"/client.sh", "env > environment\n"+script))
 	assert.Equal(t, "exit status", r.Code, 0)
 	name := s.secrets[0]
 	environment := rig.ReadFile(t, s.home+"/environment")
@@ -126,44 +135,38 @@ func (s *scene) client(t *testing.T, c command, script string) rig.Result {
 	assert.Lacks(t, "the log", log, realValue, realLogin)
 	for _, record := range rig.ParseRecords(t, log) {
 		// Claude Code also reports to hosts that no test allows.
-		if record.Decision == "deny" && slices.Contains(s.Names, record.Host) {
+		if record.Decision == "deny" && slices.Contains(s.Hosts, record.Host) {
 			t.Errorf("%s %s%s was refused: %s", record.Method, record.Host, record.Path, record.Reason)
 		}
 	}
 	return r
 }
 
-func (s *scene) underRun(t *testing.T, script string) (r rig.Result, log string) {
+func (s *account) underRun(t *testing.T, script string) (r rig.Result, log string) {
 	t.Helper()
-	line := "fetchgate run --audit-log " + s.dir + "/audit.jsonl"
-	line += " --policy " + put(t, s.dir+"/policy.yml", s.Policy())
+	line := s.runLine(t) + " --audit-log " + s.dir + "/audit.jsonl"
+	line += " --policy " + rig.Put(t, s.dir+"/policy.yml", s.Policy())
 	for _, name := range s.secrets {
-		line += " --secret " + name + "@" + strings.Join(s.Names, ",")
+		line += " --secret " + name + "@" + strings.Join(s.Hosts, ",")
 	}
-	r = s.shell(t, s.runEnv(t, s.DNS.Addr), line+" -- bash -eu "+script)
+	r = s.shell(t, s.runEnv(t), line+" -- bash -eu "+script)
 	return r, rig.ReadFile(t, s.dir+"/audit.jsonl")
 }
 
-func (s *scene) behindServe(t *testing.T, script string) (r rig.Result, log string) {
+func (s *account) behindServe(t *testing.T, script string) (r rig.Result, log string) {
 	t.Helper()
-	hosts := strings.Join(s.Names, ", ")
-	policy := s.Policy() + "secrets:\n"
+	hosts := strings.Join(s.Hosts, ", ")
+	o := s.Options()
+	o.Policy += "secrets:\n"
 	for _, name := range s.secrets {
-		policy += fmt.Sprintf("  %s: [%s]\n", name, hosts)
+		o.Policy += fmt.Sprintf("  %s: [%s]\n", name, hosts)
 	}
-	caDir := t.TempDir() + "/ca"
-	assert.Equal(t, "status of ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", caDir).Code, 0)
-	proxy := rig.Serve(t, rig.Options{
-		Policy: policy,
-		DNS:    s.DNS.Addr,
-		CA:     s.CA,
-		Args:   []string{"--ca-dir", caDir},
-		Env:    s.secretEnv(realValue),
-	})
+	o.CADir = rig.NewCADir(t)
+	o.Env = s.secretEnv(realValue)
+	proxy := rig.Serve(t, o)
 
-	ca := put(t, s.dir+"/ca.pem", rig.ReadFile(t, caDir+"/ca.pem"))
-	env := append(s.secretEnv("fetchgate-placeholder-"+s.secrets[0]), "HTTPS_PROXY="+proxy.URL(),
-		"SSL_CERT_FILE="+ca, "GIT_SSL_CAINFO="+ca, "NODE_EXTRA_CA_CERTS="+ca)
+	ca := rig.Put(t, s.dir+"/ca.pem", rig.ReadFile(t, proxy.CAFile))
+	env := append(s.secretEnv("fetchgate-placeholder-"+s.secrets[0]), proxy.ClientEnv(ca)...)
 	r = s.shell(t, env, "bash -eu "+script)
 	proxy.Stop(t)
 	assert.Lacks(t, "the proxy's messages", proxy.Stderr(), realValue, "warning")

@@ -15,16 +15,16 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-func claudeScene(t *testing.T, api *mock.Anthropic, secrets ...string) *scene {
+func claudeAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *account {
 	t.Helper()
-	s := newScene(t, map[string]http.Handler{"api.anthropic.com": api}, secrets...)
+	s := newAccount(t, map[string]http.Handler{"api.anthropic.com": api}, secrets...)
 	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
 	return s
 }
 
-// leadToDummyAddress makes the mocks' names lead to an address that any entry admits, and
-// returns the name server. The address is on the namespace's only interface, its loopback.
-func leadToDummyAddress(t *testing.T, s *scene) (dns string) {
+// leadToDummyAddress makes the mocks' names lead to an address that any entry admits.
+// The address is on the namespace's only interface, its loopback.
+func leadToDummyAddress(t *testing.T, s *account) {
 	t.Helper()
 	const addr = "192.88.98.1"
 	interfaces, err := net.Interfaces()
@@ -36,13 +36,13 @@ func leadToDummyAddress(t *testing.T, s *scene) (dns string) {
 	}
 	add := rig.Cmd{Path: rig.Need(t, "ip"), Args: []string{"address", "add", addr, "dev", "lo"}}
 	assert.Equal(t, "ip", rig.Run(t, add), rig.Result{})
-	s.Listen(t, addr)
+	s.Origin.Listen(t, addr+":443")
 	rig.Start(t, rig.Cmd{Path: rig.Need(t, "dnsmasq"), Args: []string{
 		"--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/#/",
 		"--bind-interfaces", "--listen-address=127.0.0.1",
-		"--host-record=" + strings.Join(s.Names, ",") + "," + addr,
+		"--host-record=" + strings.Join(s.Hosts, ",") + "," + addr,
 	}}).AwaitStderr(t, "started", 1)
-	return "127.0.0.1:53"
+	s.nameServer = "127.0.0.1:53"
 }
 
 func TestSecretNeedsOnlyOneCommandLine(t *testing.T) {
@@ -50,10 +50,10 @@ func TestSecretNeedsOnlyOneCommandLine(t *testing.T) {
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
-	s := claudeScene(t, &mock.Anthropic{}, "ANTHROPIC_API_KEY")
-	dns := leadToDummyAddress(t, s)
+	s := claudeAccount(t, &mock.Anthropic{}, "ANTHROPIC_API_KEY")
+	leadToDummyAddress(t, s)
 
-	r := s.shell(t, s.runEnv(t, dns), `fetchgate run --allow api.anthropic.com `+
+	r := s.shell(t, s.runEnv(t), `fetchgate run --allow api.anthropic.com `+
 		`--secret ANTHROPIC_API_KEY@api.anthropic.com -- claude -p "..."`)
 
 	assert.Equal(t, "exit status", r.Code, 0)
@@ -71,7 +71,7 @@ func TestSecretOfClaudeCode(t *testing.T) {
 		test := func(t *testing.T, c command) {
 			printEnvironment := mock.ToolCall{Name: "Bash", Input: map[string]string{"command": "env"}}
 			api := &mock.Anthropic{Calls: []mock.ToolCall{printEnvironment}}
-			s := claudeScene(t, api, login.variable, login.empty)
+			s := claudeAccount(t, api, login.variable, login.empty)
 
 			r := s.client(t, c, `claude -p "Look around." --allowedTools Bash`)
 
@@ -88,7 +88,7 @@ func TestSecretOfGh(t *testing.T) {
 	rig.Need(t, "gh")
 	underBoth(t, func(t *testing.T, c command) {
 		api := &mock.GitHub{}
-		s := newScene(t, map[string]http.Handler{"api.github.com": api}, "GH_TOKEN")
+		s := newAccount(t, map[string]http.Handler{"api.github.com": api}, "GH_TOKEN")
 
 		r := s.client(t, c, `
 			git init --quiet
@@ -137,7 +137,7 @@ func TestSecretOfGit(t *testing.T) {
 	} {
 		test := func(t *testing.T, c command) {
 			server := mock.NewGit(t)
-			s := newScene(t, map[string]http.Handler{"github.com": server}, "GH_TOKEN")
+			s := newAccount(t, map[string]http.Handler{"github.com": server}, "GH_TOKEN")
 
 			r := s.client(t, c, "git config --global "+login.setting+cloneAndPush)
 
@@ -154,7 +154,7 @@ func TestSecretOfGit(t *testing.T) {
 func TestSecretInAGitURL(t *testing.T) {
 	rig.Need(t, "git")
 	underBoth(t, func(t *testing.T, c command) {
-		s := newScene(t, map[string]http.Handler{"github.com": mock.NewGit(t)}, "GH_TOKEN")
+		s := newAccount(t, map[string]http.Handler{"github.com": mock.NewGit(t)}, "GH_TOKEN")
 
 		r := s.client(t, c, `git ls-remote "https://$GH_TOKEN@github.com/acme/site"`)
 
@@ -167,8 +167,8 @@ func TestSecretInAGitURL(t *testing.T) {
 func TestSecretOfNpm(t *testing.T) {
 	rig.Need(t, "npm")
 	underBoth(t, func(t *testing.T, c command) {
-		s := newScene(t, map[string]http.Handler{"registry.test": mock.NewRegistry(t)}, "NPM_TOKEN")
-		put(t, s.home+"/.npmrc",
+		s := newAccount(t, map[string]http.Handler{"registry.test": mock.NewRegistry(t)}, "NPM_TOKEN")
+		rig.Put(t, s.home+"/.npmrc",
 			"registry=https://registry.test/\n//registry.test/:_authToken=${NPM_TOKEN}\n")
 
 		r := s.client(t, c, "npm whoami\nnpm install --silent --prefix project @acme/ui")

@@ -22,13 +22,13 @@ type terminal struct {
 	socket string
 }
 
-// newTerminal runs a script as the scene's user. The window stays after it has ended.
-func newTerminal(t *testing.T, s *exampleScene, script string) terminal {
+// newTerminal runs a script as the account's user. The window stays after it has ended.
+func newTerminal(t *testing.T, s *exampleAccount, script string) terminal {
 	t.Helper()
 	term := terminal{tmux: rig.Need(t, "tmux"), socket: s.dir + "/tmux.socket"}
 	// A window gets its PATH from the client, and the rest from the server.
-	script = put(t, s.dir+"/window.sh", "PATH="+s.dir+"/bin:$PATH\n"+script)
-	settings := put(t, s.dir+"/tmux.conf", "set -g remain-on-exit on\n")
+	script = rig.Put(t, s.dir+"/window.sh", "PATH="+s.dir+"/bin:$PATH\n"+script)
+	settings := rig.Put(t, s.dir+"/tmux.conf", "set -g remain-on-exit on\n")
 	rig.Start(t, unprivileged(t, s.dir, rig.Cmd{
 		Path: term.tmux,
 		Args: []string{"-D", "-S", term.socket, "-f", settings},

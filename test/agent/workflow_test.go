@@ -134,7 +134,7 @@ func TestWorkflowsWithClaudeCode(t *testing.T) {
 	if p == nil {
 		return
 	}
-	put(t, p.dir+"/claude", rig.ReadFile(t, claude))
+	rig.Put(t, p.dir+"/claude", rig.ReadFile(t, claude))
 	greeting := strings.TrimSpace(rig.Greeting)
 	ideas := p.dir + "/scout/work/site/ideas.jsonl"
 	idea := rig.Idea(rig.Story(0), offSiteStory) + "\n"

@@ -6,77 +6,40 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// Hosts serves mocks under their real names, on port 443.
-type Hosts struct {
-	DNS   *rig.DNS
-	CA    *rig.CA
-	Names []string
+// A Site serves mocks under their real names, on port 443.
+type Site struct{ *rig.Site }
 
-	server *http.Server
-	mu     sync.Mutex
-	logins []string
-}
-
-// NewHosts starts the server on 127.0.0.1. It is for use inside [rig.InNamespace].
-func NewHosts(t testing.TB, byName map[string]http.Handler) *Hosts {
+// NewSite starts the server on 127.0.0.1. It is for use inside [rig.InNamespace].
+func NewSite(t testing.TB, byName map[string]http.Handler) Site {
 	t.Helper()
-	h := &Hosts{DNS: rig.NewDNS(t), CA: rig.NewCA(t), Names: slices.Sorted(maps.Keys(byName))}
 	mux := http.NewServeMux()
 	for name, handler := range byName {
-		h.DNS.Set(name, "127.0.0.1")
 		mux.Handle(name+"/", handler)
 	}
-	h.server = &http.Server{
-		TLSConfig: h.CA.ServerConfig(t, h.Names...),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			h.record(r)
-			serveCompressed(mux, w, r)
-		}),
-	}
-	t.Cleanup(func() { h.server.Close() })
-	h.Listen(t, "127.0.0.1")
-	return h
-}
-
-// Listen serves the mocks on one more address of the loopback interface.
-func (h *Hosts) Listen(t testing.TB, addr string) {
-	t.Helper()
-	listener := rig.Listen(t, addr+":443")
-	go func() { _ = h.server.ServeTLS(listener, "", "") }()
-}
-
-// Policy returns a policy that allows the hosts. It ends inside the allow list.
-func (h *Hosts) Policy() string {
-	policy := "version: 1\nallow:\n"
-	for _, name := range h.Names {
-		policy += "  - {host: " + name + ", addresses: [127.0.0.1/32]}\n"
-	}
-	return policy
-}
-
-func (h *Hosts) record(r *http.Request) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, name := range []string{"Authorization", "X-Api-Key"} {
-		for _, value := range r.Header.Values(name) {
-			h.logins = append(h.logins, r.Host+" "+name+": "+value)
-		}
-	}
+	serve := func(w http.ResponseWriter, r *http.Request) { serveCompressed(mux, w, r) }
+	site := rig.NewSite(t, serve, slices.Sorted(maps.Keys(byName))...)
+	site.Port = site.Origin.Listen(t, "127.0.0.1:443")
+	return Site{site}
 }
 
 // Logins returns the different credential headers so far, sorted, one a line.
 // Each is like "api.github.com Authorization: token 123".
-func (h *Hosts) Logins() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	slices.Sort(h.logins)
-	return strings.Join(slices.Compact(slices.Clone(h.logins)), "\n")
+func (h Site) Logins() string {
+	var logins []string
+	for _, r := range h.Origin.Requests() {
+		for _, name := range []string{"Authorization", "X-Api-Key"} {
+			for _, value := range r.Header.Values(name) {
+				logins = append(logins, r.Host+" "+name+": "+value)
+			}
+		}
+	}
+	slices.Sort(logins)
+	return strings.Join(slices.Compact(logins), "\n")
 }
 
 // serveCompressed uses gzip whenever it is asked for, as the real services do.
