@@ -7,13 +7,13 @@ import (
 )
 
 // withFile returns the lines of a script that copy a file of testdata to its folder.
-func (s scene) withFile(name string) string {
+func (s shell) withFile(name string) string {
 	return "cat >" + name + " <<'END'\n" + rig.ReadFile(s.t, "testdata/"+name) + "END\n"
 }
 
 func TestSocketsTakeNoDescriptorsFromTheRun(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(s.withFile("calls.py")+`ulimit -n 128; run --confine -- python3 calls.py many 2>&1`,
 			"closed: ECONNREFUSED\n")
 	})
@@ -39,7 +39,7 @@ func TestConnectThatBlocksEndsAsOutside(t *testing.T) {
 				rig.Slow(t) // TCP takes a second to try again.
 			}
 			t.Parallel()
-			asEachUser(t, func(s scene) {
+			asEachUser(t, func(s shell) {
 				s.want(s.withFile("calls.py")+`run --confine -- timeout -s KILL 20 python3 calls.py `+check+" 2>&1", output)
 			})
 		})

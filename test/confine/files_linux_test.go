@@ -9,7 +9,7 @@ const (
 )
 
 func TestProtectedFilesCannotBeChangedOrReplaced(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = "version: 1\nallow: [{sources: sources.yml}]\n"
 		s.want(`
 			mkdir -p a/b logs; mv policy.yml a/b
@@ -22,7 +22,7 @@ func TestProtectedFilesCannotBeChangedOrReplaced(t *testing.T) {
 }
 
 func TestInheritedDescriptorsGiveNoMoreThanTheyShow(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			echo kept >../outside/file
 			run --confine -- sh -c '
@@ -37,13 +37,13 @@ func TestInheritedDescriptorsGiveNoMoreThanTheyShow(t *testing.T) {
 }
 
 func TestTheSystemIsReadOnly(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`run --confine -- python3 probe.py system`, "tried\n")
 	})
 }
 
 func TestPrivateFoldersAreEmptyAndLeaveNothing(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkdir ../temp; export TMPDIR=$PWD/../temp
 			touch ~/key ../temp/old
@@ -56,7 +56,7 @@ func TestPrivateFoldersAreEmptyAndLeaveNothing(t *testing.T) {
 }
 
 func TestTheHomeFolderIsHiddenAtEachOfItsMounts(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		s.want(`
 			touch ~/key; mkdir again; mount --bind ~ again
@@ -66,7 +66,7 @@ func TestTheHomeFolderIsHiddenAtEachOfItsMounts(t *testing.T) {
 }
 
 func TestTheMostSpecificPathWins(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkdir -p a/b/c tie
 			run --write a/b/c --read a/b --write a --read tie --write tie -- \
@@ -77,7 +77,7 @@ func TestTheMostSpecificPathWins(t *testing.T) {
 }
 
 func TestMissingWritePathsAreCreated(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			run --write x/file --write y/folder/ -- sh -c 'echo 1 >x/file; echo 2 >y/folder/f; touch x/no'
 			cat x/file y/folder/f; ls x`,
@@ -86,7 +86,7 @@ func TestMissingWritePathsAreCreated(t *testing.T) {
 }
 
 func TestABacklogMayBeWritable(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = "version: 1\nstart: [{backlog: b.yml}]\nallow: [{host: site.test, links: 1}]\n"
 		s.want(`
 			echo 'backlog: []' >b.yml
@@ -110,7 +110,7 @@ func TestASecretsFileStaysHidden(t *testing.T) {
 			grep -Rh value ../outside; read line <go; grep -Rh value ../outside' |
 			{ read line; echo $line; replace; echo >go; cat; }`
 	const onlyTheNote = "plain-value\nplain-value\n"
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = secretPolicy
 		s.want(makeSecret+`
 			replace() { echo next-value >../new; mv ../new ../outside/keys/key; }`+search,

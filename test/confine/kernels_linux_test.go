@@ -11,9 +11,9 @@ import (
 
 // lacking returns the lines of a script after which run starts on a kernel that seems to
 // lack something. testdata/kernel.py has the names.
-func (s scene) lacking(what string) string {
+func (s shell) lacking(what string) string {
 	return s.withFile("kernel.py") + `run() { python3 kernel.py ` + what +
-		` "$FETCHGATE" run --dns "$DNS" --policy policy.yml "$@"; }` + "\n"
+		` "$FETCHGATE" $RUN --policy policy.yml "$@"; }` + "\n"
 }
 
 // signalGroups prints "inside" and "ended" if signals reach just the right processes.
@@ -28,7 +28,7 @@ const signalGroups = `
 
 func TestGroupSignalsWorkWithoutLandlock(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		assert.Equal(s.t, "result", s.script(s.lacking("landlock")+signalGroups), rig.Result{Stdout: "inside\nended\n"})
 	})
 }
@@ -40,7 +40,7 @@ func TestGroupSignalsWorkWithoutTheListener(t *testing.T) {
 	if errno != 0 || version < scopesSignals {
 		t.Skip("this needs Linux 6.12 or later, with Landlock on")
 	}
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		result := s.script(s.lacking("listener") + signalGroups)
 		assert.Equal(s.t, "output", result.Stdout, "inside\nended\n")
 		assert.Contains(s.t, "warning", result.Stderr, "so the command cannot use Unix sockets\n")
@@ -55,7 +55,7 @@ func TestRunSaysWhatAKernelCannotDo(t *testing.T) {
 	} {
 		t.Run(lack, func(t *testing.T) {
 			t.Parallel()
-			asEachUser(t, func(s scene) {
+			asEachUser(t, func(s shell) {
 				result := s.script(s.lacking(lack) + `
 					trap 'echo outside' USR1
 					run --confine -- sh -c 'kill -USR1 0 || echo refused'`)

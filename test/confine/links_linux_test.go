@@ -22,7 +22,7 @@ allow: [{sources: soft}]' >p.yml; POLICY=p.yml run -- true`,
 		`"$FETCHGATE" audit soft`,
 		`"$FETCHGATE" ca init --ca-dir folder/ca`,
 	}
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		result := s.script(`
 			echo private >~/.profile
 			run --write . -- sh -c 'ln -s ~/.profile soft; ln -s ~ folder'
@@ -35,7 +35,7 @@ allow: [{sources: soft}]' >p.yml; POLICY=p.yml run -- true`,
 }
 
 func TestACopyOfACredentialBehindALinkIsWithheld(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = plainPolicy + `roles:
   mine: {token_file: ../outside/token}
   other: {secrets: {KEY: {hosts: site.test, file: ../outside/key}}}
@@ -51,7 +51,7 @@ func TestACopyOfACredentialBehindALinkIsWithheld(t *testing.T) {
 
 // The shell writes such links into every path that starts with $PWD or ~.
 func TestTheWorkingFolderAndHomeMayLieBehindLinks(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			top=${PWD%/*}; ln -s home $top/my-home; ln -s work $top/my-work
 			export HOME=$top/my-home; cp policy.yml ~; cd $top/my-work
@@ -65,7 +65,7 @@ func TestTheWorkingFolderAndHomeMayLieBehindLinks(t *testing.T) {
 
 // Containers often have root work in /mnt, /opt or /usr/app.
 func TestRootsWorkingFolderIsNoSystemFolder(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		s.wantRefusal(`
 			mount -t tmpfs -o mode=755 none /run; mkdir /run/app; cp policy.yml /run/app; cd /run/app
@@ -76,13 +76,13 @@ func TestRootsWorkingFolderIsNoSystemFolder(t *testing.T) {
 }
 
 func TestALogWithAnotherHardLinkIsRefused(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.wantRefusal("touch .envrc; ln .envrc log; run --audit-log log", "hard link", "a copy of itself")
 	})
 }
 
 func TestWritesThroughADotfileLinkAreSaved(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkdir -p ~/dotfiles/agent ~/.local/share
 			ln -s dotfiles/agent ~/.agent; ln -s ~/dotfiles/agent ~/.local/share/agent
@@ -98,7 +98,7 @@ func TestWritesThroughADotfileLinkAreSaved(t *testing.T) {
 
 // Version managers and conda reach a client's roots through links.
 func TestAClientsRootsMayLieBehindALink(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = "version: 1\nallow: [{host: site.test, methods: [GET]}]\n"
 		s.want(`
 			"$FETCHGATE" ca init --ca-dir ../outside >/dev/null; ln -s ../outside/ca.pem roots

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnyTMPDIRWorks(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		// An inspected host makes run write files of its own.
 		s.policy = "version: 1\nallow: [{host: site.test, methods: [GET]}]\n"
 		s.want(`
@@ -27,11 +27,11 @@ func TestProcMayRecordAccessTimesInAnyWay(t *testing.T) {
 	if os.Geteuid() != 0 {
 		rig.Unavailable(t, "only root can mount /proc with other flags")
 	}
-	s := scene{t: t, uid: 0, policy: plainPolicy}
+	s := shell{t: t, uid: 0, policy: plainPolicy}
 	s.want(`
 		for flags in noatime strictatime relatime,nodiratime; do
 			unshare --mount --pid --fork sh -c 'umount -l /proc; mount -t proc -o $0 proc /proc; exec "$@"' $flags \
-				"$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine -- echo works
+				"$FETCHGATE" $RUN --policy policy.yml --confine -- echo works
 		done`,
 		"works\nworks\nworks\n")
 }

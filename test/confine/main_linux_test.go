@@ -3,7 +3,7 @@ package confine
 import (
 	"fmt"
 	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -19,8 +19,9 @@ const (
 )
 
 // prelude starts each script. Its run takes the flags and the command of fetchgate run.
+// Where a shell function will not do, a script writes "$FETCHGATE" $RUN.
 const prelude = `
-run() { "$FETCHGATE" run --dns "$DNS" --policy "${POLICY:-policy.yml}" "$@"; }
+run() { "$FETCHGATE" $RUN --policy "${POLICY:-policy.yml}" "$@"; }
 mkdir home work outside
 export HOME=$PWD/home
 cd work
@@ -28,9 +29,9 @@ printf %s "$POLICY_TEXT" >policy.yml
 printf %s "$PROBE_TEXT" >probe.py
 `
 
-// A scene runs shell scripts as one user. Each starts in a new folder named work,
+// A shell runs scripts as one user. Each starts in a new folder named work,
 // which holds policy.yml and probe.py and lies beside the folders home and outside.
-type scene struct {
+type shell struct {
 	t      *testing.T
 	uid    int
 	policy string
@@ -39,7 +40,7 @@ type scene struct {
 }
 
 // asEachUser runs a test as this user and, if that is root, as another one too.
-func asEachUser(t *testing.T, test func(s scene)) {
+func asEachUser(t *testing.T, test func(s shell)) {
 	rig.Need(t, "python3")
 	users := []int{os.Geteuid()}
 	if os.Geteuid() == 0 {
@@ -47,15 +48,14 @@ func asEachUser(t *testing.T, test func(s scene)) {
 	}
 	for _, uid := range users {
 		t.Run(fmt.Sprint("uid ", uid), func(t *testing.T) {
-			test(scene{t: t, uid: uid, policy: plainPolicy})
+			test(shell{t: t, uid: uid, policy: plainPolicy})
 		})
 	}
 }
 
-func (s scene) script(text string) rig.Result {
+func (s shell) script(text string) rig.Result {
 	s.t.Helper()
-	fetchgate := rig.Binary(s.t, "fetchgate")
-	assert.Must(s.t, os.Chmod(filepath.Dir(fetchgate), 0o755))
+	run := rig.Options{}.RunCmd(s.t)
 	// A socket's path must be short, and that of t.TempDir is not.
 	dir, err := os.MkdirTemp("", "confine-")
 	assert.Must(s.t, err)
@@ -75,24 +75,24 @@ func (s scene) script(text string) rig.Result {
 		Path: rig.Need(s.t, "setsid"),
 		Args: append(args, "/bin/sh", "-c", prelude+text),
 		Dir:  dir,
-		Env: []string{
+		Env: append(run.Env,
 			"PATH=/usr/bin:/bin:/usr/local/bin",
-			"FETCHGATE=" + fetchgate,
-			"DNS=" + rig.NewDNS(s.t).Addr,
-			"POLICY_TEXT=" + s.policy,
-			"PROBE_TEXT=" + rig.ReadFile(s.t, "testdata/probe.py"),
-		},
+			"FETCHGATE="+run.Path,
+			"RUN="+strings.Join(run.Args, " "),
+			"POLICY_TEXT="+s.policy,
+			"PROBE_TEXT="+rig.ReadFile(s.t, "testdata/probe.py"),
+		),
 	})
 }
 
 // want runs a script, and checks all that it prints.
-func (s scene) want(script, output string) {
+func (s shell) want(script, output string) {
 	s.t.Helper()
 	assert.Equal(s.t, "output", s.script(script).Stdout, output)
 }
 
 // wantRefusal checks that a script's last run exits 125 with a cause and a fix.
-func (s scene) wantRefusal(script, cause, fix string) {
+func (s shell) wantRefusal(script, cause, fix string) {
 	s.t.Helper()
 	result := s.script(script + " -- echo started")
 	assert.Equal(s.t, "status of "+script, result.Code, 125)

@@ -10,9 +10,9 @@ import (
 )
 
 // asOrdinaryUser is for bubblewrap, which fails for a root that has no capabilities.
-func asOrdinaryUser(t *testing.T) scene {
+func asOrdinaryUser(t *testing.T) shell {
 	rig.Need(t, "bwrap")
-	s := scene{t: t, uid: os.Geteuid(), policy: plainPolicy}
+	s := shell{t: t, uid: os.Geteuid(), policy: plainPolicy}
 	if s.uid == 0 {
 		s.uid = otherUser
 	}
@@ -31,7 +31,7 @@ func TestBubblewrapWorksInEveryLayout(t *testing.T) {
 
 func TestProtectedFilesHoldInNestedNamespaces(t *testing.T) {
 	probe := "cat >nested.py <<'END'\n" + rig.ReadFile(t, "testdata/nested.py") + "END\n"
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(probe+`run --write . -- python3 nested.py; echo $?; cat policy.yml`, "tried\n0\n"+plainPolicy)
 	})
 }
@@ -58,13 +58,13 @@ func TestCgroupNamespacesAreOffWhereACgroupMayBeOpen(t *testing.T) {
 			folder=/sys/fs/cgroup/${names#name=}$path
 			mkdir -p $folder; echo $$ >$folder/cgroup.procs
 		done </proc/self/cgroup`
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		for _, cgroups := range []string{": none can be found", standIns} {
 			result := s.script(`
 				mount -t tmpfs none /sys/fs/cgroup
 				` + cgroups + `
-				exec "$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine -- unshare --user --cgroup echo made`)
+				exec "$FETCHGATE" $RUN --policy policy.yml --confine -- unshare --user --cgroup echo made`)
 			assert.Equal(s.t, "output", result.Stdout, "")
 			assert.Contains(s.t, "error", result.Stderr, "cgroup namespaces are off", "in place of --unshare-all")
 		}

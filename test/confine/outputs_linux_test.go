@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnOutputKeepsItsPast(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			echo past >out; echo past >extra
 			run --confine -- sh -c '
@@ -22,7 +22,7 @@ func TestAnOutputKeepsItsPast(t *testing.T) {
 }
 
 func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			run --confine -- sh -c 'sleep 100 & seq 500000' >>out; seq 500000 | cmp - out && echo whole
 			run --confine -- no-such-command 2>>errors; echo $?; cat errors
@@ -33,7 +33,7 @@ func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
 
 // Each command writes less in all than its pipe holds, so no write has to wait for room.
 func TestRunsThatAppendToOneFileKeepTheirLinesWhole(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkdir ready
 			for letter in a b c; do
@@ -49,7 +49,7 @@ for _ in range(9): os.write(1, sys.argv[1].encode() * 100000 + b"\n")' $letter >
 
 func TestAnEmptyFileThatIsAppendedToCanBeLocked(t *testing.T) {
 	rig.Need(t, "flock")
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			{ run --confine -- flock 9; flock -n lock true || echo locked; } 9>>lock`,
 			"locked\n")
@@ -57,7 +57,7 @@ func TestAnEmptyFileThatIsAppendedToCanBeLocked(t *testing.T) {
 }
 
 func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			printf 'first\nsecond\n' >in
 			{ read line; run --confine -- cat; } <>in
@@ -69,7 +69,7 @@ func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
 }
 
 func TestLostOutputFailsTheRun(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		result := s.script(`
 			mount -t tmpfs -o size=4k none ../outside

@@ -3,7 +3,7 @@ package confine
 import "testing"
 
 func TestNamedPipesOutsideWritePathsAreNotWritable(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		// Each pipe is held open outside, so that a write would not wait.
 		s.want(`
 			mkdir -p deep/er out/shown; mkfifo deep/er/p ../outside/p ~/p out/shown/p out/p
@@ -19,7 +19,7 @@ func TestNamedPipesOutsideWritePathsAreNotWritable(t *testing.T) {
 }
 
 func TestANamedPipeElsewhereOnTheMachineIsNotWritable(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		s.want(`
 			mount -t tmpfs none /mnt; mkdir /mnt/jobs; mkfifo /mnt/jobs/p; exec 3<>/mnt/jobs/p
@@ -30,7 +30,7 @@ func TestANamedPipeElsewhereOnTheMachineIsNotWritable(t *testing.T) {
 }
 
 func TestACoveredPipeCanStillBeRead(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkfifo p
 			run --confine -- sh -c 'for i in 1 2 3; do wc -l <p; done' |
@@ -41,7 +41,7 @@ func TestACoveredPipeCanStillBeRead(t *testing.T) {
 
 // The machine's own pipes share the limit, so the covers of all of them are counted.
 func TestManyPipesDoNotStopARun(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			seq 300 | xargs mkfifo
 			run --confine -- sh -c 'find . -type p -writable; find /dev/pipes -type p -readable | wc -l'`,

@@ -3,15 +3,15 @@ package confine
 import "testing"
 
 func TestOnlyItsOwnUnixSocketsAreInReach(t *testing.T) {
-	asEachUser(t, func(s scene) {
-		s.want(`python3 probe.py listen "$FETCHGATE" run --dns "$DNS" --policy policy.yml \
+	asEachUser(t, func(s shell) {
+		s.want(`python3 probe.py listen "$FETCHGATE" $RUN --policy policy.yml \
 			--write . -- python3 probe.py sockets`,
 			"tried\nnothing arrived\n")
 	})
 }
 
 func TestSignalsToTheGroupStayInside(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			trap 'echo outside' USR1
 			run --confine -- sh -c "trap 'echo inside' USR1; kill -USR1 0; kill -USR1 $$"
@@ -23,25 +23,25 @@ func TestSignalsToTheGroupStayInside(t *testing.T) {
 }
 
 func TestATerminalCannotBeMadeToSendSignals(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`run --confine -- python3 probe.py terminal`, "tried\n")
 	})
 }
 
 func TestTheFirstProcessIsClosedToTheCommand(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`run --confine -- python3 probe.py first`, "tried\n")
 	})
 }
 
 // Each process holds the pipe, so cat ends only when all of them have.
 func TestNoProcessOutlivesTheRun(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			run --confine -- sh -c 'setsid sh -c "sleep 10; echo outlived" & echo started' | cat`,
 			"started\n")
 		s.want(`
-			sh -c 'echo $$; exec "$@"' sh "$FETCHGATE" run --dns "$DNS" --policy policy.yml \
+			sh -c 'echo $$; exec "$@"' sh "$FETCHGATE" $RUN --policy policy.yml \
 				--confine -- sh -c 'echo started; sleep 10; echo outlived' |
 				{ read pid; read line; echo $line; kill -KILL $pid; cat; }`,
 			"started\n")

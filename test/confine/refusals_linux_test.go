@@ -4,7 +4,7 @@ import "testing"
 
 type refusal struct{ script, cause, fix string }
 
-func (s scene) wantRefusals(refusals []refusal) {
+func (s shell) wantRefusals(refusals []refusal) {
 	s.t.Helper()
 	for _, r := range refusals {
 		s.wantRefusal(r.script, r.cause, r.fix)
@@ -12,7 +12,7 @@ func (s scene) wantRefusals(refusals []refusal) {
 }
 
 func TestUnsafeLayoutsAreRefused(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.wantRefusals([]refusal{
 			{"run --write policy.yml", "it is a --write path", "remove that flag"},
 			{"run --write log --audit-log log", "it is a --write path", "remove that flag"},
@@ -42,8 +42,8 @@ func TestUnsafeLayoutsAreRefused(t *testing.T) {
 }
 
 func TestASocketThatCouldBeAimedElsewhereIsRefusedAsInput(t *testing.T) {
-	const run = ` "$FETCHGATE" run --dns "$DNS" --policy policy.yml --confine`
-	asEachUser(t, func(s scene) {
+	const run = ` "$FETCHGATE" $RUN --policy policy.yml --confine`
+	asEachUser(t, func(s shell) {
 		for _, kind := range []string{"datagram", "tcp", "unconnected"} {
 			s.wantRefusal("python3 probe.py input "+kind+run, "aimed elsewhere", "a file or a pipe")
 		}
@@ -52,7 +52,7 @@ func TestASocketThatCouldBeAimedElsewhereIsRefusedAsInput(t *testing.T) {
 }
 
 func TestLayoutsThatShowASecretAreRefused(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = secretPolicy
 		s.wantRefusals([]refusal{
 			{makeSecret + "run --write ../outside", "lies in --write", "move the file"},
@@ -64,7 +64,7 @@ func TestLayoutsThatShowASecretAreRefused(t *testing.T) {
 }
 
 func TestASecondMountOfAGuardedFileIsRefused(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.ownMounts = true
 		for _, script := range []string{
 			"mount --bind . ../outside; run --write ../outside",

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheRunEndsIfAProtectedPathIsReplacedFromOutside(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		for _, c := range []struct{ change, lost string }{
 			{"cp a/policy.yml new; mv new a/policy.yml", "a/policy.yml"},
 			{"mv a/policy.yml a/old", "a/policy.yml"},
@@ -27,7 +27,7 @@ func TestTheRunEndsIfAProtectedPathIsReplacedFromOutside(t *testing.T) {
 }
 
 func TestACommandThatEndsAtOnceCannotHideAReplacement(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkfifo go
 			{ run --write . -- sh -c 'echo started; read line <go'; echo $?; } |
@@ -37,7 +37,7 @@ func TestACommandThatEndsAtOnceCannotHideAReplacement(t *testing.T) {
 }
 
 func TestHonestChangesDoNotEndTheRun(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.want(`
 			mkdir a; mv policy.yml a; mkfifo go
 			{ POLICY=a/policy.yml run --write . -- sh -c 'echo started; read line <go; chmod 0 a'; echo $?; } |

@@ -3,7 +3,7 @@ package confine
 import "testing"
 
 func TestATokenFileStaysHidden(t *testing.T) {
-	asEachUser(t, func(s scene) {
+	asEachUser(t, func(s shell) {
 		s.policy = plainPolicy +
 			"roles:\n  mine:\n  other: {token_file: ../outside/keys/key}\n" +
 			"  absent: {token_file: ../outside/missing/key}\n"

@@ -13,7 +13,7 @@ import (
 func TestRefusedPushIsExplainedAndItsPermitSuggested(t *testing.T) {
 	t.Parallel()
 	repository := mock.NewGit(t)
-	s := sceneAt(t, rig.NewSite(t, repository.ServeHTTP))
+	s := workspaceAt(t, rig.NewSite(t, repository.ServeHTTP))
 	git := s.need("git")
 	policy := fmt.Sprintf("version: 1\nroles:\n  bot:\n    allow:\n"+
 		"      - {host: %s, ports: [%d], addresses: [127.0.0.1/32], api: git}\n", rig.Host, s.Port)
@@ -64,7 +64,7 @@ func TestClaudeCodeIsToldToSendNoTelemetry(t *testing.T) {
 		{roles, "model", []string{name + "=0"}, "0\n"},
 		{roles, "model", []string{name + "="}, "\n"},
 	} {
-		s := newScene(t)
+		s := newWorkspace(t)
 		s.write("policy.yml", "version: 1\n"+c.policy+"\n", 0o600)
 		argv := append([]string{"/usr/bin/env", "-u", name}, c.env...)
 		argv = append(argv, s.wrap("--role", c.role, "--", "sh", "-c", "printenv "+name+"; true")...)

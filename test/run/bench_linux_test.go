@@ -11,7 +11,7 @@ import (
 // A runCost adds up the time of several runs. CPU time varies less on a busy machine.
 type runCost struct{ wall, cpu time.Duration }
 
-func (c *runCost) add(s *scene, argv ...string) {
+func (c *runCost) add(s *workspace, argv ...string) {
 	argv = s.asUser(argv...)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = s.dir
@@ -24,7 +24,7 @@ func (c *runCost) add(s *scene, argv ...string) {
 
 // BenchmarkOverhead runs true alone, under fetchgate run, and with --confine too, in turns.
 func BenchmarkOverhead(b *testing.B) {
-	s := newScene(b).inConfinedMode()
+	s := newWorkspace(b).inConfinedMode()
 	s.modeFlags = nil
 	const program = "/bin/true"
 	var bare, wrapped, confined runCost

@@ -21,7 +21,7 @@ const dumpPage = `exec chromium --headless --disable-gpu --disable-quic --no-fir
 func TestConfinedChromium(t *testing.T) {
 	assert.Contains(t, "the manual", rig.ReadFile(t, rig.Root(t)+"/docs/run.md"), trustInChromium)
 	rig.Slow(t)
-	s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, _ *http.Request) {
+	s := workspaceAt(t, rig.NewSite(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		// If this fails, the page is missing from the output.
 		_, _ = io.WriteString(w, `<script>document.write("answer " + 6*7)</script>`)

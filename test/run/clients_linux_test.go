@@ -21,7 +21,7 @@ func TestClients(t *testing.T) {
 	} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newWorkspace(t)
 			path := s.need(program)
 			if program == "node" {
 				var major int
@@ -50,14 +50,14 @@ func TestGit(t *testing.T) {
 	assert.Equal(t, "exit status", rig.Run(t, rig.Cmd{Path: "/bin/sh", Dir: root, Args: []string{"-ec",
 		`git init; echo text >README; git add README; git -c user.name=test -c user.email=test@origin.test commit -m Add`}}).Code, 0)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
-	s := sceneAt(t, rig.NewSite(t, backend.ServeHTTP))
+	s := workspaceAt(t, rig.NewSite(t, backend.ServeHTTP))
 	prints(t, s.run("--", s.need("git"), "clone", "-q", s.URL("/.git"), "copy"), "")
 	assert.Equal(t, "cloned file", rig.ReadFile(t, s.path("copy/README")), "text\n")
 }
 
 func TestProxyVariablesAreReplaced(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	for name := range strings.FieldsSeq(`HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy NO_PROXY no_proxy Https_Proxy
 		ftp_proxy npm_config_proxy npm_config_noproxy npm_config_https_proxy PIP_PROXY YARN_PROXY CARGO_HTTP_PROXY NODE_USE_ENV_PROXY`) {
 		s.env = append(s.env, name+"=inherited")
@@ -83,7 +83,7 @@ func TestProxyVariablesAreReplaced(t *testing.T) {
 // The port is taken outside, so only a loopback of the command's own has it free.
 func TestOwnLoopbackServer(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	outside := rig.NewCanary(t, "127.0.0.1:0", nil)
 	prints(t, s.run("--", s.probe, "serve", outside.Addr, s.need("curl"), "-sS", "http://"+outside.Addr, fmt.Sprint("http://localhost:", outside.Port)), "own pageown page")
 	outside.WantNoConnection(t)

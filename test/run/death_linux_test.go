@@ -23,7 +23,7 @@ func TestEitherSideDying(t *testing.T) {
 	for victim, status := range map[string]int{"wrapper": -1, "command": 137} {
 		t.Run(victim, func(t *testing.T) {
 			t.Parallel()
-			s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+			s := workspaceAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 				_, _ = io.WriteString(w, "start\n")
 				w.(http.Flusher).Flush()
 				<-r.Context().Done()
@@ -55,7 +55,7 @@ func TestEitherSideDyingEndsEveryConfinedProcess(t *testing.T) {
 	for victim, status := range map[string]int{"wrapper": -1, "command": 137} {
 		t.Run(victim, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t).inConfinedMode()
+			s := newWorkspace(t).inConfinedMode()
 			const script = `sleep 100 & echo pids $$ $PPID $!; wait`
 			j := startJob(t, s, "sh", "-c", script)
 			background, _ := s.outerPIDs(s.parsePID(strings.Fields(j.Stdout())[3]), 0)

@@ -49,7 +49,7 @@ except socket.timeout:
 `
 
 // abandonUpload runs fillAndLeave, and returns once the command has printed its count.
-func (s *scene) abandonUpload(way string, accept func()) (run *rig.Process, sent int64) {
+func (s *workspace) abandonUpload(way string, accept func()) (run *rig.Process, sent int64) {
 	s.t.Helper()
 	port := strconv.Itoa(s.Port)
 	argv := s.wrap("--host-port", port, "--", s.need("python3"), "-c", fillAndLeave, way, port)
@@ -70,12 +70,12 @@ func withAbandonedUpload(t *testing.T, test func(t *testing.T, run *rig.Process,
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			listener := rig.Listen(t, "127.0.0.1:0")
-			s := sceneAt(t, rig.SiteAt(t, listener.Addr().(*net.TCPAddr).Port))
+			s := workspaceAt(t, rig.SiteAt(t, listener.Addr().(*net.TCPAddr).Port))
 			var server net.Conn
 			run, sent := s.abandonUpload(way, func() {
 				server = socket.Accept(t, listener)
 				if way == "tunnel" {
-					secure := tls.Server(server, s.CA.ServerConfig(t, rig.Host))
+					secure := tls.Server(server, s.ServerConfig(t))
 					assert.Must(t, secure.Handshake())
 					server = secure
 				}
@@ -102,7 +102,7 @@ func TestInspectedUploadOutlivesTheCommand(t *testing.T) {
 	t.Parallel()
 	mayRead := make(chan struct{})
 	received := make(chan int64, 1)
-	s := sceneAt(t, rig.NewSite(t, func(_ http.ResponseWriter, r *http.Request) {
+	s := workspaceAt(t, rig.NewSite(t, func(_ http.ResponseWriter, r *http.Request) {
 		select {
 		case <-mayRead:
 		case <-t.Context().Done():
@@ -143,7 +143,7 @@ func TestSignalEndsTheWaitForAnUpload(t *testing.T) {
 
 func TestCommandThatGivesUpOnAnUploadKeepsItsStatus(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	listener := rig.Listen(t, "127.0.0.1:0")
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	argv := s.wrap("--host-port", port, "--", s.need("python3"), "-c", fillAndLeave+"sys.exit(28)", "port", port)
@@ -166,7 +166,7 @@ func TestUploadThatIsNeverReadIsResetAndNamed(t *testing.T) {
 
 func TestHostPortPassesAResetOn(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	listener := rig.Listen(t, "127.0.0.1:0")
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	const script = `exec 3<>/dev/tcp/127.0.0.1/$1 && echo hello >&3 && cat <&3`

@@ -3,7 +3,6 @@ package run
 import (
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -24,8 +23,8 @@ func TestFailedRequestsAreInTheSummaryAndInAudit(t *testing.T) {
 		{path: "/during", reason: "connect_failed"},
 		{flags: "--cacert ca.pem", path: "/", reason: "client_tls_failed", hint: "does not trust"},
 	} {
-		s := sceneAt(t, site)
-		s.write("policy.yml", strings.Replace(site.Policy(), "}", ", inspect: true}", 1), 0o600)
+		s := workspaceAt(t, site)
+		s.write("policy.yml", site.Policy("inspect: true"), 0o600)
 		script := s.need("curl") + " -s " + c.flags + " " + s.URL(c.path) + "; true"
 		got := s.run("--fail-on-deny", "--audit-log", "log.jsonl", "--", "sh", "-c", script)
 		assert.Equal(t, "run's status", got.Code, 0)

@@ -36,7 +36,7 @@ func TestHiddenCommandNamesTheReadToAdd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t).inConfinedMode()
+			s := newWorkspace(t).inConfinedMode()
 			bin := filepath.Join(s.path("home"), tt.bin)
 			install := `mkdir -p "$0"; cd "$0"; ` + tt.install + "; chmod -R u+x ~/.."
 			prints(t, s.bare("/bin/sh", "-ec", install, bin), "")

@@ -38,14 +38,14 @@ func closedIPv4Port(t *testing.T) int {
 }
 
 // withHostPort runs a bash script in which $1 is a port that the command is given.
-func (s *scene) withHostPort(port int, script string, flags ...string) rig.Result {
+func (s *workspace) withHostPort(port int, script string, flags ...string) rig.Result {
 	text := strconv.Itoa(port)
 	flags = append([]string{"--audit-log", "audit.jsonl"}, flags...)
 	return s.run(append(flags, "--host-port", text, "--", s.need("bash"), "-c", script, "-", text)...)
 }
 
-func (s *scene) hostPortRecords() []rig.Record {
-	return rig.ParseRecords(s.t, rig.ReadFile(s.t, s.path("audit.jsonl")))
+func (s *workspace) hostPortRecords() []rig.Record {
+	return rig.ReadRecords(s.t, s.path("audit.jsonl"))
 }
 
 const askEcho = `exec 3<>/dev/tcp/127.0.0.1/$1 && echo hello >&3 && head -n1 <&3`
@@ -61,7 +61,7 @@ func TestHostPortIsRelayedAndRecorded(t *testing.T) {
 		"confined":  {addr: "127.0.0.1:0", flags: []string{"--read", "."}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			s := newWorkspace(t)
 			server := echoServer(t, c.addr)
 			r := s.withHostPort(server.Port, askEcho, c.flags...)
 			assert.Equal(t, "the result", r, rig.Result{Stdout: "hello\n"})
@@ -86,7 +86,7 @@ func TestHostPortIsRelayedAndRecorded(t *testing.T) {
 
 func TestHostPortOpensNoOtherPort(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	given := echoServer(t, "127.0.0.1:0")
 	other := echoServer(t, "127.0.0.1:0")
 	r := s.withHostPort(given.Port, fmt.Sprintf("echo hello >/dev/tcp/127.0.0.1/%d", other.Port))
@@ -97,7 +97,7 @@ func TestHostPortOpensNoOtherPort(t *testing.T) {
 
 func TestHostPortDeliversTheCommandsLastWords(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	server := rig.NewCanary(t, "127.0.0.1:0", nil)
 	s.withHostPort(server.Port, `echo bye >/dev/tcp/127.0.0.1/$1`)
 	_, received := server.Take(t)
@@ -106,7 +106,7 @@ func TestHostPortDeliversTheCommandsLastWords(t *testing.T) {
 
 func TestHostPortWithoutAServerIsNamed(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	port := closedIPv4Port(t)
 	reserve(t, syscall.AF_INET6, &syscall.SockaddrInet6{Addr: [16]byte{15: 1}, Port: port})
 	r := s.withHostPort(port, askEcho)
@@ -117,7 +117,7 @@ func TestHostPortWithoutAServerIsNamed(t *testing.T) {
 
 func TestHostPortPassesNothingWithoutARecord(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	server := echoServer(t, "127.0.0.1:0")
 	port := strconv.Itoa(server.Port)
 	r := s.run("--audit-log", "/dev/full", "--host-port", port, "--",
@@ -131,7 +131,7 @@ func TestHostPortPassesNothingWithoutARecord(t *testing.T) {
 
 func TestHostPortConnectionsAreBounded(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	server := echoServer(t, "127.0.0.1:0")
 	const script = `trap '' PIPE; for i in {1..257}; do
 		exec {fd}<>/dev/tcp/127.0.0.1/$1 && echo >&$fd && read -u $fd && echo ok
@@ -150,7 +150,7 @@ func TestHostPortConnectionsAreBounded(t *testing.T) {
 
 func TestHostPortIsCutWhenTheCommandEnds(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	neverCloses := rig.NewCanary(t, "127.0.0.1:0", func(conn net.Conn) {
 		fmt.Fprintln(conn, "hello")
 		<-t.Context().Done()
@@ -162,7 +162,7 @@ func TestHostPortIsCutWhenTheCommandEnds(t *testing.T) {
 
 func TestHostPortBadUsage(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	var tooMany []string
 	for port := range 101 {
 		tooMany = append(tooMany, fmt.Sprintf("--host-port=%d", 2000+port))
@@ -185,7 +185,7 @@ func TestHostPortBadUsage(t *testing.T) {
 
 func TestRunLabelsEveryRecord(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	server := echoServer(t, "127.0.0.1:0")
 	s.need("curl")
 	s.withHostPort(server.Port, "curl -s "+s.URL("/")+"; "+askEcho, "--label", "job=a,b=c")

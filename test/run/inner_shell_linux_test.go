@@ -9,7 +9,7 @@ import (
 
 // An interactive shell takes the terminal, and what started that shell needs it back.
 func TestInteractiveShellReturnsTheTerminal(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s *scene) {
+	inBothModes(t, func(t *testing.T, s *workspace) {
 		s.need("dash")
 		term := newTerminal(t, s)
 		term.press("$RUN dash -ic true; echo status=$?\n", "\nstatus=0")

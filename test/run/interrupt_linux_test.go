@@ -12,7 +12,7 @@ func TestCtrlCEndsTheScriptAroundIt(t *testing.T) {
 	inBothModes(t, testCtrlCEndsTheScriptAroundIt)
 }
 
-func testCtrlCEndsTheScriptAroundIt(t *testing.T, s *scene) {
+func testCtrlCEndsTheScriptAroundIt(t *testing.T, s *workspace) {
 	s.write("script", `$RUN sh -c 'echo pids $$ $PPID; exec cat'; echo went on`, 0o600)
 	term := newTerminal(t, s)
 	term.start("bash script")

@@ -23,12 +23,12 @@ type job struct {
 	seen             int // bytes of output
 }
 
-func startJob(t *testing.T, s *scene, argv ...string) *job {
+func startJob(t *testing.T, s *workspace, argv ...string) *job {
 	t.Helper()
 	return jobOf(t, s, s.cmd(s.wrap(append([]string{"--"}, argv...)...)...))
 }
 
-func jobOf(t *testing.T, s *scene, c rig.Cmd) *job {
+func jobOf(t *testing.T, s *workspace, c rig.Cmd) *job {
 	t.Helper()
 	j := &job{Process: rig.Start(t, c), t: t}
 	rig.Eventually(t, "the command to start", func() bool { return strings.Contains(j.Stdout(), "\n") })

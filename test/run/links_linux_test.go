@@ -16,7 +16,7 @@ import (
 
 func TestUnlinkedURLIsExplainedAndALinkedOneHasATrail(t *testing.T) {
 	t.Parallel()
-	s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, _ *http.Request) {
+	s := workspaceAt(t, rig.NewSite(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprint(w, `<a href="/story">Story</a>`)
 	}))
@@ -66,7 +66,7 @@ func TestOriginDoesNotSeeTheEndOfTheRun(t *testing.T) {
 	for name, interrupted := range map[string]bool{"it waits": false, "it is interrupted": true} {
 		t.Run(name, func(t *testing.T) {
 			finish := make(chan struct{})
-			s := sceneWithOneLink(t, func(w http.ResponseWriter, r *http.Request) {
+			s := workspaceWithOneLink(t, func(w http.ResponseWriter, r *http.Request) {
 				_ = http.NewResponseController(w).Flush()
 				select {
 				case <-finish:
@@ -84,7 +84,7 @@ func TestOriginDoesNotSeeTheEndOfTheRun(t *testing.T) {
 				close(finish)
 			}
 			assert.Equal(t, "exit status", run.Wait(t).Code, 0)
-			records := rig.ParseRecords(t, rig.ReadFile(t, s.path("log.jsonl")))
+			records := rig.ReadRecords(t, s.path("log.jsonl"))
 			assert.Equal(t, "the fetch's record", records[len(records)-1].Summary(), want)
 		})
 	}
@@ -95,7 +95,7 @@ func TestCommandCannotPauseAFetchByStopping(t *testing.T) {
 	t.Parallel()
 	stopped := make(chan struct{})
 	wrote := make(chan error, 1)
-	s := sceneWithOneLink(t, func(w http.ResponseWriter, _ *http.Request) {
+	s := workspaceWithOneLink(t, func(w http.ResponseWriter, _ *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-stopped
 		_, err := w.Write(make([]byte, 32<<20))
@@ -114,9 +114,9 @@ func TestCommandCannotPauseAFetchByStopping(t *testing.T) {
 	assert.Equal(t, "exit status", run.Wait(t).Code, 0)
 }
 
-// sceneWithOneLink has a policy that admits only the front page, under links.
-func sceneWithOneLink(t *testing.T, handler http.HandlerFunc) *scene {
-	s := sceneAt(t, rig.NewSite(t, handler))
+// workspaceWithOneLink has a policy that admits only the front page, under links.
+func workspaceWithOneLink(t *testing.T, handler http.HandlerFunc) *workspace {
+	s := workspaceAt(t, rig.NewSite(t, handler))
 	s.write("policy.yml", fmt.Sprintf("version: 1\nstart: [%q]\nallow:\n"+
 		"  - {host: %s, ports: [%d], addresses: [127.0.0.1/32], links: 0}\n",
 		s.URL("/"), rig.Host, s.Port), 0o600)

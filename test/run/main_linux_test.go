@@ -26,8 +26,8 @@ func uid() int {
 	return os.Geteuid()
 }
 
-// A scene is a site, and a folder of the user's with a policy that allows it.
-type scene struct {
+// A workspace is a folder of a user who is not root, with a policy that allows a site.
+type workspace struct {
 	*rig.Site
 	t                     testing.TB
 	dir, fetchgate, probe string
@@ -41,19 +41,15 @@ var probeBuild struct {
 	refusal []byte // why this machine has no user namespaces
 }
 
-func newScene(t testing.TB) *scene { return sceneAt(t, rig.NewSite(t, nil)) }
+func newWorkspace(t testing.TB) *workspace { return workspaceAt(t, rig.NewSite(t, nil)) }
 
-func sceneAt(t testing.TB, site *rig.Site) *scene {
+func workspaceAt(t testing.TB, site *rig.Site) *workspace {
 	t.Helper()
-	s := &scene{Site: site, t: t, fetchgate: rig.Binary(t, "fetchgate")}
-	bin := filepath.Dir(s.fetchgate)
-	s.probe = filepath.Join(bin, "probe")
+	s := &workspace{Site: site, t: t, fetchgate: rig.Binary(t, "fetchgate")}
+	s.probe = filepath.Join(filepath.Dir(s.fetchgate), "probe")
 	probeBuild.Do(func() {
 		if probeBuild.err = build(s.probe, "./probe"); probeBuild.err != nil {
 			return
-		}
-		for _, path := range []string{bin, s.fetchgate, s.probe} {
-			assert.Must(t, os.Chmod(path, 0o755))
 		}
 		argv := s.asUser(s.withOwnResolver("/dev/null", "/bin/true")...)
 		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
@@ -71,8 +67,7 @@ func sceneAt(t testing.TB, site *rig.Site) *scene {
 	assert.Must(t, os.Chown(s.dir, uid(), -1))
 	s.write("policy.yml", site.Policy(), 0o600)
 	ca := s.write("ca.pem", rig.ReadFile(t, site.CA.File), 0o600)
-	s.env = []string{"HOME=" + s.dir, "GIT_CONFIG_NOSYSTEM=1",
-		"SSL_CERT_FILE=" + ca, "CURL_CA_BUNDLE=" + ca, "GIT_SSL_CAINFO=" + ca, "NODE_EXTRA_CA_CERTS=" + ca}
+	s.env = append(rig.TrustEnv(ca), "HOME="+s.dir, "GIT_CONFIG_NOSYSTEM=1")
 	return s
 }
 
@@ -86,9 +81,9 @@ func build(out, pkg string, env ...string) error {
 	return err
 }
 
-func (s *scene) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *workspace) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *scene) write(name, text string, mode os.FileMode) string {
+func (s *workspace) write(name, text string, mode os.FileMode) string {
 	s.t.Helper()
 	syscall.ForkLock.RLock() // a child that inherited the open file would make it too busy to execute
 	defer syscall.ForkLock.RUnlock()
@@ -98,36 +93,36 @@ func (s *scene) write(name, text string, mode os.FileMode) string {
 }
 
 // wrap returns the command line of fetchgate run with these further arguments.
-func (s *scene) wrap(args ...string) []string {
-	start := []string{s.fetchgate, "run", "--policy", "policy.yml", "--dns", s.DNS.Addr}
-	return slices.Concat(start, s.modeFlags, args)
+func (s *workspace) wrap(args ...string) []string {
+	o := rig.Options{PolicyFile: "policy.yml", DNS: s.DNS.Addr, Args: s.modeFlags}
+	return o.RunCmd(s.t, args...).Argv()
 }
 
-func (s *scene) asUser(argv ...string) []string {
+func (s *workspace) asUser(argv ...string) []string {
 	return append([]string{s.probe, "user", strconv.Itoa(uid())}, argv...)
 }
 
 // withOwnResolver keeps a client that looks names up from the machine's name server.
-func (s *scene) withOwnResolver(file string, argv ...string) []string {
+func (s *workspace) withOwnResolver(file string, argv ...string) []string {
 	return append([]string{s.probe, "namespace", strconv.Itoa(uid()), s.probe, "resolver", file}, argv...)
 }
 
-func (s *scene) cmd(argv ...string) rig.Cmd {
+func (s *workspace) cmd(argv ...string) rig.Cmd {
 	argv = s.asUser(argv...)
 	return rig.Cmd{Path: argv[0], Args: argv[1:], Dir: s.dir, Env: s.env}
 }
 
 // bare runs a command as the user, and run runs fetchgate run.
-func (s *scene) bare(argv ...string) rig.Result { return rig.Run(s.t, s.cmd(argv...)) }
-func (s *scene) run(args ...string) rig.Result  { return s.bare(s.wrap(args...)...) }
+func (s *workspace) bare(argv ...string) rig.Result { return rig.Run(s.t, s.cmd(argv...)) }
+func (s *workspace) run(args ...string) rig.Result  { return s.bare(s.wrap(args...)...) }
 
 // script runs a shell script in which "$@" is argv.
-func (s *scene) script(text string, argv ...string) rig.Result {
+func (s *workspace) script(text string, argv ...string) rig.Result {
 	return s.bare(append([]string{"/bin/sh", "-c", text, "sh"}, argv...)...)
 }
 
 // need finds a program that the user can run, which one in root's home is not.
-func (s *scene) need(program string) string {
+func (s *workspace) need(program string) string {
 	s.t.Helper()
 	path := strings.TrimSpace(s.script(`command -v "$1"`, program).Stdout)
 	if path == "" {

@@ -11,21 +11,21 @@ import (
 )
 
 // inBothModes runs a test without --confine and with it.
-func inBothModes(t *testing.T, test func(*testing.T, *scene)) {
+func inBothModes(t *testing.T, test func(*testing.T, *workspace)) {
 	t.Parallel()
 	t.Run("plain", func(t *testing.T) {
 		t.Parallel()
-		test(t, newScene(t))
+		test(t, newWorkspace(t))
 	})
 	t.Run("confined", func(t *testing.T) {
 		t.Parallel()
-		test(t, newScene(t).inConfinedMode())
+		test(t, newWorkspace(t).inConfinedMode())
 	})
 }
 
 // inConfinedMode gives --confine to every later run. The home folder moves to "home",
 // because --confine refuses to start in it.
-func (s *scene) inConfinedMode() *scene {
+func (s *workspace) inConfinedMode() *workspace {
 	s.t.Helper()
 	prints(s.t, s.bare("/bin/mkdir", "home"), "")
 	s.env = append(s.env, "HOME="+s.path("home"))
@@ -37,7 +37,7 @@ var pidsInNamespaces = regexp.MustCompile(`(?m)^NSpid:\t(\d+).*\t(\d+)$`)
 
 // outerPIDs turns a command's $$ and $PPID into the numbers by which the test knows the
 // command and the wrapper. A confined command has other numbers, and the stage for a parent.
-func (s *scene) outerPIDs(own, parent int) (command, wrapper int) {
+func (s *workspace) outerPIDs(own, parent int) (command, wrapper int) {
 	s.t.Helper()
 	if s.modeFlags == nil {
 		return own, parent
@@ -59,7 +59,7 @@ func (s *scene) outerPIDs(own, parent int) (command, wrapper int) {
 	return 0, 0
 }
 
-func (s *scene) parsePID(text string) int {
+func (s *workspace) parsePID(text string) int {
 	s.t.Helper()
 	pid, err := strconv.Atoi(text)
 	assert.Must(s.t, err)

@@ -15,7 +15,7 @@ import (
 )
 
 // canary listens outside. Its function reports whether anything came since the last call.
-func (s *scene) canary(network, addr string) (bound string, reached func() bool) {
+func (s *workspace) canary(network, addr string) (bound string, reached func() bool) {
 	t := s.t
 	var next func() string
 	if network == "tcp" || network == "unix" {
@@ -69,7 +69,7 @@ func TestCanariesGetNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newWorkspace(t)
 			addr, reached := s.canary(tt.listen, strings.Replace(tt.addr, "FILE", s.path("canary"), 1))
 			for flag, want := range map[string]bool{"--no-isolate": true, "--allow-unix-sockets": tt.addr == "FILE", "--no-isolate=false": false} {
 				assert.Equal(t, "exit status", s.run(flag, "--", "env", "-i", s.probe, "send", tt.send, addr).Code, 0)
@@ -81,7 +81,7 @@ func TestCanariesGetNothing(t *testing.T) {
 
 func TestNoRouteAndNoDNS(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	// A kernel with tunnel drivers adds their devices, which are down, so routes tell more than devices.
 	prints(t, s.run("--", "sh", "-c", `tail -n +2 /proc/net/route; grep -sv ' lo$' /proc/net/ipv6_route /proc/net/if_inet6; true`), "")
 	prints(t, s.run("--", s.probe, "lookup", s.DNS.Addr, rig.Host+"."), "[]\n")
@@ -91,7 +91,7 @@ func TestNoRouteAndNoDNS(t *testing.T) {
 
 func TestSameUserAndDirectory(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	const who = `id -u; id -g; pwd -P; umask; ulimit -n`
 	prints(t, s.script(`umask 027; ulimit -Sn 512; exec "$@"`, s.wrap("--", "sh", "-c", who)...), s.script(`umask 027; ulimit -Sn 512; `+who).Stdout)
 	prints(t, s.run("--", "id", "-u"), fmt.Sprintln(uid()))
@@ -99,7 +99,7 @@ func TestSameUserAndDirectory(t *testing.T) {
 
 func TestNoCapabilities(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	want := ""
 	for _, set := range []string{"Inh", "Prm", "Eff", "Bnd", "Amb"} {
 		want += "Cap" + set + ":\t0000000000000000\n"
@@ -113,7 +113,7 @@ func TestNoCapabilities(t *testing.T) {
 // The wrapper has a network and the same uid. The kernel guards its memory as it does this link.
 func TestWrapperIsOutOfReach(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	const look = `readlink /proc/$PPID/ns/net`
 	assert.Equal(t, "isolated", s.run("--", "sh", "-c", look).Code, 1)
 	assert.Equal(t, "not isolated", s.run("--no-isolate", "--", "sh", "-c", look).Code, 0)
@@ -121,7 +121,7 @@ func TestWrapperIsOutOfReach(t *testing.T) {
 
 func TestInheritedFilesStayAndSocketsClose(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	file, err := os.Open(s.write("file", "text\n", 0o600))
 	assert.Must(t, err)
 	defer file.Close()

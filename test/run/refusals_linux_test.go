@@ -14,7 +14,7 @@ import (
 
 func TestSummaryAndFailOnDeny(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	s.need("curl")
 	const refused = "curl -s https://unlisted.test/ https://unlisted.test/; "
 	const summary = "fetchgate: 2 x deny not_allowlisted unlisted.test\n"
@@ -36,7 +36,7 @@ func TestSummaryAndFailOnDeny(t *testing.T) {
 // Otherwise an outage would look like a quiet day.
 func TestSummaryListsErrors(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	s.DNS.SetAnswer(rig.Host, rig.Answer{Rcode: dns.RcodeServerFailure})
 	assert.Equal(t, "result", s.run("--fail-on-deny", "--", "sh", "-c", s.need("curl")+" -s "+s.URL("/")+"; true"),
 		rig.Result{Stderr: "fetchgate: 1 x error dns_failure origin.test\n"})
@@ -44,7 +44,7 @@ func TestSummaryListsErrors(t *testing.T) {
 
 func TestSummaryIsShort(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	lines := strings.Count(s.run("--", s.need("curl"), "-s", "https://host[1-40].test/").Stderr, "\n")
 	if lines < 10 || lines > 11 {
 		t.Errorf("the summary of 40 hosts has %d lines", lines)
@@ -53,11 +53,11 @@ func TestSummaryIsShort(t *testing.T) {
 
 func TestAuditLog(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	curl, log := s.need("curl"), s.path("audit.jsonl")
 	prints(t, s.run("--audit-log", log, "--", curl, "-s", s.URL("/")), rig.Greeting)
 	s.run("--audit-log", log, "--", curl, "-s", "https://unlisted.test/")
-	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, log)), "connect allow", "close", "connect deny not_allowlisted")
+	rig.WantRecords(t, rig.ReadRecords(t, log), "connect allow", "close", "connect deny not_allowlisted")
 	info, err := os.Stat(log)
 	assert.Must(t, err)
 	assert.Equal(t, "mode", info.Mode(), 0o600)
@@ -73,7 +73,7 @@ func TestAuditLog(t *testing.T) {
 // The command also sends the signal that makes serve reload, and waits to get it back.
 func TestPolicyIsReadOnce(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	s.need("curl")
 	s.write("wider.yml", s.Policy(), 0o600)
 	s.write("policy.yml", "version: 1\nallow: [other.test]\n", 0o600)

@@ -13,7 +13,7 @@ import (
 
 func TestSystemCalls(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	want := map[string]string{
 		"inet": "ok", "route": "ok", "pair-stream": "ok", "pair-seqpacket": "ok", "tiocgwinsz": "EBADF",
 		"unix": "EPERM", "unixgram": "EPERM", "pair-dgram": "EPERM", "pair-raw": "EPERM",
@@ -34,7 +34,7 @@ func TestSystemCalls(t *testing.T) {
 
 func TestForeignArchitectureIsKilled(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	foreign := s.path("foreign")
 	assert.Must(t, build(foreign, "./testdata/foreign", "GOARCH="+map[string]string{"amd64": "386", "arm64": "arm"}[runtime.GOARCH]))
 	assert.Must(t, os.Chmod(foreign, 0o755))

@@ -17,8 +17,8 @@ const (
 	secretFlag  = "KEY@" + rig.Host
 )
 
-func secretScene(t *testing.T) *scene {
-	s := newScene(t)
+func secretWorkspace(t *testing.T) *workspace {
+	s := newWorkspace(t)
 	s.env = append(s.env, "KEY="+secretValue, "OTHER="+otherValue)
 	return s
 }
@@ -27,7 +27,7 @@ func basic(login string) string { return base64.StdEncoding.EncodeToString([]byt
 
 func TestCommandGetsPlaceholders(t *testing.T) {
 	t.Parallel()
-	s := secretScene(t)
+	s := secretWorkspace(t)
 	s.write("policy.yml", s.Policy()+"roles:\n"+
 		"  mine: {secrets: {KEY: origin.test, EMPTY: origin.test, UNSET: origin.test}}\n"+
 		"  theirs: {secrets: {OTHER: origin.test, SAME: origin.test}}\n", 0o600)
@@ -82,7 +82,7 @@ func TestRunRefusesToExposeASecret(t *testing.T) {
 		{"pattern", "", []string{"--secret", secretFlag, "--allow", secretValue}, "hint:"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := secretScene(t)
+			s := secretWorkspace(t)
 			s.write("policy.yml", s.Policy()+c.policy, 0o600)
 			got := s.run(append(c.args, "--", "echo", "started")...)
 			assert.Equal(t, "exit status", got.Code, 125)
@@ -96,7 +96,7 @@ func TestRunRefusesToExposeASecret(t *testing.T) {
 
 func TestSummaryExplainsRefusedCredentials(t *testing.T) {
 	t.Parallel()
-	s := secretScene(t)
+	s := secretWorkspace(t)
 	s.need("curl")
 	for script, wants := range map[string][]string{
 		`curl -s "$0?q=$KEY"`: {
@@ -119,7 +119,7 @@ func TestSummaryExplainsRefusedCredentials(t *testing.T) {
 
 func TestWarnsOfASecretInTheCallersArguments(t *testing.T) {
 	t.Parallel()
-	s := secretScene(t)
+	s := secretWorkspace(t)
 	got := s.script("KEY="+secretValue+` "$@"; exit $?`, s.wrap("--secret", secretFlag, "--", "true")...)
 	assert.Equal(t, "exit status", got.Code, 0)
 	assert.Contains(t, "warning", got.Stderr, "a process that started fetchgate")

@@ -29,7 +29,7 @@ func TestCommandGetsNoValueOfARoleWithTheSameName(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := secretScene(t)
+			s := secretWorkspace(t)
 			s.write("policy.yml", s.Policy()+sharedName, 0o600)
 			if c.file != "" {
 				s.write("key", c.file+"\n", 0o600)
@@ -47,7 +47,7 @@ func TestCommandGetsNoValueOfARoleWithTheSameName(t *testing.T) {
 
 func TestRunRefusesAnArgumentOfARoleWithTheSameName(t *testing.T) {
 	t.Parallel()
-	s := secretScene(t)
+	s := secretWorkspace(t)
 	s.write("policy.yml", s.Policy()+sharedName, 0o600)
 	for _, argument := range []string{secretValue, hex.EncodeToString([]byte(secretValue))} {
 		got := s.run("--role", "writer", "--read", ".", "--", "echo", argument)
@@ -58,7 +58,7 @@ func TestRunRefusesAnArgumentOfARoleWithTheSameName(t *testing.T) {
 
 func TestFileSecretNeedsNoVariable(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	s.need("curl")
 	s.write("policy.yml", s.Policy()+sharedName, 0o600)
 	s.write("key", secretValue+"\n", 0o600)
@@ -69,7 +69,7 @@ func TestFileSecretNeedsNoVariable(t *testing.T) {
 
 func TestSecretsFileIsNotReadThroughAPlantedLink(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	s.write("policy.yml", s.Policy()+sharedName, 0o600)
 	assert.Must(t, os.Symlink(s.write("private", secretValue, 0o600), s.path("key")))
 	got := s.run("--role", "writer", "--read", ".", "--", "true")

@@ -13,7 +13,7 @@ import (
 
 // underOwnProc runs argv as user, where /proc shows only what the test has started.
 // Its parent is a shell that holds the secret too.
-func (s *scene) underOwnProc(user int, argv ...string) rig.Result {
+func (s *workspace) underOwnProc(user int, argv ...string) rig.Result {
 	s.t.Helper()
 	unshare := rig.Need(s.t, "unshare")
 	args := []string{"--pid", "--kill-child", "--mount-proc"}
@@ -35,7 +35,7 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 	t.Parallel()
 	for name, user := range map[string]int{"root": 0, "another user": uid()} {
 		t.Run(name, func(t *testing.T) {
-			s := secretScene(t)
+			s := secretWorkspace(t)
 			s.need("curl")
 			s.env = append(s.env, "COPY=Bearer "+secretValue)
 			backwards := []byte(secretValue) // run refuses an argument that holds the value.
@@ -68,7 +68,7 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 // The kernel gives root the files in /proc of a process that cannot dump core.
 func TestHolderOfSecretsCannotDumpCore(t *testing.T) {
 	t.Parallel()
-	s := secretScene(t)
+	s := secretWorkspace(t)
 	got := s.run("--secret", secretFlag, "--", "sh", "-c", `test -O /proc/$PPID/environ || echo no`)
 	prints(t, got, "no\n")
 }

@@ -17,20 +17,18 @@ func TestServeKeepsSecretsOffAnOpenListener(t *testing.T) {
 	const open = "version: 1\nallow: [origin.test]\n"
 	const withSecret = open + "secrets: {KEY: origin.test}\n"
 	const refusal = "secrets and no roles"
-	dir := t.TempDir() + "/ca"
-	assert.Equal(t, "ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", dir).Code, 0)
+	dir := rig.NewCADir(t)
 	env := []string{"KEY=" + secretValue, "TOKEN=" + otherValue}
-	everywhere := []string{"--ca-dir", dir, "--listen", "0.0.0.0:0"}
+	everywhere := []string{"--listen", "0.0.0.0:0"}
 
-	args := []string{"serve", "--dns", "127.0.0.1:9", "--policy", rig.WriteFile(t, "p.yml", withSecret)}
-	got := rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: append(args, everywhere...), Env: env})
+	got := rig.Run(t, rig.Options{Policy: withSecret, CADir: dir, Env: env, Args: everywhere}.ServeCmd(t))
 	assert.Equal(t, "exit status", got.Code, 2)
 	assert.Contains(t, "message", got.Stderr, refusal)
 
-	rig.Serve(t, rig.Options{Policy: withSecret, Env: env, Args: []string{"--ca-dir", dir}})
+	rig.Serve(t, rig.Options{Policy: withSecret, CADir: dir, Env: env})
 
 	withRole := withSecret + "roles: {ci: {token_env: TOKEN}}\n"
-	p := rig.Serve(t, rig.Options{Policy: withRole, Env: env, Args: everywhere})
+	p := rig.Serve(t, rig.Options{Policy: withRole, CADir: dir, Env: env, Args: everywhere})
 	assert.Must(t, os.WriteFile(p.PolicyFile, []byte(withSecret), 0o600))
 	p.Signal(t, syscall.SIGHUP)
 	p.AwaitStderr(t, refusal, 1)

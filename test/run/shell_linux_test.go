@@ -11,7 +11,7 @@ import (
 const innerShell = `$RUN env PS1='inner''> ' bash --norc --noediting -i`
 
 func TestInteractiveShellControlsItsJobs(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s *scene) {
+	inBothModes(t, func(t *testing.T, s *workspace) {
 		term := newTerminal(t, s)
 		term.press(innerShell+"\n", "inner> ")
 		term.press("sh -c 'echo $((6*7)); exec cat'\n", "42\r\n")
@@ -27,7 +27,7 @@ func TestInteractiveShellControlsItsJobs(t *testing.T) {
 
 // A script has no job control, so it relies on getting the terminal back.
 func TestScriptReadsTheTerminalAfterAnInteractiveShell(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s *scene) {
+	inBothModes(t, func(t *testing.T, s *workspace) {
 		s.write("script", innerShell+"\necho status $?\nread word\necho got $word\n", 0o600)
 		term := newTerminal(t, s)
 		term.press("bash script\n", "inner> ")
@@ -37,7 +37,7 @@ func TestScriptReadsTheTerminalAfterAnInteractiveShell(t *testing.T) {
 }
 
 func TestRunMovedToTheBackgroundLeavesTheTerminalAlone(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s *scene) {
+	inBothModes(t, func(t *testing.T, s *workspace) {
 		// The two fields are the script's process group and the terminal's.
 		s.write("script", `$RUN sh -c 'echo pids $$ $PPID; exec sleep 100'
 			set -- $(cut -d' ' -f5,8 /proc/$$/stat)

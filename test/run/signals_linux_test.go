@@ -20,7 +20,7 @@ func TestSignalsArriveOnce(t *testing.T) {
 		"to the group that the command left": {-1, []string{"leave"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, s *scene) {
+			inBothModes(t, func(t *testing.T, s *workspace) {
 				j := startJob(t, s, append([]string{s.probe, "signals"}, tt.args...)...)
 				for _, sig := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
 					unix.SIGALRM, unix.SIGABRT, unix.SIGWINCH, unix.SIGXCPU} {
@@ -36,7 +36,7 @@ func TestSignalArrivesOnceWhenTheWitnessIsSlow(t *testing.T) {
 	inBothModes(t, testSignalArrivesOnceWhenTheWitnessIsSlow)
 }
 
-func testSignalArrivesOnceWhenTheWitnessIsSlow(t *testing.T, s *scene) {
+func testSignalArrivesOnceWhenTheWitnessIsSlow(t *testing.T, s *workspace) {
 	j := startJob(t, s, s.probe, "signals")
 	witness := j.witness()
 	j.kill(witness, unix.SIGSTOP)
@@ -51,7 +51,7 @@ func TestNohup(t *testing.T) {
 	inBothModes(t, testNohup)
 }
 
-func testNohup(t *testing.T, s *scene) {
+func testNohup(t *testing.T, s *workspace) {
 	prints(t, s.script(`trap '' HUP; exec "$@"`, s.wrap("--", "sh", "-c", `kill -HUP 0; echo alive`)...), "alive\n")
 }
 
@@ -60,7 +60,7 @@ func TestIgnoredSignalReachesACommandThatCatchesIt(t *testing.T) {
 	inBothModes(t, testIgnoredSignalReachesACommandThatCatchesIt)
 }
 
-func testIgnoredSignalReachesACommandThatCatchesIt(t *testing.T, s *scene) {
+func testIgnoredSignalReachesACommandThatCatchesIt(t *testing.T, s *workspace) {
 	j := jobOf(t, s, s.cmd(append([]string{"/bin/sh", "-c", `trap '' INT; exec "$@"`, "sh"}, s.wrap("--", s.probe, "signals")...)...))
 	j.kill(j.wrapper, unix.SIGINT)
 	j.wantOnce(unix.SIGINT)
@@ -70,7 +70,7 @@ func TestStopAndContinue(t *testing.T) {
 	inBothModes(t, testStopAndContinue)
 }
 
-func testStopAndContinue(t *testing.T, s *scene) {
+func testStopAndContinue(t *testing.T, s *workspace) {
 	j := startJob(t, s, s.probe, "signals")
 	for _, pid := range []int{j.wrapper, j.command, -j.wrapper} {
 		j.kill(pid, unix.SIGTSTP)
@@ -91,7 +91,7 @@ func TestContinueCancelsAStopOnItsWay(t *testing.T) {
 	inBothModes(t, testContinueCancelsAStopOnItsWay)
 }
 
-func testContinueCancelsAStopOnItsWay(t *testing.T, s *scene) {
+func testContinueCancelsAStopOnItsWay(t *testing.T, s *workspace) {
 	j := startJob(t, s, s.probe, "signals")
 	j.kill(j.wrapper, unix.SIGTSTP)
 	time.Sleep(30 * time.Millisecond) // the delay is the input

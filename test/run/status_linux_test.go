@@ -13,7 +13,7 @@ func TestExitStatus(t *testing.T) {
 	inBothModes(t, testExitStatus)
 }
 
-func testExitStatus(t *testing.T, s *scene) {
+func testExitStatus(t *testing.T, s *workspace) {
 	s.write("plain", "exit 7\n", 0o700)
 	s.write("closed", "exit 7\n", 0o600)
 	s.write("true", "exit 7\n", 0o600)
@@ -52,7 +52,7 @@ func testExitStatus(t *testing.T, s *scene) {
 		assert.Equal(t, tt.args+": raw escape", strings.Contains(got.Stderr, "\x1b"), false)
 		assert.Contains(t, tt.args+": message", got.Stderr, tt.says)
 	}
-	assert.Equal(t, "with no policy", s.bare(s.fetchgate, "run", "--dns", s.DNS.Addr, "--", "true").Code, 2)
+	assert.Equal(t, "with no policy", s.bare(rig.Options{}.RunCmd(t, "--", "true").Argv()...).Code, 2)
 	prints(t, s.script(`exec env -u PATH "$@"`, s.wrap("--", "echo", "found")...), "found\n")
 
 	s.write("policy.yml", "version: 1\nalow: []\n", 0o600)
@@ -65,7 +65,7 @@ func TestStandardStreams(t *testing.T) {
 	inBothModes(t, testStandardStreams)
 }
 
-func testStandardStreams(t *testing.T, s *scene) {
+func testStandardStreams(t *testing.T, s *workspace) {
 	c := s.cmd(s.wrap("--", "sh", "-c", `cat; printf '[%s]' "$@" >&2`, "sh", "", "a b", "--")...)
 	c.Stdin = strings.Repeat("\x00\xff\r\n", 1<<16)
 	got := rig.Run(t, c)
@@ -85,7 +85,7 @@ func TestWhereNamespacesAreRefused(t *testing.T) {
 	} {
 		t.Run(fix, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newWorkspace(t)
 			refusing := []string{s.probe, "no-unshare"}
 			if limit != "" { // each user namespace has its own
 				refusing = []string{s.probe, "namespace", "0", "/bin/sh", "-ec", `echo 0 >/proc/sys/user/$0; exec "$@"`, limit}
@@ -106,7 +106,7 @@ func TestWhereNamespacesAreRefused(t *testing.T) {
 // Without a namespace, loopback is the machine's, so it gets no exemption.
 func TestNoIsolateSendsLoopbackToTheProxy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newWorkspace(t)
 	canary := rig.NewCanary(t, "127.0.0.1:0", nil)
 	assert.Contains(t, "summary", s.run("--no-isolate", "--", s.need("curl"), "-sm5", "https://"+canary.Addr).Stderr, "deny loopback")
 	canary.WantNoConnection(t)

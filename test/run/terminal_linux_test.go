@@ -19,21 +19,21 @@ import (
 
 // A terminal is an interactive bash on a pty, in which $RUN is fetchgate run.
 type terminal struct {
-	t      *testing.T
-	scene  *scene
-	pty    *os.File
-	unread string
+	t         *testing.T
+	workspace *workspace
+	pty       *os.File
+	unread    string
 }
 
 const prompt = "ready> "
 
-func newTerminal(t *testing.T, s *scene) *terminal {
+func newTerminal(t *testing.T, s *workspace) *terminal {
 	t.Helper()
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		rig.Unavailable(t, "no pty: "+err.Error())
 	}
-	term := &terminal{t: t, scene: s, pty: os.NewFile(uintptr(fd), "pty")}
+	term := &terminal{t: t, workspace: s, pty: os.NewFile(uintptr(fd), "pty")}
 	assert.Must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
 	assert.Must(t, err)
@@ -83,14 +83,14 @@ func (term *terminal) start(line string) (command, wrapper int) {
 	term.press(line+"\n", "\npids ")
 	_, err := fmt.Sscan(term.expect("\n"), &command, &wrapper)
 	assert.Must(term.t, err)
-	return term.scene.outerPIDs(command, wrapper)
+	return term.workspace.outerPIDs(command, wrapper)
 }
 
 func TestCtrlC(t *testing.T) {
 	inBothModes(t, testCtrlC)
 }
 
-func testCtrlC(t *testing.T, s *scene) {
+func testCtrlC(t *testing.T, s *workspace) {
 	s.need("curl")
 	term := newTerminal(t, s)
 	term.start(`$RUN sh -c 'curl -s https://unlisted.test/; echo pids $$ $PPID; exec cat'`)
@@ -103,7 +103,7 @@ func TestCaughtCtrlCArrivesOnce(t *testing.T) {
 	inBothModes(t, testCaughtCtrlCArrivesOnce)
 }
 
-func testCaughtCtrlCArrivesOnce(t *testing.T, s *scene) {
+func testCaughtCtrlCArrivesOnce(t *testing.T, s *workspace) {
 	term := newTerminal(t, s)
 	command, wrapper := term.start("$RUN " + s.probe + " signals")
 	defer func() { assert.Must(t, unix.Kill(command, unix.SIGKILL)) }()
@@ -116,7 +116,7 @@ func TestCtrlZAndForeground(t *testing.T) {
 	inBothModes(t, testCtrlZAndForeground)
 }
 
-func testCtrlZAndForeground(t *testing.T, s *scene) {
+func testCtrlZAndForeground(t *testing.T, s *workspace) {
 	s.need("curl")
 	term := newTerminal(t, s)
 	command, wrapper := term.start(`$RUN sh -c 'echo pids $$ $PPID; test -t 0 -a -t 1 -a -t 2 && read url </dev/tty && exec curl -s $url'`)

@@ -13,9 +13,9 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// inspectSite makes the policy inspect the scene's site.
-func (s *scene) inspectSite() {
-	s.write("policy.yml", strings.Replace(s.Policy(), "}", ", inspect: true}", 1), 0o600)
+// inspectSite makes the policy inspect the workspace's site.
+func (s *workspace) inspectSite() {
+	s.write("policy.yml", s.Policy("inspect: true"), 0o600)
 }
 
 func wantToolOutput(t *testing.T, got rig.Result, text string) {
@@ -27,7 +27,7 @@ func wantToolOutput(t *testing.T, got rig.Result, text string) {
 
 func TestConfinedGitCommits(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).inConfinedMode()
+	s := newWorkspace(t).inConfinedMode()
 	git := s.need("git")
 	s.write("home/.gitconfig", "[user]\nname = test\nemail = test@origin.test\n", 0o600)
 	prints(t, s.bare(git, "init", "-q", "-b", "main"), "")
@@ -62,7 +62,7 @@ func TestConfinedNpmInstalls(t *testing.T) {
 	tarball := npmTarball(t, map[string]string{
 		"package.json": `{` + manifest + `, "scripts": {"postinstall": "echo 42 >index.json"}}`,
 	})
-	s := sceneAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+	s := workspaceAt(t, rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/plover.tgz" {
 			_, _ = w.Write(tarball) // If this fails, npm does.
 			return
@@ -85,7 +85,7 @@ func TestConfinedNpmInstalls(t *testing.T) {
 
 func TestConfinedTmuxRunsASession(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).inConfinedMode()
+	s := newWorkspace(t).inConfinedMode()
 	s.need("tmux")
 	const script = `tmux new-session -d sh
 		tmux send-keys 'echo answer $((6*7)); tmux wait-for -S typed' Enter
@@ -96,7 +96,7 @@ func TestConfinedTmuxRunsASession(t *testing.T) {
 
 func TestConfinedTmuxAttachesToTheTerminal(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).inConfinedMode()
+	s := newWorkspace(t).inConfinedMode()
 	s.need("tmux")
 	s.env = append(s.env, "TERM=xterm")
 	term := newTerminal(t, s)
@@ -109,7 +109,7 @@ func TestConfinedTmuxAttachesToTheTerminal(t *testing.T) {
 
 func TestConfinedForkserverPoolWorks(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).inConfinedMode()
+	s := newWorkspace(t).inConfinedMode()
 	s.write("pool.py", `import multiprocessing
 if __name__ == "__main__":
     with multiprocessing.get_context("forkserver").Pool(2) as pool:
