@@ -20,7 +20,7 @@ type kind struct {
 	try     func(host string) outcome
 }
 
-func (s *scene) mix() (mix []kind) {
+func (s *testbed) mix() (mix []kind) {
 	abort := func(first func(host string) string, answer string) func(string) outcome {
 		return func(host string) outcome {
 			return s.connect(host, s.origin.port, func(conn net.Conn) outcome {
@@ -57,7 +57,7 @@ func (s *scene) mix() (mix []kind) {
 
 func TestChurnLeavesNothingBehind(t *testing.T) {
 	rig.Slow(t)
-	s := newScene(t).serve(t, nil)
+	s := newTestbed(t).serve(t, nil)
 	before, mix, records := s.atRest(t), s.mix(), map[string]int{}
 	churn := func(n int) (heap int) {
 		start := time.Now()
@@ -89,7 +89,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 }
 
 func TestManyTunnelsStayOpen(t *testing.T) {
-	s := newScene(t).serve(t, nil)
+	s := newTestbed(t).serve(t, nil)
 	before, n := s.atRest(t), size(400, 8000)
 	heap := s.liveHeap(t)
 	held := s.hold(t, n)
@@ -113,7 +113,7 @@ func TestManyTunnelsStayOpen(t *testing.T) {
 }
 
 func TestDribblersStarveNoOne(t *testing.T) {
-	s := newScene(t).serve(t, nil)
+	s := newTestbed(t).serve(t, nil)
 	before, n := s.atRest(t), size(100, 1000)
 	heads, hellos := make([]net.Conn, n), make([]net.Conn, n)
 	each(t, n, func(i int) {

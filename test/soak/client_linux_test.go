@@ -34,7 +34,7 @@ func ended(err error) outcome {
 }
 
 // dial sends the start of a request that is due a decision on host.
-func (s *scene) dial(host, request string) (net.Conn, error) {
+func (s *testbed) dial(host, request string) (net.Conn, error) {
 	conn, err := net.DialTimeout("tcp", s.Addr, rig.Patience)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (s *scene) dial(host, request string) (net.Conn, error) {
 }
 
 // ask calls then if the answer is a 200, and leaves the connection to it.
-func (s *scene) ask(host, request string, then func(net.Conn, *http.Response) outcome) outcome {
+func (s *testbed) ask(host, request string, then func(net.Conn, *http.Response) outcome) outcome {
 	conn, err := s.dial(host, request)
 	if err != nil {
 		return outcome(err.Error())
@@ -63,12 +63,12 @@ func (s *scene) ask(host, request string, then func(net.Conn, *http.Response) ou
 	return outcome(reason)
 }
 
-func (s *scene) connect(host string, port int, then func(net.Conn) outcome) outcome {
+func (s *testbed) connect(host string, port int, then func(net.Conn) outcome) outcome {
 	return s.ask(host, rig.Connect(fmt.Sprint(host, ":", port)), func(conn net.Conn, _ *http.Response) outcome { return then(conn) })
 }
 
 // tunnel sends first through a new tunnel to the origin, then has data echoed.
-func (s *scene) tunnel(host, first, data string) outcome {
+func (s *testbed) tunnel(host, first, data string) outcome {
 	return s.connect(host, s.origin.port, func(conn net.Conn) outcome {
 		defer conn.Close()
 		if o := exchange(conn, first, serverHello); o != served {
@@ -78,7 +78,7 @@ func (s *scene) tunnel(host, first, data string) outcome {
 	})
 }
 
-func (s *scene) ping(host string) outcome { return s.tunnel(host, s.helloFor(host), host) }
+func (s *testbed) ping(host string) outcome { return s.tunnel(host, s.helloFor(host), host) }
 
 func exchange(conn net.Conn, send, want string) outcome {
 	_ = conn.SetDeadline(time.Now().Add(rig.Patience))
@@ -94,7 +94,7 @@ func exchange(conn net.Conn, send, want string) outcome {
 }
 
 // fetch gets a page over real TLS.
-func (s *scene) fetch(host string) outcome {
+func (s *testbed) fetch(host string) outcome {
 	return s.connect(host, s.web.Port, func(raw net.Conn) outcome {
 		defer raw.Close()
 		conn := tls.Client(raw, &tls.Config{RootCAs: s.trust.RootCAs, ServerName: host})
@@ -107,7 +107,7 @@ func (s *scene) fetch(host string) outcome {
 	})
 }
 
-func (s *scene) get(prefix, host string) string {
+func (s *testbed) get(prefix, host string) string {
 	return fmt.Sprintf("GET %s/ HTTP/1.1\r\nHost: %s:%d\r\n\r\n", prefix, host, s.web.Port)
 }
 

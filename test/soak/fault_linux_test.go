@@ -13,15 +13,15 @@ import (
 
 // An ordeal is a proxy under load, with tunnels that must outlast a fault.
 type ordeal struct {
-	*scene
+	*testbed
 	load   *load
 	before usage
 	held   []net.Conn
 }
 
-func (s *scene) startOrdeal(t *testing.T, held int) *ordeal {
+func (s *testbed) startOrdeal(t *testing.T, held int) *ordeal {
 	t.Helper()
-	o := &ordeal{scene: s, before: s.atRest(t), held: s.hold(t, held), load: s.startLoad(t, 8, 10*time.Millisecond)}
+	o := &ordeal{testbed: s, before: s.atRest(t), held: s.hold(t, held), load: s.startLoad(t, 8, 10*time.Millisecond)}
 	o.load.await(t, 20, served)
 	return o
 }
@@ -72,7 +72,7 @@ func TestDNSFaults(t *testing.T) {
 		"garbling":  {garbling, "dns_failure"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := newScene(t).serve(t, nil).startOrdeal(t, 1)
+			o := newTestbed(t).serve(t, nil).startOrdeal(t, 1)
 			canary := rig.NewCanary(t, fmt.Sprint(forbiddenIP, ":", o.origin.port), nil)
 			o.endure(t, func() func() {
 				heal := o.dns.set(tt.mood)
@@ -87,7 +87,7 @@ func TestDNSFaults(t *testing.T) {
 }
 
 func TestOriginResets(t *testing.T) {
-	o := newScene(t).serve(t, nil).startOrdeal(t, 1)
+	o := newTestbed(t).serve(t, nil).startOrdeal(t, 1)
 	o.endure(t, func() func() {
 		heal := o.origin.set(resetting)
 		o.load.await(t, 50, cut)
@@ -97,7 +97,7 @@ func TestOriginResets(t *testing.T) {
 }
 
 func TestOriginStalls(t *testing.T) {
-	o := newScene(t, "--idle-timeout=4s").serve(t, nil).startOrdeal(t, 0)
+	o := newTestbed(t, "--idle-timeout=4s").serve(t, nil).startOrdeal(t, 0)
 	o.endure(t, func() func() {
 		heal := o.origin.set(silent)
 		o.probe(t, cut)
@@ -109,7 +109,7 @@ func TestOriginStalls(t *testing.T) {
 }
 
 func TestDescriptorsRunOut(t *testing.T) {
-	o := newScene(t).serve(t, nil).startOrdeal(t, 1)
+	o := newTestbed(t).serve(t, nil).startOrdeal(t, 1)
 	o.endure(t, func() func() {
 		// First there are a few for clients but none for DNS, then none at all.
 		heal := o.Limit(t, unix.RLIMIT_NOFILE, o.before.descriptors+4)

@@ -19,7 +19,7 @@ type ledger struct {
 }
 
 // readLedger also requires an allow for each tunnel that the origin had bytes from.
-func (s *scene) readLedger(t *testing.T) ledger {
+func (s *testbed) readLedger(t *testing.T) ledger {
 	t.Helper()
 	l := ledger{decisions: map[string]int{}, allows: map[string]int{}, unclosed: map[string]int{}, summaries: map[string]int{}}
 	for line := range strings.Lines(rig.ReadFile(t, s.log)) {
@@ -55,7 +55,7 @@ func (s *scene) readLedger(t *testing.T) ledger {
 
 // wantBalance requires of a stopped proxy that each attempt has one decision or was
 // counted, and that each allow has one close.
-func (s *scene) wantBalance(t *testing.T, mayBeBroken int) ledger {
+func (s *testbed) wantBalance(t *testing.T, mayBeBroken int) ledger {
 	t.Helper()
 	l := s.readLedger(t)
 	unlogged := 0

@@ -20,7 +20,7 @@ type load struct {
 	outcomes map[outcome]int
 }
 
-func (s *scene) startLoad(t *testing.T, workers int, pause time.Duration) *load {
+func (s *testbed) startLoad(t *testing.T, workers int, pause time.Duration) *load {
 	l := &load{outcomes: map[outcome]int{}}
 	deadline := time.Now().Add(5 * time.Minute)
 	for range workers {
@@ -61,7 +61,7 @@ func (l *load) await(t *testing.T, n int, o outcome) {
 }
 
 // hold opens n tunnels and leaves them open.
-func (s *scene) hold(t *testing.T, n int) []net.Conn {
+func (s *testbed) hold(t *testing.T, n int) []net.Conn {
 	t.Helper()
 	conns := make([]net.Conn, n)
 	each(t, n, func(i int) {
@@ -90,7 +90,7 @@ func closeAll(conns []net.Conn) {
 }
 
 // wantFetches requires n fetches in a row, and reports their times without judging them.
-func (s *scene) wantFetches(t *testing.T, n int) {
+func (s *testbed) wantFetches(t *testing.T, n int) {
 	t.Helper()
 	var times []time.Duration
 	for deadline := time.Now().Add(5 * time.Minute); len(times) < n; {

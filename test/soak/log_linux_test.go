@@ -24,7 +24,7 @@ func (o *ordeal) wantAuditFailure(t *testing.T) {
 }
 
 func TestLogDiskFills(t *testing.T) {
-	o := newScene(t).serve(t, nil).startOrdeal(t, 1)
+	o := newTestbed(t).serve(t, nil).startOrdeal(t, 1)
 	o.endure(t, func() func() {
 		heal := o.Limit(t, unix.RLIMIT_FSIZE, len(rig.ReadFile(t, o.log))+20_000)
 		o.wantAuditFailure(t)
@@ -40,7 +40,7 @@ type shipper struct {
 	done     chan struct{}
 }
 
-func (s *scene) serveToShipper(t *testing.T) *shipper {
+func (s *testbed) serveToShipper(t *testing.T) *shipper {
 	t.Helper()
 	r := &shipper{path: filepath.Join(t.TempDir(), "pipe"), to: s.log}
 	assert.Must(t, unix.Mkfifo(r.path, 0o600))
@@ -78,7 +78,7 @@ func (r *shipper) pause(t *testing.T) {
 }
 
 func TestLogReaderGoesAway(t *testing.T) {
-	s := newScene(t)
+	s := newTestbed(t)
 	r := s.serveToShipper(t)
 	o := s.startOrdeal(t, 1)
 	o.endure(t, func() func() {
@@ -92,7 +92,7 @@ func TestLogReaderGoesAway(t *testing.T) {
 }
 
 func TestLogReaderBlocks(t *testing.T) {
-	s := newScene(t)
+	s := newTestbed(t)
 	r := s.serveToShipper(t)
 	o := s.startOrdeal(t, 1)
 	o.endure(t, func() func() {
@@ -114,7 +114,7 @@ func TestLogReaderBlocks(t *testing.T) {
 }
 
 func TestKillLosesNoAllow(t *testing.T) {
-	s, kills := newScene(t), size(3, 20)
+	s, kills := newTestbed(t), size(3, 20)
 	for range kills {
 		l := s.serve(t, nil).startLoad(t, 32, 0)
 		l.await(t, size(50, 1000), served)

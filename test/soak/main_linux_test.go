@@ -32,9 +32,9 @@ func size(short, long int) int {
 	return short
 }
 
-// A scene is a proxy, with a name server and origins that can be made to fail.
+// A testbed is a proxy, with a name server and origins that can be made to fail.
 // Each attempt has a host name of its own, by which the log is checked.
-type scene struct {
+type testbed struct {
 	*rig.Proxy
 	options rig.Options
 	dns     *nameServer
@@ -54,36 +54,33 @@ const (
 	inspectedHost = "inspected.soak.test"
 )
 
-func newScene(t *testing.T, args ...string) *scene {
+func newTestbed(t *testing.T, args ...string) *testbed {
 	t.Helper()
 	if !full { // the full forms would not fit the descriptors together
 		t.Parallel()
 	}
-	ca, caDir := rig.NewCA(t), t.TempDir()+"/ca"
-	if r := rig.Fetchgate(t, "ca", "init", "--ca-dir", caDir); r.Code != 0 {
-		t.Fatal(r.Stderr)
-	}
-	s := &scene{
-		dns: newNameServer(t), web: rig.NewOrigin(t, ca.ServerConfig(t, "*.soak.test"), nil),
-		log: rig.WriteFile(t, "audit.jsonl", ""), hello: rig.ClientHello(t, firstHost), asked: map[string]int{},
+	site := rig.NewSite(t, nil, "*.soak.test")
+	s := &testbed{
+		dns:   newNameServer(t),
+		web:   site.Origin,
+		log:   rig.WriteFile(t, "audit.jsonl", ""),
+		hello: rig.ClientHello(t, firstHost),
+		asked: map[string]int{},
 	}
 	s.origin = newOrigin(t, s.hello)
-	s.options = rig.Options{
-		DNS: s.dns.addr, CA: ca,
-		Args: append([]string{"--admin-listen=127.0.0.1:0", "--ca-dir", caDir, "--header-timeout=1h", "--dial-timeout=40s"}, args...),
-		Policy: fmt.Sprintf(`version: 1
+	s.options = site.Options(append([]string{rig.WithAdmin, "--header-timeout=1h", "--dial-timeout=40s"}, args...)...)
+	s.options.DNS = s.dns.addr
+	s.options.CADir = rig.NewCADir(t)
+	s.options.Policy = fmt.Sprintf(`version: 1
 allow:
   - {host: "*.soak.test", ports: [%d, %d], addresses: [127.0.0.1/32]}
-  - {host: %s, ports: [%[2]d], addresses: [127.0.0.1/32], inspect: true}
-`, s.origin.port, s.web.Port, inspectedHost),
-	}
-	s.trust = ca.ClientConfig("")
-	s.trust.RootCAs.AppendCertsFromPEM([]byte(rig.ReadFile(t, caDir+"/ca.pem")))
+`, s.origin.port, site.Port) + site.Entry(inspectedHost, "inspect: true")
+	s.trust = &tls.Config{RootCAs: rig.Roots(t, site.CA.File, s.options.CADir+"/ca.pem")}
 	return s
 }
 
 // serve starts the proxy, with its log on stdout or, if that is nil, in s.log.
-func (s *scene) serve(t *testing.T, stdout io.Writer) *scene {
+func (s *testbed) serve(t *testing.T, stdout io.Writer) *testbed {
 	t.Helper()
 	o := s.options
 	if o.Stdout = stdout; stdout == nil {
@@ -94,13 +91,13 @@ func (s *scene) serve(t *testing.T, stdout io.Writer) *scene {
 }
 
 // name returns a new host. Its first letter tells the name server what to say.
-func (s *scene) name(letter byte) string {
+func (s *testbed) name(letter byte) string {
 	return fmt.Sprintf("%c%08d.soak.test", letter, s.serial.Add(1))
 }
 
-func (s *scene) helloFor(host string) string { return strings.Replace(s.hello, firstHost, host, 1) }
+func (s *testbed) helloFor(host string) string { return strings.Replace(s.hello, firstHost, host, 1) }
 
-func (s *scene) expectDecision(host string) {
+func (s *testbed) expectDecision(host string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked[host]++

@@ -19,7 +19,7 @@ import (
 )
 
 // newScriptedClient returns a client of the proxy, whose connections end with ctx.
-func (s *scene) newScriptedClient(ctx context.Context, http2 bool) *http.Transport {
+func (s *testbed) newScriptedClient(ctx context.Context, http2 bool) *http.Transport {
 	config := s.trust.Clone()
 	config.CurvePreferences = []tls.CurveID{tls.X25519} // It is the quickest.
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)

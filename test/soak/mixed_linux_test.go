@@ -20,7 +20,7 @@ const tunnelledHost = "tunnelled.soak.test"
 
 // A comparison sends the same visits through a tunnel and through an inspected host.
 type comparison struct {
-	*scene
+	*testbed
 	t       *testing.T
 	origins map[bool]*scriptedOrigin // by whether it offers HTTP/2
 
@@ -69,8 +69,8 @@ func (c *comparison) restingHeap() int {
 }
 
 func newComparison(t *testing.T) *comparison {
-	s := newScene(t)
-	c := &comparison{scene: s, t: t}
+	s := newTestbed(t)
+	c := &comparison{testbed: s, t: t}
 	c.origins = map[bool]*scriptedOrigin{
 		false: newScriptedOrigin(t, s.options.CA, false),
 		true:  newScriptedOrigin(t, s.options.CA, true),
@@ -226,7 +226,7 @@ func (c *comparison) checkLog() {
 	decisions := map[string][]rig.Record{} // by path
 	closes := map[string][]rig.Record{}    // by id
 	summaries := map[string]int{}
-	records := rig.ParseRecords(c.t, rig.ReadFile(c.t, c.log))
+	records := rig.ReadRecords(c.t, c.log)
 	for _, r := range records {
 		summaries[r.Summary()]++
 		switch r.Event {

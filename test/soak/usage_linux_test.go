@@ -1,40 +1,23 @@
 package soak
 
 import (
-	"io"
-	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-var adminAddr = regexp.MustCompile(`admin endpoints at (\S+)`)
-
-func (s *scene) admin(t *testing.T, path string) (status int, body string) {
+func (s *testbed) awaitReadiness(t *testing.T, want int) {
 	t.Helper()
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}, Timeout: rig.Patience}
-	response, err := client.Get("http://" + adminAddr.FindStringSubmatch(s.Stderr())[1] + path)
-	assert.Must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	assert.Must(t, err)
-	return response.StatusCode, string(text)
-}
-
-func (s *scene) awaitReadiness(t *testing.T, want int) {
-	t.Helper()
-	rig.Eventually(t, "/readyz to give "+strconv.Itoa(want), func() bool { got, _ := s.admin(t, "/readyz"); return got == want })
+	rig.Eventually(t, "/readyz to give "+strconv.Itoa(want), func() bool { got, _ := s.Admin(t, "/readyz"); return got == want })
 }
 
 type usage struct{ goroutines, descriptors, tunnels, stale, collections, heapGoal, resident int }
 
-func (s *scene) usage(t *testing.T) usage {
+func (s *testbed) usage(t *testing.T) usage {
 	t.Helper()
-	_, page := s.admin(t, "/metrics")
+	_, page := s.Admin(t, "/metrics")
 	metric := func(name string) int {
 		_, rest, _ := strings.Cut(page, "\n"+name+" ")
 		text, _, _ := strings.Cut(rest, "\n")
@@ -52,7 +35,7 @@ func (s *scene) usage(t *testing.T) usage {
 
 // atRest returns the usage of a proxy that has no client. A scrape's own
 // goroutines come and go, so their number is the usual one.
-func (s *scene) atRest(t *testing.T) (u usage) {
+func (s *testbed) atRest(t *testing.T) (u usage) {
 	t.Helper()
 	most, seen := 0, map[[2]int]int{}
 	for range 15 {
@@ -66,7 +49,7 @@ func (s *scene) atRest(t *testing.T) (u usage) {
 }
 
 // settle waits until the proxy holds no more than it did before.
-func (s *scene) settle(t *testing.T, before usage) {
+func (s *testbed) settle(t *testing.T, before usage) {
 	t.Helper()
 	var now usage
 	defer func() {
@@ -83,7 +66,7 @@ const heapGrowth, ballastBytes = 1.5, 16 << 20
 
 // liveHeap scrapes until the garbage of that has caused three collections, which
 // empty the pools.
-func (s *scene) liveHeap(t *testing.T) int {
+func (s *testbed) liveHeap(t *testing.T) int {
 	t.Helper()
 	now := s.usage(t)
 	enough := now.collections + 3
