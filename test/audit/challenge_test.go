@@ -22,7 +22,7 @@ func gitLog(t *testing.T, login string) (string, rig.Result) {
 	})
 	o := s.Options()
 	o.Policy += "roles:\n  ci: {token_env: CI_TOKEN}\n"
-	o.Env = []string{"CI_TOKEN=secret"}
+	o.Tokens = map[string]string{"ci": "secret"}
 	p := rig.Serve(t, o)
 	result := rig.Run(t, rig.Cmd{
 		Path: rig.Need(t, "git"),

@@ -72,7 +72,6 @@ func TestLabelLimits(t *testing.T) {
 	longest := "--label=" + strings.Repeat("k", 64) + "=" + strings.Repeat("v", 256)
 	labelledLog(t, "a.test", rig.Options{Args: append([]string{longest}, tooMany[2:]...)})
 
-	serve := "serve --allow a.test --listen 127.0.0.1:0 --dns " + rig.NewDNS(t).Addr
 	for flags, want := range map[string]string{
 		"--label=job":                          "want KEY=VALUE",
 		"--label==v":                           "a key is 1 to 64",
@@ -87,7 +86,7 @@ func TestLabelLimits(t *testing.T) {
 		assert.Equal(t, want+": the status", r.Code, 2)
 		assert.Contains(t, "the message", r.Stderr, want)
 	}
-	r := rig.Fetchgate(t, strings.Fields(serve+" --label=job")...)
+	r := rig.Run(t, rig.Options{Args: []string{"--allow", "a.test", "--label=job"}}.ServeCmd(t))
 	assert.Equal(t, "the status of serve", r.Code, 2)
 	assert.Contains(t, "the message of serve", r.Stderr, "want KEY=VALUE")
 }

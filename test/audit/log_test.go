@@ -115,7 +115,7 @@ func TestAuditLogFile(t *testing.T) {
 		p.Stop(t)
 		assert.Equal(t, "standard output", p.Stdout(), "")
 	}
-	records := rig.ParseRecords(t, rig.ReadFile(t, path))
+	records := rig.ReadRecords(t, path)
 	rig.WantRecords(t, records, "connect deny not_allowlisted", "connect deny not_allowlisted")
 	assert.Equal(t, "ids differ across a restart", records[0].ID != records[1].ID, true)
 	assert.Equal(t, "hashes differ across policies", records[0].Policy != records[1].Policy, true)

@@ -208,7 +208,7 @@ func TestBacklogRecordNamesTheSourceOfAnUnresolvableURL(t *testing.T) {
 	s.Write("policy.yml", "version: 1\nallow: [plover.test]\n")
 	log := rig.WriteFile(t, "audit.jsonl", "")
 	s.RunCmd(0, s.Cmd("--policy", "policy.yml", "--dns", rig.NewDNS(t).Addr, "--audit-log", log))
-	records := rig.ParseRecords(t, rig.ReadFile(t, log))
+	records := rig.ReadRecords(t, log)
 	rig.WantRecords(t, records, "proposal deny unresolvable")
 	assert.Equal(t, "trust", records[0].Trust, "primary")
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
@@ -32,11 +31,7 @@ func proxyVerdict(t *testing.T, p *policy.Policy, url string) string {
 			return nil, errors.New("this dialer only records")
 		}})
 	assert.Must(t, err)
-	ln := rig.Listen(t, "127.0.0.1:0")
-	go func() { _ = server.Serve(ln) }()
-	conn, err := net.Dial("tcp", ln.Addr().String())
-	assert.Must(t, err)
-	assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	conn := rig.ServeInProcess(t, server, rig.Listen(t, "127.0.0.1:0")).Dial(t)
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: unused.test\r\nConnection: close\r\n\r\n", url)
 	_, _ = io.Copy(io.Discard, conn) // the record is what counts
 	conn.Close()

@@ -19,11 +19,7 @@ func TestExitStatus(t *testing.T) {
 	)
 	missing := filepath.Join(t.TempDir(), "missing", "file")
 	taken := rig.Listen(t, "127.0.0.1:0").Addr().String()
-	serve := func(args ...string) []string {
-		return append(
-			[]string{"serve", "--listen", "127.0.0.1:0", "--dns", rig.NewDNS(t).Addr},
-			args...)
-	}
+	serve := func(args ...string) []string { return rig.Options{Args: args}.ServeCmd(t).Args }
 	for name, tt := range map[string]struct {
 		args   []string
 		code   int
@@ -90,7 +86,7 @@ func TestServeReadsVariables(t *testing.T) {
 	assert.Equal(t, "listens on the default port", strings.HasSuffix(p.Addr, ":3128"), false)
 	rig.WantGreeting(t, s, p.Tunnel(t, s.Authority()))
 	p.Stop(t)
-	rig.WantRecords(t, rig.ParseRecords(t, rig.ReadFile(t, log)), "connect allow", "close")
+	rig.WantRecords(t, rig.ReadRecords(t, log), "connect allow", "close")
 }
 
 func TestVariablesAndFlags(t *testing.T) {

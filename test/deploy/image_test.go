@@ -39,7 +39,7 @@ func buildImage(t *testing.T) store {
 	root := s.run(t, "mount", base)
 	libraries := regexp.MustCompile(`/\S+`).FindAllString(tool(t, "", "ldd", "/bin/sh"), -1)
 	for _, path := range append(libraries, "/bin/sh", caRoots) {
-		put(t, root, path, rig.ReadFile(t, path))
+		rig.Put(t, filepath.Join(root, path), rig.ReadFile(t, path))
 	}
 	assert.Must(t, os.Mkdir(root+"/tmp", 0o777))
 	s.run(t, "config", "--env=PATH=/goroot/bin:/bin", "--env=GOCACHE=/gocache", "--env=GOMODCACHE=/gomodcache", "--env=GOPROXY=off", base)
@@ -92,7 +92,7 @@ func TestImage(t *testing.T) {
 	assert.Contains(t, "health with no proxy", down.Stderr, "connection refused")
 
 	site := rig.NewSite(t, nil)
-	put(t, root, "policy.yml", site.Policy())
+	rig.Put(t, filepath.Join(root, "policy.yml"), site.Policy())
 	proxy := serveReadOnly(t, root, config, "FETCHGATE_POLICY=/policy.yml", "FETCHGATE_DNS="+site.DNS.Addr)
 	assert.Equal(t, "health", inside(health...), rig.Result{Stdout: "ready\n"})
 	curl := func(url string) rig.Result {

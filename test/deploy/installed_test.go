@@ -17,7 +17,7 @@ func testInstalled(t *testing.T, clone string) {
 	for _, program := range []string{"curl", "dpkg", "logrotate", "nsenter", "systemd-analyze"} {
 		rig.Need(t, program)
 	}
-	if !rig.InNamespace(t) {
+	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
 	m := newMachine(t)
@@ -125,8 +125,10 @@ func checkCommands(t *testing.T, m machine, site *rig.Site) {
 		}
 		return m.must(t, append(prefix, argv...)...)
 	}
-	page := asUser("/usr/bin/fetchgate", "run", "--policy", packagedPolicy, "--dns", site.DNS.Addr,
-		"--", "curl", "-sS", "--cacert", home+"/ca.pem", site.URL("/"))
+	o := rig.Options{PolicyFile: packagedPolicy, DNS: site.DNS.Addr}
+	run := o.RunCmd(t, "--", "curl", "-sS", "--cacert", home+"/ca.pem", site.URL("/"))
+	run.Path = "/usr/bin/fetchgate"
+	page := asUser(run.Argv()...)
 	assert.Equal(t, "run", page, strings.TrimSpace(rig.Greeting))
 	asUser("/usr/bin/build-backlog", "--root", home, "--no-resolve", "--apply")
 	assert.Contains(t, "the backlog", rig.ReadFile(t, m.path(home+"/_data/backlog.yml")), "WIRE-008")

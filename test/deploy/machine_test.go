@@ -62,11 +62,11 @@ func (m machine) must(t *testing.T, argv ...string) string {
 func (m machine) fakeSystemd(t *testing.T) func() string {
 	t.Helper()
 	m.must(t, "mkdir", "-p", "/run/systemd/system")
-	put(t, m.path("/run"), "calls", "")
-	put(t, m.path("/run"), "bin/systemctl", "#!/bin/sh\necho \"$*\" >>/run/calls\n")
+	rig.Put(t, m.path("/run/calls"), "")
+	rig.Put(t, m.path("/run/bin/systemctl"), "#!/bin/sh\necho \"$*\" >>/run/calls\n")
 	return func() string {
 		calls := rig.ReadFile(t, m.path("/run/calls"))
-		put(t, m.path("/run"), "calls", "")
+		rig.Put(t, m.path("/run/calls"), "")
 		return calls
 	}
 }

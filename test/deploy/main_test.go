@@ -49,16 +49,6 @@ func downloadModules(t *testing.T) {
 	tool(t, rig.Root(t), "go", "mod", "download")
 }
 
-// put writes a file that every user can read and run.
-func put(t *testing.T, dir, name, content string) string {
-	t.Helper()
-	path := filepath.Join(dir, name)
-	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	assert.Must(t, os.WriteFile(path, []byte(content), 0o755))
-	assert.Must(t, os.Chmod(path, 0o755))
-	return path
-}
-
 // files lists what is under root, but for folders.
 func files(t *testing.T, root string) (names []string) {
 	t.Helper()
@@ -79,7 +69,7 @@ func files(t *testing.T, root string) (names []string) {
 func TestFilesOfAWorktree(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{".git", "dist/old", "go.mod"} {
-		put(t, dir, name, "")
+		rig.Put(t, filepath.Join(dir, name), "")
 	}
 	assert.Equal(t, "files", strings.Join(files(t, dir), " "), "go.mod")
 }
@@ -90,7 +80,7 @@ func checkout(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	for _, name := range files(t, rig.Root(t)) {
-		put(t, dir, name, rig.ReadFile(t, inRepo(t, name)))
+		rig.Put(t, filepath.Join(dir, name), rig.ReadFile(t, inRepo(t, name)))
 	}
 	return dir
 }

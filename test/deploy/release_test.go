@@ -86,7 +86,7 @@ func TestVersionFromSource(t *testing.T) {
 	tool(t, dir, "go", "install", "./cmd/fetchgate")
 	assert.Equal(t, "go install", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3"))
 	assert.Equal(t, "go run", tool(t, dir, "go", "run", "./cmd/fetchgate", "version"), versionLine("fetchgate", "devel"))
-	put(t, dir, "README.md", "changed")
+	rig.Put(t, filepath.Join(dir, "README.md"), "changed")
 	tool(t, dir, "go", "build", "-o", bin, "./cmd/fetchgate")
 	assert.Equal(t, "go build", tool(t, "", bin+"/fetchgate", "version"), versionLine("fetchgate", "v1.2.3+dirty"))
 }

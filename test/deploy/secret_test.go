@@ -33,7 +33,7 @@ func (v view) mount(t *testing.T, source, target string) {
 	if info.IsDir() {
 		assert.Must(t, os.CopyFS(filepath.Join(v.root, target), os.DirFS(source)))
 	} else {
-		put(t, v.root, target, rig.ReadFile(t, source))
+		rig.Put(t, filepath.Join(v.root, target), rig.ReadFile(t, source))
 	}
 }
 
@@ -94,7 +94,7 @@ func manifestViews(t *testing.T, manifest, private string) map[string]view {
 			}
 		}
 		for path, text := range c.files {
-			put(t, v.root, path, text)
+			rig.Put(t, filepath.Join(v.root, path), text)
 		}
 		for folder, object := range c.mounted {
 			switch object {
@@ -113,9 +113,8 @@ func TestOnlyTheProxyHasTheKeys(t *testing.T) {
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
-	private := filepath.Join(t.TempDir(), "private")
-	assert.Equal(t, "ca init", rig.Fetchgate(t, "ca", "init", "--ca-dir", private).Code, 0)
-	put(t, private, "anthropic-api-key", apiKey+"\n")
+	private := rig.NewCADir(t)
+	rig.Put(t, filepath.Join(private, "anthropic-api-key"), apiKey+"\n")
 	originEnv := startAPI(t)
 
 	for _, example := range append([]string{"compose.yaml"}, manifests...) {
@@ -149,20 +148,13 @@ func TestOnlyTheProxyHasTheKeys(t *testing.T) {
 // startAPI serves a stand-in that echoes the right key, and returns the variables that lead there.
 func startAPI(t *testing.T) []string {
 	t.Helper()
-	dns := rig.NewDNS(t)
-	dns.Set(apiHost, "127.0.0.1")
-	ca := rig.NewCA(t)
-	origin := &http.Server{
-		TLSConfig: ca.ServerConfig(t, apiHost),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Header.Get("X-Api-Key") == apiKey {
-				_, _ = io.WriteString(w, "welcome, "+apiKey)
-			}
-		}),
-	}
-	listener := rig.Listen(t, "127.0.0.1:443")
-	go func() { _ = origin.ServeTLS(listener, "", "") }()
-	return []string{"FETCHGATE_DNS=" + dns.Addr, "SSL_CERT_FILE=" + ca.File}
+	site := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Api-Key") == apiKey {
+			_, _ = io.WriteString(w, "welcome, "+apiKey)
+		}
+	}, apiHost)
+	site.Origin.Listen(t, "127.0.0.1:443")
+	return site.Env()
 }
 
 // startProxyOf serves the example's own policy, opened to the stand-in on loopback.
@@ -171,7 +163,7 @@ func startProxyOf(t *testing.T, proxy view, originEnv []string) {
 	path := proxy.env["FETCHGATE_POLICY"]
 	policy := proxy.localize(rig.ReadFile(t, filepath.Join(proxy.root, path)))
 	policy = strings.Replace(policy, "- "+apiHost, "- {host: "+apiHost+", addresses: [127.0.0.1]}", 1)
-	put(t, proxy.root, path, policy)
+	rig.Put(t, filepath.Join(proxy.root, path), policy)
 	if proxy.env["FETCHGATE_LISTEN"] == "" {
 		proxy.env["FETCHGATE_LISTEN"] = ":3128" // The image sets this.
 	}

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -45,11 +46,11 @@ func TestSidecarRule(t *testing.T) {
 	node, dir := addNode(t), rig.PublicDir(t)
 	self, err := os.Executable()
 	assert.Must(t, err)
-	prober := put(t, dir, "probe", rig.ReadFile(t, self))
+	prober := rig.Put(t, filepath.Join(dir, "probe"), rig.ReadFile(t, self))
 	send := func(c container, network, addr string) rig.Result {
 		return rig.Run(t, as(t, c, []string{probeVariable + "=" + network}, prober, addr))
 	}
-	rule := put(t, dir, "egress.nft", setup.files[setup.Command[2]])
+	rule := rig.Put(t, filepath.Join(dir, "egress.nft"), setup.files[setup.Command[2]])
 	load := func() { tool(t, "", setup.Command[0], setup.Command[1], rule) }
 
 	t.Run("the agent reaches nothing else", func(t *testing.T) {
@@ -108,14 +109,14 @@ func TestSidecarRule(t *testing.T) {
 	load()
 	_, dnsPort, _ := strings.Cut(site.DNS.Addr, ":")
 	tool(t, "", "nft", "insert rule inet fetchgate output th sport { "+dnsPort+", "+strconv.Itoa(site.Port)+" } ct direction reply accept")
-	sidecar.env["FETCHGATE_POLICY"], sidecar.env["FETCHGATE_DNS"] = put(t, dir, "policy.yml", site.Policy()), site.DNS.Addr
+	sidecar.env["FETCHGATE_POLICY"], sidecar.env["FETCHGATE_DNS"] = rig.Put(t, filepath.Join(dir, "policy.yml"), site.Policy()), site.DNS.Addr
 	delete(sidecar.env, "FETCHGATE_CA_DIR") // This policy inspects nothing.
 	var env []string
 	for name, value := range sidecar.env {
 		env = append(env, name+"="+value)
 	}
-	startServing(t, as(t, sidecar, env, put(t, dir, "fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate"))), "serve"))
-	ca := put(t, dir, "ca.pem", rig.ReadFile(t, site.CA.File))
+	startServing(t, as(t, sidecar, env, rig.Put(t, filepath.Join(dir, "fetchgate"), rig.ReadFile(t, rig.Binary(t, "fetchgate"))), "serve"))
+	ca := rig.Put(t, filepath.Join(dir, "ca.pem"), rig.ReadFile(t, site.CA.File))
 	curl := func(args ...string) rig.Result {
 		args = append([]string{rig.Need(t, "curl"), "-sS", "--max-time", "15", "--cacert", ca}, args...)
 		return rig.Run(t, as(t, agent, []string{"HTTPS_PROXY=" + agent.env["HTTPS_PROXY"]}, args...))

@@ -2,8 +2,6 @@ package docs
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,20 +47,10 @@ func folder(t *testing.T) string {
 // standIns serves the pages' hosts on loopback, and returns the variables that lead there.
 func standIns(t *testing.T) []string {
 	t.Helper()
-	hosts := []string{"openai.com", "docs.example", "mirror.example"}
-	dns, ca := rig.NewDNS(t), rig.NewCA(t)
-	for _, host := range hosts {
-		dns.Set(host, "127.0.0.1")
-	}
-	for _, addr := range []string{"127.0.0.1:443", "127.0.0.1:8443"} {
-		listener := rig.Listen(t, addr)
-		origin := &http.Server{
-			TLSConfig: ca.ServerConfig(t, hosts...),
-			Handler:   http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, rig.Greeting) }),
-		}
-		go func() { _ = origin.ServeTLS(listener, "", "") }()
-	}
-	return []string{"FETCHGATE_DNS=" + dns.Addr, "SSL_CERT_FILE=" + ca.File, "CURL_CA_BUNDLE=" + ca.File}
+	site := rig.NewSite(t, nil, "openai.com", "docs.example", "mirror.example")
+	site.Origin.Listen(t, "127.0.0.1:443")
+	site.Origin.Listen(t, "127.0.0.1:8443")
+	return append(site.Env(), "CURL_CA_BUNDLE="+site.CA.File)
 }
 
 var built = strings.NewReplacer(

@@ -24,13 +24,6 @@ url, proxy = URI(ARGV[0]), URI(ENV["HTTPS_PROXY"])
 print Net::HTTP.start(url.host, url.port, proxy.host, proxy.port, use_ssl: true) { |h| h.get(url.path).body }`
 )
 
-func clientEnv(p *rig.Proxy, ca *rig.CA) []string {
-	return []string{
-		"HTTPS_PROXY=" + p.URL(), "https_proxy=" + p.URL(),
-		"SSL_CERT_FILE=" + ca.File, "CURL_CA_BUNDLE=" + ca.File, "GIT_SSL_CAINFO=" + ca.File,
-	}
-}
-
 func TestRealClients(t *testing.T) {
 	t.Parallel()
 	for _, tt := range []struct {
@@ -54,7 +47,7 @@ func TestRealClients(t *testing.T) {
 			fetch := func(url string) rig.Result {
 				return rig.Run(
 					t,
-					rig.Cmd{Path: program, Args: append(tt.args, url), Env: clientEnv(p, s.CA)},
+					rig.Cmd{Path: program, Args: append(tt.args, url), Env: p.ClientEnv(s.CA.File)},
 				)
 			}
 
@@ -129,7 +122,7 @@ func TestGitClone(t *testing.T) {
 				Path: git,
 				Args: []string{"clone", url, dir},
 				Dir:  root,
-				Env:  clientEnv(p, s.CA),
+				Env:  p.ClientEnv(s.CA.File),
 			},
 		)
 	}

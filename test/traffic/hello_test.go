@@ -140,7 +140,7 @@ func TestHostIsCanonicalised(t *testing.T) {
 func retrySite(t *testing.T) *rig.Site {
 	t.Helper()
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
+	config := s.ServerConfig(t)
 	config.CurvePreferences = []tls.CurveID{tls.CurveP384}
 	canary := rig.NewCanary(
 		t,

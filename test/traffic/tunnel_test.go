@@ -67,7 +67,7 @@ func TestClientHalfCloses(t *testing.T) {
 func TestOriginHalfCloses(t *testing.T) {
 	t.Parallel()
 	s := rig.SiteAt(t, 0)
-	config := s.CA.ServerConfig(t, rig.Host)
+	config := s.ServerConfig(t)
 	listener := rig.Listen(t, "127.0.0.1:0")
 	s.Port = listener.Addr().(*net.TCPAddr).Port
 	heard := make(chan string, 1)
