@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -27,31 +26,24 @@ import (
 
 // An embedded proxy is one that a user's program made with the exported API.
 type embedded struct {
+	*rig.Proxy
 	server *proxy.Server
-	front  net.Listener
 	log    string
 }
 
 func embed(t *testing.T, cfg proxy.Config) embedded {
 	t.Helper()
-	e := embedded{front: rig.Listen(t, "127.0.0.1:0"), log: rig.WriteFile(t, "audit.jsonl", "")}
-	log, err := os.OpenFile(e.log, os.O_WRONLY, 0)
-	assert.Must(t, err)
+	log := rig.NewLog(t)
 	cfg.Audit = log
-	e.server, err = proxy.New(cfg)
+	server, err := proxy.New(cfg)
 	assert.Must(t, err)
-	go func() { _ = e.server.Serve(e.front) }()
-	t.Cleanup(func() {
-		assert.Must(t, e.server.Shutdown(t.Context()))
-		log.Close()
-	})
-	return e
+	return embedded{rig.ServeInProcess(t, server, rig.Listen(t, "127.0.0.1:0")), server, log.Name()}
 }
 
 func (e embedded) send(t *testing.T, request string) net.Conn {
 	t.Helper()
-	conn := socket.Dial(t, e.front)
-	socket.Send(t, conn, request)
+	conn := e.Dial(t)
+	conn.Send(t, request)
 	return conn
 }
 
@@ -59,7 +51,7 @@ func (e embedded) send(t *testing.T, request string) net.Conn {
 func (e embedded) firstRecord(t *testing.T) rig.Record {
 	t.Helper()
 	rig.Eventually(t, "a record", func() bool { return strings.Contains(rig.ReadFile(t, e.log), "\n") })
-	return rig.ParseRecords(t, rig.ReadFile(t, e.log))[0]
+	return rig.ReadRecords(t, e.log)[0]
 }
 
 func readStatus(t *testing.T, conn net.Conn) int {
@@ -67,13 +59,6 @@ func readStatus(t *testing.T, conn net.Conn) int {
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	assert.Must(t, err)
 	return resp.StatusCode
-}
-
-func loadPolicy(t *testing.T, text string) *policy.Policy {
-	t.Helper()
-	p, err := policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", text)})
-	assert.Must(t, err)
-	return p
 }
 
 type lookupFunc func(context.Context) ([]netip.Addr, error)
@@ -97,7 +82,7 @@ func TestResolversPlainErrorIsADNSFailure(t *testing.T) {
 	for _, failure := range []error{errors.New("no luck"), io.EOF, context.Canceled} {
 		for event, request := range firstRequests(s) {
 			e := embed(t, proxy.Config{
-				Policy:   loadPolicy(t, s.Policy()),
+				Policy:   rig.LoadPolicy(t, s.Policy()),
 				Resolver: lookupFunc(func(context.Context) ([]netip.Addr, error) { return nil, failure }),
 			})
 			conn := e.send(t, request)
@@ -122,7 +107,7 @@ func TestClientThatLeavesFreesItsSlot(t *testing.T) {
 					}
 				}
 				e := embed(t, proxy.Config{
-					Policy:         loadPolicy(t, s.Policy()),
+					Policy:         rig.LoadPolicy(t, s.Policy()),
 					MaxConnections: 1,
 					DialTimeout:    2 * rig.Patience,
 					Resolver: lookupFunc(func(ctx context.Context) ([]netip.Addr, error) {
@@ -159,7 +144,7 @@ func TestClientThatLeavesASilentNameServerIsNoDNSFailure(t *testing.T) {
 		servers := []netip.AddrPort{netip.MustParseAddrPort(silent.LocalAddr().String())}
 		names, err := resolver.New(resolver.Config{Servers: servers})
 		assert.Must(t, err)
-		e := embed(t, proxy.Config{Policy: loadPolicy(t, s.Policy()), Resolver: names})
+		e := embed(t, proxy.Config{Policy: rig.LoadPolicy(t, s.Policy()), Resolver: names})
 
 		leaver := e.send(t, request)
 		_, _, err = silent.ReadFrom(make([]byte, 512))
@@ -175,7 +160,7 @@ func TestOpenTunnelsDoNotKeepOldPolicies(t *testing.T) {
 			s := rig.NewSite(t, nil)
 			var loaded []weak.Pointer[policy.Policy]
 			load := func() *policy.Policy {
-				p := loadPolicy(t, strings.Replace(s.Policy(), "}", options, 1))
+				p := rig.LoadPolicy(t, strings.Replace(s.Policy(), "}", options, 1))
 				loaded = append(loaded, weak.Make(p))
 				return p
 			}

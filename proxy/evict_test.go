@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"strings"
 	"testing"
@@ -10,20 +9,15 @@ import (
 
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
-	"github.com/fetchgate/fetchgate/test/socket"
 )
 
 func TestRoleAtItsLimitEvictsOnlyItsOwn(t *testing.T) {
 	limited := strings.Replace(twoRoles, "SCOUT_TOKEN", "SCOUT_TOKEN, limits: {connections: 1}", 1)
-	s := newReuseScene(t, Config{HeaderTimeout: time.Hour}, limited)
+	s := newReuseServer(t, Config{HeaderTimeout: time.Hour}, limited)
 	withoutHello := func(role string) net.Conn {
-		conn, err := net.Dial("tcp", s.front)
-		assert.Must(t, err)
-		t.Cleanup(func() { conn.Close() })
-		assert.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
-		head := strings.TrimSuffix(rig.Connect(s.Authority()), "\r\n")
-		socket.Send(t, conn, head+"Proxy-Authorization: "+loginOf(role)+"\r\n\r\n")
-		socket.Expect(t, conn, established)
+		conn := s.Dial(t)
+		conn.Send(t, s.WithLogin(role, roleToken+role).Connect(s.Site.Authority()))
+		conn.Expect(t, established)
 		return conn
 	}
 	others := withoutHello("factory")
@@ -31,7 +25,5 @@ func TestRoleAtItsLimitEvictsOnlyItsOwn(t *testing.T) {
 	time.Sleep(time.Second) // Both are now slow enough to be evicted.
 	withoutHello("scout")
 
-	roots := x509.NewCertPool()
-	roots.AddCert(s.authority.Leaf)
-	assert.Must(t, tls.Client(others, &tls.Config{RootCAs: roots, ServerName: rig.Host}).Handshake())
+	assert.Must(t, tls.Client(others, &tls.Config{RootCAs: rig.Roots(t, s.CAFile), ServerName: rig.Host}).Handshake())
 }

@@ -47,7 +47,7 @@ func TestFilterRefuses(t *testing.T) {
 		assert.Equal(t, "status", resp.StatusCode, http.StatusForbidden)
 		assert.Contains(t, "refusal", body, "by the filter")
 		assert.Equal(t, "decisions", s.decisions(t), "request deny path_not_allowed")
-		assert.Equal(t, "requests at the origin", len(s.site.Origin.Requests()), 0)
+		assert.Equal(t, "requests at the origin", len(s.Site.Origin.Requests()), 0)
 	})
 }
 
@@ -170,7 +170,7 @@ func TestCancelledUploadIsNoEviction(t *testing.T) {
 		}
 		return forward.Reply{}, err
 	})
-	s := newInspected(t, overHTTP2, nil, readLate)
+	s := newInspected(t, rig.HTTP2, nil, readLate)
 	_, err := s.client.Do(s.request(t, "POST", "/", strings.Repeat("a", 200<<10)).WithContext(ctx))
 	assert.Equal(t, "the call was cancelled", errors.Is(err, context.Canceled), true)
 	rig.Eventually(t, "the decision", func() bool { return s.decisions(t) != "" })

@@ -26,7 +26,7 @@ func awaitParked(t *testing.T) {
 	})
 }
 
-func (s *scene) openParked(t *testing.T) (client, origin *net.TCPConn) {
+func (s *relayServer) openParked(t *testing.T) (client, origin *net.TCPConn) {
 	t.Helper()
 	client, origin = s.open(t)
 	awaitParked(t)
@@ -40,8 +40,8 @@ func wantEOF(t *testing.T, conn net.Conn) {
 }
 
 // fromEachEnd runs test on a parked tunnel twice, with the client and the origin as near.
-func fromEachEnd(t *testing.T, test func(s *scene, near, far *net.TCPConn)) {
-	s := newScene(t, disguise{}, "")
+func fromEachEnd(t *testing.T, test func(s *relayServer, near, far *net.TCPConn)) {
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.openParked(t)
 	test(s, client, origin)
 	client, origin = s.openParked(t)
@@ -49,7 +49,7 @@ func fromEachEnd(t *testing.T, test func(s *scene, near, far *net.TCPConn)) {
 }
 
 func TestParkedTunnelResumesAndPassesOnAHalfClose(t *testing.T) {
-	fromEachEnd(t, func(s *scene, near, far *net.TCPConn) {
+	fromEachEnd(t, func(s *relayServer, near, far *net.TCPConn) {
 		socket.Send(t, near, "first")
 		socket.Expect(t, far, "first")
 		awaitParked(t)
@@ -64,7 +64,7 @@ func TestParkedTunnelResumesAndPassesOnAHalfClose(t *testing.T) {
 }
 
 func TestParkedTunnelPassesOnAReset(t *testing.T) {
-	fromEachEnd(t, func(s *scene, near, far *net.TCPConn) {
+	fromEachEnd(t, func(s *relayServer, near, far *net.TCPConn) {
 		socket.Reset(near)
 		wantReset(t, far)
 		s.closes(t)
@@ -75,10 +75,7 @@ func TestParkedTunnelEnds(t *testing.T) {
 	for want, end := range map[string]func(*testing.T, *Server){
 		"close limit_exceeded": func(_ *testing.T, s *Server) { s.flows.CutAll(policy.LimitExceeded) },
 		"close revoked": func(t *testing.T, s *Server) {
-			file := rig.WriteFile(t, "policy.yml", "version: 1\nallow: [{host: other.test}]\n")
-			p, err := policy.Load(policy.Config{File: file})
-			assert.Must(t, err)
-			assert.Must(t, s.SetPolicy(p))
+			assert.Must(t, s.SetPolicy(rig.LoadPolicy(t, "version: 1\nallow: [{host: other.test}]\n")))
 		},
 		"close shutdown": func(t *testing.T, s *Server) {
 			over, cancel := context.WithCancel(t.Context())
@@ -87,7 +84,7 @@ func TestParkedTunnelEnds(t *testing.T) {
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
-			s := newScene(t, disguise{}, "")
+			s := newRelayServer(t, disguise{}, "")
 			client, origin := s.openParked(t)
 			end(t, s.server)
 			wantReset(t, client)
@@ -98,7 +95,7 @@ func TestParkedTunnelEnds(t *testing.T) {
 }
 
 func TestParkedTunnelEndsWhenIdle(t *testing.T) {
-	s := newSceneWith(t, Config{IdleTimeout: time.Second}, disguise{}, "")
+	s := newRelayServerWith(t, Config{IdleTimeout: time.Second}, disguise{}, "")
 	client, origin := s.openParked(t)
 	wantReset(t, client)
 	wantReset(t, origin)
@@ -107,7 +104,7 @@ func TestParkedTunnelEndsWhenIdle(t *testing.T) {
 
 // Bytes come at about the moment when each tunnel is being parked.
 func TestParkingLosesNoWakeUp(t *testing.T) {
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	var wg sync.WaitGroup
 	for i := range 40 {
 		client, origin := s.open(t)

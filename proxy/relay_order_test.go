@@ -19,7 +19,7 @@ import (
 
 // lockstep relays between pipes that hold nothing, so that a test sets the
 // order of events. It returns once relay has.
-func (s *scene) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
+func (s *relayServer) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
 	t.Helper()
 	user, front := net.Pipe()
 	server, back := net.Pipe()
@@ -30,7 +30,7 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
 	c := &client{Client: flow.Client{Socket: front}, server: s.server, conn: &httpconn.Conn{Conn: front}}
 	tun := &tunnel{client: c, origin: origin.Socket{Conn: back}}
 	tun.flow = s.server.flows.Begin(audit.Connect, &c.Client)
-	assert.Must(t, tun.flow.ReadConnect(&http.Request{RequestURI: s.site.Authority()}))
+	assert.Must(t, tun.flow.ReadConnect(&http.Request{RequestURI: s.Site.Authority()}))
 	assert.Must(t, tun.flow.Admit())
 	assert.Must(t, tun.flow.Charge())
 	assert.Must(t, tun.flow.ResolveAndPin(t.Context()))
@@ -42,13 +42,13 @@ func (s *scene) lockstep(t *testing.T, rest []byte) (user, server net.Conn) {
 func TestBytesBehindTheHelloOutliveTheirBuffer(t *testing.T) {
 	early := rig.TLSRecord(rig.ApplicationData, "early")
 	buf := []byte(early)
-	_, origin := newScene(t, disguise{}, "").lockstep(t, buf)
+	_, origin := newRelayServer(t, disguise{}, "").lockstep(t, buf)
 	clear(buf)
 	socket.Expect(t, origin, early)
 }
 
 func TestLastWordsOutliveAFailedWrite(t *testing.T) {
-	client, origin := newScene(t, disguise{}, "").lockstep(t, nil)
+	client, origin := newRelayServer(t, disguise{}, "").lockstep(t, nil)
 	socket.Send(t, origin, "last words")
 	origin.Close()
 	socket.Send(t, client, "undeliverable")
@@ -57,7 +57,7 @@ func TestLastWordsOutliveAFailedWrite(t *testing.T) {
 }
 
 func TestOriginLeavesWhileASecondHelloWaits(t *testing.T) {
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.lockstep(t, nil)
 	socket.Send(t, client, s.hello)
 	origin.Close()
@@ -66,7 +66,7 @@ func TestOriginLeavesWhileASecondHelloWaits(t *testing.T) {
 
 // The collector would close it too, but only in its own time.
 func TestEndedTunnelHasClosedItsOrigin(t *testing.T) {
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.open(t)
 	client.Close()
 	origin.Close()

@@ -23,7 +23,7 @@ func wantReset(t *testing.T, conn net.Conn) {
 
 func TestResetIsPassedOnAfterTheLastWords(t *testing.T) {
 	t.Parallel()
-	onEveryPath(t, "", func(t *testing.T, s *scene) {
+	onEveryPath(t, "", func(t *testing.T, s *relayServer) {
 		client, origin := s.open(t)
 		socket.Send(t, origin, "last words")
 		socket.Reset(origin)
@@ -35,7 +35,7 @@ func TestResetIsPassedOnAfterTheLastWords(t *testing.T) {
 // The write that is blocked takes the socket's error, and leaves the read a clean end.
 func TestResetIsPassedOnIfAWriteMeetsItFirst(t *testing.T) {
 	t.Parallel()
-	onEveryPath(t, "", func(t *testing.T, s *scene) {
+	onEveryPath(t, "", func(t *testing.T, s *relayServer) {
 		t.Parallel()
 		client, origin := s.open(t)
 		socket.Send(t, client, "\x17\x03\x03\x00\x01x")
@@ -48,7 +48,7 @@ func TestResetIsPassedOnIfAWriteMeetsItFirst(t *testing.T) {
 
 func TestResetWaitsForASlowReader(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.open(t)
 	// This is more than the client's socket takes, so the rest is in the proxy's.
 	reply := strings.Repeat("x", 200<<10)
@@ -64,7 +64,7 @@ func TestResetWaitsForASlowReader(t *testing.T) {
 
 func TestCutIsNoCleanEnd(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.open(t)
 	s.server.flows.CutAll(policy.Shutdown)
 	wantReset(t, client)

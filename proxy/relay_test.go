@@ -44,7 +44,7 @@ func taste(t *testing.T, conn net.Conn, seed, step, most int) (total int) {
 }
 
 func TestConcurrentBulkFlowsKeepTheirBytes(t *testing.T) {
-	onEveryPath(t, "", func(t *testing.T, s *scene) {
+	onEveryPath(t, "", func(t *testing.T, s *relayServer) {
 		const tunnels, size = 24, 6 << 20
 		var wg sync.WaitGroup
 		var whole []string
@@ -85,7 +85,7 @@ func TestConcurrentBulkFlowsKeepTheirBytes(t *testing.T) {
 }
 
 func TestUploadLimitOnABulkFlow(t *testing.T) {
-	onEveryPath(t, "limits: {upload: 16MiB}\n", func(t *testing.T, s *scene) {
+	onEveryPath(t, "limits: {upload: 16MiB}\n", func(t *testing.T, s *relayServer) {
 		fits := 16<<20 - len(s.hello)
 		for size, want := range map[int]string{fits: "close", fits + 1: "close limit_exceeded", 2 * fits: "close limit_exceeded"} {
 			client, origin := s.open(t)
@@ -118,7 +118,7 @@ func jam(t *testing.T, conn net.Conn) {
 
 // An end that writes before it reads would otherwise wait for the relay, and the relay for it.
 func TestAbortFreesAJammedTunnel(t *testing.T) {
-	onEveryPath(t, "", func(t *testing.T, s *scene) {
+	onEveryPath(t, "", func(t *testing.T, s *relayServer) {
 		client, origin := s.open(t)
 		go func() { _, _ = io.Copy(struct{ io.Writer }{origin}, struct{ io.Reader }{origin}) }()
 		assert.Must(t, origin.SetDeadline(time.Time{}))
@@ -129,7 +129,7 @@ func TestAbortFreesAJammedTunnel(t *testing.T) {
 }
 
 func TestAbortEndsAnEndlessSender(t *testing.T) {
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.open(t)
 	jam(t, client)
 	socket.Reset(client)
@@ -140,7 +140,7 @@ func TestAbortEndsAnEndlessSender(t *testing.T) {
 }
 
 func TestResetEndsBothDirections(t *testing.T) {
-	onEveryPath(t, "", func(t *testing.T, s *scene) {
+	onEveryPath(t, "", func(t *testing.T, s *relayServer) {
 		_, origin := s.open(t)
 		socket.Reset(origin)
 		s.closes(t)

@@ -1,21 +1,16 @@
 package proxy
 
 import (
-	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/resolver"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -81,84 +76,58 @@ func (o *tellingOrigin) closeAll() {
 	}
 }
 
-// A reuseScene is a Server that inspects a tellingOrigin under two names and two ports.
-type reuseScene struct {
-	*rig.Site
-	server    *Server
+// A reuseServer is a Server that inspects a tellingOrigin under two names and two ports.
+type reuseServer struct {
+	testServer
 	origin    *tellingOrigin
 	web       *http.Server
 	otherPort int
-	front     string
-	authority *tls.Certificate
 }
 
-func newReuseScene(t *testing.T, cfg Config, morePolicy string) *reuseScene {
+func newReuseServer(t *testing.T, cfg Config, morePolicy string) *reuseServer {
 	t.Helper()
 	t.Setenv("SCOUT_TOKEN", roleToken+"scout")
 	t.Setenv("FACTORY_TOKEN", roleToken+"factory")
-	s := &reuseScene{Site: rig.SiteAt(t, 0)}
-	s.DNS.Set(otherHost, "127.0.0.1")
+	site := rig.SiteAt(t, 0, rig.Host, otherHost)
+	s := &reuseServer{}
 	s.origin = &tellingOrigin{open: map[string]net.Conn{}, served: map[string]int{}}
 	s.web = &http.Server{
 		Handler:   s.origin,
 		ConnState: s.origin.track,
-		TLSConfig: s.CA.ServerConfig(t, rig.Host, otherHost),
+		TLSConfig: site.ServerConfig(t),
 		ErrorLog:  log.New(io.Discard, "", 0),
 	}
 	t.Cleanup(func() { s.web.Close() })
-	s.Port = s.listen(t, "127.0.0.1:0")
+	site.Port = s.listen(t, "127.0.0.1:0")
 	s.otherPort = s.listen(t, "127.0.0.1:0")
 
-	var err error
-	s.authority, err = ca.Ephemeral([]string{rig.Host, otherHost})
-	assert.Must(t, err)
-	dns := []netip.AddrPort{netip.MustParseAddrPort(s.DNS.Addr)}
-	cfg.Resolver, err = resolver.New(resolver.Config{Servers: dns})
-	assert.Must(t, err)
-	cfg.CA = s.authority
-	cfg.Audit = io.Discard
-	cfg.Policy = s.policy(t, "127.0.0.0/8", morePolicy)
-	s.server, err = New(cfg)
-	assert.Must(t, err)
-	s.server.dialer.Roots = s.CA.ClientConfig("").RootCAs
-	front := rig.Listen(t, "127.0.0.1:0")
-	s.front = front.Addr().String()
-	go func() { _ = s.server.Serve(front) }()
-	t.Cleanup(func() { assert.Must(t, s.server.Shutdown(t.Context())) })
+	cfg.Policy = s.policy(t, site, "127.0.0.0/8", morePolicy)
+	s.testServer = startServer(t, site, rig.Listen(t, "127.0.0.1:0"), cfg)
 	return s
 }
 
 // listen serves the origin on one more address, and returns the port.
-func (s *reuseScene) listen(t *testing.T, addr string) int {
+func (s *reuseServer) listen(t *testing.T, addr string) int {
 	t.Helper()
 	ln := rig.Listen(t, addr)
 	go func() { _ = s.web.ServeTLS(ln, "", "") }()
 	return ln.Addr().(*net.TCPAddr).Port
 }
 
-func (s *reuseScene) policy(t *testing.T, addresses, more string) *policy.Policy {
+func (s *reuseServer) policy(t *testing.T, site *rig.Site, addresses, more string) *policy.Policy {
 	t.Helper()
 	text := "version: 1\nallow:\n"
-	for _, host := range []string{rig.Host, otherHost} {
+	for _, host := range site.Hosts {
 		text += fmt.Sprintf("  - {host: %s, ports: [%d, %d], addresses: [%s], inspect: true}\n",
-			host, s.Port, s.otherPort, addresses)
+			host, site.Port, s.otherPort, addresses)
 	}
-	p, err := policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", text+more)})
-	assert.Must(t, err)
-	return p
+	return rig.LoadPolicy(t, text+more)
 }
 
-func (s *reuseScene) client(w way) *http.Client { return newClient(w, s.front, s.authority.Leaf) }
+func loginOf(role string) string { return rig.Basic(role, roleToken+role) }
 
-func loginOf(role string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(role+":"+roleToken+role))
-}
-
-func (s *reuseScene) clientAs(role string) *http.Client {
-	client := s.client(overHTTP1)
-	login := http.Header{"Proxy-Authorization": {loginOf(role)}}
-	client.Transport.(*http.Transport).ProxyConnectHeader = login
-	return client
+func (s *reuseServer) clientAs(t *testing.T, role string) *http.Client {
+	return s.WithLogin(role, roleToken+role).InspectedClient(t, rig.HTTP1)
 }
 
 // ask sends a request, which must succeed, and returns the connection that carried it.
@@ -180,7 +149,7 @@ func ask(t *testing.T, client *http.Client, method, url string, headers ...strin
 }
 
 // leave ends the clients' tunnels, and waits until the proxy has freed their places.
-func (s *reuseScene) leave(t *testing.T, clients ...*http.Client) {
+func (s *reuseServer) leave(t *testing.T, clients ...*http.Client) {
 	t.Helper()
 	rig.Eventually(t, "the tunnels to end", func() bool {
 		for _, client := range clients {
@@ -192,7 +161,7 @@ func (s *reuseScene) leave(t *testing.T, clients ...*http.Client) {
 }
 
 // visit is ask on a connection to the proxy that then ends.
-func (s *reuseScene) visit(t *testing.T, client *http.Client, method, url string) string {
+func (s *reuseServer) visit(t *testing.T, client *http.Client, method, url string) string {
 	t.Helper()
 	conn := ask(t, client, method, url)
 	s.leave(t, client)
@@ -200,9 +169,9 @@ func (s *reuseScene) visit(t *testing.T, client *http.Client, method, url string
 }
 
 // get visits a path of the site in a new HTTP/1.1 tunnel.
-func (s *reuseScene) get(t *testing.T, path string) string {
+func (s *reuseServer) get(t *testing.T, path string) string {
 	t.Helper()
-	return s.visit(t, s.client(overHTTP1), "GET", s.URL(path))
+	return s.visit(t, s.InspectedClient(t, rig.HTTP1), "GET", s.Site.URL(path))
 }
 
 func wantReused(t *testing.T, first, second string, want bool) {

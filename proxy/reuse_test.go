@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -20,20 +19,18 @@ import (
 )
 
 func TestReuseByALaterClient(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
+	s := newReuseServer(t, Config{}, "")
 	first := s.get(t, "/")
-	for _, w := range []way{overHTTP1, withoutConnect, withoutConnect, overHTTP1} {
-		wantReused(t, first, s.visit(t, s.client(w), "GET", s.URL("/")), true)
+	for _, w := range []rig.Protocol{rig.HTTP1, rig.WithoutConnect, rig.WithoutConnect, rig.HTTP1} {
+		wantReused(t, first, s.visit(t, s.InspectedClient(t, w), "GET", s.Site.URL("/")), true)
 	}
 }
 
 func TestReuseWithCurl(t *testing.T) {
 	path := rig.Need(t, "curl")
-	s := newReuseScene(t, Config{}, "")
-	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.authority.Leaf.Raw})
-	caFile := rig.WriteFile(t, "ca.pem", string(text))
+	s := newReuseServer(t, Config{}, "")
 	curl := func(args ...string) string {
-		args = append(args, "-fsS", "--proxy", s.front, "--cacert", caFile, s.URL("/"))
+		args = append(args, "-fsS", "--proxy", s.Addr, "--cacert", s.CAFile, s.Site.URL("/"))
 		got := rig.Run(t, rig.Cmd{Path: path, Args: args})
 		assert.Equal(t, "curl's errors", got.Stderr, "")
 		s.leave(t)
@@ -48,39 +45,39 @@ func TestReuseWithCurl(t *testing.T) {
 }
 
 func TestReuseKeepsToTheRole(t *testing.T) {
-	s := newReuseScene(t, Config{}, twoRoles)
-	first := s.visit(t, s.clientAs("scout"), "GET", s.URL("/"))
-	wantReused(t, first, s.visit(t, s.clientAs("factory"), "GET", s.URL("/")), false)
-	wantReused(t, first, s.visit(t, s.clientAs("scout"), "GET", s.URL("/")), true)
+	s := newReuseServer(t, Config{}, twoRoles)
+	first := s.visit(t, s.clientAs(t, "scout"), "GET", s.Site.URL("/"))
+	wantReused(t, first, s.visit(t, s.clientAs(t, "factory"), "GET", s.Site.URL("/")), false)
+	wantReused(t, first, s.visit(t, s.clientAs(t, "scout"), "GET", s.Site.URL("/")), true)
 }
 
 func TestReuseKeepsToTheNamePortAndAddress(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
-	s.listen(t, s.At("127.0.0.2"))
+	s := newReuseServer(t, Config{}, "")
+	s.listen(t, s.Site.At("127.0.0.2"))
 	first := s.get(t, "/")
-	for _, w := range []way{overHTTP1, withoutConnect} {
-		for _, other := range []string{s.At(otherHost), fmt.Sprint(rig.Host, ":", s.otherPort)} {
-			wantReused(t, first, s.visit(t, s.client(w), "GET", "https://"+other+"/"), false)
+	for _, w := range []rig.Protocol{rig.HTTP1, rig.WithoutConnect} {
+		for _, other := range []string{s.Site.At(otherHost), fmt.Sprint(rig.Host, ":", s.otherPort)} {
+			wantReused(t, first, s.visit(t, s.InspectedClient(t, w), "GET", "https://"+other+"/"), false)
 		}
 	}
-	s.DNS.Set(rig.Host, "127.0.0.2")
+	s.Site.DNS.Set(rig.Host, "127.0.0.2")
 	wantReused(t, first, s.get(t, "/"), false)
-	s.DNS.Set(rig.Host, "127.0.0.1")
+	s.Site.DNS.Set(rig.Host, "127.0.0.1")
 	wantReused(t, first, s.get(t, "/"), true)
 }
 
 func TestReuseEndsWhenAReloadDeniesTheAddress(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
-	s.listen(t, s.At("127.0.0.2"))
+	s := newReuseServer(t, Config{}, "")
+	s.listen(t, s.Site.At("127.0.0.2"))
 	first := s.get(t, "/")
-	assert.Must(t, s.server.SetPolicy(s.policy(t, "127.0.0.2/32", "")))
-	resp, err := s.client(overHTTP1).Get(s.URL("/"))
+	assert.Must(t, s.server.SetPolicy(s.policy(t, s.Site, "127.0.0.2/32", "")))
+	resp, err := s.InspectedClient(t, rig.HTTP1).Get(s.Site.URL("/"))
 	if err == nil {
 		resp.Body.Close()
 		t.Fatal("a tunnel to the denied address was opened")
 	}
 	assert.Contains(t, "error", err.Error(), "Blocked by fetchgate")
-	s.DNS.Set(rig.Host, "127.0.0.2")
+	s.Site.DNS.Set(rig.Host, "127.0.0.2")
 	wantReused(t, first, s.get(t, "/"), false)
 }
 
@@ -107,11 +104,11 @@ func startParent(t *testing.T, site func() string) *url.URL {
 func TestReuseKeepsToTheRoute(t *testing.T) {
 	var site atomic.Pointer[rig.Site]
 	parent := startParent(t, func() string { return site.Load().At("127.0.0.1") })
-	s := newReuseScene(t, Config{Upstream: parent}, "")
+	s := newReuseServer(t, Config{Upstream: parent}, "")
 	site.Store(s.Site)
 	text := fmt.Sprintf("version: 1\nallow:\n"+
 		"  - {host: %s, ports: [%d, %d], addresses: [127.0.0.1/32], inspect: true}\n",
-		rig.Host, s.Port, s.otherPort)
+		rig.Host, s.Site.Port, s.otherPort)
 	last := ""
 	routes := []policy.Config{{UpstreamBypass: []string{rig.Host}}, {}, {UpstreamNames: true}}
 	for _, route := range routes {
@@ -126,7 +123,7 @@ func TestReuseKeepsToTheRoute(t *testing.T) {
 	}
 	// By name, there is no address to tell two ports apart.
 	otherPort := fmt.Sprintf("https://%s:%d/", rig.Host, s.otherPort)
-	wantReused(t, last, s.visit(t, s.client(overHTTP1), "GET", otherPort), false)
+	wantReused(t, last, s.visit(t, s.InspectedClient(t, rig.HTTP1), "GET", otherPort), false)
 }
 
 func TestReuseEndsWithALoginOfTheConnection(t *testing.T) {
@@ -141,40 +138,40 @@ func TestReuseEndsWithALoginOfTheConnection(t *testing.T) {
 		"Basic":               {"/challenge?Basic", "Basic eDp5", true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newReuseScene(t, Config{}, "")
-			client := s.client(overHTTP1)
-			first := ask(t, client, "GET", s.URL(tt.path), "Authorization: "+tt.login)
-			wantReused(t, first, s.visit(t, client, "GET", s.URL("/")), true)
+			s := newReuseServer(t, Config{}, "")
+			client := s.InspectedClient(t, rig.HTTP1)
+			first := ask(t, client, "GET", s.Site.URL(tt.path), "Authorization: "+tt.login)
+			wantReused(t, first, s.visit(t, client, "GET", s.Site.URL("/")), true)
 			wantReused(t, first, s.get(t, "/"), tt.reused)
 		})
 	}
 }
 
 func TestReuseIsNotForAPostNorAfterOne(t *testing.T) {
-	for _, w := range []way{overHTTP1, withoutConnect} {
-		s := newReuseScene(t, Config{}, "")
+	for _, w := range []rig.Protocol{rig.HTTP1, rig.WithoutConnect} {
+		s := newReuseServer(t, Config{}, "")
 		first := s.get(t, "/")
-		client := s.client(w)
-		posted := ask(t, client, "POST", s.URL("/"))
+		client := s.InspectedClient(t, w)
+		posted := ask(t, client, "POST", s.Site.URL("/"))
 		wantReused(t, first, posted, false)
-		s.visit(t, client, "GET", s.URL("/"))
+		s.visit(t, client, "GET", s.Site.URL("/"))
 		wantReused(t, posted, s.get(t, "/"), false)
 	}
 }
 
 func TestReuseIsNotForAnHTTP2Client(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
+	s := newReuseServer(t, Config{}, "")
 	first := s.get(t, "/")
-	second := s.visit(t, s.client(overHTTP2), "GET", s.URL("/"))
+	second := s.visit(t, s.InspectedClient(t, rig.HTTP2), "GET", s.Site.URL("/"))
 	wantReused(t, first, second, false)
 	wantReused(t, second, s.get(t, "/"), false)
 }
 
 func TestReuseEndsWithACut(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
+	s := newReuseServer(t, Config{}, "")
 	last := ""
 	for range 30 {
-		conn := ask(t, s.client(overHTTP1), "GET", s.URL("/"))
+		conn := ask(t, s.InspectedClient(t, rig.HTTP1), "GET", s.Site.URL("/"))
 		wantReused(t, last, conn, false)
 		last = conn
 		rig.Eventually(t, "the request to end", func() bool { return s.server.flows.Len() == 1 })
@@ -184,13 +181,13 @@ func TestReuseEndsWithACut(t *testing.T) {
 }
 
 func TestReuseSurvivesAnOriginThatCloses(t *testing.T) {
-	for _, w := range []way{overHTTP1, withoutConnect} {
-		s := newReuseScene(t, Config{}, "")
+	for _, w := range []rig.Protocol{rig.HTTP1, rig.WithoutConnect} {
+		s := newReuseServer(t, Config{}, "")
 		last := s.get(t, "/")
 		s.origin.closeAll()
 		// The origin closes while the connection waits, and then just as a request comes.
 		for _, path := range []string{"/", "/hang-up", "/time-out"} {
-			conn := s.visit(t, s.client(w), "GET", s.URL(path))
+			conn := s.visit(t, s.InspectedClient(t, w), "GET", s.Site.URL(path))
 			wantReused(t, last, conn, false)
 			last = conn
 		}
@@ -198,27 +195,27 @@ func TestReuseSurvivesAnOriginThatCloses(t *testing.T) {
 }
 
 func TestReuseHoldsNoSlot(t *testing.T) {
-	s := newReuseScene(t, Config{MaxConnections: 1}, "")
+	s := newReuseServer(t, Config{MaxConnections: 1}, "")
 	first := s.get(t, "/")
-	s.visit(t, s.client(overHTTP1), "GET", "https://"+s.At(otherHost)+"/")
-	client := s.client(overHTTP1)
-	wantReused(t, first, ask(t, client, "GET", s.URL("/")), true)
+	s.visit(t, s.InspectedClient(t, rig.HTTP1), "GET", "https://"+s.Site.At(otherHost)+"/")
+	client := s.InspectedClient(t, rig.HTTP1)
+	wantReused(t, first, ask(t, client, "GET", s.Site.URL("/")), true)
 	assert.Equal(t, "slots", s.server.quotas.SlotsInUse(), 1)
 	// The connection that replaces it must fit in the same slot.
-	wantReused(t, first, s.visit(t, client, "GET", s.URL("/hang-up")), false)
+	wantReused(t, first, s.visit(t, client, "GET", s.Site.URL("/hang-up")), false)
 }
 
 func TestReuseIsBoundedAndEndsWithShutdown(t *testing.T) {
-	s := newReuseScene(t, Config{}, "")
+	s := newReuseServer(t, Config{}, "")
 	kept := min(s.server.descriptors.Sockets()/20, origin.MaxLeftOver)
 	for range 2 {
 		var clients []*http.Client
 		var wg sync.WaitGroup
 		s.origin.together.Add(kept + 8)
 		for range kept + 8 {
-			client := s.client(overHTTP1)
+			client := s.InspectedClient(t, rig.HTTP1)
 			clients = append(clients, client)
-			wg.Go(func() { ask(t, client, "GET", s.URL("/together")) })
+			wg.Go(func() { ask(t, client, "GET", s.Site.URL("/together")) })
 		}
 		wg.Wait()
 		s.leave(t, clients...)

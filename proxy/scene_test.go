@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/resolver"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 	"github.com/fetchgate/fetchgate/test/socket"
@@ -19,12 +16,11 @@ const established = "HTTP/1.1 200 Connection established\r\n\r\n"
 
 var serverHello = rig.TLSRecord(rig.Handshake, "\x02\x00\x00\x22\x03\x03"+strings.Repeat("r", 32))
 
-// A scene is a Server with a test at both ends of its tunnels.
-type scene struct {
-	server        *Server
-	site          *rig.Site
+// A relayServer has a test at both ends of its tunnels.
+type relayServer struct {
+	testServer
 	front, origin net.Listener
-	hello, log    string
+	hello         string
 	dialled       chan net.Conn // the proxy's ends of its connections to the origin
 	accepted      chan net.Conn // and to its clients, unless those are disguised
 }
@@ -59,25 +55,25 @@ func (l recorder) Accept() (net.Conn, error) {
 // A disguise says which of the proxy's connections are disguised.
 type disguise struct{ client, origin bool }
 
-func onEveryPath(t *testing.T, morePolicy string, test func(*testing.T, *scene)) {
+func onEveryPath(t *testing.T, morePolicy string, test func(*testing.T, *relayServer)) {
 	for name, d := range map[string]disguise{"native": {}, "portable": {true, true}, "mixed": {origin: true}} {
-		t.Run(name, func(t *testing.T) { test(t, newScene(t, d, morePolicy)) })
+		t.Run(name, func(t *testing.T) { test(t, newRelayServer(t, d, morePolicy)) })
 	}
 }
 
-func newScene(t *testing.T, d disguise, morePolicy string) *scene {
+func newRelayServer(t *testing.T, d disguise, morePolicy string) *relayServer {
 	t.Helper()
-	return newSceneWith(t, Config{}, d, morePolicy)
+	return newRelayServerWith(t, Config{}, d, morePolicy)
 }
 
-func newSceneWith(t *testing.T, cfg Config, d disguise, morePolicy string) *scene {
+func newRelayServerWith(t *testing.T, cfg Config, d disguise, morePolicy string) *relayServer {
 	t.Helper()
-	s := &scene{
+	s := &relayServer{
 		origin: rig.Listen(t, "127.0.0.1:0"), dialled: make(chan net.Conn, 100),
 		accepted: make(chan net.Conn, 100),
-		hello:    rig.ClientHello(t, rig.Host), log: rig.WriteFile(t, "audit.jsonl", ""),
+		hello:    rig.ClientHello(t, rig.Host),
 	}
-	s.site = rig.SiteAt(t, s.origin.Addr().(*net.TCPAddr).Port)
+	site := rig.SiteAt(t, s.origin.Addr().(*net.TCPAddr).Port)
 	cfg.HeaderTimeout = rig.Patience
 	cfg.DialTimeout = rig.Patience
 	cfg.Dial = func(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
@@ -87,16 +83,8 @@ func newSceneWith(t *testing.T, cfg Config, d disguise, morePolicy string) *scen
 		}
 		return conn, err
 	}
-	log, err := audit.OpenFile(s.log)
-	assert.Must(t, err)
-	cfg.Audit = log
-	cfg.Policy, err = policy.Load(policy.Config{File: rig.WriteFile(t, "policy.yml", s.site.Policy()+morePolicy)})
-	assert.Must(t, err)
-	cfg.Resolver, err = resolver.New(resolver.Config{Servers: []netip.AddrPort{netip.MustParseAddrPort(s.site.DNS.Addr)}})
-	assert.Must(t, err)
-	s.server, err = New(cfg)
-	assert.Must(t, err)
-
+	cfg.Policy = rig.LoadPolicy(t, site.Policy()+morePolicy)
+	var err error
 	s.front, err = (&net.ListenConfig{KeepAlive: -1}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	assert.Must(t, err)
 	if d.client {
@@ -104,21 +92,15 @@ func newSceneWith(t *testing.T, cfg Config, d disguise, morePolicy string) *scen
 	} else {
 		s.front = recorder{s.front, s.accepted}
 	}
-	go func() { _ = s.server.Serve(s.front) }()
-	// Some tests relay without a connection, and need what Serve sets up.
-	rig.Eventually(t, "the server to listen", func() bool { return s.server.listener.Load() != nil })
-	t.Cleanup(func() {
-		assert.Must(t, s.server.Shutdown(t.Context()))
-		log.Close()
-	})
+	s.testServer = startServer(t, site, s.front, cfg)
 	return s
 }
 
 // open returns the two ends of a tunnel whose hellos have passed.
-func (s *scene) open(t *testing.T) (client, origin *net.TCPConn) {
+func (s *relayServer) open(t *testing.T) (client, origin *net.TCPConn) {
 	t.Helper()
 	client = socket.Dial(t, s.front)
-	socket.Send(t, client, rig.Connect(s.site.Authority())+s.hello)
+	socket.Send(t, client, rig.Connect(s.Site.Authority())+s.hello)
 	origin = socket.Accept(t, s.origin)
 	socket.Expect(t, origin, s.hello)
 	socket.Send(t, origin, serverHello)
@@ -127,11 +109,11 @@ func (s *scene) open(t *testing.T) (client, origin *net.TCPConn) {
 }
 
 // closes waits until the proxy has ended every tunnel, and returns their last records by client.
-func (s *scene) closes(t *testing.T) map[string]rig.Record {
+func (s *relayServer) closes(t *testing.T) map[string]rig.Record {
 	t.Helper()
 	rig.Eventually(t, "the tunnels to end", func() bool { return s.server.flows.Len() == 0 })
 	last := map[string]rig.Record{}
-	for _, r := range rig.ParseRecords(t, rig.ReadFile(t, s.log)) {
+	for _, r := range rig.ReadRecords(t, s.log) {
 		last[r.Client] = r
 	}
 	return last

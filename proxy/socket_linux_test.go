@@ -32,7 +32,7 @@ func countPipeEnds(t *testing.T) (ends int) {
 func TestShutdownLeavesNoPipe(t *testing.T) {
 	relay.CloseIdlePipes()
 	before := countPipeEnds(t)
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	client, origin := s.open(t)
 	go pour(origin, 0, 8<<20)
 	_, err := io.Copy(io.Discard, client)
@@ -51,12 +51,12 @@ func TestLastingConnectionsGetKeepAlive(t *testing.T) {
 			return socket.Control(t, conn, func(fd int) (int, error) { return unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE) }) == 1
 		})
 	}
-	s := newScene(t, disguise{}, "")
+	s := newRelayServer(t, disguise{}, "")
 	s.open(t)
 	await("a tunnel's client", <-s.accepted)
 	await("a tunnel's origin", <-s.dialled)
 
-	socket.Send(t, socket.Dial(t, s.front), "GET "+s.site.URL("/")+" HTTP/1.1\r\nHost: "+s.site.Authority()+"\r\n\r\n")
+	socket.Send(t, socket.Dial(t, s.front), "GET "+s.Site.URL("/")+" HTTP/1.1\r\nHost: "+s.Site.Authority()+"\r\n\r\n")
 	socket.Accept(t, s.origin)
 	await("a request's origin", <-s.dialled)
 }
