@@ -1,11 +1,14 @@
 package rig
 
 import (
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // Options say how to start fetchgate serve or fetchgate run. [Site.Options] fills them in.
@@ -83,4 +86,16 @@ func NewCADir(t testing.TB) string {
 		t.Fatalf("ca init exited with %d: %s", got.Code, got.Stderr)
 	}
 	return dir
+}
+
+// Check runs fetchgate check with a loopback name server that it must not need.
+func Check(t *testing.T, policy, stdin string, args ...string) Result {
+	t.Helper()
+	server := NewDNS(t)
+	args = append(
+		[]string{"check", "--dns", server.Addr, "--policy", WriteFile(t, "policy.yml", policy)},
+		args...)
+	got := Run(t, Cmd{Path: Binary(t, "fetchgate"), Args: args, Stdin: stdin})
+	assert.Equal(t, "DNS queries", fmt.Sprint(server.Queries()), "[]")
+	return got
 }

@@ -30,11 +30,8 @@ package rig
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/fetchgate/fetchgate/test/assert"
 )
 
 // Patience bounds every wait. Only a failing test waits this long.
@@ -78,45 +75,4 @@ func Eventually(t testing.TB, what string, done func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
-}
-
-// PublicDir returns a temporary folder that other users can read.
-func PublicDir(t testing.TB) string {
-	t.Helper()
-	dir := t.TempDir()
-	assert.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
-	assert.Must(t, os.Chmod(dir, 0o755))
-	return dir
-}
-
-// WriteFile writes a file into a new temporary folder and returns its path.
-func WriteFile(t testing.TB, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	assert.Must(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-// ReadFile returns the text of a file.
-func ReadFile(t testing.TB, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	assert.Must(t, err)
-	return string(content)
-}
-
-// Put writes a file that every user can read and run, makes its folders, and returns path.
-func Put(t testing.TB, path, content string) string {
-	t.Helper()
-	assert.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	assert.Must(t, os.WriteFile(path, []byte(content), 0o755))
-	assert.Must(t, os.Chmod(path, 0o755))
-	return path
-}
-
-// ReplaceFile renames a new file over path.
-func ReplaceFile(t testing.TB, path, content string) {
-	t.Helper()
-	assert.Must(t, os.WriteFile(path+".new", []byte(content), 0o600))
-	assert.Must(t, os.Rename(path+".new", path))
 }
