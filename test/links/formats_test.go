@@ -3,19 +3,9 @@ package links
 import (
 	"testing"
 
-	"golang.org/x/net/html/charset"
-
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
-
-func inCharacterSet(t *testing.T, set, text string) string {
-	t.Helper()
-	encoding, _ := charset.Lookup(set)
-	encoded, err := encoding.NewEncoder().String(text)
-	assert.Must(t, err)
-	return encoded
-}
 
 // A realPage is served at /NAME/, and leads to /NAME/LINK.
 type realPage struct{ name, header, body, link string }
@@ -30,10 +20,10 @@ func realPages(t *testing.T) []realPage {
 	return []realPage{
 		{"latin1", asHTML + "; charset=iso-8859-1", anchors("caf\xe9"), "caf%C3%A9"},
 		{"undeclared", asHTML, anchors("caf\xe9?\xe9"), "caf%C3%A9?%E9"},
-		{"utf16", asHTML, inCharacterSet(t, "utf-16le", "\uFEFF"+anchors("é")), "%C3%A9"},
-		{"sjis", asHTML, inCharacterSet(t, "sjis", "<meta charset=shift_jis>"+anchors("表?あ")), "%E8%A1%A8?%82%A0"},
-		{"gbk", asHTML + "; charset=gb2312", inCharacterSet(t, "gbk", anchors("a?中")), "a?%D6%D0"},
-		{"cp1251", asXML, inCharacterSet(t, "cp1251",
+		{"utf16", asHTML, rig.InCharacterSet(t, "utf-16le", "\uFEFF"+anchors("é")), "%C3%A9"},
+		{"sjis", asHTML, rig.InCharacterSet(t, "sjis", "<meta charset=shift_jis>"+anchors("表?あ")), "%E8%A1%A8?%82%A0"},
+		{"gbk", asHTML + "; charset=gb2312", rig.InCharacterSet(t, "gbk", anchors("a?中")), "a?%D6%D0"},
+		{"cp1251", asXML, rig.InCharacterSet(t, "cp1251",
 			`<?xml version="1.0" encoding="windows-1251"?><rss><link>я</link></rss>`), "%D1%8F"},
 
 		{"rss-as-html", asHTML, rss, "a"},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/net/html/charset"
 
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -45,4 +46,13 @@ func Pack(t testing.TB, codings, text string) string {
 		text = packed.String()
 	}
 	return text
+}
+
+// InCharacterSet encodes text in a character set, such as "shift_jis".
+func InCharacterSet(t testing.TB, set, text string) string {
+	t.Helper()
+	encoding, _ := charset.Lookup(set)
+	encoded, err := encoding.NewEncoder().String(text)
+	assert.Must(t, err)
+	return encoded
 }
