@@ -196,6 +196,7 @@ func TestTokenFileReadsLikeACleanOne(t *testing.T) {
 		"CRLF":           "one\r\nt#wo\r\n",
 		"comments":       "\ufeff# note\n#retired\none # note\nt#wo\t#note\n",
 		"blank lines":    "\n \t\r\n  one  \n\nt#wo\n\n",
+		"UTF-16":         "\xff\xfeo\x00n\x00e\x00\n\x00t\x00#\x00w\x00o\x00\n\x00",
 		"no end of line": "one\nt#wo",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -216,9 +217,6 @@ func TestTokenFileWithoutTokensShutsOutOnlyItsRole(t *testing.T) {
 	for name, spoil := range map[string]func(path string) error{
 		"missing": os.Remove,
 		"empty":   func(path string) error { return os.Truncate(path, 0) },
-		"UTF-16": func(path string) error {
-			return os.WriteFile(path, []byte("\xff\xfea\x00\n\x00"), 0o600)
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
