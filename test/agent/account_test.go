@@ -166,7 +166,8 @@ func (s *account) behindServe(t *testing.T, script string) (r rig.Result, log st
 	proxy := rig.Serve(t, o)
 
 	ca := rig.Put(t, s.dir+"/ca.pem", rig.ReadFile(t, proxy.CAFile))
-	env := append(s.secretEnv("fetchgate-placeholder-"+s.secrets[0]), proxy.ClientEnv(ca)...)
+	env := append(rig.TrustEnv(ca), "HTTPS_PROXY="+proxy.URL())
+	env = append(env, s.secretEnv("fetchgate-placeholder-"+s.secrets[0])...)
 	r = s.shell(t, env, "bash -eu "+script)
 	proxy.Stop(t)
 	assert.Lacks(t, "the proxy's messages", proxy.Stderr(), realValue, "warning")
