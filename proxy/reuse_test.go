@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
@@ -207,7 +206,8 @@ func TestReuseHoldsNoSlot(t *testing.T) {
 
 func TestReuseIsBoundedAndEndsWithShutdown(t *testing.T) {
 	s := newReuseServer(t, Config{}, "")
-	kept := min(s.server.descriptors.Sockets()/20, origin.MaxLeftOver)
+	const mostIdleConnections = 64
+	kept := min(s.server.descriptors.Sockets()/20, mostIdleConnections)
 	for range 2 {
 		var clients []*http.Client
 		var wg sync.WaitGroup
