@@ -9,10 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file"
@@ -112,9 +113,6 @@ func (p *Proposal) parse(l file.Line) error {
 
 type object map[string]json.RawMessage
 
-// replacementChar matches U+FFFD in JSON text.
-var replacementChar = regexp.MustCompile(`\x{fffd}|\\u(?i:fffd)`)
-
 // text returns a field, or "" if it is missing or null. A key in another letter
 // case counts if the exact one is missing.
 func (o object) text(key string) (string, error) {
@@ -127,16 +125,16 @@ func (o object) text(key string) (string, error) {
 		}
 		raw = o[keys[i]]
 	}
+	// encoding/json would replace half a surrogate pair without a word. It has checked all else.
 	var s string
-	if err := json.Unmarshal(raw, &s); err != nil {
-		return "", fmt.Errorf("%s is not a string", key)
-	}
-	// encoding/json replaces half a surrogate pair without a word.
-	if bytes.Contains(raw, []byte(`\u`)) &&
-		strings.Count(s, "\uFFFD") > len(replacementChar.FindAllIndex(raw, -1)) {
+	err := jsonv2.Unmarshal(raw, &s)
+	switch {
+	case err == nil:
+		return s, nil
+	case raw[0] == '"':
 		return "", fmt.Errorf("%s has half of a surrogate pair", key)
 	}
-	return s, nil
+	return "", fmt.Errorf("%s is not a string", key)
 }
 
 func checkLength(key, s string, least, most int) error {
