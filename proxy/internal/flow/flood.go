@@ -7,7 +7,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/login"
 )
 
 // This file keeps clients that never get as far as a request from filling the log.
@@ -66,7 +65,7 @@ func (f *Flow) logOrCount(last *audit.Record) {
 		f.table.Log.Note(last)
 		return
 	}
-	if last.Reason == policy.AuthRequired && last.Detail == login.Missing {
+	if f.lacksLogin {
 		f.client.challengeCounted.Store(true)
 	}
 }

@@ -46,14 +46,15 @@ type Flow struct {
 	started time.Time
 
 	// These fields hold what the client asked for.
-	identity login.Identity
-	target   policy.Target
-	unparsed string          // the target's text, if that named no host
-	request  *policy.Request // nil for a tunnel, and for a request that was not read
-	unread   bool            // Not even the head could be read.
-	ech      bool            // The ClientHello has an encrypted part.
-	wrongSNI string
-	secret   string // the name of the one that it uses or leaks
+	identity   login.Identity
+	lacksLogin bool // One was required, and the client gave none.
+	target     policy.Target
+	unparsed   string          // the target's text, if that named no host
+	request    *policy.Request // nil for a tunnel, and for a request that was not read
+	unread     bool            // Not even the head could be read.
+	ech        bool            // The ClientHello has an encrypted part.
+	wrongSNI   string
+	secret     string // the name of the one that it uses or leaks
 
 	// These fields hold what was decided.
 	usage  *quota.Usage // nil until the flow is counted against its role's limits

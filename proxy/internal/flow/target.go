@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/hello"
+	"github.com/fetchgate/fetchgate/proxy/internal/login"
 )
 
 // ReadConnect takes a tunnel's login and target from its CONNECT.
@@ -52,6 +54,7 @@ func (f *Flow) ReadRequest(r *http.Request) error {
 func (f *Flow) logIn(r *http.Request) error {
 	identity, err := f.rules.Logins.Check(r.Header)
 	f.identity = identity
+	f.lacksLogin = errors.Is(err, login.ErrMissing)
 	if err == nil {
 		f.uncountChallenge()
 	}

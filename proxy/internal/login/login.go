@@ -15,8 +15,8 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// Missing is the detail of the refusal of a request that has no login.
-const Missing = "there is no Basic login"
+// ErrMissing refuses a request that has no login.
+var ErrMissing = required("there is no Basic login")
 
 // A digest stands for a token, so that comparing takes the same time whatever its length.
 type digest = [sha256.Size]byte
@@ -128,7 +128,7 @@ func (l Logins) Check(header http.Header) (Identity, error) {
 	}
 	role, token, ok := basicLogin(header.Get("Proxy-Authorization"))
 	if !ok {
-		return Identity{}, required(Missing)
+		return Identity{}, ErrMissing
 	}
 	identity := Identity{Role: role, token: sha256.Sum256([]byte(token))}
 	if !l.accepts(identity) {
