@@ -58,15 +58,10 @@ const (
 
 // A ReasonInfo says what follows from a reason.
 type ReasonInfo struct {
-	Decision Decision
-	// Response is what the client is told, unless its refusal says otherwise.
-	Response Response
-	// OnlyRequest is true if other requests to the same host may pass.
-	OnlyRequest bool
-	// LogsDetail is true if a record's other fields would not explain the refusal.
-	LogsDetail bool
-	// Meaning explains the reason to a reader of the log. Fix, if set, is the usual cure.
-	Meaning, Fix string
+	Decision   Decision
+	Response   Response // It is what the client is told, unless its refusal says otherwise.
+	LogsDetail bool     // It is true if a record's other fields would not explain the refusal.
+	Meaning    string   // It explains the reason to a reader of the log.
 }
 
 // Info returns the reason's row of the table. It is zero for a reason that is not known.
@@ -75,162 +70,107 @@ func (r Reason) Info() ReasonInfo { return reasons[r] }
 // Reasons returns every reason, sorted.
 func Reasons() []Reason { return slices.Sorted(maps.Keys(reasons)) }
 
+const withDetail, withoutDetail = true, false
+
+var reasons = map[Reason]ReasonInfo{
+	AuthRequired: {Denied, loginNeeded, withDetail,
+		"The policy has roles, and the client gave no login or a wrong one."},
+	InvalidTarget: {Denied, malformed, withDetail,
+		"The request was malformed, or did not name a valid host and port."},
+	Metadata: {Denied, forbidden, withoutDetail,
+		"The host is, or resolved to, a cloud metadata address, where credentials are served. No policy can allow that."},
+	LinkLocal: {Denied, forbidden, withoutDetail,
+		"The host is, or resolved to, a link-local address. No policy can allow that."},
+	Loopback: {Denied, forbidden, withoutDetail,
+		"The host is, or resolved to, an address of the proxy's own machine."},
+	Private: {Denied, forbidden, withoutDetail,
+		"The host is, or resolved to, an address on a private network."},
+	Reserved: {Denied, forbidden, withoutDetail,
+		"The host is, or resolved to, a reserved address that is not on the public internet."},
+	NotHTTPS: {Denied, forbidden, withoutDetail,
+		"Only https is allowed, and never on port 80."},
+	Denylisted: {Denied, forbidden, withoutDetail,
+		"The host, or one of its addresses, matches a deny entry."},
+	NotAllowlisted: {Denied, forbidden, withoutDetail,
+		"No allow entry matches the host."},
+	PortNotAllowed: {Denied, forbidden, withoutDetail,
+		"The host is not allowed on this port."},
+	LimitExceeded: {Denied, overLimit, withDetail,
+		"A limit on rate, connections or upload was reached."},
+	Unresolvable: {Denied, noAddress, withoutDetail,
+		"The name has no address."},
+	DNSFailure: {Failed, noDNSReply, withDetail,
+		"No DNS server gave a usable reply."},
+	ConnectFailed: {Failed, unreachable, withDetail,
+		"The origin could not be reached, or its certificate was bad."},
+	NotTLS: {Denied, forbidden, withDetail,
+		"The tunnel did not start with a TLS ClientHello."},
+	SNIMismatch: {Denied, forbidden, withoutDetail,
+		"The TLS handshake did not name the host that the tunnel was opened for."},
+	ClientClosed: {Failed, unreachable, withDetail,
+		"The client left, or said nothing in time."},
+	HostMismatch: {Denied, forbiddenRequest, withDetail,
+		"The request named another host than its tunnel."},
+	MethodNotAllowed: {Denied, forbiddenRequest, withDetail,
+		"The host's entry does not allow this method."},
+	PathNotAllowed: {Denied, forbiddenRequest, withDetail,
+		"The host's entry does not allow this path."},
+	SecretLeak: {Denied, forbiddenRequest, withDetail,
+		"A secret's placeholder was sent where it is not swapped. The value stayed at the proxy."},
+	ForeignCredential: {Denied, forbiddenRequest, withDetail,
+		"The request to a secret's host had a credential that the proxy does not hold."},
+	OperationNotAllowed: {Denied, forbiddenRequest, withDetail,
+		"The request is not one that the entry's api and permit admit."},
+	NotLinked: {Denied, unlinked, withDetail,
+		"The URL is not a start URL, nor a link within reach of one."},
+	Revoked: {Denied, forbidden, withoutDetail,
+		"A reloaded policy no longer allowed the connection."},
+	Idle: {Failed, forbidden, withDetail,
+		"No byte passed within the idle timeout."},
+	Shutdown: {Failed, outOfService, withDetail,
+		"The proxy was stopping."},
+	AuditFailure: {Failed, outOfService, withDetail,
+		"The audit log could not be written, so nothing was let through."},
+	InvalidProposal: {Denied, forbidden, withDetail,
+		"The proposal's line was malformed."},
+	ClientTLSFailed: {Denied, forbidden, withoutDetail,
+		"The client broke off the TLS handshake. " + TrustHint},
+	InternalError: {Failed, outOfService, withDetail,
+		"The proxy itself failed. The record's detail has the cause."},
+}
+
+// TrustHint is the usual cure for [ClientTLSFailed].
+const TrustHint = "Most likely the client does not trust the proxy's CA. Have it trust " +
+	"the file in `SSL_CERT_FILE` under `run`, or `ca.pem` from `--ca-dir` under `serve`. " +
+	"Or remove `inspect`, `methods` and `paths` from the host's entry."
+
 const (
 	forbidsIt  = "The egress policy forbids it, so a retry will not help"
 	retryLater = "; a later retry may help"
 )
 
-// These are the responses that several reasons share.
+// These are the responses that the table names.
 var (
-	forbidden        = respond(http.StatusForbidden, RequestDenied, forbidsIt)
-	forbiddenRequest = respond(http.StatusForbidden, RequestDenied, forbidsIt+": "+DetailMark)
-	unreachable      = respond(http.StatusBadGateway, Unavailable, "There was no usable connection to the host"+retryLater)
-	outOfService     = respond(http.StatusServiceUnavailable, ProxyError, "The proxy cannot serve now"+retryLater)
+	forbidden    = respond(http.StatusForbidden, RequestDenied, forbidsIt)
+	overLimit    = respond(http.StatusForbidden, RequestDenied, "It is over a limit, "+DetailMark+retryLater)
+	malformed    = respond(http.StatusBadRequest, RequestError, "A retry will not help: "+DetailMark)
+	noAddress    = respond(http.StatusBadGateway, DNSError, "The name has no address, so a retry will not help")
+	noDNSReply   = respond(http.StatusBadGateway, DNSError, "No DNS server answered"+retryLater)
+	unreachable  = respond(http.StatusBadGateway, Unavailable, "There was no usable connection to the host"+retryLater)
+	outOfService = respond(http.StatusServiceUnavailable, ProxyError, "The proxy cannot serve now"+retryLater)
+	loginNeeded  = respond(http.StatusProxyAuthRequired, RequestDenied,
+		"Log in with HTTPS_PROXY=http://ROLE:TOKEN@host:port; a retry without a valid login will not help")
+
+	forbiddenRequest = forbidOnlyRequest(forbidsIt + ": " + DetailMark)
+	// This leaves the detail out, which may name a URL that another client of the role was shown.
+	unlinked = forbidOnlyRequest("Only links on pages that you have fetched are allowed, " +
+		"exactly as they are written there, so a retry will not help")
 )
 
 func respond(status int, errorType ErrorType, advice string) Response {
 	return Response{Status: status, ErrorType: errorType, Advice: advice}
 }
 
-var reasons = map[Reason]ReasonInfo{
-	AuthRequired: {
-		Decision: Denied, LogsDetail: true,
-		Response: respond(http.StatusProxyAuthRequired, RequestDenied,
-			"Log in with HTTPS_PROXY=http://ROLE:TOKEN@host:port; a retry without a valid login will not help"),
-		Meaning: "The policy has roles, and the client gave no login or a wrong one.",
-	},
-	InvalidTarget: {
-		Decision: Denied, LogsDetail: true,
-		Response: respond(http.StatusBadRequest, RequestError, "A retry will not help: "+DetailMark),
-		Meaning:  "The request was malformed, or did not name a valid host and port.",
-	},
-	Metadata: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is, or resolved to, a cloud metadata address, where credentials are served. No policy can allow that.",
-	},
-	LinkLocal: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is, or resolved to, a link-local address. No policy can allow that.",
-	},
-	Loopback: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is, or resolved to, an address of the proxy's own machine.",
-	},
-	Private: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is, or resolved to, an address on a private network.",
-	},
-	Reserved: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is, or resolved to, a reserved address that is not on the public internet.",
-	},
-	NotHTTPS: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "Only https is allowed, and never on port 80.",
-	},
-	Denylisted: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host, or one of its addresses, matches a deny entry.",
-	},
-	NotAllowlisted: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "No allow entry matches the host.",
-	},
-	PortNotAllowed: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The host is not allowed on this port.",
-	},
-	LimitExceeded: {
-		Decision: Denied, LogsDetail: true,
-		Response: respond(http.StatusForbidden, RequestDenied, "It is over a limit, "+DetailMark+retryLater),
-		Meaning:  "A limit on rate, connections or upload was reached.",
-	},
-	Unresolvable: {
-		Decision: Denied,
-		Response: respond(http.StatusBadGateway, DNSError, "The name has no address, so a retry will not help"),
-		Meaning:  "The name has no address.",
-	},
-	DNSFailure: {
-		Decision: Failed, LogsDetail: true,
-		Response: respond(http.StatusBadGateway, DNSError, "No DNS server answered"+retryLater),
-		Meaning:  "No DNS server gave a usable reply.",
-	},
-	ConnectFailed: {
-		Decision: Failed, Response: unreachable, LogsDetail: true,
-		Meaning: "The origin could not be reached, or its certificate was bad.",
-	},
-	NotTLS: {
-		Decision: Denied, Response: forbidden, LogsDetail: true,
-		Meaning: "The tunnel did not start with a TLS ClientHello.",
-	},
-	SNIMismatch: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The TLS handshake did not name the host that the tunnel was opened for.",
-	},
-	ClientClosed: {
-		Decision: Failed, Response: unreachable, LogsDetail: true,
-		Meaning: "The client left, or said nothing in time.",
-	},
-	HostMismatch: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "The request named another host than its tunnel.",
-	},
-	MethodNotAllowed: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "The host's entry does not allow this method.",
-	},
-	PathNotAllowed: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "The host's entry does not allow this path.",
-	},
-	SecretLeak: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "A secret's placeholder was sent where it is not swapped. The value stayed at the proxy.",
-	},
-	ForeignCredential: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "The request to a secret's host had a credential that the proxy does not hold.",
-	},
-	OperationNotAllowed: {
-		Decision: Denied, Response: forbiddenRequest, OnlyRequest: true, LogsDetail: true,
-		Meaning: "The request is not one that the entry's api and permit admit.",
-	},
-	NotLinked: {
-		Decision: Denied, OnlyRequest: true, LogsDetail: true,
-		// The advice leaves the detail out, which may name a URL that another client of the role was shown.
-		Response: respond(http.StatusForbidden, RequestDenied, "Only links on pages that you have fetched are allowed, "+
-			"exactly as they are written there, so a retry will not help"),
-		Meaning: "The URL is not a start URL, nor a link within reach of one.",
-	},
-	Revoked: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "A reloaded policy no longer allowed the connection.",
-	},
-	Idle: {
-		Decision: Failed, Response: forbidden, LogsDetail: true,
-		Meaning: "No byte passed within the idle timeout.",
-	},
-	Shutdown: {
-		Decision: Failed, Response: outOfService, LogsDetail: true,
-		Meaning: "The proxy was stopping.",
-	},
-	AuditFailure: {
-		Decision: Failed, Response: outOfService, LogsDetail: true,
-		Meaning: "The audit log could not be written, so nothing was let through.",
-	},
-	InvalidProposal: {
-		Decision: Denied, Response: forbidden, LogsDetail: true,
-		Meaning: "The proposal's line was malformed.",
-	},
-	ClientTLSFailed: {
-		Decision: Denied, Response: forbidden,
-		Meaning: "The client broke off the TLS handshake.",
-		Fix: "Most likely the client does not trust the proxy's CA. Have it trust " +
-			"the file in `SSL_CERT_FILE` under `run`, or `ca.pem` from `--ca-dir` under `serve`. " +
-			"Or remove `inspect`, `methods` and `paths` from the host's entry.",
-	},
-	InternalError: {
-		Decision: Failed, Response: outOfService, LogsDetail: true,
-		Meaning: "The proxy itself failed. The record's detail has the cause.",
-	},
+func forbidOnlyRequest(advice string) Response {
+	return Response{Status: http.StatusForbidden, ErrorType: RequestDenied, Advice: advice, OnlyRequest: true}
 }

@@ -61,6 +61,8 @@ type Response struct {
 	Note string
 	// Advice says whether a retry can help. [DetailMark] in it stands for the refusal's Detail.
 	Advice string
+	// OnlyRequest is true if other requests to the same host may pass.
+	OnlyRequest bool
 }
 
 // DetailMark stands for a refusal's Detail in its Advice.

@@ -153,7 +153,7 @@ func clipOperations(operations []string) (clipped []string) {
 func (r *refusals) sorted() (groups []group) {
 	for _, t := range r.groups {
 		for _, it := range t.items {
-			groups = append(groups, group{it.key, it.weight, it.value, hintFor(it.key.Reason)})
+			groups = append(groups, group{it.key, it.weight, it.value, summaryHints[it.key.Reason]})
 		}
 	}
 	slices.SortFunc(groups, func(a, b group) int {
@@ -288,6 +288,7 @@ func (t *refusalTable) print(p *printer) {
 // summaryHints say what to do about the refusals whose bodies git and WebFetch hide. Unlike
 // a reason's Fix, they are no part of what --id says of a record.
 var summaryHints = map[policy.Reason]string{
+	policy.ClientTLSFailed: policy.TrustHint,
 	policy.SecretLeak: "A placeholder was sent where it is not swapped, and the value stayed " +
 		"at the proxy. If the command was meant to do that, add the host or the header to " +
 		"the secret. Otherwise the command may have been hijacked.",
@@ -303,13 +304,11 @@ var summaryHints = map[policy.Reason]string{
 		"or raise `links`. If the URL is invented, the command may have been hijacked.",
 }
 
-func hintFor(reason policy.Reason) string { return cmp.Or(summaryHints[reason], reason.Info().Fix) }
-
 // hints returns the hint of each reason that has one and was seen, gravest first.
 func (r *refusals) hints() (hints []string) {
 	gravestFirst := func(a, b policy.Reason) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }
 	for _, reason := range slices.SortedFunc(maps.Keys(r.groups), gravestFirst) {
-		if hint := hintFor(reason); hint != "" {
+		if hint := summaryHints[reason]; hint != "" {
 			hints = append(hints, "hint for "+string(reason)+": "+hint)
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -126,11 +127,7 @@ func explainRecord(p *printer, e entry, trail []step) {
 }
 
 func meaning(reason policy.Reason) string {
-	info := reason.Info()
-	if info.Meaning == "" {
-		return "This release does not know the reason."
-	}
-	return strings.TrimSpace(info.Meaning + " " + info.Fix)
+	return cmp.Or(reason.Info().Meaning, "This release does not know the reason.")
 }
 
 // why puts a record in plain words, none of which come from the log.

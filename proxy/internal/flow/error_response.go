@@ -29,7 +29,6 @@ type field struct{ name, value string }
 // newErrorResponse returns the answer to the refusal in err. id names its audit record.
 func newErrorResponse(id string, target policy.Target, err error) ErrorResponse {
 	refusal := policy.RefusalIn(err)
-	onlyRequest := refusal.Reason.Info().OnlyRequest
 	response := responseTo(refusal)
 	what := "this request"
 	if target.Host() != "" {
@@ -46,7 +45,7 @@ func newErrorResponse(id string, target policy.Target, err error) ErrorResponse 
 		e.phrase += " (" + response.Note + ")"
 	}
 	e.add("Proxy-Status", "fetchgate; error="+string(response.ErrorType)+`; details="`+reason+`"`)
-	if e.Status == http.StatusForbidden && !onlyRequest {
+	if e.Status == http.StatusForbidden && !response.OnlyRequest {
 		// On this exact value, Claude Code tells its model that the whole host is blocked.
 		e.add("X-Proxy-Error", "blocked-by-allowlist")
 	}
@@ -60,7 +59,7 @@ func newErrorResponse(id string, target policy.Target, err error) ErrorResponse 
 	// The formats say that permission is lacking. They would also tell a client that has
 	// not logged in what the policy holds.
 	api := refusal.Protocol
-	if api != nil && api.ErrorBody != nil && onlyRequest {
+	if api != nil && api.ErrorBody != nil && response.OnlyRequest {
 		e.body = string(api.ErrorBody(strings.TrimSpace(e.body)))
 		e.add("Content-Type", "application/json")
 	} else {
@@ -77,6 +76,7 @@ func responseTo(refusal *policy.Refusal) policy.Response {
 	response := refusal.Response
 	response.Status = cmp.Or(response.Status, usual.Status)
 	response.ErrorType = cmp.Or(response.ErrorType, usual.ErrorType)
+	response.OnlyRequest = response.OnlyRequest || usual.OnlyRequest
 	advice := cmp.Or(response.Advice, usual.Advice)
 	response.Advice = strings.Replace(advice, policy.DetailMark, safetext.Line(refusal.Detail), 1)
 	return response
