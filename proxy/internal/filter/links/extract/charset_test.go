@@ -14,20 +14,10 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/net/html/charset"
-
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
-
-func encode(t *testing.T, set, text string) string {
-	t.Helper()
-	encoding, _ := charset.Lookup(set)
-	encoded, err := encoding.NewEncoder().String(text)
-	assert.Must(t, err)
-	return encoded
-}
 
 const (
 	byteOrderMark = "\uFEFF"
@@ -90,7 +80,7 @@ var otherEncodedPages = []struct{ name, set, contentType, page, want string }{
 func TestCharacterSets(t *testing.T) {
 	t.Parallel()
 	for _, p := range slices.Concat(encodedPages, otherEncodedPages) {
-		assert.Equal(t, p.name, list(linksOf(p.contentType, []byte(encode(t, p.set, p.page)))), p.want)
+		assert.Equal(t, p.name, list(linksOf(p.contentType, []byte(rig.InCharacterSet(t, p.set, p.page)))), p.want)
 	}
 }
 
@@ -105,7 +95,7 @@ func TestLinkThatChromiumFollowsIsLearnt(t *testing.T) {
 	rig.Slow(t)
 	var bodies []string
 	for _, p := range encodedPages {
-		bodies = append(bodies, encode(t, p.set, p.page))
+		bodies = append(bodies, rig.InCharacterSet(t, p.set, p.page))
 	}
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if i, err := strconv.Atoi(r.URL.RawQuery); err == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 const address weburl.URL = "https://a.test/d/p"
@@ -207,7 +208,7 @@ func TestBaseAndReferences(t *testing.T) {
 func TestHalfOfAURLIsNotLearnt(t *testing.T) {
 	t.Parallel()
 	const text = "<p>http://a.test/1 http://a.test/2"
-	for _, body := range []string{text, encode(t, "utf-16le", text), encode(t, "utf-16be", text)} {
+	for _, body := range []string{text, rig.InCharacterSet(t, "utf-16le", text), rig.InCharacterSet(t, "utf-16be", text)} {
 		page := pageOf(asHTML, []byte(body))
 		page.IsCut = true
 		assert.Equal(t, "links", list(Read(page).Links), "/1")
