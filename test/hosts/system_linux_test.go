@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -19,6 +20,8 @@ ff02::1		ip6-allnodes
 func script(t *testing.T, text string) rig.Result {
 	t.Helper()
 	rig.Need(t, "curl")
+	dns := rig.NewDNS(t).Addr
+	run := rig.Options{DNS: dns}.RunCmd(t)
 	got := rig.Run(t, rig.Cmd{
 		Path: rig.Need(t, "unshare"),
 		Args: []string{
@@ -28,8 +31,9 @@ func script(t *testing.T, text string) rig.Result {
 		Env: []string{
 			"PATH=/usr/bin:/bin",
 			"HOSTS=" + rig.WriteFile(t, "hosts", systemHosts),
-			"FG=" + rig.Binary(t, "fetchgate"),
-			"FETCHGATE_DNS=" + rig.NewDNS(t).Addr,
+			"FG=" + run.Path,
+			"RUN=" + strings.Join(run.Args, " "),
+			"FETCHGATE_DNS=" + dns,
 			"FETCHGATE_ALLOW=wiki.test,missing.test",
 		},
 	})
@@ -52,7 +56,7 @@ func TestCheckHintsAtTheFlag(t *testing.T) {
 
 func TestRunHintsToTheOperatorOnly(t *testing.T) {
 	t.Parallel()
-	got := script(t, `"$FG" run --audit-log log -- sh -c '
+	got := script(t, `"$FG" $RUN --audit-log log -- sh -c '
 		curl -si https://wiki.test/
 		curl -si --request-target https://wiki.test/ http://wiki.test/'
 		cat log >&2`)
@@ -61,7 +65,7 @@ func TestRunHintsToTheOperatorOnly(t *testing.T) {
 	assert.Contains(t, "summary", got.Stderr, "hint for unresolvable: give --hosts-file /etc/hosts")
 	assert.Contains(t, "log", got.Stderr, `which is read only with --hosts-file"`)
 
-	got = script(t, `"$FG" run -- curl -s https://missing.test/`)
+	got = script(t, `"$FG" $RUN -- curl -s https://missing.test/`)
 	assert.Contains(t, "summary", got.Stderr, "unresolvable missing.test")
 	assert.Lacks(t, "summary", got.Stderr, "--hosts-file")
 }
@@ -69,7 +73,7 @@ func TestRunHintsToTheOperatorOnly(t *testing.T) {
 func TestConfineProtectsTheFile(t *testing.T) {
 	t.Parallel()
 	got := script(t, `echo 127.0.0.9 wiki.test >hosts
-		"$FG" run --hosts-file hosts --write . -- sh -c '
+		"$FG" $RUN --hosts-file hosts --write . -- sh -c '
 			echo changed >>hosts; echo new >other; mv other hosts; rm hosts
 			curl -s https://wiki.test/'
 		cat hosts other`)
