@@ -118,13 +118,7 @@ func (a agent) upload(ctx context.Context, r request, source io.Reader) apiReply
 	if r.unsized {
 		out.ContentLength = -1
 	}
-	for _, line := range r.header {
-		name, value, _ := strings.Cut(line, ": ")
-		out.Header.Add(name, value)
-	}
-	if a.way == rig.WithoutConnect {
-		a.Address(out, target)
-	}
+	a.address(out, target, r.header)
 	resp, err := a.transport.RoundTrip(out)
 	if err != nil {
 		return apiReply{err: err}

@@ -51,6 +51,17 @@ func eachAgent(t *testing.T, p *rig.Proxy, test func(*testing.T, agent)) {
 	}
 }
 
+// address adds header lines to a request for target, and aims it in the agent's way.
+func (a agent) address(out *http.Request, target string, header []string) {
+	for _, line := range header {
+		name, value, _ := strings.Cut(line, ": ")
+		out.Header.Add(name, value)
+	}
+	if a.way == rig.WithoutConnect {
+		a.Address(out, target)
+	}
+}
+
 // start returns once the answer's head has come. It writes any 1xx heads to early.
 func (a agent) start(t *testing.T, r request, early io.Writer) *http.Response {
 	t.Helper()
@@ -65,13 +76,7 @@ func (a agent) start(t *testing.T, r request, early io.Writer) *http.Response {
 	out, err := http.NewRequestWithContext(ctx, r.method, target, strings.NewReader(r.body))
 	assert.Must(t, err)
 	out.Host = cmp.Or(r.host, out.Host)
-	for _, line := range r.header {
-		name, value, _ := strings.Cut(line, ": ")
-		out.Header.Add(name, value)
-	}
-	if a.way == rig.WithoutConnect {
-		a.Address(out, target)
-	}
+	a.address(out, target, r.header)
 	resp, err := a.transport.RoundTrip(out)
 	assert.Must(t, err)
 	t.Cleanup(func() { resp.Body.Close() })
