@@ -88,6 +88,12 @@ linters:
             - github.com/fetchgate/fetchgate/proxy/internal/flow
             - github.com/fetchgate/fetchgate/proxy/internal/forward
           deny: *ours
+        flags-stay-in-cmd:
+          list-mode: lax
+          files: ["**/internal/{run,serve,check,audit,backlog}/**.go", "!$test"]
+          deny:
+            - pkg: github.com/spf13
+              desc: flags belong in cmd, or in internal/cli
         under-proxy:
           list-mode: lax
           files: ["**/proxy/internal/**.go", "!$test"]
