@@ -3,10 +3,7 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -23,11 +20,7 @@ type options struct {
 }
 
 func main() {
-	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-}
-
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	o := &options{Build: backlog.Build{MaxAdd: 3}}
+	o := &options{Build: backlog.Build{MaxAdd: 3, Say: cli.Printer("build-backlog")}}
 	cmd := &cobra.Command{
 		Use:   "build-backlog",
 		Short: "Append story proposals whose URL the proxy would allow",
@@ -62,7 +55,7 @@ Exit status: 0 done, 1 a failure or, with --strict, a rejected line, 2 bad usage
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a line is rejected")
 	cli.AddWithEnv(cmd, o.dns.AddServers)
 	o.dns.AddOffline(flags)
-	return cli.Execute(ctx, cmd, args, stdin, stdout, stderr)
+	os.Exit(cli.Execute(cmd))
 }
 
 func (o *options) run(cmd *cobra.Command, _ []string) error {
@@ -73,25 +66,21 @@ func (o *options) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	o.Say = func(format string, args ...any) { cli.Say(cmd, format, args...) }
 	plan, err := o.Run(cmd.Context(), names)
-	if bad, ok := errors.AsType[*backlog.ConfigError](err); ok {
-		return bad.Err
-	}
 	if plan != nil && len(plan.Proposals) == 0 {
-		fmt.Fprintf(cmd.OutOrStdout(), "[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.Ideas))
-		return cli.Fail(err)
+		fmt.Printf("[wire-backlog] no proposals in %s; nothing to do\n", safetext.Line(o.Ideas))
+		return err
 	}
 	if err != nil {
-		return cli.Fail(err)
+		return err
 	}
 
-	if _, err := io.WriteString(cmd.OutOrStdout(), plan.Report(o.Apply)); err != nil {
+	if _, err := fmt.Print(plan.Report(o.Apply)); err != nil {
 		return cli.Fail(err)
 	}
 	for _, p := range plan.Proposals {
 		if p.Outcome != backlog.Added {
-			cli.Say(cmd, "%s:%d: %s", o.Ideas, p.Line, safetext.Line(p.Fate()))
+			o.Say("%s:%d: %s", o.Ideas, p.Line, p.Fate())
 		}
 	}
 	if o.strict && len(plan.With(backlog.Rejected)) > 0 {

@@ -24,7 +24,7 @@ type auditOptions struct {
 }
 
 func auditCommand() *cobra.Command {
-	o := &auditOptions{}
+	o := &auditOptions{Options: report.Options{Say: say}}
 	o.FailOn.AnyOK = true
 	cmd := &cobra.Command{
 		Use:   "audit [FILE...]",
@@ -96,7 +96,7 @@ verdict flipped, --id was not found, or the input had no record or could not all
 	return cmd
 }
 
-func (o *auditOptions) run(cmd *cobra.Command, names []string) (err error) {
+func (o *auditOptions) run(_ *cobra.Command, names []string) (err error) {
 	if o.Filter.Labels, err = audit.ParseLabels(o.labels); err != nil {
 		return err
 	}
@@ -104,32 +104,24 @@ func (o *auditOptions) run(cmd *cobra.Command, names []string) (err error) {
 		return hint.Add(errors.New("--suggest prints YAML"), "leave out --format json")
 	}
 	if o.replayFile != "" {
-		if o.Replay, err = cli.LoadPolicy(cmd, policy.Config{File: o.replayFile}); err != nil {
+		if o.Replay, err = cli.LoadPolicy(policy.Config{File: o.replayFile}, say); err != nil {
 			return err
 		}
 	}
 	if len(names) == 0 {
-		if in, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+		if term.IsTerminal(int(os.Stdin.Fd())) {
 			return hint.Add(errors.New("there is no log to read"), "give a FILE, or pipe a log in")
 		}
 		names = []string{report.Stdin}
 	}
-	if out, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(out.Fd())) {
-		o.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	}
+	o.Colour = term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 
-	result, err := report.Run(o.Options, names, cmd.InOrStdin(), cmd.OutOrStdout())
-	if err != nil {
-		return cli.Fail(err)
+	faults, err := report.Run(o.Options, names, os.Stdin, os.Stdout)
+	for _, fault := range faults {
+		say("%w", fault)
 	}
-	if result.Warning != nil {
-		cli.Say(cmd, "warning: %w", result.Warning)
-	}
-	for _, fault := range result.Faults {
-		cli.Say(cmd, "%w", fault)
-	}
-	if len(result.Faults) > 0 {
+	if len(faults) > 0 {
 		return &cli.Exit{Status: cli.Failure}
 	}
-	return nil
+	return cli.Fail(err)
 }

@@ -21,14 +21,14 @@ func caCommand() *cobra.Command {
 		Short:   "Write a new CA, never over an old one",
 		Example: "  fetchgate ca init --ca-dir ca\n  fetchgate serve --policy fetchgate.yml --ca-dir ca",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(*cobra.Command, []string) error {
 			if dir == "" {
 				return hint.Add(errors.New("there is no folder to write to"), "give --ca-dir DIR")
 			}
 			if err := ca.Init(dir); err != nil {
 				return cli.Fail(err)
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(fmt.Sprintf("Have clients trust %s, and keep %s from them.",
+			fmt.Println(safetext.Line(fmt.Sprintf("Have clients trust %s, and keep %s from them.",
 				filepath.Join(dir, ca.CertFile), filepath.Join(dir, ca.KeyFile))))
 			return nil
 		},

@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,22 +60,22 @@ Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad poli
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
-	checker, err := o.newChecker(cmd)
+	checker, err := o.newChecker()
 	if err != nil {
 		return err
 	}
 	if len(args) == 0 {
-		out := cmd.OutOrStdout()
+		out := os.Stdout
 		if o.json {
-			out = cmd.ErrOrStderr() // Standard output is for records only.
+			out = os.Stderr // Standard output is for records only.
 		}
 		return testPolicy(out, checker.Policy)
 	}
 	for _, arg := range args {
 		if arg == "-" {
-			err = o.checkStdin(cmd, checker)
+			err = o.checkStdin(cmd.Context(), checker)
 		} else {
-			err = o.print(cmd, checker.Check(cmd.Context(), arg))
+			err = o.print(checker.Check(cmd.Context(), arg))
 		}
 		if err != nil {
 			return cli.Fail(err)
@@ -88,10 +90,10 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (o *checkOptions) newChecker(cmd *cobra.Command) (*check.Checker, error) {
+func (o *checkOptions) newChecker() (*check.Checker, error) {
 	checker := &check.Checker{Role: o.role, ScreenURL: proxy.ScreenURL}
 	var err error
-	if checker.Policy, err = o.load(cmd); err != nil {
+	if checker.Policy, err = o.load(); err != nil {
 		return nil, err
 	}
 	if err := check.Role(checker.Policy, o.role); err != nil {
@@ -103,34 +105,34 @@ func (o *checkOptions) newChecker(cmd *cobra.Command) (*check.Checker, error) {
 	if checker.Resolver, err = o.dns.Resolver(); err != nil {
 		return nil, err
 	}
-	checker.Resolver.Hosts, err = resolver.LoadHosts(o.hostsFile, sayTo(cmd))
+	checker.Resolver.Hosts, err = resolver.LoadHosts(o.hostsFile, say)
 	return checker, err
 }
 
-func (o *checkOptions) checkStdin(cmd *cobra.Command, checker *check.Checker) error {
-	return file.Lines(cmd.InOrStdin(), maxURLBytes, func(line file.Line) error {
+func (o *checkOptions) checkStdin(ctx context.Context, checker *check.Checker) error {
+	return file.Lines(os.Stdin, maxURLBytes, func(line file.Line) error {
 		if line.TooLong {
 			label := fmt.Sprintf("(line %d)", line.Number)
-			return o.print(cmd, checker.RefuseInput(label, "the line is longer than 64 KiB"))
+			return o.print(checker.RefuseInput(label, "the line is longer than 64 KiB"))
 		}
-		return o.print(cmd, checker.Check(cmd.Context(), string(line.Text)))
+		return o.print(checker.Check(ctx, string(line.Text)))
 	})
 }
 
 // print writes one result, and counts it.
-func (o *checkOptions) print(cmd *cobra.Command, result check.Result) error {
+func (o *checkOptions) print(result check.Result) error {
 	o.judged++
 	if result.Refusal != nil {
 		o.refused++
 	}
 	if !o.json {
-		_, err := cmd.OutOrStdout().Write(explain(result))
+		_, err := os.Stdout.Write(explain(result))
 		return err
 	}
 	if len(result.LeftOut) > 0 {
-		cli.Say(cmd, "left out for %s: %s", result.Record.Host, strings.Join(result.LeftOut, "; "))
+		say("left out for %s: %s", result.Record.Host, strings.Join(result.LeftOut, "; "))
 	}
-	_, err := cmd.OutOrStdout().Write(result.Record.JSON())
+	_, err := os.Stdout.Write(result.Record.JSON())
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -46,52 +46,43 @@ var errNoPolicy = hint.Add(errors.New("there is no policy"),
 	"give --policy FILE, --sources FILE or --allow HOST")
 
 // load loads the policy. There is no default file, since an agent could plant one.
-func (s *sharedFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
+func (s *sharedFlags) load() (*policy.Policy, error) {
 	if s.policy.File == "" && len(s.policy.Sources) == 0 && len(s.policy.Allow) == 0 {
 		return nil, errNoPolicy
 	}
-	if err := s.readUpstream(cmd); err != nil {
+	if err := s.readUpstream(); err != nil {
 		return nil, err
 	}
-	return cli.LoadPolicy(cmd, s.policy)
+	return cli.LoadPolicy(s.policy, say)
 }
 
 // configure gives a proxy its policy, its resolver, its parent and its log of errors.
 // observe may be nil.
-func (s *sharedFlags) configure(
-	cmd *cobra.Command, cfg *proxy.Config, observe func(cached bool, took time.Duration),
-) error {
-	loaded, err := s.load(cmd)
-	if err != nil {
+func (s *sharedFlags) configure(cfg *proxy.Config, observe func(cached bool, took time.Duration)) (err error) {
+	if cfg.Policy, err = s.load(); err != nil {
 		return err
 	}
-	serve.WarnOfMode(sayTo(cmd), loaded)
+	serve.WarnOfMode(say, cfg.Policy)
 	servers, err := s.dns.Servers()
 	if err != nil {
 		return err
 	}
-	if s.hosts, err = resolver.LoadHosts(s.hostsFile, sayTo(cmd)); err != nil {
+	if s.hosts, err = resolver.LoadHosts(s.hostsFile, say); err != nil {
 		return err
 	}
 	names, err := resolver.New(resolver.Config{Servers: servers, Hosts: s.hosts, Observe: observe})
 	if err != nil {
 		return err
 	}
-	cfg.Policy = loaded
 	cfg.Resolver = names
 	cfg.Upstream = s.parent
 	cfg.LookupParent = names.LookupParent
 	cfg.DialHint, cfg.LookupHint = s.parentHints()
-	cfg.ErrorLog = log.New(cmd.ErrOrStderr(), "fetchgate: ", 0)
+	cfg.ErrorLog = log.New(os.Stderr, "fetchgate: ", 0)
 	return nil
 }
 
 // addLabels defines --label.
 func addLabels(flags *pflag.FlagSet, labels *[]string) {
 	flags.StringArrayVar(labels, "label", nil, "put `KEY=VALUE` in the labels of every audit record; repeatable")
-}
-
-// sayTo returns a function that prints a message on cmd's standard error.
-func sayTo(cmd *cobra.Command) safetext.Printer {
-	return func(format string, args ...any) { cli.Say(cmd, format, args...) }
 }

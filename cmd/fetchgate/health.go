@@ -19,7 +19,7 @@ func healthCommand() *cobra.Command {
 		Long:    "Ask a running proxy for /readyz, where there is no curl. Exit status: 0 ready, 1 not.",
 		Example: "  fetchgate health --admin-listen 127.0.0.1:9090",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(*cobra.Command, []string) error {
 			host, port, err := serve.SplitAddr(addr)
 			if err != nil {
 				return hint.Add(fmt.Errorf("--admin-listen: %w", err),
@@ -28,7 +28,7 @@ func healthCommand() *cobra.Command {
 			if err := serve.Probe(host, port); err != nil {
 				return cli.Fail(err)
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), "ready")
+			fmt.Println("ready")
 			return nil
 		},
 	}

@@ -3,15 +3,15 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 )
+
+var say = cli.Printer("fetchgate")
 
 func main() {
 	sandbox.Reenter()
@@ -24,7 +24,7 @@ func main() {
 	}
 	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(),
 		caCommand(), healthCommand(), versionCommand())
-	sandbox.Exit(cli.Execute(context.Background(), root, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	sandbox.Exit(cli.Execute(root))
 }
 
 func versionCommand() *cobra.Command {
@@ -34,7 +34,7 @@ func versionCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().Name(), "version", cli.Version())
+			_, err := fmt.Println(cmd.Root().Name(), "version", cli.Version())
 			return cli.Fail(err)
 		},
 	}

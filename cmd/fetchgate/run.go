@@ -114,11 +114,11 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, hint.Add(errors.New("--no-isolate cannot be used with --host-port"),
 			"leave out one of them; a command that is not isolated reaches every port")
 	}
-	if err := o.configure(cmd, &o.Proxy, nil); err != nil {
+	if err := o.configure(&o.Proxy, nil); err != nil {
 		return 0, err
 	}
 	o.Argv = argv
 	o.HostsFile = o.hostsFile
-	o.Say = sayTo(cmd)
+	o.Say = say
 	return run.Run(cmd.Context(), o.Options)
 }

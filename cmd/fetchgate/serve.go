@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,8 +16,10 @@ import (
 func serveCommand() *cobra.Command {
 	var shared sharedFlags
 	o := serve.Options{
+		Say:          say,
 		DrainTimeout: 25 * time.Second,
 		Proxy: proxy.Config{
+			Audit:         os.Stdout,
 			HeaderTimeout: proxy.DefaultHeaderTimeout,
 			DialTimeout:   proxy.DefaultDialTimeout,
 			IdleTimeout:   proxy.DefaultIdleTimeout,
@@ -32,7 +35,16 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
   fetchgate serve --sources sources.yml --allow api.anthropic.com --audit-log audit.jsonl
   HTTPS_PROXY=http://127.0.0.1:3128 curl https://openai.com/news/`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd, &shared, o) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.Signals = serve.CatchSignals()
+			o.Metrics = serve.NewMetrics()
+			if err := shared.configure(&o.Proxy, o.Metrics.ObserveLookup); err != nil {
+				return err
+			}
+			o.Policy = shared.policy
+			o.Hosts = shared.hosts
+			return serve.Run(cmd.Context(), o)
+		},
 	}
 	shared.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
@@ -56,23 +68,6 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 			"time for open tunnels to finish after SIGINT or SIGTERM")
 	})
 	return cmd
-}
-
-func runServe(cmd *cobra.Command, shared *sharedFlags, o serve.Options) error {
-	o.Signals = serve.CatchSignals()
-	o.Metrics = serve.NewMetrics()
-	if err := shared.configure(cmd, &o.Proxy, o.Metrics.ObserveLookup); err != nil {
-		return err
-	}
-	o.Proxy.Audit = cmd.OutOrStdout()
-	o.Policy = shared.policy
-	o.Say = sayTo(cmd)
-	o.Hosts = shared.hosts
-	err := serve.Run(cmd.Context(), o)
-	if _, atRunTime := errors.AsType[*serve.Failure](err); atRunTime {
-		return cli.Fail(err)
-	}
-	return err
 }
 
 // A timeout is a duration flag that cannot be negative, nor zero unless it says so.

@@ -8,10 +8,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/proxy"
 )
@@ -27,7 +25,7 @@ func (s *sharedFlags) addUpstream(flags *pflag.FlagSet) {
 }
 
 // readUpstream checks the flags for a parent proxy, and sets s.parent if there is one.
-func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
+func (s *sharedFlags) readUpstream() error {
 	if s.upstream == "" {
 		if s.policy.UpstreamNames || len(s.policy.UpstreamBypass) > 0 {
 			return hint.Add(errors.New("--upstream-names and --upstream-bypass need a parent proxy"),
@@ -44,23 +42,19 @@ func (s *sharedFlags) readUpstream(cmd *cobra.Command) error {
 		return fmt.Errorf("--upstream-proxy: %w", err)
 	}
 	s.parent = parent
-	hideInArguments(loginIn(text))
+	hideLoginInArguments(text)
 	if s.policy.UpstreamNames {
-		cli.Say(cmd, "warning: with --upstream-names, only the parent proxy can refuse "+
+		say("warning: with --upstream-names, only the parent proxy can refuse " +
 			"a name that leads to a private or metadata address")
 	}
 	return nil
 }
 
-// loginIn returns the user and password of a URL as they are written, with the @, or "".
-func loginIn(text string) string {
-	_, rest, _ := strings.Cut(text, "://")
-	return rest[:strings.LastIndexByte(rest, '@')+1]
-}
-
-// hideInArguments overwrites a login in this process's command line, which any process
-// can read. The strings of os.Args are that very memory.
-func hideInArguments(login string) {
+// hideLoginInArguments overwrites the user and password of a URL in this process's command
+// line, which any process can read. The strings of os.Args are that very memory.
+func hideLoginInArguments(url string) {
+	_, rest, _ := strings.Cut(url, "://")
+	login := rest[:strings.LastIndexByte(rest, '@')+1] // as it is written, with the @
 	for _, arg := range os.Args {
 		start := strings.Index(arg, "://"+login)
 		if login == "" || start < 0 {

@@ -7,11 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/check"
+	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
@@ -40,38 +39,33 @@ type Build struct {
 	Say safetext.Printer // It prints warnings.
 }
 
-// A ConfigError is a fault in the policy, the role or the sources, and no failure of the run.
-type ConfigError struct{ Err error }
-
-func (e *ConfigError) Error() string { return e.Err.Error() }
-func (e *ConfigError) Unwrap() error { return e.Err }
-
 // Run judges the proposals, and then plans and writes under the lock. It needs a call of
-// [Build.Prepare] first. Its plan is nil if it failed before there was one.
+// [Build.Prepare] first. Its plan is nil if it failed before there was one. An error that
+// [cli.Fail] has not marked is a fault in the policy, the role or the sources.
 func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err error) {
 	names.Remember = true
 	g := &gate{Role: b.Role, Names: names}
 	if b.Policy != "" {
-		if g.Policy, err = b.load(policy.Config{File: b.Policy}); err != nil {
+		if g.Policy, err = cli.LoadPolicy(policy.Config{File: b.Policy}, b.Say); err != nil {
 			return nil, err
 		}
 	}
 	if err := check.Role(g.Policy, b.Role); err != nil {
-		return nil, &ConfigError{err}
+		return nil, err
 	}
 	proposals, err := readIdeas(b.Ideas)
 	if err != nil {
-		return nil, err
+		return nil, cli.Fail(err)
 	}
 	if len(proposals) == 0 {
 		plan = &Plan{Cap: b.MaxAdd}
-		return plan, b.summarise(plan)
+		return plan, cli.Fail(b.summarise(plan))
 	}
-	if g.Sources, err = b.load(policy.Config{Sources: []string{b.Sources}}); err != nil {
+	if g.Sources, err = cli.LoadPolicy(policy.Config{Sources: []string{b.Sources}}, b.Say); err != nil {
 		return nil, err
 	}
 	if err := b.readSeen(g, proposals); err != nil {
-		return nil, err
+		return nil, cli.Fail(err)
 	}
 	for _, p := range proposals {
 		g.judge(ctx, p)
@@ -79,21 +73,11 @@ func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err
 		// since anyone can get a link onto a page, to a name whose DNS server they have stopped.
 		if p.Record.Reason == policy.DNSFailure && !p.offSite {
 			err = fmt.Errorf("%s:%d: %w; the backlog is unchanged", b.Ideas, p.Line, p.Refusal)
-			return nil, errors.Join(err, b.log(p))
+			return nil, cli.Fail(errors.Join(err, b.log(p)))
 		}
 	}
-	return b.update(proposals)
-}
-
-func (b *Build) load(c policy.Config) (*policy.Policy, error) {
-	p, err := policy.Load(c)
-	if err != nil {
-		return nil, &ConfigError{err}
-	}
-	for _, warning := range p.Warnings() {
-		b.Say("warning: %s", warning)
-	}
-	return p, nil
+	plan, err = b.update(proposals)
+	return plan, cli.Fail(err)
 }
 
 // readSeen gives the gate what --seen and --off-site ask for.
@@ -139,30 +123,18 @@ func (b *Build) update(proposals []*Proposal) (*Plan, error) {
 			return nil, err
 		}
 	}
-	if err := b.record(plan); err != nil {
+	// The summary and the log come first, so that no entry lands without them.
+	err = b.summarise(plan)
+	if err == nil {
+		err = b.log(plan.Proposals...)
+	}
+	if err == nil && b.Apply && text != nil {
+		err = lock.replace(file, text)
+	}
+	if err != nil {
 		b.clearSummary()
-		return plan, err
 	}
-	if !b.Apply || text == nil {
-		return plan, nil
-	}
-	// Dying in the next few milliseconds would leave the temporary file in the repository.
-	held := make(chan os.Signal, 1)
-	signal.Notify(held, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(held)
-	if err := lock.replace(file, text); err != nil {
-		b.clearSummary()
-		return plan, err
-	}
-	return plan, nil
-}
-
-// record writes the summary and the log. They come first, so that no entry lands without them.
-func (b *Build) record(plan *Plan) error {
-	if err := b.summarise(plan); err != nil {
-		return err
-	}
-	return b.log(plan.Proposals...)
+	return plan, err
 }
 
 func (b *Build) summarise(plan *Plan) error {

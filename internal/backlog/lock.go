@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"syscall"
 	"time"
 
@@ -60,6 +61,10 @@ func (l *folderLock) release() {
 
 // replace swaps f's text for data in one step, or changes nothing.
 func (l *folderLock) replace(f *File, data []byte) error {
+	// Dying in the next few milliseconds would leave the temporary file in the repository.
+	held := make(chan os.Signal, 1)
+	signal.Notify(held, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(held)
 	defer func() { _ = l.folder.Remove(l.temp) }() // After the rename it is gone.
 	err := l.writeTemp(data)
 	if err == nil {

@@ -2,10 +2,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"runtime"
@@ -49,12 +47,9 @@ func Fail(err error) error {
 	return &Exit{Failure, err}
 }
 
-// Execute runs a command tree and returns the exit status.
-func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+// Execute runs a command tree on this process's arguments, and returns the exit status.
+func Execute(root *cobra.Command) int {
+	root.SetOut(os.Stdout) // Otherwise cobra prints some of its help on standard error.
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.DisableSuggestions = true
@@ -63,7 +58,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 		return hint.Addf(err, "see %s --help", cmd.CommandPath())
 	})
 
-	err := root.ExecuteContext(ctx)
+	err := root.Execute()
 	if err == nil {
 		return 0
 	}
@@ -73,14 +68,16 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 		err = exit.Err
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "%s: %s\n", root.Name(), withoutLogins(safetext.Error(err), os.Args))
+		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), withoutLogins(safetext.Error(err), os.Args))
 	}
 	return status
 }
 
-// Say prints one of the program's own messages on standard error.
-func Say(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", cmd.Root().Name(), safetext.Error(fmt.Errorf(format, args...)))
+// Printer returns the function with which a program prints its own messages on standard error.
+func Printer(program string) safetext.Printer {
+	return func(format string, args ...any) {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", program, safetext.Error(fmt.Errorf(format, args...)))
+	}
 }
 
 // withoutLogins masks the login of each URL in args, since the error about a mistyped
@@ -115,13 +112,13 @@ func release() string {
 }
 
 // LoadPolicy loads a policy and prints its warnings.
-func LoadPolicy(cmd *cobra.Command, c policy.Config) (*policy.Policy, error) {
+func LoadPolicy(c policy.Config, say safetext.Printer) (*policy.Policy, error) {
 	p, err := policy.Load(c)
 	if err != nil {
 		return nil, err
 	}
 	for _, warning := range p.Warnings() {
-		Say(cmd, "warning: %s", warning)
+		say("warning: %s", warning)
 	}
 	return p, nil
 }

@@ -1,17 +1,13 @@
 package serve
 
 import (
-	"crypto/tls"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
-
-	"github.com/fetchgate/fetchgate/proxy"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -27,26 +23,18 @@ const (
 	writeTimeout = 10 * time.Second
 )
 
-// An admin has the endpoints for probes and for Prometheus. None of them changes anything.
-type admin struct {
-	server    *proxy.Server
-	authority *tls.Certificate // nil without --ca-dir
-	metrics   *Metrics
-	errorLog  *log.Logger
-}
-
-// serve answers on ln until it is closed.
-func (a admin) serve(ln net.Listener) error {
+// serveAdmin answers probes and Prometheus on ln until it is closed. No endpoint changes anything.
+func (s *service) serveAdmin(ln net.Listener) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", answerOK)
-	mux.HandleFunc("GET /readyz", a.answerReady)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{ErrorLog: a.errorLog}))
+	mux.HandleFunc("GET /readyz", s.answerReady)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{ErrorLog: s.Proxy.ErrorLog}))
 	server := &http.Server{
 		Handler:        mux,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		MaxHeaderBytes: maxHeadBytes,
-		ErrorLog:       a.errorLog,
+		ErrorLog:       s.Proxy.ErrorLog,
 	}
 	server.SetKeepAlivesEnabled(false)
 	return server.Serve(&evictingListener{Listener: ln})
@@ -76,10 +64,10 @@ func answerOK(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
 }
 
-func (a admin) answerReady(w http.ResponseWriter, r *http.Request) {
-	err := a.server.Ready()
-	if err == nil && a.authority != nil {
-		err = ca.CheckExpiry(a.authority.Leaf, time.Now())
+func (s *service) answerReady(w http.ResponseWriter, r *http.Request) {
+	err := s.server.Ready()
+	if err == nil && s.Proxy.CA != nil {
+		err = ca.CheckExpiry(s.Proxy.CA.Leaf, time.Now())
 	}
 	if err != nil {
 		http.Error(w, safetext.Error(err), http.StatusServiceUnavailable)

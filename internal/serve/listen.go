@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -38,10 +39,7 @@ func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1} // The proxy turns it on for the tunnels that last.
 	config.SetMultipathTCP(false)             // It costs each connection time, and no client here gains.
 	ln, err := config.Listen(ctx, "tcp", addr)
-	if err != nil {
-		return nil, &Failure{err}
-	}
-	return ln, nil
+	return ln, cli.Fail(err)
 }
 
 func withTLS(ln net.Listener, certificate *file.Live[*tls.Certificate]) net.Listener {

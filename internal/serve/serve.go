@@ -4,7 +4,9 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -12,6 +14,8 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
+	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
@@ -38,19 +42,23 @@ type Options struct {
 	DrainTimeout time.Duration
 }
 
-// A Failure is an error at run time. Any other error of [Run] is a mistake in its options.
-type Failure struct{ Err error }
+// A service is the state of one call of [Run].
+type service struct {
+	Options
+	server      *proxy.Server
+	addr        net.Addr                     // where the server listens
+	certificate *file.Live[*tls.Certificate] // nil without TLS
+	inForce     *policy.Policy
+}
 
-func (f *Failure) Error() string { return f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
-
-// Run serves until a signal stops it or a listener fails.
-func Run(ctx context.Context, o Options) error {
+// Run serves until a signal stops it or a listener fails. An error that [cli.Fail] has not
+// marked is a mistake in the options.
+func Run(ctx context.Context, o Options) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	cfg := o.Proxy
+	s := &service{Options: o, inForce: o.Proxy.Policy}
+	cfg := &s.Proxy
 	cfg.Metrics = o.Metrics
-	var err error
 	if o.CADir != "" {
 		if cfg.CA, err = ca.Load(o.CADir); err != nil {
 			return err
@@ -62,12 +70,12 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer ln.Close()
-	reloads := &reloader{options: o, addr: ln.Addr(), inForce: cfg.Policy}
+	s.addr = ln.Addr()
 	if o.TLSCert != "" || o.TLSKey != "" {
-		if reloads.certificate, err = loadCertificate(o.TLSCert, o.TLSKey, o.Say); err != nil {
+		if s.certificate, err = loadCertificate(o.TLSCert, o.TLSKey, o.Say); err != nil {
 			return err
 		}
-		ln = withTLS(ln, reloads.certificate)
+		ln = withTLS(ln, s.certificate)
 	}
 	if err := checkExposure(ln.Addr(), cfg.Policy); err != nil {
 		return err
@@ -75,14 +83,13 @@ func Run(ctx context.Context, o Options) error {
 
 	if o.AuditLog != "" {
 		if cfg.Audit, err = o.openAuditLog(); err != nil {
-			return &Failure{err}
+			return cli.Fail(err)
 		}
 	}
 	if cfg.Labels, err = audit.ParseLabels(o.Labels); err != nil {
 		return err
 	}
-	server, err := proxy.New(cfg)
-	if err != nil {
+	if s.server, err = proxy.New(*cfg); err != nil {
 		return err
 	}
 
@@ -93,8 +100,7 @@ func Run(ctx context.Context, o Options) error {
 			return err
 		}
 		defer adminLn.Close()
-		endpoints := admin{server: server, authority: cfg.CA, metrics: o.Metrics, errorLog: cfg.ErrorLog}
-		go func() { failed <- endpoints.serve(adminLn) }()
+		go func() { failed <- s.serveAdmin(adminLn) }()
 		o.Say("admin endpoints at %s", adminLn.Addr())
 	}
 	tune.Heap()
@@ -103,19 +109,15 @@ func Run(ctx context.Context, o Options) error {
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, o.Say)
 	}
-	reloads.server = server
-	go reloads.follow(ctx)
-	go func() { failed <- server.Serve(ln) }()
+	go s.followFiles(ctx)
+	go func() { failed <- s.server.Serve(ln) }()
 	o.Say("listening on %s", ln.Addr())
 
 	select {
 	case err = <-failed:
 	case <-o.Signals.stop:
 	}
-	if err := errors.Join(err, o.shutDown(ctx, server)); err != nil {
-		return &Failure{err}
-	}
-	return nil
+	return cli.Fail(errors.Join(err, o.shutDown(ctx, s.server)))
 }
 
 // openAuditLog opens the log, and opens it again on SIGHUP or when it is moved. The log is

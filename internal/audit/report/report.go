@@ -19,6 +19,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -31,18 +32,13 @@ type Options struct {
 	Colour bool   // It applies only to a Table.
 	Filter Filter
 	FailOn Reasons
+	Say    safetext.Printer // It prints warnings.
 
 	// At most one of these is set. With none, Run explains the filter's ID if it has
 	// one, and otherwise prints the summary.
 	Records bool
 	Suggest bool
 	Replay  *policy.Policy
-}
-
-// A Result is what the user must be told besides the report.
-type Result struct {
-	Warning error
-	Faults  []error // Any of these fails the command.
 }
 
 // A view answers one question about the records that it is given.
@@ -72,16 +68,15 @@ type run struct {
 	faults  []error
 }
 
-// Run reads the named files and folders, and prints a report. A log that cannot be read is
-// among the result's faults, and the others are still reported on. An error means that
-// there is no report.
-func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (Result, error) {
+// Run reads the named files and folders, and prints a report. Any of the faults fails the
+// command, though there may be a report: a log that cannot be read is one, and the others are
+// still reported on. An error means that there is no report.
+func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (faults []error, err error) {
 	r := &run{Options: o, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10)}
 	r.printer = &printer{w: r.stdout, format: o.format(), colour: o.Colour}
 	r.challenges = newChallenges(r.count)
-	var err error
 	if r.view, err = o.view(); err != nil {
-		return Result{}, err
+		return nil, err
 	}
 
 	for _, name := range r.findLogs(names) {
@@ -89,17 +84,21 @@ func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (Result, 
 			r.faults = append(r.faults, err)
 		}
 		if err := r.stdout.Flush(); err != nil {
-			return Result{}, err
+			return nil, err
 		}
 	}
 	r.challenges.flush()
 
 	if r.view != nil && r.reader.Records > 0 && !r.idIsMissing() {
 		if err := errors.Join(r.view.print(r.printer, &r.reader), r.stdout.Flush()); err != nil {
-			return Result{}, err
+			return nil, err
 		}
 	}
-	return r.result(), nil
+	// The summary and the replay say this themselves.
+	if read := &r.reader; read.Unreadable > 0 && (read.Records == 0 || o.Records || o.Suggest || o.Filter.ID != "") {
+		o.Say("warning: unreadable lines: %d, the first at %s", read.Unreadable, read.FirstUnreadable)
+	}
+	return r.allFaults(), nil
 }
 
 func (o *Options) format() Format {
@@ -153,14 +152,8 @@ func (r *run) count(e entry) {
 
 func (r *run) idIsMissing() bool { return r.Filter.ID != "" && r.matched == 0 }
 
-func (r *run) result() Result {
-	var warning error
+func (r *run) allFaults() []error {
 	read := &r.reader
-	// The summary and the replay say this themselves.
-	if read.Unreadable > 0 && (read.Records == 0 || r.Records || r.Suggest || r.Filter.ID != "") {
-		warning = fmt.Errorf("unreadable lines: %d, the first at %s", read.Unreadable, read.FirstUnreadable)
-	}
-
 	faults := r.faults
 	if read.Newer > 0 {
 		err := fmt.Errorf("records in a newer format, which were not read: %d", read.Newer)
@@ -178,7 +171,7 @@ func (r *run) result() Result {
 	if replay, ok := r.view.(*replay); ok && replay.flips() > 0 {
 		faults = append(faults, fmt.Errorf("decisions that would flip: %d", replay.flips()))
 	}
-	return Result{Warning: warning, Faults: faults}
+	return faults
 }
 
 // findLogs replaces each folder among names with its logs.
