@@ -58,7 +58,6 @@ func (c *challenges) flush() {
 	for _, held := range c.queue {
 		c.release(held)
 	}
-	c.queue = nil
 }
 
 func (c *challenges) release(held *entry) {

@@ -51,12 +51,18 @@ func size(n int64) cell {
 	return cell{text: fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit]), right: true}
 }
 
-type row struct {
-	cells []cell
-	alarm bool
+// A table has a title, and a name for each column. A row's missing cells are blank, and its
+// further ones are left out.
+type table struct {
+	title   string
+	head    []string
+	rows    [][]cell
+	isAlarm bool
 }
 
-func rowOf(cells ...cell) row { return row{cells: cells} }
+func newTable(title string, head ...string) *table { return &table{title: title, head: head} }
+
+func (t *table) add(cells ...cell) { t.rows = append(t.rows, cells) }
 
 // A printer prints headings, paragraphs and tables, as a Table or as Markdown.
 type printer struct {
@@ -94,6 +100,13 @@ func (p *printer) say(format string, args ...any) {
 	p.gap = true
 }
 
+// sayCount prints a paragraph about a count, unless that is 0.
+func (p *printer) sayCount(format string, n int64) {
+	if n > 0 {
+		p.say(format, n)
+	}
+}
+
 func (p *printer) heading(text string) {
 	if p.format == Markdown {
 		p.say("### %s", text)
@@ -103,53 +116,62 @@ func (p *printer) heading(text string) {
 	p.gap = false
 }
 
-func (p *printer) table(head []string, rows []row) {
+// table prints nothing if there is no row.
+func (p *printer) table(t *table) {
+	if len(t.rows) == 0 {
+		return
+	}
+	p.heading(t.title)
+	for i, cells := range t.rows {
+		t.rows[i] = make([]cell, len(t.head))
+		copy(t.rows[i], cells)
+	}
 	if p.format == Markdown {
-		p.markdownHead(head, rows[0])
-		for _, r := range rows {
-			p.markdownRow(r)
+		p.markdownHead(t.head, t.rows[0])
+		for _, row := range t.rows {
+			p.markdownRow(row)
 		}
 		return
 	}
-	top := row{}
-	for i, name := range head {
-		top.cells = append(top.cells, cell{text: strings.ToUpper(name), right: rows[0].cells[i].right})
+	var top []cell
+	for i, name := range t.head {
+		top = append(top, cell{text: strings.ToUpper(name), right: t.rows[0][i].right})
 	}
-	p.columns(append([]row{top}, rows...))
+	lines := p.align(append([][]cell{top}, t.rows...))
+	for i := 1; t.isAlarm && i < len(lines); i++ {
+		lines[i] = p.paint(red, lines[i])
+	}
+	p.say("%s", strings.Join(lines, "\n"))
 }
 
-func (p *printer) columns(rows []row) {
-	const widest = 48 // one long host should not push every row off the screen
-	widths := make([]int, len(rows[0].cells))
-	for _, r := range rows {
-		for i, c := range r.cells {
+// align returns a line for each row, with its cells in columns.
+func (p *printer) align(rows [][]cell) (lines []string) {
+	const widest = 48 // One long host should not push every row off the screen.
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, c := range row {
 			if n := utf8.RuneCountInString(p.show(c)); n <= widest {
 				widths[i] = max(widths[i], n)
 			}
 		}
 	}
-	var lines []string
-	for _, r := range rows {
+	for _, row := range rows {
 		line := ""
-		for i, c := range r.cells {
+		for i, c := range row {
 			width := -widths[i]
 			if c.right {
 				width = widths[i]
 			}
 			line += fmt.Sprintf("  %*s", width, p.show(c))
 		}
-		line = strings.TrimRight(line, " ")
-		if r.alarm {
-			line = p.paint(red, line)
-		}
-		lines = append(lines, line)
+		lines = append(lines, strings.TrimRight(line, " "))
 	}
-	p.say("%s", strings.Join(lines, "\n"))
+	return lines
 }
 
-func (p *printer) markdownHead(head []string, like row) {
+func (p *printer) markdownHead(head []string, like []cell) {
 	rule := "|"
-	for _, c := range like.cells {
+	for _, c := range like {
 		rule += "---"
 		if c.right {
 			rule += ":"
@@ -159,12 +181,14 @@ func (p *printer) markdownHead(head []string, like row) {
 	p.say("| %s |\n%s", strings.Join(head, " | "), rule)
 }
 
-func (p *printer) markdownRow(r row) {
-	line := "|"
-	for _, c := range r.cells {
-		line += " " + p.show(c) + " |"
+func (p *printer) markdownRow(row []cell) { fmt.Fprintf(p.w, "| %s |\n", p.join(row, " | ")) }
+
+func (p *printer) join(row []cell, between string) string {
+	var texts []string
+	for _, c := range row {
+		texts = append(texts, p.show(c))
 	}
-	fmt.Fprintln(p.w, line)
+	return strings.Join(texts, between)
 }
 
 func (p *printer) unreadable(r *audit.Reader) {

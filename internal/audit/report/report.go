@@ -8,6 +8,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -73,7 +74,10 @@ type run struct {
 // still reported on. An error means that there is no report.
 func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (faults []error, err error) {
 	r := &run{Options: o, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10)}
-	r.printer = &printer{w: r.stdout, format: o.format(), colour: o.Colour}
+	r.printer = &printer{w: r.stdout, format: cmp.Or(o.Format, Table), colour: o.Colour}
+	if o.Records {
+		r.printer.format = cmp.Or(o.Format, JSON)
+	}
 	r.challenges = newChallenges(r.count)
 	if r.view, err = o.view(); err != nil {
 		return nil, err
@@ -99,16 +103,6 @@ func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (faults [
 		o.Say("warning: unreadable lines: %d, the first at %s", read.Unreadable, read.FirstUnreadable)
 	}
 	return r.allFaults(), nil
-}
-
-func (o *Options) format() Format {
-	switch {
-	case o.Format != "":
-		return o.Format
-	case o.Records:
-		return JSON
-	}
-	return Table
 }
 
 func (o *Options) view() (view, error) {

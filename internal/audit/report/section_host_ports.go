@@ -48,18 +48,12 @@ func (h hostPorts) asJSON() []jsonList {
 }
 
 func (h hostPorts) print(p *printer, _ *audit.Reader) {
-	if len(h) == 0 {
-		return
+	t := newTable("Connections to the machine's own ports", "Count", "Port", "First", "Last", "Last id")
+	for _, port := range firstOf(h.list(), maxPortRows) {
+		t.add(number(port.Count), number(int64(port.Port)),
+			plain(port.First.String()), plain(port.Last.String()), logged(port.ID))
 	}
-	var rows []row
-	for _, port := range h.list()[:min(len(h), maxPortRows)] {
-		rows = append(rows, rowOf(
-			number(port.Count), number(int64(port.Port)),
-			plain(port.First.String()), plain(port.Last.String()), logged(port.ID),
-		))
-	}
-	p.heading("Connections to the machine's own ports")
-	p.table([]string{"Count", "Port", "First", "Last", "Last id"}, rows)
+	p.table(t)
 	if len(h) > maxPortRows {
 		p.say("These are the %d busiest ports. JSON lists them all.", maxPortRows)
 	}

@@ -37,8 +37,7 @@ func (h *hosts) add(e entry) {
 }
 
 func (h *hosts) top() (top []hostTraffic) {
-	items := h.traffic.sorted()
-	for _, it := range items[:min(topHosts, len(items))] {
+	for _, it := range firstOf(h.traffic.sorted(), topHosts) {
 		top = append(top, hostTraffic{it.key, it.value.Connections, it.weight, it.value.BytesDown})
 	}
 	return top
@@ -47,16 +46,12 @@ func (h *hosts) top() (top []hostTraffic) {
 func (h *hosts) asJSON() []jsonList { return []jsonList{listOf("top_hosts", h.top())} }
 
 func (h *hosts) print(p *printer, _ *audit.Reader) {
-	var rows []row
+	title := fmt.Sprintf("Top allowed hosts by bytes sent, of %s in all", size(h.sent).text)
+	t := newTable(title, "Sent", "Received", "Connections", "Host")
 	for _, host := range h.top() {
-		rows = append(rows, rowOf(
-			size(host.BytesUp), size(host.BytesDown), number(host.Connections), logged(host.Host)))
+		t.add(size(host.BytesUp), size(host.BytesDown), number(host.Connections), logged(host.Host))
 	}
-	if len(rows) == 0 {
-		return
-	}
-	p.heading(fmt.Sprintf("Top allowed hosts by bytes sent, of %s in all", size(h.sent).text))
-	p.table([]string{"Sent", "Received", "Connections", "Host"}, rows)
+	p.table(t)
 	if h.traffic.folded {
 		p.say("There were too many hosts to track, so the lightest were dropped. " +
 			"The total is exact, but a host's figures may be low.")

@@ -116,25 +116,18 @@ func (s *pages) asJSON() []jsonList {
 }
 
 func (s *pages) print(p *printer, _ *audit.Reader) {
-	if s.total == 0 {
-		return
-	}
-	visits := s.list()
+	t := newTable("Pages read", "Count", "Distance", "Status", "Links", "Role", "Last id", "URL")
 	left := s.total
-	var rows []row
-	for _, page := range visits[:min(len(visits), maxVisitRows)] {
+	for _, page := range firstOf(s.list(), maxVisitRows) {
 		status := "-"
 		if page.Status != 0 {
 			status = strconv.Itoa(page.Status)
 		}
-		rows = append(rows, rowOf(
-			number(page.Count), number(int64(page.Distance)), plain(status),
-			number(int64(page.Links)), logged(page.Role), logged(page.ID), logged(page.URL),
-		))
+		t.add(number(page.Count), number(int64(page.Distance)), plain(status),
+			number(int64(page.Links)), logged(page.Role), logged(page.ID), logged(page.URL))
 		left -= page.Count
 	}
-	p.heading("Pages read")
-	p.table([]string{"Count", "Distance", "Status", "Links", "Role", "Last id", "URL"}, rows)
+	p.table(t)
 	if left > 0 {
 		p.say("%d more fetches are not shown. JSON lists up to %d pages.", left, maxVisits)
 	}

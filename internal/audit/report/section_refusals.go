@@ -85,7 +85,7 @@ func (r *refusals) add(e entry) {
 
 func (r *refusals) addToGroup(k kind, reason policy.Reason, rec *audit.Record) {
 	key := groupKey{
-		class:  class{k, clipReason(reason)},
+		class:  class{k, clip(reason, maxWordBytes)},
 		Host:   clip(groupHost(rec), maxHostBytes),
 		Role:   clip(rec.Role, maxWordBytes),
 		detail: requestDetail(reason, rec),
@@ -143,7 +143,7 @@ func requestDetail(reason policy.Reason, rec *audit.Record) string {
 
 // clipOperations bounds the operations that a group keeps.
 func clipOperations(operations []string) (clipped []string) {
-	for _, operation := range operations[:min(len(operations), audit.MaxOperations)] {
+	for _, operation := range firstOf(operations, audit.MaxOperations) {
 		clipped = append(clipped, clip(operation, maxOperationBytes))
 	}
 	return clipped
@@ -175,35 +175,25 @@ func sortedRemainders(byClass map[class]int64) (remainders []remainder) {
 }
 
 func (r *refusals) asJSON() []jsonList {
-	var cuts []group
-	groups := r.sorted()
-	for _, g := range groups {
-		if g.Kind == cut {
-			cuts = append(cuts, g)
-		}
-	}
-	groups = slices.DeleteFunc(groups, func(g group) bool { return g.Kind == cut })
+	all := r.sorted()
+	cuts := slices.DeleteFunc(slices.Clone(all), func(g group) bool { return g.Kind != cut })
+	groups := slices.DeleteFunc(all, func(g group) bool { return g.Kind == cut })
 	return []jsonList{listOf("groups", groups), listOf("cuts", cuts), listOf("others", sortedRemainders(r.others))}
 }
 
-// A refusalTable is one of the section's tables.
-type refusalTable struct {
-	title         string
-	isAlarm       bool
-	rows          []row
-	hasOperations bool
-	hasUnlinked   bool
-}
+var refusalColumns = []string{"Count", "Reason", "Host", "Role", "First", "Last", "Last id", "Detail"}
 
 func (r *refusals) print(p *printer, _ *audit.Reader) {
-	attacks := &refusalTable{title: "Attempts on metadata and internal addresses", isAlarm: true}
-	byKind := map[kind]*refusalTable{
-		denied:    {title: "Denied"},
-		wouldDeny: {title: "Would be denied, but for report mode"},
-		cut:       {title: "Cut while open"},
-		failed:    {title: "Errors"},
+	withoutDetail := refusalColumns[:len(refusalColumns)-1]
+	attacks := newTable("Attempts on metadata and internal addresses", withoutDetail...)
+	attacks.isAlarm = true
+	byKind := map[kind]*table{
+		denied:    newTable("Denied", withoutDetail...),
+		wouldDeny: newTable("Would be denied, but for report mode", withoutDetail...),
+		cut:       newTable("Cut while open", withoutDetail...),
+		failed:    newTable("Errors", withoutDetail...),
 	}
-	tableFor := func(c class) *refusalTable {
+	tableFor := func(c class) *table {
 		if c.Kind == denied && slices.Contains(alarms, c.Reason) {
 			return attacks
 		}
@@ -218,24 +208,24 @@ func (r *refusals) print(p *printer, _ *audit.Reader) {
 			continue
 		}
 		shown[g.general()]++
-		tableFor(g.class).addGroup(g)
+		addGroup(tableFor(g.class), g)
 	}
 	for _, o := range sortedRemainders(others) {
-		tableFor(o.class).addRow(number(o.Count), logged(o.Reason), plain("(others)"))
+		tableFor(o.class).add(number(o.Count), logged(o.Reason), plain("(others)"))
 	}
 
 	if slices.ContainsFunc(credentialReasons, func(reason policy.Reason) bool { return r.groups[reason] != nil }) {
 		attacks.title = "Attempts on secrets, metadata and internal addresses"
 	}
-	if attacks.hasOperations {
+	if shown[class{denied, policy.OperationNotAllowed}] > 0 {
 		attacks.title += ", and refused operations"
 	}
-	if attacks.hasUnlinked {
+	if shown[class{denied, policy.NotLinked}] > 0 {
 		attacks.title += ", and URLs that were not linked"
 	}
-	attacks.print(p)
+	p.table(attacks)
 	for _, k := range kindOrder {
-		byKind[k].print(p)
+		p.table(byKind[k])
 	}
 
 	for _, hint := range r.hints() {
@@ -250,39 +240,16 @@ func (r *refusals) print(p *printer, _ *audit.Reader) {
 	}
 }
 
-var refusalColumns = []string{"Count", "Reason", "Host", "Role", "First", "Last", "Last id", "Detail"}
-
-func (t *refusalTable) addGroup(g group) {
+func addGroup(t *table, g group) {
 	host := g.Host
 	if g.Secret != "" {
 		host += " (" + g.Secret + ")"
 	}
-	t.addRow(number(g.Count), logged(g.Reason), logged(host), logged(g.Role),
+	t.add(number(g.Count), logged(g.Reason), logged(host), logged(g.Role),
 		plain(g.First.String()), plain(g.Last.String()), logged(g.ID), logged(g.Detail))
-	t.hasOperations = t.hasOperations || g.Reason == policy.OperationNotAllowed
-	t.hasUnlinked = t.hasUnlinked || g.Reason == policy.NotLinked
-}
-
-// addRow leaves the columns after the given cells blank.
-func (t *refusalTable) addRow(cells ...cell) {
-	r := row{cells: make([]cell, len(refusalColumns)), alarm: t.isAlarm}
-	copy(r.cells, cells)
-	t.rows = append(t.rows, r)
-}
-
-func (t *refusalTable) print(p *printer) {
-	if len(t.rows) == 0 {
-		return
+	if slices.Contains(requestReasons, g.Reason) {
+		t.head = refusalColumns // Only these reasons add the column of details.
 	}
-	head := refusalColumns
-	if !t.hasOperations && !t.hasUnlinked {
-		head = head[:len(head)-1] // Only those two reasons show a detail.
-	}
-	for i := range t.rows {
-		t.rows[i].cells = t.rows[i].cells[:len(head)]
-	}
-	p.heading(t.title)
-	p.table(head, t.rows)
 }
 
 // summaryHints say what to do about the refusals whose bodies git and WebFetch hide. Unlike

@@ -71,25 +71,19 @@ func (l *timeline) asJSON() []jsonList { return []jsonList{listOf("timeline", l.
 
 func (l *timeline) print(p *printer, _ *audit.Reader) {
 	slots := l.list()
-	if len(slots) == 0 {
-		return
-	}
 	const barWidth = 20
 	most := int64(1)
 	for _, s := range slots {
 		most = max(most, s.total())
 	}
 	bar := func(mark string, n int64) string { return strings.Repeat(mark, int((n*barWidth+most-1)/most)) }
-	var rows []row
+	t := newTable("Timeline, "+slotName(l.width())+" a row", "From (UTC)", "Allowed", "Denied", "Errors", "")
 	for _, s := range slots {
 		clean := max(s.Allowed-s.WouldDeny, 0)
-		rows = append(rows, rowOf(
-			plain(s.Start.String()), number(s.Allowed), number(s.Denied), number(s.Errors),
-			plain(bar("█", s.total()-clean)+bar("░", clean)),
-		))
+		t.add(plain(s.Start.String()), number(s.Allowed), number(s.Denied), number(s.Errors),
+			plain(bar("█", s.total()-clean)+bar("░", clean)))
 	}
-	p.heading("Timeline, " + slotName(slots[0].Seconds) + " a row")
-	p.table([]string{"From (UTC)", "Allowed", "Denied", "Errors", ""}, rows)
+	p.table(t)
 }
 
 func slotName(seconds int64) string {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
-	"github.com/fetchgate/fetchgate/policy"
 )
 
 // A tally adds up weights for at most limit keys. When it is full it folds
@@ -57,10 +56,7 @@ func (t *tally[K, V]) add(key K, weight int64) *V {
 // credit. As in Space-Saving, credit lets a late key overtake early ones.
 func (t *tally[K, V]) shrink() {
 	slices.SortFunc(t.sorted()[t.limit/4:], func(a, b *item[K, V]) int {
-		if c := cmp.Compare(sum(b.weight, b.credit), sum(a.weight, a.credit)); c != 0 {
-			return c
-		}
-		return a.order - b.order
+		return cmp.Or(cmp.Compare(sum(b.weight, b.credit), sum(a.weight, a.credit)), a.order-b.order)
 	})
 	// Filling the index again is faster than deleting half of its keys.
 	clear(t.index)
@@ -80,10 +76,7 @@ func (t *tally[K, V]) shrink() {
 // sorted returns the items, heaviest first.
 func (t *tally[K, V]) sorted() []*item[K, V] {
 	slices.SortFunc(t.items, func(a, b *item[K, V]) int {
-		if a.weight != b.weight {
-			return cmp.Compare(b.weight, a.weight)
-		}
-		return a.order - b.order
+		return cmp.Or(cmp.Compare(b.weight, a.weight), a.order-b.order)
 	})
 	return t.items
 }
@@ -98,14 +91,15 @@ const (
 )
 
 // clip bounds text that is kept. The result never shares memory with a longer s.
-func clip(s string, n int) string {
+func clip[S ~string](s S, n int) S {
 	if len(s) <= n {
 		return s
 	}
-	return safetext.Cut(s, n) + "…"
+	return S(safetext.Cut(string(s), n) + "…")
 }
 
-func clipReason(r policy.Reason) policy.Reason { return policy.Reason(clip(string(r), maxWordBytes)) }
+// firstOf returns at most the first n items.
+func firstOf[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
 // A sighting is when a group of records was seen, and its latest record.
 type sighting struct {

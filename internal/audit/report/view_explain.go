@@ -16,9 +16,9 @@ const maxExplainedBytes = 1 << 20
 // An explanation is the view for --id: a decision, its close, and the requests inside its tunnel.
 type explanation struct {
 	summary *Summary
-	trails  *trails // It must observe every record, filtered or not, since any may be part of a trail.
+	trails  trails // It must observe every record, filtered or not, since any may be part of a trail.
 	kept    []entry
-	omitted int
+	omitted int64
 	// Requests have their own budget, so that they leave room for the close that follows them.
 	ownBytes, innerBytes int
 	id                   string
@@ -26,7 +26,8 @@ type explanation struct {
 
 // newExplanation returns a view for the records that a filter on id lets through.
 func newExplanation(id string) *explanation {
-	return &explanation{id: id, summary: NewSummary(), trails: newTrails()}
+	none := trails{recent: map[string]step{}, needed: map[string]step{}}
+	return &explanation{id: id, summary: NewSummary(), trails: none}
 }
 
 func (x *explanation) add(e entry) {
@@ -52,9 +53,7 @@ func (x *explanation) print(p *printer, read *audit.Reader) error {
 	for _, e := range x.kept {
 		explainRecord(p, e, x.trails.of(e.Record))
 	}
-	if x.omitted > 0 {
-		p.say("%d more records are not shown. Add --records to print them all.", x.omitted)
-	}
+	p.sayCount("%d more records are not shown. Add --records to print them all.", x.omitted)
 	return nil
 }
 
@@ -71,24 +70,27 @@ func (x *explanation) printJSON(p *printer, read *audit.Reader) error {
 	head, lists := x.summary.asJSON(read)
 	return printJSON(p.w, struct {
 		summaryHead
-		Omitted int `json:"omitted"`
+		Omitted int64 `json:"omitted"`
 	}{head, x.omitted}, append(lists, listOf("matches", matches))...)
 }
 
 func explainRecord(p *printer, e entry, trail []step) {
 	rec := e.Record
-	var rows []row
+	title := fmt.Sprintf("%s UTC  %s %s", stamp{rec.Time}, p.show(logged(rec.Event)), p.show(logged(rec.ID)))
+	t := newTable(title, "Field", "Value")
 	add := func(label, value string) {
 		if value != "" {
-			rows = append(rows, rowOf(plain(label), logged(value)))
+			t.add(plain(label), logged(value))
 		}
 	}
 	add("outcome", outcome(rec))
-	rows = append(rows, rowOf(plain("why"), plain(why(e))))
+	t.add(plain("why"), plain(why(e)))
 	add("detail", rec.Detail)
 	add("target", target(rec))
 	add("operations", strings.Join(rec.Operations, ", "))
-	rows = append(rows, trailRows(trail)...)
+	for i, s := range trail {
+		add(stepLabel(trail, i), s.describe())
+	}
 	add("sni", rec.SNI)
 	add("role", rec.Role)
 	add("secret", rec.Secret)
@@ -118,12 +120,12 @@ func explainRecord(p *printer, e entry, trail []step) {
 		add("label", key+"="+rec.Labels[key])
 	}
 
-	p.heading(fmt.Sprintf("%s UTC  %s %s", stamp{rec.Time}, p.show(logged(rec.Event)), p.show(logged(rec.ID))))
 	if p.format == Markdown {
-		p.table([]string{"Field", "Value"}, rows)
-	} else {
-		p.columns(rows)
+		p.table(t)
+		return
 	}
+	p.heading(title)
+	p.say("%s", strings.Join(p.align(t.rows), "\n"))
 }
 
 func meaning(reason policy.Reason) string {
@@ -189,10 +191,6 @@ type trails struct {
 	needed map[string]step // the steps of the trails that were asked for
 }
 
-func newTrails() *trails {
-	return &trails{recent: map[string]step{}, needed: map[string]step{}}
-}
-
 // observe remembers a request that may have taught a URL.
 func (t *trails) observe(rec *audit.Record) {
 	if !admittedByLinks(rec) {
@@ -245,18 +243,14 @@ func (t *trails) of(rec *audit.Record) []step {
 	return trail
 }
 
-func trailRows(trail []step) (rows []row) {
-	for i, s := range trail {
-		label := "linked from"
-		switch {
-		case i == 0:
-			label = "trail"
-		case !s.Missing && *s.Distance == *trail[i-1].Distance:
-			label = "redirect from"
-		}
-		rows = append(rows, rowOf(plain(label), logged(s.describe())))
+func stepLabel(trail []step, i int) string {
+	switch {
+	case i == 0:
+		return "trail"
+	case !trail[i].Missing && *trail[i].Distance == *trail[i-1].Distance:
+		return "redirect from"
 	}
-	return rows
+	return "linked from"
 }
 
 func (s step) describe() string {

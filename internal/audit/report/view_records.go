@@ -18,20 +18,16 @@ func printRecord(p *printer, e audit.Entry) {
 		fmt.Fprintf(p.w, "%s\n", safeJSON(compact(e.Raw)))
 		return
 	}
-	r := rowOf(plain(stamp{e.Time}.String()), logged(e.ID), logged(e.Event),
-		logged(outcome(e.Record)), logged(e.Role), logged(target(e.Record)))
+	row := []cell{plain(stamp{e.Time}.String()), logged(e.ID), logged(e.Event),
+		logged(outcome(e.Record)), logged(e.Role), logged(target(e.Record))}
 	if p.format == Markdown {
 		if !p.gap { // Nothing has been printed yet.
-			p.markdownHead([]string{"Time (UTC)", "Id", "Event", "Outcome", "Role", "Target"}, r)
+			p.markdownHead([]string{"Time (UTC)", "Id", "Event", "Outcome", "Role", "Target"}, row)
 		}
-		p.markdownRow(r)
+		p.markdownRow(row)
 		return
 	}
-	var words []string
-	for _, c := range r.cells {
-		words = append(words, p.show(c))
-	}
-	line := strings.Join(words, "  ")
+	line := p.join(row, "  ")
 	if refused(e.Record) {
 		line = p.paint(red, line)
 	}

@@ -113,7 +113,7 @@ func (r *replay) add(e entry) {
 
 func (r *replay) addFlip(rec *audit.Record, t policy.Target, was, now policy.Reason) {
 	key := flipKey{
-		Was:  clipReason(was),
+		Was:  clip(was, maxWordBytes),
 		Now:  now,
 		Host: strings.Clone(t.Host()), // It is a slice of the whole URL.
 		Port: t.Port(),
@@ -243,30 +243,20 @@ func (r *replay) print(p *printer, read *audit.Reader) error {
 	}
 	p.say("Of %d decisions replayed, %d would now be denied and %d would now be allowed.",
 		r.Replayed, r.NowDenied, r.NowAllowed)
-	if r.Skipped > 0 {
-		p.say("Not replayed, because the policy's entries did not decide them: %d", r.Skipped)
-	}
-	if r.CredentialsUnchecked > 0 {
-		p.say("Credentials are judged only by the proxy, so they were left out of %d decisions.",
-			r.CredentialsUnchecked)
-	}
-	if r.BodiesUnchecked > 0 {
-		p.say("The log has only operations, so bodies were left out of %d decisions, "+
-			"which api could still refuse.", r.BodiesUnchecked)
-	}
-	if r.LinksUnchecked > 0 {
-		p.say("Whether a URL was linked was left out of %d decisions, which have no recorded "+
-			"distance.", r.LinksUnchecked)
-	}
+	p.sayCount("Not replayed, because the policy's entries did not decide them: %d", r.Skipped)
+	p.sayCount("Credentials are judged only by the proxy, so they were left out of %d decisions.",
+		r.CredentialsUnchecked)
+	p.sayCount("The log has only operations, so bodies were left out of %d decisions, "+
+		"which api could still refuse.", r.BodiesUnchecked)
+	p.sayCount("Whether a URL was linked was left out of %d decisions, which have no recorded "+
+		"distance.", r.LinksUnchecked)
 	if r.usedDistances {
 		p.say("Distances are as recorded, so changes to the start URLs were left out.")
 	}
 	p.unreadable(read)
 	printFlips(p, "Would now be denied", toDeny, r.NowDenied)
 	printFlips(p, "Would now be allowed", toAllow, r.NowAllowed)
-	if r.Unchecked > 0 {
-		p.say("The log has no addresses for %d of these, so the address checks could still refuse them.", r.Unchecked)
-	}
+	p.sayCount("The log has no addresses for %d of these, so the address checks could still refuse them.", r.Unchecked)
 	if folded {
 		p.say(foldedNote)
 	}
@@ -274,21 +264,18 @@ func (r *replay) print(p *printer, read *audit.Reader) error {
 }
 
 func printFlips(p *printer, title string, flips []flip, left int64) {
-	var rows []row
-	for _, f := range flips[:min(len(flips), maxFlipRows)] {
+	t := newTable(title, "Count", "Was", "Now", "Host", "Port", "Role", "Last id")
+	for _, f := range firstOf(flips, maxFlipRows) {
 		now := string(f.Now)
 		if f.Unchecked {
 			now += " (addresses not checked)"
 		}
-		rows = append(rows, rowOf(number(f.Count), logged(f.Was), logged(now),
-			logged(f.Host), number(int64(f.Port)), logged(f.Role), logged(f.ID)))
+		t.add(number(f.Count), logged(f.Was), logged(now),
+			logged(f.Host), number(int64(f.Port)), logged(f.Role), logged(f.ID))
 		left -= f.Count
 	}
 	if left > 0 {
-		rows = append(rows, rowOf(number(left), cell{}, cell{}, plain("(others)"), cell{}, cell{}, cell{}))
+		t.add(number(left), cell{}, cell{}, plain("(others)"))
 	}
-	if len(rows) > 0 {
-		p.heading(title)
-		p.table([]string{"Count", "Was", "Now", "Host", "Port", "Role", "Last id"}, rows)
-	}
+	p.table(t)
 }

@@ -60,12 +60,17 @@ func (s *suggestion) add(e entry) {
 
 func (s *suggestion) print(p *printer, _ *audit.Reader) error {
 	say := func(format string, args ...any) { fmt.Fprintf(p.w, format+"\n", args...) }
+	sayCount := func(format string, n int64) {
+		if n > 0 {
+			say(format, n)
+		}
+	}
 	if p.format == Markdown {
 		say("```yaml") // no line inside starts with text from the log, so none ends the block
 		defer say("```")
 	}
 	say("# Warning: an attacker's attempts are in this list too. Keep only the hosts that you know.")
-	apis := apiRoles{}
+	apis := map[string][]string{} // for each host, the roles that have a draft with an api
 	for _, it := range s.entries.items {
 		if it.key.api != "" {
 			host := it.key.target.Host()
@@ -81,36 +86,22 @@ func (s *suggestion) print(p *printer, _ *audit.Reader) error {
 	byRole := map[string][]string{}
 	var undoing, undoingLinks int64
 	for _, it := range s.entries.sorted() {
-		if apis.wouldBeUndoneBy(it.key) {
+		switch d := it.key; {
+		// It would admit, unread, what another draft reads. A policy with both does not load.
+		case d.paths == "" && slices.ContainsFunc(apis[d.target.Host()], d.appliesBeside):
 			undoing += it.weight
-			continue
-		}
-		if s.wouldUndoLinks(it.key) {
+		case s.wouldUndoLinks(d):
 			undoingLinks += it.weight
-			continue
+		default:
+			byRole[d.role] = append(byRole[d.role], fmt.Sprintf("- %s  # %s", d.yaml(), times(it.weight)))
 		}
-		line := fmt.Sprintf("- %s  # %s", it.key.yaml(), times(it.weight))
-		byRole[it.key.role] = append(byRole[it.key.role], line)
 	}
-	if s.skipped > 0 {
-		say("# Records left out, because an entry would not let them through: %d", s.skipped)
-	}
-	if s.noPermit > 0 {
-		say("# Refused operations left out, because there is no exact permit to offer: %d", s.noPermit)
-	}
-	if undoing > 0 {
-		say("# Records left out, because their entry would undo one with api: %d", undoing)
-	}
-	if s.notLinked > 0 {
-		say("# URLs left out, because they were not linked: %d. List those you meant under start.",
-			s.notLinked)
-	}
-	if undoingLinks > 0 {
-		say("# Records left out, because their entry would undo one with links: %d", undoingLinks)
-	}
-	if s.folded > 0 {
-		say("# Records left out, because there were too many hosts: %d. Counts may be low.", s.folded)
-	}
+	sayCount("# Records left out, because an entry would not let them through: %d", s.skipped)
+	sayCount("# Refused operations left out, because there is no exact permit to offer: %d", s.noPermit)
+	sayCount("# Records left out, because their entry would undo one with api: %d", undoing)
+	sayCount("# URLs left out, because they were not linked: %d. List those you meant under start.", s.notLinked)
+	sayCount("# Records left out, because their entry would undo one with links: %d", undoingLinks)
+	sayCount("# Records left out, because there were too many hosts: %d. Counts may be low.", s.folded)
 	say("version: 1")
 	if len(byRole) == 0 {
 		say("allow: []  # nothing to suggest")
@@ -136,10 +127,7 @@ func (s *suggestion) print(p *printer, _ *audit.Reader) error {
 // wouldUndoLinks reports whether d would admit composed URLs where the log shows links.
 // Even an entry for one path takes any query.
 func (s *suggestion) wouldUndoLinks(d draft) bool {
-	if d.api != "" {
-		return false
-	}
-	return slices.ContainsFunc(s.underLinks.items, func(it *item[roleHost, struct{}]) bool {
+	return d.api == "" && slices.ContainsFunc(s.underLinks.items, func(it *item[roleHost, struct{}]) bool {
 		return d.appliesBeside(it.key.role) && it.key.host == d.target.Host()
 	})
 }

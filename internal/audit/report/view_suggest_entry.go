@@ -21,8 +21,9 @@ import (
 
 // These keep a suggestion below the size limit of a policy file.
 const (
-	maxPathBytes = 512
-	maxAddresses = 8
+	maxPathBytes   = 512
+	maxAddresses   = 8
+	maxPermitBytes = 448
 )
 
 // A draft is an allow entry that would have let a refused record through. Each
@@ -189,9 +190,6 @@ func exactPattern(path string) (pattern string, ok bool) {
 	return pattern, len(pattern) <= maxPathBytes
 }
 
-// maxPermitBytes keeps a suggestion below the size limit of a policy file.
-const maxPermitBytes = 448
-
 // allowOperations permits a request's operations on its one path. It lists them
 // all, since a single entry must admit the whole request.
 func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
@@ -241,13 +239,4 @@ func isExactPermit(api, operation string) bool {
 	}
 	return operation != "" && len(operation) <= maxOperationBytes &&
 		!strings.ContainsFunc(operation, isUnfit)
-}
-
-// apiRoles holds, for each host, the roles that have a draft with an api for it.
-type apiRoles map[string][]string
-
-// wouldBeUndoneBy reports whether d would admit, unread, what another draft reads.
-// A policy with both does not load.
-func (a apiRoles) wouldBeUndoneBy(d draft) bool {
-	return d.paths == "" && slices.ContainsFunc(a[d.target.Host()], d.appliesBeside)
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -16,7 +15,7 @@ type section interface {
 	print(*printer, *audit.Reader)
 }
 
-// A Summary is the report that audit prints by default.
+// A Summary is the report that audit prints by default. It is not safe for concurrent use.
 //
 // To add a section, write a section_NAME.go and list it here, in NewSummary and in asJSON.
 type Summary struct {
@@ -28,8 +27,6 @@ type Summary struct {
 	hosts     hosts
 	hostPorts hostPorts
 	pages     pages
-
-	mu sync.Mutex // for Add and Lines
 }
 
 // NewSummary returns an empty summary.
@@ -71,22 +68,15 @@ func (s *Summary) print(p *printer, read *audit.Reader) error {
 	return nil
 }
 
-// Add counts a record, and does not keep it. It is safe for concurrent use.
-func (s *Summary) Add(rec *audit.Record) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.add(entry{Entry: audit.Entry{Record: rec}})
-}
+// Add counts a record, and does not keep it.
+func (s *Summary) Add(rec *audit.Record) { s.add(entry{Entry: audit.Entry{Record: rec}}) }
 
 // Lines returns the gravest n groups of denials, would-be denials, cuts and errors
 // as plain lines, and one more if any were left out. Hints may follow.
-// With none it returns nil. It is safe for concurrent use.
+// With none it returns nil.
 func (s *Summary) Lines(n int) (lines []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	left := s.totals.Denied + s.totals.WouldDeny + s.totals.Cut + s.totals.Errors
-	groups := s.refusals.sorted()
-	for _, g := range groups[:min(n, len(groups))] {
+	for _, g := range firstOf(s.refusals.sorted(), n) {
 		line := fmt.Sprintf("%d x %s %s %s", g.Count, g.Kind, g.Reason, g.Host)
 		if g.Role != "" {
 			line += " (role " + g.Role + ")"
