@@ -99,9 +99,7 @@ func (b *Build) readSeen(g *gate, proposals []*Proposal) (err error) {
 }
 
 func (b *Build) update(proposals []*Proposal) (*Plan, error) {
-	posts, err := readPosts(b.Posts, func(err error) {
-		b.Say("warning: this post is left out of the duplicate check: %w", err)
-	})
+	posts, err := readPosts(b.Posts, b.Say)
 	if err != nil {
 		return nil, err
 	}

@@ -152,12 +152,5 @@ func checkLength(key, s string, least, most int) error {
 // trim removes what Ruby's strip does.
 func trim(s string) string { return strings.Trim(s, "\x00\t\n\v\f\r ") }
 
-func cut(s string, characters int) string {
-	for i := range s {
-		if characters == 0 {
-			return s[:i]
-		}
-		characters--
-	}
-	return s
-}
+// cut keeps the first characters of s.
+func cut(s string, characters int) string { return fmt.Sprintf("%.*s", characters, s) }

@@ -11,29 +11,27 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 const maxFrontMatterKiB = 256
 
-// A postIndex maps the title token of each published post to its file's name.
-type postIndex map[string]string
-
-// readPosts reads the titles in a folder, which may be missing. A post whose
-// title cannot be read goes to warn, since it only weakens the duplicate check.
-func readPosts(dir string, warn func(error)) (postIndex, error) {
+// readPosts maps the title token of each post in a folder, which may be missing, to its file's
+// name. A title that cannot be read is only a warning, since that only weakens the duplicate check.
+func readPosts(dir string, say safetext.Printer) (map[string]string, error) {
 	files, err := safepath.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	posts := postIndex{}
+	posts := map[string]string{}
 	for _, file := range files {
 		name := file.Name()
 		if file.IsDir() || name[0] == '.' || !strings.EqualFold(filepath.Ext(name), ".md") {
 			continue
 		}
 		if title, err := postTitle(filepath.Join(dir, name)); err != nil {
-			warn(err)
+			say("warning: this post is left out of the duplicate check: %w", err)
 		} else {
 			posts[token(title)] = name
 		}

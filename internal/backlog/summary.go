@@ -168,10 +168,10 @@ func (plan *Plan) Report(applied bool) string {
 	}
 	lines := []string{fmt.Sprintf("[wire-backlog] mode=%s  proposals=%d  new=%d (cap %d)  skipped=%d",
 		mode, plan.distinct, len(added), plan.Cap, plan.distinct-len(added))}
-	if len(plan.skips) > 0 {
+	if len(plan.skipped) > 0 {
 		var counts []string
-		for _, s := range plan.skips {
-			counts = append(counts, fmt.Sprintf("%s=%d", s.kind, s.count))
+		for _, kind := range plan.skipOrder {
+			counts = append(counts, fmt.Sprintf("%s=%d", kind, plan.skipped[kind]))
 		}
 		lines = append(lines, "  skipped: "+strings.Join(counts, "  "))
 	}

@@ -47,11 +47,7 @@ func unicodeWords(s string) []string {
 
 // fingerprints returns those that a backlog may hold for a title, as typed and in each form.
 func fingerprints(title string) []string {
-	return []string{
-		fingerprint(title),
-		fingerprint(norm.NFC.String(title)),
-		fingerprint(norm.NFD.String(title)),
-	}
+	return []string{fingerprint(title), fingerprint(norm.NFC.String(title)), fingerprint(norm.NFD.String(title))}
 }
 
 func fingerprint(title string) string {

@@ -20,18 +20,15 @@ const (
 type Plan struct {
 	Proposals []*Proposal
 	Cap       int
-	distinct  int    // valid, and no repeat of an earlier line
-	skips     []skip // met before the cap was reached, in order of first appearance
-}
-
-type skip struct {
-	kind  string
-	count int
+	distinct  int // valid, and no repeat of an earlier line
+	// These count the kinds of duplicate that came before the cap was reached.
+	skipped   map[string]int
+	skipOrder []string // by first appearance
 }
 
 // triage plans what to add to f, from proposals that a gate has judged.
-func triage(proposals []*Proposal, f *File, posts postIndex, maxAdd int) *Plan {
-	plan := &Plan{Proposals: proposals, Cap: maxAdd}
+func triage(proposals []*Proposal, f *File, posts map[string]string, maxAdd int) *Plan {
+	plan := &Plan{Proposals: proposals, Cap: maxAdd, skipped: map[string]int{}}
 	earlier := map[string]int{} // the line of each title token
 	added := 0
 	for _, p := range proposals {
@@ -68,7 +65,7 @@ func triage(proposals []*Proposal, f *File, posts postIndex, maxAdd int) *Plan {
 }
 
 // original finds what a title repeats, and names the kind of match.
-func original(title string, f *File, posts postIndex) (kind, of string) {
+func original(title string, f *File, posts map[string]string) (kind, of string) {
 	if id, ok := lookUp(f.byFingerprint, fingerprints(title)); ok {
 		return "fingerprint", "backlog item " + id
 	}
@@ -86,21 +83,18 @@ func tokens(title string) []string { return []string{tokenAsTyped(title), token(
 // lookUp returns the value of the first key that the index has.
 func lookUp[V string | int](index map[string]V, keys []string) (value V, found bool) {
 	for _, key := range keys {
-		value, found = index[key]
-		if found {
-			break
+		if value, found := index[key]; found {
+			return value, true
 		}
 	}
-	return value, found
+	return value, false
 }
 
 func (plan *Plan) countSkip(kind string) {
-	i := slices.IndexFunc(plan.skips, func(s skip) bool { return s.kind == kind })
-	if i < 0 {
-		i = len(plan.skips)
-		plan.skips = append(plan.skips, skip{kind: kind})
+	if plan.skipped[kind] == 0 {
+		plan.skipOrder = append(plan.skipOrder, kind)
 	}
-	plan.skips[i].count++
+	plan.skipped[kind]++
 }
 
 // With returns the proposals that have an outcome, in the order of their lines.

@@ -149,22 +149,17 @@ func (c *Checker) leftOut(admitted policy.Admitted, input string) []string {
 // isStart reports whether input, which parseInput has accepted, is a start URL.
 func (c *Checker) isStart(input string) bool {
 	if c.starts == nil {
-		c.starts = startURLs(c.Policy, c.Role)
+		c.starts = map[weburl.Key]bool{}
+		for _, start := range c.Policy.Starts(c.Role) {
+			// A backlog's URL may count as a link, which not every entry admits.
+			if !start.FromBacklog || c.Policy.BacklogDistance(c.Role, start.URL) == 0 {
+				c.starts[weburl.URL(start.URL).Key()] = true
+			}
+		}
 	}
 	if !strings.Contains(input, "://") {
 		input = "https://" + input
 	}
 	url, ok := weburl.Parse(input)
 	return ok && c.starts[url.Key()]
-}
-
-func startURLs(p *policy.Policy, role string) map[weburl.Key]bool {
-	starts := map[weburl.Key]bool{}
-	for _, start := range p.Starts(role) {
-		if start.FromBacklog && p.BacklogDistance(role, start.URL) > 0 {
-			continue // It counts as a link, which not every entry admits.
-		}
-		starts[weburl.URL(start.URL).Key()] = true
-	}
-	return starts
 }
