@@ -26,7 +26,7 @@ type runOptions struct {
 }
 
 func runCommand() *cobra.Command {
-	o := &runOptions{}
+	o := &runOptions{Options: run.Options{Say: say}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a command whose only network is the proxy",
@@ -40,7 +40,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	}
 	o.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
-		flags.Var(cli.File(&o.AuditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
+		flags.Var(cli.File(&o.Files.AuditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
 	})
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
@@ -51,16 +51,17 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 			"and send its value only to those hosts; repeatable")
 	flags.BoolVar(&o.Confine, "confine", false,
 		"make files read-only, hide the home and temporary folders, and other processes")
-	flags.StringArrayVar(&o.Write, "write", nil,
+	flags.StringArrayVar(&o.Files.Write, "write", nil,
 		"let the command change `PATH`, creating it if need be; repeatable, and implies --confine")
-	flags.StringArrayVar(&o.Read, "read", nil,
+	flags.StringArrayVar(&o.Files.Read, "read", nil,
 		"show `PATH` to the command, read-only; repeatable, and implies --confine")
 	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", o.addHostPort)
 	addLabels(flags, &o.Labels)
 	flags.BoolVar(&o.FailOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
-	flags.BoolVar(&o.UnixSockets, "allow-unix-sockets", false,
+	flags.BoolVar(&o.Sandbox.UnixSockets, "allow-unix-sockets", false,
 		"let the command use Unix sockets, such as Docker's, which may be a way out")
-	flags.BoolVar(&o.NoIsolate, "no-isolate", false, "only set the proxy variables, which the command can ignore")
+	flags.BoolVar(&o.Sandbox.NoIsolate, "no-isolate", false,
+		"only set the proxy variables, which the command can ignore")
 
 	readEnv := cmd.PreRunE
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -90,12 +91,12 @@ func (o *runOptions) addHostPort(text string) error {
 	switch {
 	case err != nil || port == 0:
 		return errors.New("want one port, from 1 to 65535, with no host")
-	case slices.Contains(o.HostPorts, uint16(port)):
+	case slices.Contains(o.Sandbox.HostPorts, uint16(port)):
 		return errors.New("that port is given twice")
-	case len(o.HostPorts) == sandbox.MaxHostPorts:
+	case len(o.Sandbox.HostPorts) == sandbox.MaxHostPorts:
 		return fmt.Errorf("the limit is %d ports", sandbox.MaxHostPorts)
 	}
-	o.HostPorts = append(o.HostPorts, uint16(port))
+	o.Sandbox.HostPorts = append(o.Sandbox.HostPorts, uint16(port))
 	return nil
 }
 
@@ -105,20 +106,19 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
-	o.Confine = o.Confine || len(o.Write) > 0 || len(o.Read) > 0
-	if o.NoIsolate && o.Confine {
+	o.Confine = o.Confine || len(o.Files.Write) > 0 || len(o.Files.Read) > 0
+	if o.Sandbox.NoIsolate && o.Confine {
 		return 0, hint.Add(errors.New("--no-isolate cannot be used with --confine, --write or --read"),
 			"leave out --no-isolate")
 	}
-	if o.NoIsolate && len(o.HostPorts) > 0 {
+	if o.Sandbox.NoIsolate && len(o.Sandbox.HostPorts) > 0 {
 		return 0, hint.Add(errors.New("--no-isolate cannot be used with --host-port"),
 			"leave out one of them; a command that is not isolated reaches every port")
 	}
 	if err := o.configure(&o.Proxy, nil); err != nil {
 		return 0, err
 	}
-	o.Argv = argv
-	o.HostsFile = o.hostsFile
-	o.Say = say
+	o.Sandbox.Argv = argv
+	o.Files.HostsFile = o.hostsFile
 	return run.Run(cmd.Context(), o.Options)
 }

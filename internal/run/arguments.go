@@ -84,7 +84,7 @@ func (o Options) warnOfVisibleCredentials(secrets Secrets) {
 		o.Say("warning: %s has its value in the arguments of a process that started "+
 			"fetchgate, where the command can read it; export the variable instead", found.what)
 	}
-	if o.NoIsolate && len(login) > 0 {
+	if o.Sandbox.NoIsolate && len(login) > 0 {
 		o.Say("warning: with --no-isolate the command can read the parent proxy's login " +
 			"from other processes")
 	}

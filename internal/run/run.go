@@ -29,23 +29,14 @@ const exitRefused = 3
 
 // Options describe one run. Most are the flags of the same name.
 type Options struct {
-	Argv []string // the command and its arguments
+	Proxy   proxy.Config // has the policy, the resolver and the parent proxy; Run adds the role, log and CA
+	Sandbox sandbox.Spec // Run adds the plan of the files.
+	Files   mounts.Spec  // Run adds the command, the policy and the CA's folder.
 
-	// Proxy has the policy, the resolver and the parent proxy. Run adds the role, the log and the CA.
-	Proxy      proxy.Config
+	Confine    bool // Without it, only the audit log among Files is used.
 	Role       string
 	Labels     []string // each KEY=VALUE
-	AuditLog   string
-	HostsFile  string // the file that the resolver has read, if any
 	FailOnDeny bool
-
-	NoIsolate   bool // excludes HostPorts and Confine
-	UnixSockets bool
-	HostPorts   []uint16
-
-	Confine bool
-	Write   []string // only with Confine
-	Read    []string // only with Confine
 
 	Say safetext.Printer // gets the warnings and the summary
 }
@@ -66,14 +57,14 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err := check.Role(o.Proxy.Policy, o.Role); err != nil {
 		return 0, err
 	}
-	if len(o.Argv) == 0 {
+	if len(o.Sandbox.Argv) == 0 {
 		return 0, hint.Add(errors.New("there is no command"),
 			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
 	}
 
 	o.Proxy.Audit = io.Discard
-	if o.AuditLog != "" {
-		log, err := audit.OpenFile(o.AuditLog)
+	if o.Files.AuditLog != "" {
+		log, err := audit.OpenFile(o.Files.AuditLog)
 		if err != nil {
 			return 0, err
 		}
@@ -120,7 +111,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(box.Proxy) }()
 
-	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.NoIsolate)
+	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.Sandbox.NoIsolate)
 	status, err = box.Run(env.list(), pauseFetches(ctx, server, o.Say))
 	if err != nil {
 		return 0, err
@@ -138,31 +129,21 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 }
 
 // startSandbox plans the command's files, and starts a sandbox that waits to run it.
-func (o Options) startSandbox(env Env, caDir string) (*sandbox.Sandbox, error) {
-	spec := sandbox.Spec{Argv: o.Argv, Level: sandbox.Isolated, HostPorts: o.HostPorts, Nested: isNested()}
-	switch {
-	case o.NoIsolate:
+func (o Options) startSandbox(env Env, caDir string) (box *sandbox.Sandbox, err error) {
+	spec := o.Sandbox
+	spec.Nested = isNested()
+	if spec.NoIsolate {
 		o.Say("warning: with --no-isolate the command is not confined, and can go round the proxy")
-		spec.Level = sandbox.Unconfined
-	case o.UnixSockets:
-		spec.Level = sandbox.UnixSockets
 	}
 	if o.Confine {
-		var err error
-		spec.Files, err = mounts.NewPlan(mounts.Spec{
-			Command:   o.Argv[0],
-			Write:     o.Write,
-			Read:      o.Read,
-			Policy:    o.Proxy.Policy,
-			AuditLog:  o.AuditLog,
-			HostsFile: o.HostsFile,
-			CADir:     caDir,
-		})
-		if err != nil {
+		o.Files.Command = spec.Argv[0]
+		o.Files.Policy = o.Proxy.Policy
+		o.Files.CADir = caDir
+		if spec.Files, err = mounts.NewPlan(o.Files); err != nil {
 			return nil, err
 		}
 	}
-	box, err := sandbox.Start(spec, env.list())
+	box, err = sandbox.Start(spec, env.list())
 	if err == nil && spec.Nested {
 		o.Say("warning: %s", sandbox.NestedAdvice) // This is the cause of the DNS failures to come.
 	}

@@ -53,7 +53,13 @@ func (o Options) readSecrets() (Secrets, error) {
 	for _, s := range held.own {
 		known[s.value] = true
 	}
-	for _, s := range distinctSecrets(p) {
+	type source struct{ name, file string }
+	read := map[source]bool{} // Many roles may share a secret.
+	for _, s := range p.AllSecrets() {
+		if read[source{s.Name, s.File}] {
+			continue
+		}
+		read[source{s.Name, s.File}] = true
 		if s.File != "" && !o.Confine && mayExist(s.File) {
 			return Secrets{}, errSecretFile(s)
 		}
@@ -64,7 +70,7 @@ func (o Options) readSecrets() (Secrets, error) {
 			}
 		}
 	}
-	if o.NoIsolate && held.inUse() {
+	if o.Sandbox.NoIsolate && held.inUse() {
 		return Secrets{}, errSecretsUnconfined
 	}
 	return held, nil
@@ -73,20 +79,6 @@ func (o Options) readSecrets() (Secrets, error) {
 var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
 	"since the command could read them from fetchgate's process"),
 	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")
-
-// distinctSecrets returns the secrets of every role, with each pair of name and file once.
-func distinctSecrets(p *policy.Policy) []policy.Secret {
-	type source struct{ name, file string }
-	seen := map[source]bool{}
-	var all []policy.Secret
-	for _, s := range p.AllSecrets() {
-		if key := (source{s.Name, s.File}); !seen[key] {
-			seen[key] = true
-			all = append(all, s)
-		}
-	}
-	return all
-}
 
 // valuesOf returns what a secret's variable and its file hold, even if the proxy would
 // reject it. The variable counts beside a file, since its name says that it is a credential.

@@ -2,7 +2,6 @@ package mounts
 
 import (
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,24 +29,19 @@ var localFileSystems = []string{
 // unsearched folders hold only devices or installed programs, and would use up the search.
 var unsearched = []string{"/dev", "/nix/store", "/usr"}
 
-// A pipeSearch looks through what the command sees but may not change.
-type pipeSearch struct {
-	skipped map[string]bool // folders that no search enters from above
-	found   map[string]bool
-}
-
-// findPipes searches the working folder, each --read path, and the rest of the machine.
-func (p *planner) findPipes() []string {
-	s := pipeSearch{skipped: map[string]bool{}, found: map[string]bool{}}
+// findPipes looks through what the command sees but may not change: the working folder, each
+// --read path, and the rest of the machine.
+func (p *planner) findPipes() (pipes []string) {
+	skipped := map[string]bool{} // the folders that no search enters from above
 	for _, m := range p.machine {
-		s.skipped[m.point] = !slices.Contains(localFileSystems, m.fsType)
+		skipped[m.point] = !slices.Contains(localFileSystems, m.fsType)
 	}
 	for _, path := range unsearched {
-		s.skipped[path] = true
+		skipped[path] = true
 	}
 	for path, m := range p.mounts {
 		if m.Kind == Writable || m.Kind == Private {
-			s.skipped[path] = true
+			skipped[path] = true
 		}
 	}
 	limits := map[string]int{"/": searchedElsewhere, p.dir: searchedPerShownPath}
@@ -55,20 +49,21 @@ func (p *planner) findPipes() []string {
 		limits[r.Real] = searchedPerShownPath
 	}
 	for top := range limits {
-		s.skipped[top] = true
+		skipped[top] = true
 	}
 	for top, limit := range limits {
 		if p.mountOver(top).Kind != Writable && p.machine.isLocal(top) {
-			s.search(top, limit)
+			pipes = append(pipes, searchForPipes(top, limit, skipped)...)
 		}
 	}
-	return slices.Sorted(maps.Keys(s.found))
+	slices.Sort(pipes)
+	return slices.Compact(pipes)
 }
 
-// search looks at about limit names below top, the nearest first.
-func (s pipeSearch) search(top string, limit int) {
+// searchForPipes looks at about limit names below top, the nearest first.
+func searchForPipes(top string, limit int, skipped map[string]bool) (pipes []string) {
 	if isNamedPipe(top) {
-		s.found[top] = true
+		return []string{top}
 	}
 	for queue := []string{top}; len(queue) > 0 && limit > 0; queue = queue[1:] {
 		entries := listSome(queue[0], limit)
@@ -78,14 +73,15 @@ func (s pipeSearch) search(top string, limit int) {
 				continue
 			}
 			switch path := filepath.Join(queue[0], entry.Name()); {
-			case s.skipped[path]:
+			case skipped[path]:
 			case entry.IsDir():
 				queue = append(queue, path)
 			default:
-				s.found[path] = true
+				pipes = append(pipes, path)
 			}
 		}
 	}
+	return pipes
 }
 
 // listSome returns up to limit entries, and none of a folder that cannot be listed.

@@ -148,7 +148,7 @@ func restrictConfinedThread(spec Spec) (notifications int, err error) {
 		return -1, fmt.Errorf("dropping capabilities: %w", err)
 	}
 	rules := filterRules{
-		allUnixSockets: spec.Level == UnixSockets,
+		allUnixSockets: spec.UnixSockets,
 		confined:       true,
 		supervised:     true,
 		signalsScoped:  scopeSignals(),

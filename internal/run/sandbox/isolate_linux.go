@@ -13,7 +13,7 @@ import (
 // namespaces maps the user to itself. The stage then needs ambient
 // capabilities, since exec drops those of any user but root.
 func namespaces(spec Spec) (*syscall.SysProcAttr, error) {
-	if spec.Level == Unconfined {
+	if spec.NoIsolate {
 		return nil, nil
 	}
 	same := func(id int) []syscall.SysProcIDMap {
@@ -45,11 +45,11 @@ func isolateNetwork() error {
 }
 
 // restrictThread gives up the means to change the namespaces, or to get round them.
-func restrictThread(level Level) error {
+func restrictThread(spec Spec) error {
 	if err := dropCapabilities(); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	if _, err := installFilter(filterRules{allUnixSockets: level == UnixSockets}); err != nil {
+	if _, err := installFilter(filterRules{allUnixSockets: spec.UnixSockets}); err != nil {
 		return fmt.Errorf("installing the seccomp filter: %w", err)
 	}
 	return nil

@@ -31,12 +31,13 @@ func pipeOutputs() ([]*output, error) {
 	stderr, _ := idOf(unix.Stderr)
 	var outputs []*output
 	err := eachInherited(func(fd int, stat *unix.Stat_t) error {
-		if stat.Mode&unix.S_IFMT != unix.S_IFREG || !addsToFile(fd) {
+		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // It does not fail for an open file.
+		if stat.Mode&unix.S_IFMT != unix.S_IFREG || !addsToFile(fd, flags) {
 			return nil
 		}
 		// The command may need to read any other, or to lock an empty one. A pipe allows neither.
 		id := fileID{stat.Dev, stat.Ino}
-		if id != stdout && id != stderr && (isReadable(fd) || stat.Size == 0) {
+		if id != stdout && id != stderr && (flags&unix.O_ACCMODE != unix.O_WRONLY || stat.Size == 0) {
 			return nil
 		}
 		i := slices.IndexFunc(outputs, func(o *output) bool { return o.id == id })
@@ -52,15 +53,9 @@ func pipeOutputs() ([]*output, error) {
 }
 
 // addsToFile reports whether a descriptor appends, or writes after what was written before.
-func addsToFile(fd int) bool {
-	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // Neither call fails for an open file.
-	offset, _ := unix.Seek(fd, 0, io.SeekCurrent)
+func addsToFile(fd, flags int) bool {
+	offset, _ := unix.Seek(fd, 0, io.SeekCurrent) // It does not fail for an ordinary file.
 	return flags&unix.O_ACCMODE != unix.O_RDONLY && (flags&unix.O_APPEND != 0 || offset > 0)
-}
-
-func isReadable(fd int) bool {
-	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // It does not fail for an open file.
-	return flags&unix.O_ACCMODE != unix.O_WRONLY
 }
 
 func pipeOutput(fd int, id fileID) (*output, error) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"runtime"
@@ -10,59 +11,36 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A process is the command, as the wrapper sees it.
-type process interface {
-	// handle is for sending it signals.
-	handle() *os.Process
-	// nextStatus waits until it stops or ends.
-	nextStatus() (syscall.WaitStatus, error)
-}
-
-// A directChild is a stage that has become the command.
-type directChild struct{ child *os.Process }
-
-func (c directChild) handle() *os.Process { return c.child }
-
-func (c directChild) nextStatus() (syscall.WaitStatus, error) {
+// nextOwnStatus waits until a stage that has become the command stops or ends.
+func (s *Sandbox) nextOwnStatus() (status syscall.WaitStatus, err error) {
 	for {
-		var status syscall.WaitStatus
-		_, err := syscall.Wait4(c.child.Pid, &status, syscall.WUNTRACED, nil)
+		_, err = syscall.Wait4(s.stage.Pid, &status, syscall.WUNTRACED, nil)
 		if !errors.Is(err, syscall.EINTR) {
 			return status, err
 		}
 	}
 }
 
-// A confinedCommand is a child of the stage, which reports on it over the control socket.
-type confinedCommand struct {
-	stage   *os.Process
-	command *os.Process
-	control *os.File
-}
-
-// awaitConfined waits until the stage has started the command, or has failed to.
-func awaitConfined(stage *os.Process, control *os.File) process {
-	c := confinedCommand{stage: stage, command: stage, control: control}
-	_, files, _ := receiveFiles(control, 1) // If the stage has died, its status tells.
-	for _, pidfd := range files {
-		if command := processOf(pidfd); command != nil {
-			c.command = command
-		}
-		pidfd.Close()
+// awaitConfined returns the command once the stage has started it as its child. If the
+// command is not running, it returns the stage.
+func (s *Sandbox) awaitConfined() *os.Process {
+	pidfds, _ := receiveFiles(s.control) // If the stage has died, its status tells.
+	if len(pidfds) == 0 {
+		return s.stage
 	}
-	return c
+	defer pidfds[0].Close()
+	return cmp.Or(processOf(pidfds[0]), s.stage)
 }
 
-func (c confinedCommand) handle() *os.Process { return c.command }
-
-// nextStatus reports an end only once the stage has gone. By then the kernel has
-// killed every other process in its namespace. The stage's own failure outranks that end.
-func (c confinedCommand) nextStatus() (syscall.WaitStatus, error) {
-	status, err := readStatus(c.control)
+// nextConfinedStatus waits until the stage reports that its child has stopped or ended. It
+// returns an end only once the stage has gone. By then the kernel has killed every other
+// process in its namespace. The stage's own failure outranks that end.
+func (s *Sandbox) nextConfinedStatus() (syscall.WaitStatus, error) {
+	status, err := readStatus(s.control)
 	if err == nil && status.Stopped() {
 		return status, nil
 	}
-	state, waitErr := c.stage.Wait()
+	state, waitErr := s.stage.Wait()
 	if waitErr != nil || err == nil && state.ExitCode() != OwnFailure {
 		return status, waitErr
 	}

@@ -21,28 +21,17 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
+	"os/signal"
 	"runtime"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
-)
-
-// A Level is how far a command is confined.
-type Level string
-
-// The levels.
-const (
-	Isolated    Level = "isolated"
-	UnixSockets Level = "unix-sockets" // isolated, but for Unix sockets
-	Unconfined  Level = "unconfined"   // not isolated at all
 )
 
 // The names under which the program starts itself. The witness's must not
@@ -54,8 +43,11 @@ const (
 
 // A Spec describes a command and its sandbox.
 type Spec struct {
-	Argv  []string
-	Level Level
+	Argv []string // the command and its arguments
+	// NoIsolate leaves the command the machine's network. It excludes Files and HostPorts.
+	NoIsolate bool
+	// UnixSockets lets an isolated command use any Unix socket.
+	UnixSockets bool
 	// Files confines the command's files and processes. Nil leaves them alone.
 	Files *mounts.Plan
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
@@ -79,7 +71,6 @@ type Sandbox struct {
 	control *os.File     // the socket to the stage
 	orders  *gob.Encoder // writes to control: first the Spec, and then the command's environment
 	witness *witness
-	signals <-chan os.Signal
 }
 
 // Reenter must come first in main. In a stage or a witness it does not return.
@@ -119,7 +110,7 @@ func Start(spec Spec, stageEnv []string) (*Sandbox, error) {
 		s.close()
 		return nil, err
 	}
-	s.signals = s.witness.catchSignals()
+	s.witness.catchSignals()
 	return s, nil
 }
 
@@ -133,14 +124,20 @@ func (s *Sandbox) Run(env []string, beforeStop func() (afterwards func())) (stat
 		defer reclaimTerminal()
 	}
 	_ = s.orders.Encode(env) // If the stage has died, its status tells.
-	var command process = directChild{s.stage}
+	command := s.stage
+	nextStatus := s.nextOwnStatus
 	if isConfined {
-		command = awaitConfined(s.stage, s.control)
+		command = s.awaitConfined()
+		nextStatus = s.nextConfinedStatus
 	}
-	stopForwarding := s.witness.forwardTo(command.handle(), s.signals)
-	defer stopForwarding()
+	// The other signals stay caught, so that a second Ctrl-C cannot lose the last records.
+	// A caught SIGTTOU would make a write from the background spin.
+	defer signal.Ignore(stopping...)
+	ended := make(chan struct{})
+	defer close(ended)
+	go s.witness.forward(command, ended)
 	for {
-		state, err := command.nextStatus()
+		state, err := nextStatus()
 		switch {
 		case err != nil:
 			return 0, err
@@ -152,7 +149,7 @@ func (s *Sandbox) Run(env []string, beforeStop func() (afterwards func())) (stat
 		}
 		// The wrapper is the process that a shell watches, so it must stop too.
 		afterwards := beforeStop()
-		s.witness.stopWith(command.handle().Pid, state.StopSignal())
+		s.witness.stopWith(command.Pid, state.StopSignal())
 		afterwards()
 	}
 }
@@ -164,7 +161,7 @@ func (s *Sandbox) close() {
 }
 
 func cannotStart(spec Spec, cause error) error {
-	if spec.Level == Unconfined {
+	if spec.NoIsolate {
 		return fmt.Errorf("cannot start the command: %w", cause)
 	}
 	err := fmt.Errorf("cannot isolate the command: %w", cause)
@@ -197,25 +194,25 @@ func startStage(env []string, attr *syscall.SysProcAttr) (*os.Process, *os.File,
 }
 
 // readFailure returns why a stage has sent no listeners.
-func readFailure(control io.Reader, spec Spec) error {
+func (s *Sandbox) readFailure() error {
 	var failure stageFailure
-	if gob.NewDecoder(control).Decode(&failure) != nil {
-		return cannotStart(spec, errors.New("its process died during set-up"))
+	if gob.NewDecoder(s.control).Decode(&failure) != nil {
+		return cannotStart(s.spec, errors.New("its process died during set-up"))
 	}
 	if failure.Hint != "" {
 		return hint.Add(errors.New("cannot confine the command: "+failure.Cause), failure.Hint)
 	}
-	return cannotStart(spec, errors.New(failure.Cause))
+	return cannotStart(s.spec, errors.New(failure.Cause))
 }
 
 // receiveListeners waits for the stage to finish its set-up.
 func (s *Sandbox) receiveListeners() error {
-	text, files, err := receiveFiles(s.control, 4096)
+	files, err := receiveFiles(s.control)
 	switch {
 	case err != nil:
 		return cannotStart(s.spec, err)
 	case len(files) == 0:
-		return readFailure(io.MultiReader(strings.NewReader(text), s.control), s.spec)
+		return s.readFailure()
 	}
 
 	var all []net.Listener
@@ -235,27 +232,26 @@ func (s *Sandbox) receiveListeners() error {
 // MaxHostPorts keeps the listeners within what one message can carry.
 const MaxHostPorts = 100
 
-// receiveFiles reads one message of at most size bytes, with the descriptors that came with it.
-func receiveFiles(control *os.File, size int) (string, []*os.File, error) {
+// receiveFiles reads one byte, and returns the descriptors that came with it.
+func receiveFiles(control *os.File) ([]*os.File, error) {
 	const descriptorBytes = 4
-	text := make([]byte, size)
 	rights := make([]byte, unix.CmsgSpace(descriptorBytes*(1+2*MaxHostPorts)))
-	var n, rightsLen int
+	var rightsLen int
 	var err error = unix.EINTR
 	for errors.Is(err, unix.EINTR) {
-		n, rightsLen, _, _, err = unix.Recvmsg(int(control.Fd()), text, rights, 0)
+		_, rightsLen, _, _, err = unix.Recvmsg(int(control.Fd()), make([]byte, 1), rights, 0)
 	}
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	messages, err := unix.ParseSocketControlMessage(rights[:rightsLen])
 	if err != nil || len(messages) == 0 {
-		return string(text[:n]), nil, err
+		return nil, err
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
 	var files []*os.File
 	for _, fd := range fds {
 		files = append(files, os.NewFile(uintptr(fd), "from the stage"))
 	}
-	return string(text[:n]), files, err
+	return files, err
 }

@@ -14,7 +14,7 @@ import (
 var errNoNamespaces = errors.New(runtime.GOOS + " has no network namespaces")
 
 func namespaces(spec Spec) (*syscall.SysProcAttr, error) {
-	if spec.Level != Unconfined {
+	if !spec.NoIsolate {
 		return nil, cannotStart(spec, errNoNamespaces)
 	}
 	return nil, nil
@@ -22,7 +22,7 @@ func namespaces(spec Spec) (*syscall.SysProcAttr, error) {
 
 func isolateNetwork() error { return errNoNamespaces }
 
-func restrictThread(Level) error { return errNoNamespaces }
+func restrictThread(Spec) error { return errNoNamespaces }
 
 func confine(Spec) (starter, error) { return nil, errNoNamespaces }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"os/signal"
@@ -21,25 +22,11 @@ var stopping = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU}
 const together = 100 * time.Millisecond
 
 // catchSignals must be called before the command starts, so that none is lost.
-func (w *witness) catchSignals() <-chan os.Signal {
+func (w *witness) catchSignals() {
 	<-w.heard // The witness is ready, or gone.
-	signals := make(chan os.Signal, 64)
+	w.caught = make(chan os.Signal, 64)
 	// Ignored ones are caught too: the command has inherited that, but may catch them.
-	signal.Notify(signals, forwarded...)
-	return signals
-}
-
-// forwardTo passes on the signals that the command has not had itself, until
-// the returned function is called.
-func (w *witness) forwardTo(child *os.Process, signals <-chan os.Signal) (stop func()) {
-	done := make(chan struct{})
-	go w.forward(child, signals, done)
-	return func() {
-		close(done)
-		// The others stay caught, so that a second Ctrl-C cannot lose the last records.
-		// A caught SIGTTOU would make a write from the background spin.
-		signal.Ignore(stopping...)
-	}
+	signal.Notify(w.caught, forwarded...)
 }
 
 type arrival struct {
@@ -49,7 +36,8 @@ type arrival struct {
 
 func (a arrival) isStop() bool { return slices.Contains(stopping, a.signal) }
 
-func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-chan struct{}) {
+// forward passes on the signals that the command has not had itself, until done is closed.
+func (w *witness) forward(child *os.Process, done <-chan struct{}) {
 	heard := w.heard
 	heardAt := map[os.Signal]time.Time{}
 	var pending []arrival
@@ -66,7 +54,7 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 			if !ok {
 				heard = nil
 			}
-		case s := <-signals:
+		case s := <-w.caught:
 			// SIGCONT cancels a pending stop, which would freeze the wrapper before it passed SIGCONT on.
 			if s == syscall.SIGCONT {
 				pending = slices.DeleteFunc(pending, arrival.isStop)
@@ -89,7 +77,9 @@ func (w *witness) forward(child *os.Process, signals <-chan os.Signal, done <-ch
 
 // stopWith stops the wrapper along with the command, and returns once it has been continued.
 func (w *witness) stopWith(command int, sig syscall.Signal) {
-	w.wakeWith(command)
+	// The witness continues the wrapper once the command is no longer stopped. Otherwise,
+	// continuing only the command would leave its proxy frozen.
+	fmt.Fprintln(w.orders, command)
 	w.resumed.Store(math.MaxInt64)
 	raise(sig)
 	w.resumed.Store(time.Now().Add(together / 4).UnixNano())

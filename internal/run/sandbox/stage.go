@@ -41,6 +41,7 @@ func stage(controlFD string) int {
 	start, err := prepare(fd, spec)
 	if err != nil {
 		// If the parent has gone, nobody is left to tell.
+		_, _ = control.Write([]byte{0}) // It has no listeners attached.
 		_ = gob.NewEncoder(control).Encode(stageFailure{Cause: err.Error(), Hint: hint.Of(err)})
 		return OwnFailure
 	}
@@ -61,7 +62,7 @@ type starter func(control *os.File, env []string) int
 // prepare does all that can fail before the command is looked for, and sends the
 // listeners out.
 func prepare(control int, spec Spec) (start starter, err error) {
-	if spec.Level != Unconfined {
+	if !spec.NoIsolate {
 		if err := isolateNetwork(); err != nil {
 			return nil, err
 		}
@@ -74,8 +75,8 @@ func prepare(control int, spec Spec) (start starter, err error) {
 	start = func(_ *os.File, env []string) int { return execute(spec.Argv, env, syscall.Exec) }
 	if spec.Files != nil {
 		start, err = confine(spec)
-	} else if spec.Level != Unconfined {
-		err = restrictThread(spec.Level)
+	} else if !spec.NoIsolate {
+		err = restrictThread(spec)
 	}
 	if err == nil {
 		err = dieWithParent()

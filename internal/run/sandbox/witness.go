@@ -23,6 +23,7 @@ type witness struct {
 	cmd    *exec.Cmd
 	orders io.WriteCloser
 	heard  chan syscall.Signal // 0 means ready; closed when it is gone
+	caught chan os.Signal      // what the wrapper itself gets
 
 	resumed atomic.Int64 // when the wrapper last came out of a stop, in Unix nanoseconds
 }
@@ -115,10 +116,6 @@ func isBusy(statFile string) bool {
 }
 
 func stopped(pid int) bool { return stateIn(fmt.Sprintf("/proc/%d/stat", pid)) == "T" }
-
-// wakeWith has the witness continue the wrapper once pid is no longer stopped.
-// Otherwise, continuing only the command would leave its proxy frozen.
-func (w *witness) wakeWith(pid int) { fmt.Fprintln(w.orders, pid) }
 
 // watch is the witness's own side. It ends when the wrapper does.
 func watch() {

@@ -30,11 +30,8 @@ var strongerJavaVariables = []string{
 }
 
 func (t *installer) addJava() error {
-	if err := t.addJavaStore(javaVariable); err != nil {
-		return err
-	}
-	for _, variable := range strongerJavaVariables {
-		if javaOption(t.getenv(variable), storeProperty) == "" {
+	for _, variable := range append([]string{javaVariable}, strongerJavaVariables...) {
+		if variable != javaVariable && javaOption(t.getenv(variable), storeProperty) == "" {
 			continue
 		}
 		if err := t.addJavaStore(variable); err != nil {
@@ -87,21 +84,14 @@ func (t *installer) javaRoots(options string) ([][]byte, error) {
 		}
 	}
 	// The command may bring a Java of its own.
-	rest, err := t.readRoots(t.system)
-	if err != nil {
-		return nil, err
-	}
+	text, err := t.readRoots(t.system)
 	var roots [][]byte
-	for {
-		var block *pem.Block
-		block, rest = pem.Decode(rest)
-		if block == nil {
-			return roots, nil
-		}
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			roots = append(roots, block.Bytes)
 		}
 	}
+	return roots, err
 }
 
 // javaWord is one option. Quotes may enclose any part of it.
