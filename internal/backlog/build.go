@@ -86,9 +86,8 @@ func (b *Build) readSeen(g *gate, proposals []*Proposal) (err error) {
 		return nil
 	}
 	g.Seen = newSeenLinks(g.Sources.SourceURLs(), proposals)
-	warn := func(err error) { b.Say("warning: --seen: %w", err) }
 	for _, path := range b.Seen {
-		if err := g.Seen.readLog(path, warn); err != nil {
+		if err := g.Seen.readLog(path, b.Say); err != nil {
 			return fmt.Errorf("--seen: %w", err)
 		}
 	}

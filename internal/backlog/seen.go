@@ -7,6 +7,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
@@ -35,11 +36,12 @@ func newSeenLinks(sourceURLs []string, proposals []*Proposal) *seenLinks {
 }
 
 // readLog adds what an audit log shows. A fault that only makes the log prove less
-// goes to warn.
-func (s *seenLinks) readLog(path string, warn func(error)) error {
+// is a warning.
+func (s *seenLinks) readLog(path string, say safetext.Printer) error {
+	const advice = "give the --audit-log of the scout's run"
 	file, err := safepath.Open(path)
 	if err != nil {
-		return hint.Add(err, "give the --audit-log of the scout's run")
+		return hint.Add(err, advice)
 	}
 	defer file.Close()
 
@@ -56,13 +58,13 @@ func (s *seenLinks) readLog(path string, warn func(error)) error {
 		}
 	})
 	if err == nil && reader.Records == 0 && reader.Unreadable > 0 {
-		err = hint.Add(errors.New("no line is an audit record that this release can read"),
-			"give the --audit-log of the scout's run")
+		err = hint.Add(errors.New("no line is an audit record that this release can read"), advice)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 
+	warn := func(err error) { say("warning: --seen: %w", err) }
 	if reader.Unreadable > 0 {
 		warn(fmt.Errorf("%s: this line is no readable record, so it proves nothing (%d in all)",
 			reader.FirstUnreadable, reader.Unreadable))

@@ -166,25 +166,25 @@ func (plan *Plan) Report(applied bool) string {
 	if applied {
 		mode = "APPLY"
 	}
-	lines := []string{fmt.Sprintf("[wire-backlog] mode=%s  proposals=%d  new=%d (cap %d)  skipped=%d",
-		mode, plan.distinct, len(added), plan.Cap, plan.distinct-len(added))}
+	var b strings.Builder
+	say := func(format string, args ...any) { b.WriteString(safetext.Line(fmt.Sprintf(format, args...)) + "\n") }
+	say("[wire-backlog] mode=%s  proposals=%d  new=%d (cap %d)  skipped=%d",
+		mode, plan.distinct, len(added), plan.Cap, plan.distinct-len(added))
 	if len(plan.skipped) > 0 {
 		var counts []string
 		for _, kind := range plan.skipOrder {
 			counts = append(counts, fmt.Sprintf("%s=%d", kind, plan.skipped[kind]))
 		}
-		lines = append(lines, "  skipped: "+strings.Join(counts, "  "))
+		say("  skipped: %s", strings.Join(counts, "  "))
 	}
 	for _, p := range added {
-		lines = append(lines, fmt.Sprintf("  + %s %s  <- %s  [%s, fp %s]",
-			p.ID, p.Title, p.URL, p.priority(), fingerprint(p.Title)))
+		say("  + %s %s  <- %s  [%s, fp %s]", p.ID, p.Title, p.URL, p.priority(), fingerprint(p.Title))
 	}
 	if !applied && len(added) > 0 {
-		lines = append(lines, "")
-		lines = append(lines, block(added, "  ")...)
+		say("")
+		for _, line := range block(added, "  ") {
+			say("%s", line)
+		}
 	}
-	for i := range lines {
-		lines[i] = safetext.Line(lines[i])
-	}
-	return strings.Join(lines, "\n") + "\n"
+	return b.String()
 }

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -97,18 +98,12 @@ var version string
 
 // Version describes this build, like "v1.2.3 (go1.26.0 linux/amd64)".
 func Version() string {
-	return fmt.Sprintf("%s (%s %s/%s)", release(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-func release() string {
-	if version != "" {
-		return version
-	}
+	release := version
 	// The go command records the module's version, or derives one from git.
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		release = cmp.Or(release, info.Main.Version)
 	}
-	return "devel"
+	return fmt.Sprintf("%s (%s %s/%s)", cmp.Or(release, "devel"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 // LoadPolicy loads a policy and prints its warnings.

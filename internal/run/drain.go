@@ -53,11 +53,15 @@ func drain(ctx context.Context, server *proxy.Server, status int, say safetext.P
 	if len(targets) == 0 || wasStopped {
 		return err
 	}
+	slices.Sort(targets)
+	list := strings.Join(slices.Compact(targets), ", ")
+	reset := hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", list),
+		"a server gets %s after the command ends; have the command wait for its answer", uploadDrain)
 	if status == 0 {
-		return errors.Join(err, undeliveredError(targets))
+		return errors.Join(err, reset)
 	}
 	// A command that has failed may have given up on that upload, and its status says why.
-	say("warning: %w", undeliveredError(targets))
+	say("warning: %w", reset)
 	return err
 }
 
@@ -78,13 +82,6 @@ func awaitUploads(ctx context.Context, uploading func() []string) []string {
 		}
 	}
 	return nil
-}
-
-func undeliveredError(targets []string) error {
-	slices.Sort(targets)
-	list := strings.Join(slices.Compact(targets), ", ")
-	return hint.Addf(fmt.Errorf("%s did not read all that the command sent, so the connection was reset", list),
-		"a server gets %s after the command ends; have the command wait for its answer", uploadDrain)
 }
 
 // finishFetches lets the fetches that the command has left behind run their course, since

@@ -20,32 +20,26 @@ const (
 	maxChallengeBytes = 2048
 )
 
-// challenges finds the 407s that a client answered by logging in on the same
-// connection. git always asks without its login first.
+// challenges holds back each 407 until it is known whether the client answered it, by logging
+// in on the same connection. git always asks without its login first.
 type challenges struct {
-	next     func(entry)
 	queue    []*entry          // the latest challenges, oldest first
-	byClient map[string]*entry // those that have not been passed on
+	byClient map[string]*entry // those that have not been counted
 }
 
-// newChallenges returns a stage that passes every record to next. It holds a
-// challenge back until it knows whether that was answered.
-func newChallenges(next func(entry)) *challenges {
-	return &challenges{next: next, byClient: map[string]*entry{}}
-}
-
-// add reads the log's next record.
-func (c *challenges) add(e audit.Entry) {
+// countOrHold counts the log's next record, unless that is a challenge.
+func (r *run) countOrHold(e audit.Entry) {
+	c := &r.challenges
 	if held := c.byClient[e.Client]; held != nil && e.IsDecision() {
 		held.answered = answers(e.Record, held.Record)
-		c.release(held)
+		r.release(held)
 	}
 	if !isChallenge(e.Record) || len(e.Raw) > maxChallengeBytes {
-		c.next(entry{Entry: e})
+		r.count(entry{Entry: e})
 		return
 	}
 	if len(c.queue) == maxChallenges {
-		c.release(c.queue[0])
+		r.release(c.queue[0])
 		c.queue = c.queue[1:]
 	}
 	held := &entry{Entry: audit.Entry{Record: new(*e.Record), Raw: bytes.Clone(e.Raw)}}
@@ -53,17 +47,11 @@ func (c *challenges) add(e audit.Entry) {
 	c.byClient[e.Client] = held
 }
 
-// flush passes on the challenges that the log ended without answering.
-func (c *challenges) flush() {
-	for _, held := range c.queue {
-		c.release(held)
-	}
-}
-
-func (c *challenges) release(held *entry) {
-	if c.byClient[held.Client] == held {
-		delete(c.byClient, held.Client)
-		c.next(*held)
+// release counts a challenge, unless that has been done.
+func (r *run) release(held *entry) {
+	if r.challenges.byClient[held.Client] == held {
+		delete(r.challenges.byClient, held.Client)
+		r.count(*held)
 	}
 }
 

@@ -61,7 +61,7 @@ type run struct {
 	stdout     *bufio.Writer // It keeps a write error until it is flushed.
 	printer    *printer
 	reader     audit.Reader
-	challenges *challenges
+	challenges challenges
 	view       view // It is nil with Records.
 
 	matched int
@@ -78,7 +78,7 @@ func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (faults [
 	if o.Records {
 		r.printer.format = cmp.Or(o.Format, JSON)
 	}
-	r.challenges = newChallenges(r.count)
+	r.challenges.byClient = map[string]*entry{}
 	if r.view, err = o.view(); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,9 @@ func Run(o Options, names []string, stdin io.Reader, stdout io.Writer) (faults [
 			return nil, err
 		}
 	}
-	r.challenges.flush()
+	for _, unanswered := range r.challenges.queue {
+		r.release(unanswered)
+	}
 
 	if r.view != nil && r.reader.Records > 0 && !r.idIsMissing() {
 		if err := errors.Join(r.view.print(r.printer, &r.reader), r.stdout.Flush()); err != nil {
@@ -127,7 +129,7 @@ func (r *run) take(e audit.Entry) {
 	if r.Records && r.Filter.match(e.Record) {
 		printRecord(r.printer, e) // It cannot wait for a challenge's answer.
 	}
-	r.challenges.add(e) // It passes e on to count, now or later.
+	r.countOrHold(e)
 }
 
 // count filters only now, since the filter may drop the record that answers a challenge.

@@ -82,7 +82,7 @@ var remedies = map[policy.Reason]remedy{
 // A drafter asks two policies what no entry can allow, and which addresses need a key.
 type drafter struct {
 	noHost  *policy.Policy
-	anyName *policy.Policy
+	anyName policy.Admitted // a name that "*" has admitted
 }
 
 func newDrafter() (drafter, error) {
@@ -90,7 +90,12 @@ func newDrafter() (drafter, error) {
 	if err != nil {
 		return drafter{}, err
 	}
-	anyName, err := policy.Load(policy.Config{Allow: []string{"*"}})
+	everyName, err := policy.Load(policy.Config{Allow: []string{"*"}})
+	if err != nil {
+		return drafter{}, err
+	}
+	name, _ := parseAuthority("any.example", httpsPort) // It is a valid name.
+	anyName, err := everyName.Admit("", name)
 	return drafter{noHost: noHost, anyName: anyName}, err
 }
 
@@ -145,19 +150,11 @@ func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 // openAddresses lists the addresses that are not public. A refused path's record has
 // only addresses that the host's entry admitted, and the new entry must admit them too.
 func (d drafter) openAddresses(resolved []netip.Addr) (list string, ok bool) {
-	name, err := parseAuthority("any.example", httpsPort)
-	if err != nil {
-		return "", false
-	}
-	admitted, err := d.anyName.Admit("", name)
-	if err != nil {
-		return "", false
-	}
 	openable := []policy.Reason{policy.Loopback, policy.Private, policy.Reserved}
 	var items []string
 	for _, addr := range resolved {
 		addr = addr.Unmap().WithZone("")
-		_, err := admitted.Pin([]netip.Addr{addr})
+		_, err := d.anyName.Pin([]netip.Addr{addr})
 		if err == nil {
 			continue
 		}
