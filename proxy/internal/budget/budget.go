@@ -101,9 +101,7 @@ func (b *Budget) evictionOrder(h *Hold) []*Hold {
 // end frees all that h has, and makes it fail with err from now on.
 func (b *Budget) end(h *Hold, err error) {
 	b.add(h, -h.bytes)
-	if h.err == nil {
-		h.err = err
-	}
+	h.err = cmp.Or(h.err, err)
 	b.stopWaiting(h)
 }
 

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"sync"
@@ -86,11 +87,8 @@ func (w progressWriter) Write(p []byte) (int, error) {
 // End says that nothing more will be written. After the last byte the reader gets err, or
 // io.EOF if that is nil.
 func (s *Spool) End(err error) {
-	if err == nil {
-		err = io.EOF
-	}
 	s.mu.Lock()
-	s.end = err
+	s.end = cmp.Or(err, io.EOF)
 	s.mu.Unlock()
 	s.wake()
 }

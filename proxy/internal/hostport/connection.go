@@ -3,7 +3,6 @@ package hostport
 import (
 	"context"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -21,18 +20,6 @@ type connection struct {
 	port    uint16
 	started time.Time
 	up      relay.Counter // counts the command's bytes
-}
-
-func newConnection(cfg Config, client *net.TCPConn) *connection {
-	// The zero address has port 0, which no server has.
-	local, _ := netip.ParseAddrPort(client.LocalAddr().String())
-	return &connection{
-		cfg:     cfg,
-		client:  client,
-		id:      audit.NewID(),
-		port:    local.Port(),
-		started: time.Now(),
-	}
 }
 
 // serve returns once the connection has its last record. The end of ctx cuts it.

@@ -47,11 +47,7 @@ type Server struct {
 // Start serves TCP listeners until Shutdown.
 func Start(cfg Config, listeners []net.Listener) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{
-		cfg:    cfg,
-		open:   map[*connection]struct{}{},
-		cutAll: cancel,
-	}
+	s := &Server{cfg: cfg, open: map[*connection]struct{}{}, cutAll: cancel}
 	for _, listener := range listeners {
 		tcp := listener.(*net.TCPListener)
 		s.listeners = append(s.listeners, tcp)
@@ -81,7 +77,10 @@ func (s *Server) acceptOne(ctx context.Context, listener *net.TCPListener) bool 
 		time.Sleep(acceptPause)
 		return true
 	}
-	c := newConnection(s.cfg, client)
+	// A connection whose own address is unknown gets port 0, which no server has.
+	local, _ := client.LocalAddr().(*net.TCPAddr)
+	port := local.AddrPort().Port()
+	c := &connection{cfg: s.cfg, client: client, id: audit.NewID(), port: port, started: time.Now()}
 	if !s.add(c) {
 		detail := fmt.Sprintf("%d connections to host ports are open already", maxConnections)
 		c.refuse(&policy.Refusal{Reason: policy.LimitExceeded, Detail: detail})

@@ -79,29 +79,17 @@ func (l Logins) addFile(role, path string, earlier *tokenFile) error {
 		l.files[role] = earlier
 		return nil
 	}
-	tokens, err := newTokenFile(path)
-	l.files[role] = tokens
-	return noTokenIn(role, err)
-}
-
-func noTokenIn(role string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("role %s has no token: %w", role, err)
+	var err error
+	l.files[role], err = newTokenFile(role, path)
+	return err
 }
 
 // Refresh brings the tokens into step with their files.
-func (l Logins) Refresh(when file.When) News {
-	var all News
-	for role, tokens := range l.files {
-		news := tokens.refresh(when)
-		all.Removed = all.Removed || news.Removed
-		for _, err := range news.ShutOut {
-			all.ShutOut = append(all.ShutOut, noTokenIn(role, err))
-		}
+func (l Logins) Refresh(when file.When) (news News) {
+	for _, tokens := range l.files {
+		tokens.refresh(when, &news)
 	}
-	return all
+	return news
 }
 
 // Required reports whether clients must log in.

@@ -2,8 +2,10 @@ package login
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -18,6 +20,7 @@ const minEarlyBytes = 16
 // works as soon as it is in the file. It ends when the file has settled without it, or
 // has lacked it for [file.MaxWait], so that no writer can keep it alive.
 type tokenFile struct {
+	role string
 	path string
 
 	mu          sync.Mutex
@@ -25,7 +28,7 @@ type tokenFile struct {
 	tokens      map[digest]bool
 	peeked      file.Version
 	absentSince map[digest]time.Time // of the tokens that the unsettled file lacks
-	news        News                 // since the last call of refresh
+	news        *News                // It gets what the watcher finds during a call of refresh.
 }
 
 // News is what has come of a look at token files.
@@ -35,8 +38,8 @@ type News struct {
 }
 
 // newTokenFile returns an error, along with a file that is still followed, if it has no token.
-func newTokenFile(path string) (*tokenFile, error) {
-	f := &tokenFile{path: path}
+func newTokenFile(role, path string) (*tokenFile, error) {
+	f := &tokenFile{role: role, path: path}
 	f.watcher = file.Watcher[[]byte]{
 		Load:  func() ([]byte, error) { return credential.ReadTokenFile(path) },
 		Apply: f.replaceTokens,
@@ -44,13 +47,15 @@ func newTokenFile(path string) (*tokenFile, error) {
 	}
 	f.watcher.Watch(path)
 	text, err := credential.ReadTokenFile(path)
-	if noToken := f.replaceTokens(text); err == nil {
-		err = noToken
-	}
-	if err != nil {
+	if err := cmp.Or(err, f.replaceTokens(text)); err != nil {
 		f.watcher.Retry(err)
+		return f, f.noToken(err)
 	}
-	return f, err
+	return f, nil
+}
+
+func (f *tokenFile) noToken(cause error) error {
+	return fmt.Errorf("role %s has no token: %w", f.role, cause)
 }
 
 // accepts looks at the file before it refuses, so that a new token works at once.
@@ -63,15 +68,14 @@ func (f *tokenFile) accepts(token digest) bool {
 	return f.tokens[token]
 }
 
-// refresh brings the tokens into step with the file.
-func (f *tokenFile) refresh(when file.When) News {
+// refresh brings the tokens into step with the file, and adds what has changed to news.
+func (f *tokenFile) refresh(when file.When, news *News) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.news = News{}
+	f.news = news
 	f.peek()
 	f.watcher.Refresh(when)
 	f.removeLongAbsent()
-	return f.news
 }
 
 // peek adds the tokens of a file that may be only half written, and notes those it lacks.
@@ -130,7 +134,7 @@ func (f *tokenFile) shutOut(err error) {
 		return // Peeking keeps the tokens up to date.
 	}
 	_ = f.replaceTokens(nil) // The cause is err.
-	f.news.ShutOut = append(f.news.ShutOut, err)
+	f.news.ShutOut = append(f.news.ShutOut, f.noToken(err))
 }
 
 func parseTokens(text []byte) []digest {
