@@ -17,10 +17,7 @@ import (
 // for a new handshake with the origin each time.
 
 const (
-	// MaxCachedConns is how many connections may wait for a later pool.
-	MaxCachedConns = 64
-	// MaxLeftOver is the old name of MaxCachedConns.
-	MaxLeftOver    = MaxCachedConns
+	maxCachedConns = 64
 	cachedConnLife = 15 * time.Second
 )
 
@@ -39,10 +36,10 @@ func cacheKeyOf(pinned policy.Pinned) cacheKey {
 }
 
 // CacheIdleConns lets idle connections wait for later pools, until ctx ends. It keeps at most
-// limit of them, and never more than MaxCachedConns.
+// limit of them, and never more than maxCachedConns.
 func (d *Dialer) CacheIdleConns(ctx context.Context, limit int) {
 	d.cache = &Pool{dialer: d, life: ctx}
-	d.maxCached = min(limit, MaxCachedConns)
+	d.maxCached = min(limit, maxCachedConns)
 }
 
 // Release is Close for a pool whose client has left in good order. It first moves one idle
@@ -58,18 +55,12 @@ func (p *Pool) Release() {
 		return
 	}
 	c.fromCache = true
-	if c.moveTo(cache) {
-		cache.closeOldestBeyond(p.dialer.maxCached)
+	if !c.moveTo(cache) {
+		return
 	}
-}
-
-// closeOldestBeyond makes up for one idle connection that has just been added.
-func (p *Pool) closeOldestBeyond(limit int) {
-	// takeIdle holds the lock while it asks.
-	oldest := p.takeIdle(func(c *http1Conn) bool { return len(p.idle) > limit && c == p.idle[0] })
-	if oldest != nil {
-		oldest.release()
-	}
+	// takeIdle holds the cache's lock while it asks.
+	isExcess := func(c *http1Conn) bool { return len(cache.idle) > p.dialer.maxCached && c == cache.idle[0] }
+	cache.closeIdle(isExcess)
 }
 
 // takeFromCache moves a cached connection to one of the pinned addresses into the pool, and
@@ -102,7 +93,6 @@ func (c *http1Conn) moveTo(to *Pool) bool {
 		c.release()
 		return false
 	}
-	c.pool = to
 	c.putIdle(min(cachedConnLife, time.Until(c.idleUntil)))
 	return true
 }

@@ -7,6 +7,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -30,7 +31,7 @@ type Dialer struct {
 	Timeout time.Duration
 	// Connect makes one connection. Nil means TCP.
 	Connect func(context.Context, netip.AddrPort) (net.Conn, error)
-	// Observe is told how long each Dial took.
+	// Observe is told how long each dial took that was free to choose its address.
 	Observe func(time.Duration)
 	// Roots vouch for origins' certificates. Nil means the system's.
 	Roots *x509.CertPool
@@ -51,21 +52,19 @@ type Socket struct {
 
 // Dial connects to whichever pinned address answers first.
 func (d *Dialer) Dial(ctx context.Context, pinned policy.Pinned) (Socket, error) {
-	start := time.Now()
-	socket, err := d.dial(ctx, pinned, netip.AddrPort{})
-	d.Observe(time.Since(start))
-	return socket, err
+	return d.dial(ctx, pinned, netip.AddrPort{})
 }
 
 // dial is the only way to a destination. If only is valid, the other pinned
 // addresses are left out.
-func (d *Dialer) dial(
-	ctx context.Context, pinned policy.Pinned, only netip.AddrPort,
-) (Socket, error) {
+func (d *Dialer) dial(ctx context.Context, pinned policy.Pinned, only netip.AddrPort) (Socket, error) {
 	addrs := pinned.Addrs()
 	if only.IsValid() {
 		addrs = slices.DeleteFunc(addrs, func(addr netip.AddrPort) bool { return addr != only })
 		addrs = slices.Compact(addrs)
+	} else {
+		start := time.Now()
+		defer func() { d.Observe(time.Since(start)) }()
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
 	defer cancel()
@@ -77,7 +76,7 @@ func (d *Dialer) dial(
 	if result.err == nil {
 		return result.socket, nil
 	}
-	failed := connectFailed(result.err)
+	failed := ConnectFailed(result.err)
 	if d.Hint != "" {
 		failed.Detail += "; " + d.Hint
 		failed.Setting = policy.ParentProxySetting
@@ -127,7 +126,7 @@ func connectTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
 // cancels ctx, which ends the attempts that lost.
 func (d *Dialer) race(ctx context.Context, addrs []netip.AddrPort) attempt {
 	results := make(chan attempt)
-	var firstFailure attempt
+	var firstErr error
 	running := 0
 	for running > 0 || len(addrs) > 0 {
 		var slow <-chan time.Time
@@ -143,15 +142,13 @@ func (d *Dialer) race(ctx context.Context, addrs []netip.AddrPort) attempt {
 			if result.err == nil {
 				return result
 			}
-			if firstFailure.err == nil {
-				firstFailure = result
-			}
+			firstErr = cmp.Or(firstErr, result.err)
 		case <-slow:
 		case <-ctx.Done():
 			return attempt{err: ctx.Err()}
 		}
 	}
-	return firstFailure
+	return attempt{err: firstErr}
 }
 
 // tryInRace tries one address, and closes a connection that comes too late.
@@ -184,9 +181,7 @@ func alternate(addrs []netip.AddrPort) []netip.AddrPort {
 }
 
 // ConnectFailed returns the refusal for an origin that could not be reached.
-func ConnectFailed(err error) error { return connectFailed(err) }
-
-func connectFailed(err error) *policy.Refusal {
+func ConnectFailed(err error) *policy.Refusal {
 	response := policy.Response{Status: http.StatusBadGateway}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
@@ -215,9 +210,7 @@ func DialLoopback(ctx context.Context, port uint16) (Socket, error) {
 		if err == nil {
 			return Socket{Conn: conn, Addr: addr}, nil
 		}
-		if firstErr == nil {
-			firstErr = err
-		}
+		firstErr = cmp.Or(firstErr, err)
 	}
 	return Socket{}, ConnectFailed(firstErr)
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"sync"
 	"time"
 )
 
@@ -19,7 +20,6 @@ const writeGrace = 50 * time.Millisecond
 // a POST again if that has an Idempotency-Key, cannot send every path as it is, and
 // hides the Connection header and the spelling of names.
 type http1Conn struct {
-	pool   *Pool
 	socket *pooledSocket
 	secure *tls.Conn
 	source headRecorder
@@ -36,9 +36,8 @@ type http1Conn struct {
 	firstByte chan error // It gets the result of waiting for the next byte.
 }
 
-func newHTTP1Conn(p *Pool, key cacheKey, socket *pooledSocket, secure *tls.Conn) *http1Conn {
-	c := &http1Conn{pool: p, key: key, socket: socket, secure: secure}
-	c.source.Reader = secure
+func newHTTP1Conn(key cacheKey, socket *pooledSocket, secure *tls.Conn) *http1Conn {
+	c := &http1Conn{key: key, socket: socket, secure: secure, source: headRecorder{Reader: secure}}
 	c.reader = bufio.NewReader(&c.source)
 	return c
 }
@@ -49,7 +48,7 @@ func (c *http1Conn) release() { c.socket.Close() }
 
 func (c *http1Conn) roundTrip(ctx context.Context, call *Call) (*Response, error) {
 	stopWatching := context.AfterFunc(ctx, c.release)
-	sender := newSender(c, call)
+	sender := &sender{conn: c, call: call}
 	resp, err := c.exchange(call, sender)
 	sender.setBodyWanted(false)
 	if err == nil && c.fromCache && resp.StatusCode == http.StatusRequestTimeout {
@@ -71,12 +70,12 @@ func (c *http1Conn) roundTrip(ctx context.Context, call *Call) (*Response, error
 	}
 	resp.BodyStarted = resp.ContentLength > 0 && c.reader.Buffered() > 0
 	resp.Body = &http1Body{
-		Reader:       resp.Body,
-		conn:         c,
-		sender:       sender,
-		stopWatching: stopWatching,
-		idleLife:     idleLifeAfter(resp.Response),
-		whole:        resp.Body == http.NoBody,
+		Reader:   resp.Body,
+		conn:     c,
+		sender:   sender,
+		unwatch:  sync.OnceValue(stopWatching),
+		idleLife: idleLifeAfter(resp.Response),
+		whole:    resp.Body == http.NoBody,
 	}
 	return resp, nil
 }
@@ -122,37 +121,31 @@ func (c *http1Conn) exchange(call *Call, sender *sender) (*Response, error) {
 func (c *http1Conn) putIdle(life time.Duration) {
 	firstByte := make(chan error, 1)
 	c.firstByte = firstByte
-	p := c.pool
+	p := c.socket.pool
+	isThis := func(other *http1Conn) bool { return other == c }
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) > 0 && p.slots != nil {
+	if len(p.idle) > 0 && p.usage != nil {
 		life = min(life, extraIdleConnLife)
 	}
 	p.idle = append(p.idle, c)
-	c.expiry = time.AfterFunc(life, func() { p.closeIfIdle(c) })
+	c.expiry = time.AfterFunc(life, func() { p.closeIdle(isThis) })
 	go func() {
 		// Whatever comes while the connection is idle, even a byte, means that it is over.
 		_, err := c.reader.Peek(1)
-		p.closeIfIdle(c)
+		p.closeIdle(isThis)
 		firstByte <- err
 	}()
-}
-
-func (p *Pool) closeIfIdle(c *http1Conn) {
-	if p.takeIdle(func(other *http1Conn) bool { return other == c }) != nil {
-		c.release()
-	}
 }
 
 // An http1Body gives its connection back to the pool when it is closed, if it can.
 type http1Body struct {
 	io.Reader
-	conn         *http1Conn // nil once it is closed
-	sender       *sender
-	stopWatching func() bool
-	idleLife     time.Duration // zero if the connection is not to be used again
-	whole        bool
-	unwatched    bool // The request's end can no longer close the connection.
+	conn     *http1Conn // nil once it is closed
+	sender   *sender
+	unwatch  func() bool   // It reports whether the request's end can no longer close the connection.
+	idleLife time.Duration // zero if the connection is not to be used again
+	whole    bool
 }
 
 func (b *http1Body) Read(p []byte) (int, error) {
@@ -165,20 +158,13 @@ func (b *http1Body) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *http1Body) unwatch() {
-	if b.stopWatching() {
-		b.unwatched = true
-	}
-}
-
 func (b *http1Body) Close() error {
 	c := b.conn
 	if c == nil {
 		return nil
 	}
 	b.conn = nil
-	b.unwatch()
-	reusable := b.unwatched && b.whole && b.idleLife > 0 && c.reader.Buffered() == 0
+	reusable := b.unwatch() && b.whole && b.idleLife > 0 && c.reader.Buffered() == 0
 	if reusable && b.sender.finishes(writeGrace) {
 		c.idleUntil = time.Now().Add(b.idleLife)
 		c.putIdle(b.idleLife)

@@ -24,22 +24,6 @@ type sender struct {
 	done       chan error // nil if there is no body
 }
 
-func newSender(c *http1Conn, call *Call) *sender {
-	s := &sender{conn: c, call: call}
-	if call.Body == nil {
-		return s
-	}
-	s.body = call.Body
-	if call.replay != nil {
-		s.body = call.replay.newReader() // An attempt over HTTP/2 has come first.
-	}
-	s.done = make(chan error, 1)
-	if httpguts.HeaderValuesContainsToken(call.Header["Expect"], "100-continue") {
-		s.bodyWanted = make(chan bool, 1)
-	}
-	return s
-}
-
 // start writes the head, and sets the body going.
 func (s *sender) start() error {
 	head, err := s.head()
@@ -49,9 +33,18 @@ func (s *sender) start() error {
 	if _, err := s.conn.secure.Write(head); err != nil {
 		return err
 	}
-	if s.done != nil {
-		go func() { s.done <- s.sendBody() }()
+	if s.call.Body == nil {
+		return nil
 	}
+	s.body = s.call.Body
+	if s.call.replay != nil {
+		s.body = s.call.replay.newReader() // An attempt over HTTP/2 has come first.
+	}
+	if httpguts.HeaderValuesContainsToken(s.call.Header["Expect"], "100-continue") {
+		s.bodyWanted = make(chan bool, 1)
+	}
+	s.done = make(chan error, 1)
+	go func() { s.done <- s.sendBody() }()
 	return nil
 }
 

@@ -187,7 +187,7 @@ func (s *http2Stream) roundTrip(ctx context.Context, call *Call) (*Response, err
 		s.end()
 		err = fmt.Errorf("the origin gave no answer: %w", err)
 		sent, refused := tracked.status()
-		if refused || !sent && s.conn.takesNoMore() {
+		if refused || !sent && s.conn.client.Available() == 0 {
 			err = unprocessedError{err}
 		}
 		return nil, err
@@ -262,8 +262,6 @@ func urlOf(uri string) *url.URL {
 // fitsHTTP2 reports whether net/http can send uri as it is. It cannot if the path starts
 // with two slashes and also has a character that should have been escaped.
 func fitsHTTP2(uri string) bool { return urlOf(uri).RequestURI() == uri }
-
-func (c *http2Conn) takesNoMore() bool { return c.client.Available() == 0 }
 
 // An http2Body tells the throttle how far an answer has been read.
 type http2Body struct {

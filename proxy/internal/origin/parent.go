@@ -31,25 +31,28 @@ const (
 
 // A Parent is a proxy through which origins are reached. It is only ever sent CONNECT.
 type Parent struct {
-	secure bool
+	scheme string
 	host   string
 	port   uint16
 	login  string        // the value of Proxy-Authorization, or ""
-	lookup ParentLookup  // may be nil
+	lookup parentLookup  // may be nil
 	name   policy.Target // zero if host is not for lookup to resolve
 }
 
-// A ParentLookup finds the addresses of the parent itself.
-type ParentLookup = func(context.Context, policy.Target) ([]netip.Addr, error)
+// A parentLookup finds the addresses of the parent itself.
+type parentLookup = func(context.Context, policy.Target) ([]netip.Addr, error)
 
 var errParentURL = hint.Add(
 	errors.New("the parent proxy is not an http:// or https:// URL of a host and a port"),
 	"write it like http://USER:PASSWORD@proxy.example:3128, with the login percent-encoded",
 )
 
-// NewParent checks the URL of a parent. Its errors quote nothing, since the URL may
-// hold a password. lookup, if set, is asked first for the parent's own addresses.
-func NewParent(u *url.URL, lookup ParentLookup) (*Parent, error) {
+// NewParent checks the URL of a parent, and returns nil if there is none. Its errors quote
+// nothing, since the URL may hold a password. lookup, if set, is asked first for its addresses.
+func NewParent(u *url.URL, lookup parentLookup) (*Parent, error) {
+	if u == nil {
+		return nil, nil
+	}
 	defaultPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	hasMore := u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != ""
@@ -57,7 +60,7 @@ func NewParent(u *url.URL, lookup ParentLookup) (*Parent, error) {
 		return nil, errParentURL
 	}
 
-	p := &Parent{secure: u.Scheme == "https", host: u.Hostname(), port: uint16(port), lookup: lookup}
+	p := &Parent{scheme: u.Scheme, host: u.Hostname(), port: uint16(port), lookup: lookup}
 	if u.User != nil {
 		password, _ := u.User.Password()
 		p.login = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
@@ -70,13 +73,12 @@ func NewParent(u *url.URL, lookup ParentLookup) (*Parent, error) {
 	return p, nil
 }
 
-// String returns the parent's URL without its login.
+// String returns the parent's URL without its login, or "" if p is nil.
 func (p *Parent) String() string {
-	scheme := "http://"
-	if p.secure {
-		scheme = "https://"
+	if p == nil {
+		return ""
 	}
-	return scheme + net.JoinHostPort(p.host, strconv.Itoa(int(p.port)))
+	return p.scheme + "://" + net.JoinHostPort(p.host, strconv.Itoa(int(p.port)))
 }
 
 // addresses returns where the parent is. No policy judges that.
@@ -138,7 +140,7 @@ func (d *Dialer) tunnel(ctx context.Context, authority string) (net.Conn, error)
 	}
 	socket := result.socket.Conn
 	conn := socket
-	if d.Parent.secure {
+	if d.Parent.scheme == "https" {
 		config := &tls.Config{ServerName: d.Parent.host, RootCAs: d.Roots, MinVersion: tls.VersionTLS12}
 		conn = httpconn.TLSConn{Conn: tls.Client(socket, config)}
 	}
@@ -224,7 +226,7 @@ func blameParent(err error, note string, mayRetry bool) *policy.Refusal {
 	if mayRetry {
 		outlook = "; a later retry may help"
 	}
-	failed := connectFailed(err)
+	failed := ConnectFailed(err)
 	failed.Setting = policy.ParentProxySetting
 	failed.Response.Note = note
 	failed.Response.Advice = "It was not reached, as " + note + outlook

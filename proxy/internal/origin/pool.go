@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
@@ -27,18 +28,13 @@ const (
 	slotPoll = 10 * time.Millisecond
 )
 
-// Slots bounds the connections that a tunnel has beyond its first, so that one
-// role cannot use up the descriptors of all.
-type Slots interface {
-	TakeSlot() error
-	FreeSlot()
-}
-
 // A Pool holds the connections to the origin of one inspected tunnel, or of one
 // request that came without a tunnel.
 type Pool struct {
 	dialer *Dialer
-	slots  Slots // nil for a single request
+	// usage gives a slot to each connection beyond a tunnel's first, so that one role cannot
+	// use up the descriptors of all. It is nil for a single request.
+	usage  *quota.Usage
 	life   context.Context
 	cancel context.CancelFunc
 
@@ -58,9 +54,9 @@ type pendingDial struct {
 	err  error // nil if those who waited should look again
 }
 
-// NewPool returns an empty pool. slots is nil for a single request.
-func (d *Dialer) NewPool(slots Slots) *Pool {
-	p := &Pool{dialer: d, slots: slots}
+// NewPool returns an empty pool. usage is nil for a single request.
+func (d *Dialer) NewPool(usage *quota.Usage) *Pool {
+	p := &Pool{dialer: d, usage: usage}
 	p.life, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -87,9 +83,7 @@ func (p *Pool) Open(ctx context.Context, pinned policy.Pinned) (netip.AddrPort, 
 // OfferHTTP2 lets origins choose HTTP/2. It must be called before the first request.
 func (p *Pool) OfferHTTP2() {
 	// A connection from the cache speaks HTTP/1.1.
-	if c := p.takeIdle(func(c *http1Conn) bool { return c.fromCache }); c != nil {
-		c.release()
-	}
+	p.closeIdle(func(c *http1Conn) bool { return c.fromCache })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.tryHTTP2 = true
@@ -108,26 +102,18 @@ func (p *Pool) isUnused() bool {
 	return p.open == 0 && !p.addr.IsValid() && !p.tryHTTP2
 }
 
-// reserve returns a connection that can take call now. One from the cache carries only a
-// request that can be sent again. The origin may be closing it, which a client with a new
-// tunnel does not expect.
+// reserve returns a connection that can take call now. If there is no slot for a new one,
+// it waits a little for the pool's other requests to finish.
 func (p *Pool) reserve(ctx context.Context, call *Call, needsNew bool) (conn, error) {
-	for {
-		c, err := p.reserveAny(ctx, call, needsNew)
-		http1, isHTTP1 := c.(*http1Conn)
-		if !isHTTP1 || !http1.fromCache || call.isSafe() {
-			return c, err
-		}
-		c.release()
-	}
-}
-
-// reserveAny is reserveNow, except that if there is no slot for a new connection, it waits
-// a little for the pool's other requests to finish.
-func (p *Pool) reserveAny(ctx context.Context, call *Call, needsNew bool) (conn, error) {
 	for waited := time.Duration(0); ; waited += slotPoll {
 		c, err := p.reserveNow(ctx, call, needsNew)
-		if !errors.Is(err, errNoSlot) || waited >= slotWait {
+		if http1, isHTTP1 := c.(*http1Conn); isHTTP1 && http1.fromCache && !call.isSafe() {
+			// The origin may be closing it, which a client with a new tunnel does not expect. So
+			// a connection from the cache carries only a request that can be sent again.
+			c.release()
+			continue
+		}
+		if !quota.IsFull(err) || waited >= slotWait {
 			return c, err
 		}
 		select {
@@ -203,6 +189,13 @@ func (p *Pool) takeIdle(fits func(*http1Conn) bool) *http1Conn {
 	return nil
 }
 
+// closeIdle closes the newest idle connection that fits, if there is one.
+func (p *Pool) closeIdle(fits func(*http1Conn) bool) {
+	if c := p.takeIdle(fits); c != nil {
+		c.release()
+	}
+}
+
 // connectShared makes a connection that the requests waiting on p.dialing may share.
 func (p *Pool) connectShared(ctx context.Context, pinned policy.Pinned) (conn, error) {
 	c, err := p.connect(ctx, pinned, true)
@@ -254,7 +247,7 @@ func (p *Pool) connect(ctx context.Context, pinned policy.Pinned, offerHTTP2 boo
 		p.tryHTTP2 = false
 		p.mu.Unlock()
 	}
-	return newHTTP1Conn(p, cacheKeyOf(pinned), socket, secure), nil
+	return newHTTP1Conn(cacheKeyOf(pinned), socket, secure), nil
 }
 
 func wasDropped(err error) bool {
@@ -270,22 +263,17 @@ func (p *Pool) getSocket(
 	p.predialed = nil
 	only := p.addr
 	p.mu.Unlock()
-	if predialed != nil && time.Now().Before(p.predialedUntil) {
-		return predialed, true, nil
-	}
 	if predialed != nil {
+		if time.Now().Before(p.predialedUntil) {
+			return predialed, true, nil
+		}
 		predialed.Close()
 	}
 
 	if err := p.countOpen(); err != nil {
 		return nil, false, err
 	}
-	var dialled Socket
-	if only.IsValid() {
-		dialled, err = p.dialer.dial(ctx, pinned, only)
-	} else {
-		dialled, err = p.dialer.Dial(ctx, pinned)
-	}
+	dialled, err := p.dialer.dial(ctx, pinned, only)
 	if err != nil {
 		p.countClosed(nil)
 		return nil, false, err
@@ -293,15 +281,13 @@ func (p *Pool) getSocket(
 	return p.track(dialled), false, nil
 }
 
-var errNoSlot = errors.New("there is no slot for another connection")
-
 // countOpen takes a slot for each connection beyond the first.
 func (p *Pool) countOpen() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open > 0 && p.slots != nil {
-		if err := p.slots.TakeSlot(); err != nil {
-			return errors.Join(err, errNoSlot)
+	if p.open > 0 && p.usage != nil {
+		if err := p.usage.TakeSlot(); err != nil {
+			return err
 		}
 	}
 	p.open++
@@ -313,8 +299,8 @@ func (p *Pool) countClosed(socket *pooledSocket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open--
-	if p.open > 0 && p.slots != nil {
-		p.slots.FreeSlot()
+	if p.open > 0 && p.usage != nil {
+		p.usage.FreeSlot()
 	}
 	p.http2Conns = slices.DeleteFunc(p.http2Conns, func(c *http2Conn) bool { return c.socket == socket })
 }

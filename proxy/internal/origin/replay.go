@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -65,7 +66,7 @@ func (b *replayBuffer) readSource() {
 	for {
 		n, err := b.source.Read(buf)
 		select {
-		case b.chunks <- chunk{append([]byte(nil), buf[:n]...), err}:
+		case b.chunks <- chunk{bytes.Clone(buf[:n]), err}:
 		case <-b.ctx.Done():
 			return
 		}
@@ -124,7 +125,8 @@ func (b *replayBuffer) newReader() *replayReader {
 	defer b.reading.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.latest = &replayReader{buffer: b, earlier: b.kept, closed: make(chan struct{})}
+	attempt, end := context.WithCancelCause(b.ctx)
+	b.latest = &replayReader{buffer: b, earlier: b.kept, attempt: attempt, end: end}
 	if !b.keeping {
 		// An eviction can come after canReplay, and the rest must not pass for the whole.
 		b.latest.current.err = errNotKept
@@ -137,8 +139,8 @@ type replayReader struct {
 	buffer  *replayBuffer
 	earlier []chunk // what attempts before this one have read
 	current chunk
-	closed  chan struct{}
-	close   sync.Once
+	attempt context.Context // It ends with Close, or with the request.
+	end     context.CancelCauseFunc
 }
 
 var errAttemptEnded = errors.New("the attempt to send the body has ended")
@@ -165,10 +167,8 @@ func (r *replayReader) nextChunk() chunk {
 	b := r.buffer
 	b.reading.Lock()
 	defer b.reading.Unlock()
-	select {
-	case <-r.closed:
-		return chunk{err: errAttemptEnded}
-	default:
+	if err := context.Cause(r.attempt); err != nil {
+		return chunk{err: err}
 	}
 	// The source is left alone until now, since its first read sends "100 Continue".
 	b.start.Do(func() { go b.readSource() })
@@ -176,14 +176,12 @@ func (r *replayReader) nextChunk() chunk {
 	case next := <-b.chunks:
 		b.keep(next)
 		return next
-	case <-r.closed:
-		return chunk{err: errAttemptEnded}
-	case <-b.ctx.Done():
-		return chunk{err: b.ctx.Err()}
+	case <-r.attempt.Done():
+		return chunk{err: context.Cause(r.attempt)}
 	}
 }
 
 func (r *replayReader) Close() error {
-	r.close.Do(func() { close(r.closed) })
+	r.end(errAttemptEnded)
 	return nil
 }

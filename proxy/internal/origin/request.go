@@ -98,17 +98,14 @@ func (c *Call) Cancel() { c.first.release() }
 // the Response's is closed.
 func (c *Call) Send(ctx context.Context, interim func(status int, header http.Header)) (*Response, error) {
 	c.interim = interim
-	resp, err := c.sendWithRetries(ctx)
-	// A long answer must not keep an old policy, or a failed connection, from being freed.
-	c.pinned = policy.Pinned{}
-	c.first = nil
-	if c.replay != nil {
-		c.replay.stopKeeping()
-	}
-	return resp, err
-}
-
-func (c *Call) sendWithRetries(ctx context.Context) (*Response, error) {
+	defer func() {
+		// A long answer must not keep an old policy, or a failed connection, from being freed.
+		c.pinned = policy.Pinned{}
+		c.first = nil
+		if c.replay != nil {
+			c.replay.stopKeeping()
+		}
+	}()
 	connection := c.first
 	needsNewConn := false
 	for attempt := 1; ; attempt++ {
