@@ -53,7 +53,7 @@ func (c *client) servePlain(w http.ResponseWriter, r *http.Request) {
 	x := forward.NewExchange(f, w, r, pool)
 	defer x.Finish()
 	err := c.server.serveRequest(f, x, r)
-	if isFailedLogin(err) && !c.mayLogInAgain(err) {
+	if isFailedLogin(err) && !c.mayLogInAgain() {
 		w.Header().Set("Connection", "close")
 	}
 	x.End(err)
@@ -74,12 +74,9 @@ func isFailedLogin(err error) bool {
 	return err != nil && policy.RefusalIn(err).Reason == policy.AuthRequired
 }
 
-// mayLogInAgain counts a refusal if it is a failed login, and reports whether the
-// connection stays open for another. git logs in on the connection that got the 407.
-func (c *client) mayLogInAgain(err error) bool {
-	if !isFailedLogin(err) {
-		return false
-	}
+// mayLogInAgain counts a failed login, and reports whether the connection stays open for
+// another. git logs in on the connection that got the 407.
+func (c *client) mayLogInAgain() bool {
 	c.failedLogins++
 	return c.failedLogins < maxFailedLogins
 }

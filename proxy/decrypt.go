@@ -4,32 +4,25 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 )
 
-// A decrypter answers clients' handshakes with certificates from one CA.
-type decrypter struct {
-	minter  *ca.Minter
-	timeout time.Duration // for a handshake
-}
-
-// decrypt completes the handshake of an allowed tunnel, whose client has sent
-// first on socket. The tunnel ends when the result is closed: release is called,
-// and then the flow is closed. If the handshake fails, that has already happened.
-func (d decrypter) decrypt(
-	tunnel *flow.Flow, socket net.Conn, first []byte, release func(),
-) (*tls.Conn, error) {
-	under := &tunnelConn{Conn: socket, tunnel: tunnel, unread: bytes.Clone(first), release: release}
-	leaf, err := d.minter.Leaf(tunnel.Admitted())
+// decrypt completes the handshake of an allowed tunnel, whose client has sent received.
+// Closing the result ends the tunnel. If the handshake fails, that has already happened.
+func (t *tunnel) decrypt(received []byte) (*tls.Conn, error) {
+	server := t.client.server
+	source := io.MultiReader(bytes.NewReader(bytes.Clone(received)), t.client.Socket)
+	under := &tunnelConn{Conn: t.client.Socket, source: source, tunnel: t}
+	leaf, err := server.minter.Leaf(t.flow.Admitted())
 	if err != nil {
-		under.end(flow.Outcome{Failure: err})
+		under.end(err)
 		return nil, err
 	}
 	conn := tls.Server(under, &tls.Config{
@@ -41,9 +34,9 @@ func (d decrypter) decrypt(
 		DynamicRecordSizingDisabled: true,
 	})
 	// Setting a deadline fails only on a closed connection, and then so does the handshake.
-	_ = conn.SetDeadline(time.Now().Add(d.timeout))
+	_ = conn.SetDeadline(time.Now().Add(server.cfg.HeaderTimeout))
 	if err := conn.Handshake(); err != nil {
-		under.end(flow.Outcome{Failure: handshakeFailure(err)})
+		under.end(handshakeFailure(err))
 		return nil, err
 	}
 	_ = conn.SetDeadline(time.Time{})
@@ -64,40 +57,32 @@ func handshakeFailure(err error) error {
 // the tunnel's bytes, and closing it ends the tunnel.
 type tunnelConn struct {
 	net.Conn
-	tunnel  *flow.Flow
-	unread  []byte // the ClientHello, which the proxy has read once already
-	release func()
-	ended   sync.Once
+	source io.Reader // It starts with the ClientHello, which the proxy has read once already.
+	tunnel *tunnel
+	ended  sync.Once
 }
 
-func (c *tunnelConn) Read(p []byte) (n int, err error) {
-	if len(c.unread) > 0 {
-		n = copy(p, c.unread)
-		c.unread = c.unread[n:]
-		if len(c.unread) == 0 {
-			c.unread = nil // An empty slice would keep the hello in memory.
-		}
-	} else {
-		n, err = c.Conn.Read(p)
-	}
-	c.tunnel.Up.Add(int64(n))
+func (c *tunnelConn) Read(p []byte) (int, error) {
+	n, err := c.source.Read(p)
+	c.tunnel.flow.Up.Add(int64(n))
 	return n, err
 }
 
 func (c *tunnelConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	c.tunnel.Down.Add(int64(n))
+	c.tunnel.flow.Down.Add(int64(n))
 	return n, err
 }
 
 func (c *tunnelConn) Close() error {
-	c.end(flow.Outcome{})
+	c.end(nil)
 	return nil
 }
 
-func (c *tunnelConn) end(outcome flow.Outcome) {
+func (c *tunnelConn) end(failure error) {
 	c.ended.Do(func() {
-		c.release()
-		c.tunnel.Close(outcome)
+		c.tunnel.pool.Release()
+		c.tunnel.client.conn.Close()
+		c.tunnel.flow.Close(flow.Outcome{Failure: failure})
 	})
 }

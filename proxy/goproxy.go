@@ -13,13 +13,10 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 )
 
-// A hijacker takes the connection of a CONNECT over from the HTTP server. That call is all
-// that goproxy is used for.
-type hijacker struct{ goproxy *goproxy.ProxyHttpServer }
-
-// newHijacker avoids goproxy's constructor, which would read HTTPS_PROXY, and
-// makes its own ways to dial fail.
-func newHijacker(errorLog *log.Logger) hijacker {
+// newHijacker returns what takes the connection of a CONNECT over from the HTTP server. That
+// call is all that goproxy is used for. Its constructor would read HTTPS_PROXY, so it is
+// avoided, and its own ways to dial are made to fail.
+func newHijacker(errorLog *log.Logger) http.Handler {
 	errUnvetted := errors.New("only vetted addresses may be dialled")
 	server := &goproxy.ProxyHttpServer{
 		Logger:      errorLog,
@@ -31,13 +28,13 @@ func newHijacker(errorLog *log.Logger) hijacker {
 		},
 	}
 	server.OnRequest().HijackConnect(func(*http.Request, net.Conn, *goproxy.ProxyCtx) {})
-	return hijacker{server}
+	return server
 }
 
-// hijack leaves conn to the caller, and returns the bytes that came behind the CONNECT.
-func (h hijacker) hijack(w http.ResponseWriter, r *http.Request, conn net.Conn) []byte {
-	writer := &hijackable{ResponseWriter: w, conn: conn}
-	h.goproxy.ServeHTTP(writer, r)
+// hijack leaves the connection to the caller, and returns the bytes that came behind the CONNECT.
+func (c *client) hijack(w http.ResponseWriter, r *http.Request) []byte {
+	writer := &hijackable{ResponseWriter: w, conn: c.conn}
+	c.server.hijacker.ServeHTTP(writer, r)
 	return writer.early
 }
 

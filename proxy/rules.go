@@ -65,8 +65,6 @@ func (s *Server) warnOfShutOut(causes []error) {
 // reads each when it has changed and then settled.
 func (s *Server) RereadCredentials() { s.followCredentials(file.AtOnce) }
 
-func (s *Server) pollCredentials() { s.followCredentials(file.IfChanged) }
-
 // followCredentials cuts the connections whose token has been removed.
 func (s *Server) followCredentials(when file.When) {
 	s.reloading.Lock()

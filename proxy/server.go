@@ -8,9 +8,12 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
@@ -41,12 +44,12 @@ type Server struct {
 	quotas    *quota.Table
 	flows     *flow.Table
 	dialer    *origin.Dialer
-	decrypter decrypter
+	minter    *ca.Minter // nil without a CA
 	secrets   *secret.Filter
 	links     *links.Filter
 	filters   []forward.Filter
 	http      *httpconn.Server
-	hijacker  hijacker
+	hijacker  http.Handler
 	hostPorts *hostport.Server                  // nil unless ServeHostPorts was called
 	poller    *relay.Poller                     // nil until Serve
 	listener  atomic.Pointer[httpconn.Listener] // nil until Serve
@@ -54,8 +57,8 @@ type Server struct {
 	ctx       context.Context // ends when draining does
 	cancel    context.CancelFunc
 	draining  atomic.Bool
-	warnedAt  atomic.Int64 // when the log's failure was last reported, in Unix seconds
-	reloading sync.Mutex   // keeps the limits and the rules of two policies from mixing
+	warnings  rate.Sometimes // of the log's failure
+	reloading sync.Mutex     // keeps the limits and the rules of two policies from mixing
 }
 
 // New returns a Server that is ready to Serve.
@@ -63,12 +66,9 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Policy == nil || cfg.Resolver == nil || cfg.Audit == nil {
 		return nil, errors.New("proxy: Policy, Resolver and Audit are required")
 	}
-	var parent *origin.Parent
-	if cfg.Upstream != nil {
-		var err error
-		if parent, err = origin.NewParent(cfg.Upstream, cfg.LookupParent); err != nil {
-			return nil, err
-		}
+	parent, err := origin.NewParent(cfg.Upstream, cfg.LookupParent)
+	if err != nil {
+		return nil, err
 	}
 	s := assemble(cfg, parent)
 	if fits := s.descriptors.Connections(); s.cfg.MaxConnections > fits {
@@ -76,11 +76,9 @@ func New(cfg Config) (*Server, error) {
 			s.descriptors, fits, s.cfg.MaxConnections)
 	}
 	if cfg.CA != nil {
-		minter, err := ca.NewMinter(cfg.CA)
-		if err != nil {
+		if s.minter, err = ca.NewMinter(cfg.CA); err != nil {
 			return nil, err
 		}
-		s.decrypter = decrypter{minter: minter, timeout: s.cfg.HeaderTimeout}
 	}
 	if err := s.SetPolicy(cfg.Policy); err != nil {
 		return nil, err
@@ -98,7 +96,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 	descriptors := quota.ReadDescriptors()
 	cfg = cfg.withDefaults(descriptors)
 	cfg.Policy = nil // Keeping the first policy here would keep it from being freed.
-	s := &Server{cfg: cfg, descriptors: descriptors}
+	s := &Server{cfg: cfg, descriptors: descriptors, warnings: rate.Sometimes{Interval: 10 * time.Second}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.log = audit.NewLog(cfg.Audit, audit.LogOptions{
 		Labels:    cfg.Labels,
@@ -112,10 +110,6 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 	// Links come first: no secret is then spent on a request whose headers are replaced,
 	// and an answer is scrubbed before its links are learnt.
 	s.filters = []forward.Filter{s.links, s.secrets, api.NewFilter()}
-	via := ""
-	if parent != nil {
-		via = parent.String()
-	}
 	s.flows = flow.NewTable(flow.Config{
 		Log:        s.log,
 		Quotas:     s.quotas,
@@ -123,7 +117,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 		LookupHint: cfg.LookupHint,
 		Observe:    s.metrics.ObserveRecord,
 		Mask:       s.secrets.Mask,
-		Via:        via,
+		Via:        parent.String(),
 	})
 	s.dialer = &origin.Dialer{
 		Timeout: cfg.DialTimeout,
@@ -144,7 +138,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 func (s *Server) Serve(ln net.Listener) error {
 	s.poller = relay.NewPoller()
 	context.AfterFunc(s.ctx, s.poller.Close)
-	listener := s.http.Listen(httpconn.TLSListener{Listener: ln}, httpconn.ListenerConfig{
+	listener := s.http.Listen(ln, httpconn.ListenerConfig{
 		NewHandler: s.newClient,
 		MaxSockets: s.descriptors.Sockets(),
 		Origins:    s.quotas.SlotsInUse,
@@ -154,8 +148,8 @@ func (s *Server) Serve(ln net.Listener) error {
 		listener.Close()
 		return nil
 	}
-	go s.releaseIdle()
-	go s.every(file.PollEvery, s.pollCredentials)
+	go s.every(min(max(s.cfg.IdleTimeout/4, time.Millisecond), 5*time.Second), s.releaseIdle)
+	go s.every(file.PollEvery, func() { s.followCredentials(file.IfChanged) })
 	go s.every(floodReportEvery, s.flows.ReportFloods)
 	err := s.http.Serve(listener)
 	if s.draining.Load() {
@@ -172,24 +166,20 @@ func (s *Server) ServeHostPorts(listeners []net.Listener) {
 	s.hostPorts = hostport.Start(records, listeners)
 }
 
-// releaseIdle frees what has not been used for a while, until the Server has shut down.
+// releaseIdle frees what has not been used for a while.
 func (s *Server) releaseIdle() {
-	period := min(max(s.cfg.IdleTimeout/4, time.Millisecond), 5*time.Second)
-	s.every(period, func() {
-		relay.CloseIdlePipes()
-		s.flows.CutIdle(s.cfg.IdleTimeout)
-	})
+	relay.CloseIdlePipes()
+	s.flows.CutIdle(s.cfg.IdleTimeout)
 }
 
 // every calls do once in each period, until the Server has shut down.
 func (s *Server) every(period time.Duration, do func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
+	ticks := time.Tick(period)
 	for {
 		select {
 		case <-s.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 			do()
 		}
 	}
@@ -208,12 +198,8 @@ func (s *Server) Ready() error {
 
 func (s *Server) reportLogFailure(err error) {
 	s.metrics.ObserveLogFailure()
-	const quietSeconds = 10
-	now := time.Now().Unix()
-	if now-s.warnedAt.Load() < quietSeconds {
-		return
-	}
-	s.warnedAt.Store(now)
-	// Standard error may be the same stuck pipe, so the caller must not wait for it.
-	go s.cfg.ErrorLog.Printf("cannot write the audit log, so nothing new is let through: %v", err)
+	s.warnings.Do(func() {
+		// Standard error may be the same stuck pipe, so the caller must not wait for it.
+		go s.cfg.ErrorLog.Printf("cannot write the audit log, so nothing new is let through: %v", err)
+	})
 }

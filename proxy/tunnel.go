@@ -16,7 +16,8 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
-// A tunnel is a CONNECT, with the two connections that it owns.
+// A tunnel is a CONNECT, with the two connections that it owns. If it is inspected, it is
+// also the [httpconn.TunnelHandler] of the requests inside it.
 type tunnel struct {
 	client *client
 	flow   *flow.Flow
@@ -28,23 +29,23 @@ type tunnel struct {
 func (c *client) serveConnect(w http.ResponseWriter, r *http.Request) {
 	f := c.server.flows.Begin(audit.Connect, &c.Client)
 	if err := f.ReadConnect(r); err != nil {
-		if !c.mayLogInAgain(err) {
+		if !isFailedLogin(err) || !c.mayLogInAgain() {
 			w.Header().Set("Connection", "close")
 		}
 		f.Refuse(err).Serve(w, r)
 		return
 	}
 	t := &tunnel{client: c, flow: f}
-	t.serve(c.server.hijacker.hijack(w, r, c.conn))
+	t.serve(c.hijack(w, r))
 }
 
 // serve is the whole path of a tunnel. early is what came behind the CONNECT.
 func (t *tunnel) serve(early []byte) {
 	ctx, cancel := context.WithCancel(t.client.server.ctx)
 	defer cancel()
-	watch := httpconn.WatchClient(t.client.Socket, early, cancel)
+	stopWatching := httpconn.WatchClient(t.client.Socket, early, cancel)
 	err := t.reachOrigin(ctx)
-	early = watch.Stop()
+	early = stopWatching()
 	if err != nil {
 		t.client.conn.WriteLast(t.flow.Refuse(err).Bytes())
 		t.close()
@@ -102,7 +103,7 @@ func (t *tunnel) dial(ctx context.Context) error {
 		return err
 	}
 	t.origin = socket
-	t.flow.SetAddr(socket.Addr)
+	t.flow.Addr = socket.Addr
 	t.flow.SetOrigin(socket.Conn)
 	return nil
 }
@@ -138,13 +139,13 @@ func (t *tunnel) receiveHello(early []byte) (received []byte, size int, err erro
 	if err != nil {
 		return nil, 0, flow.ClientClosed("the ClientHello", err)
 	}
-	return received, h.Size, t.flow.ReadHello(h)
+	return received, h.Size, t.flow.CheckHello(h)
 }
 
 // relay carries the tunnel's bytes unread, except that a second ClientHello must
 // name the same host as the first.
 func (t *tunnel) relay(checked, unchecked []byte) {
-	guard := hello.NewGuard(t.flow.CheckServerName)
+	guard := hello.NewGuard(t.flow.CheckHello)
 	screenUp := func(chunk []byte) ([]byte, bool, error) {
 		passed, done, err := guard.FromClient(chunk)
 		if err != nil {
@@ -159,7 +160,7 @@ func (t *tunnel) relay(checked, unchecked []byte) {
 		Poller: t.client.server.poller,
 		Client: t.client.Socket,
 		Origin: t.origin.Conn,
-		Up:     relay.Direction{Counter: &t.flow.Up, Screen: screenUp, Limit: t.flow},
+		Up:     relay.Direction{Counter: &t.flow.Up, Screen: screenUp, Limit: t.flow.CountUpload},
 		Down:   relay.Direction{Counter: &t.flow.Down, Screen: screenDown, Ended: guard.ServerGone},
 		Finished: func() {
 			t.client.conn.Close()

@@ -26,7 +26,7 @@ func (f *Flow) Cut(reason policy.Reason) {
 	if f.stopFetch != nil && stopsAFetch(reason) {
 		f.stopFetch(&policy.Refusal{Reason: reason})
 	}
-	if f.state == ended || f.cutFor != "" || f.clientReleased {
+	if f.state == Ended || f.cutFor != "" || f.clientReleased {
 		return
 	}
 	f.cutFor = reason
@@ -58,7 +58,7 @@ func (f *Flow) cutOr(err error) error {
 // role's limit, it cuts the client's connection and reports false.
 func (f *Flow) CountUpload(n int) bool {
 	uploaded := f.client.uploaded.Add(int64(n))
-	limit := f.usage.UploadLimit()
+	limit := f.Usage.UploadLimit()
 	if limit == 0 || uploaded <= limit {
 		return true
 	}
@@ -70,17 +70,7 @@ func (f *Flow) CountUpload(n int) bool {
 }
 
 // WatchForIdle applies the idle timeout from now on, and not only from Allow.
-func (f *Flow) WatchForIdle() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watched = true
-}
-
-func (f *Flow) canIdle() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.state == open || f.watched
-}
+func (f *Flow) WatchForIdle() { f.mayIdle.Store(true) }
 
 // CutAll cuts every flow.
 func (t *Table) CutAll(reason policy.Reason) {
@@ -100,8 +90,8 @@ type activity struct {
 func (t *Table) CutIdle(timeout time.Duration) {
 	now := time.Now()
 	for _, f := range t.all() {
-		if !f.canIdle() {
-			continue // Setting a flow up has its own timeouts.
+		if !f.mayIdle.Load() {
+			continue
 		}
 		isNew := f.activity.quietSince.IsZero()
 		if isNew {

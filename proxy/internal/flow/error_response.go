@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
@@ -18,7 +19,7 @@ import (
 // An ErrorResponse is the answer to something that was refused. It is made from the
 // target, the reason and the record's id alone, so that it cannot reveal an address.
 type ErrorResponse struct {
-	Status int
+	status int
 	phrase string // the end of the status line
 	header []field
 	body   string
@@ -26,30 +27,30 @@ type ErrorResponse struct {
 
 type field struct{ name, value string }
 
-// newErrorResponse returns the answer to the refusal in err. id names its audit record.
-func newErrorResponse(id string, target policy.Target, err error) ErrorResponse {
+// ErrorResponse returns what to tell the client of err. It writes no record.
+func (f *Flow) ErrorResponse(err error) ErrorResponse {
 	refusal := policy.RefusalIn(err)
 	response := responseTo(refusal)
 	what := "this request"
-	if target.Host() != "" {
-		what = net.JoinHostPort(target.Host(), strconv.Itoa(int(target.Port())))
+	if f.target.Host() != "" {
+		what = net.JoinHostPort(f.target.Host(), strconv.Itoa(int(f.target.Port())))
 	}
 	reason := string(refusal.Reason)
 	e := ErrorResponse{
-		Status: response.Status,
+		status: response.Status,
 		phrase: "Blocked by fetchgate: " + reason,
 		header: make([]field, 0, 5),
-		body:   "fetchgate refused " + what + ": " + reason + ". " + response.Advice + " (record " + id + ").\n",
+		body:   "fetchgate refused " + what + ": " + reason + ". " + response.Advice + " (record " + f.id + ").\n",
 	}
 	if response.Note != "" {
 		e.phrase += " (" + response.Note + ")"
 	}
 	e.add("Proxy-Status", "fetchgate; error="+string(response.ErrorType)+`; details="`+reason+`"`)
-	if e.Status == http.StatusForbidden && !response.OnlyRequest {
+	if e.status == http.StatusForbidden && !response.OnlyRequest {
 		// On this exact value, Claude Code tells its model that the whole host is blocked.
 		e.add("X-Proxy-Error", "blocked-by-allowlist")
 	}
-	if e.Status == http.StatusProxyAuthRequired {
+	if e.status == http.StatusProxyAuthRequired {
 		e.add("Proxy-Authenticate", `Basic realm="fetchgate"`)
 	}
 	if response.RetryAfter > 0 {
@@ -58,8 +59,11 @@ func newErrorResponse(id string, target policy.Target, err error) ErrorResponse 
 	}
 	// The formats say that permission is lacking. They would also tell a client that has
 	// not logged in what the policy holds.
-	api := refusal.Protocol
-	if api != nil && api.ErrorBody != nil && response.OnlyRequest {
+	var api *protocol.Protocol
+	if response.OnlyRequest {
+		api = f.clientAPI(refusal)
+	}
+	if api != nil && api.ErrorBody != nil {
 		e.body = string(api.ErrorBody(strings.TrimSpace(e.body)))
 		e.add("Content-Type", "application/json")
 	} else {
@@ -67,6 +71,20 @@ func newErrorResponse(id string, target policy.Target, err error) ErrorResponse 
 	}
 	e.add("Content-Length", strconv.Itoa(len(e.body)))
 	return e
+}
+
+// clientAPI returns the protocol in whose format to refuse a request, or nil. Clients such
+// as gh show only errors in that format.
+func (f *Flow) clientAPI(refusal *policy.Refusal) *protocol.Protocol {
+	if f.request == nil || refusal.Response != (policy.Response{}) || refusal.Protocol != nil {
+		return refusal.Protocol
+	}
+	// The verdict would not do, as a leak is refused before there is one.
+	admitted, err := f.table.Rules().Policy.Admit(f.identity.Role, f.target)
+	if err != nil {
+		return nil
+	}
+	return admitted.ClientProtocol()
 }
 
 // responseTo returns the usual response for a refusal's reason, with the refusal's own changes.
@@ -87,7 +105,7 @@ func (e *ErrorResponse) add(name, value string) { e.header = append(e.header, fi
 // Bytes returns the answer as HTTP/1.1, for a connection that is about to be closed.
 func (e ErrorResponse) Bytes() []byte {
 	b := bytes.NewBuffer(make([]byte, 0, 512))
-	b.WriteString("HTTP/1.1 " + strconv.Itoa(e.Status) + " " + e.phrase + "\r\n")
+	b.WriteString("HTTP/1.1 " + strconv.Itoa(e.status) + " " + e.phrase + "\r\n")
 	for _, f := range e.header {
 		b.WriteString(f.name + ": " + f.value + "\r\n")
 	}
@@ -102,9 +120,9 @@ func (e ErrorResponse) Serve(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(f.name, f.value)
 	}
 	httpconn.SetReasonPhrase(w, e.phrase)
-	if r.ProtoMajor == 1 && e.Status == http.StatusTooManyRequests {
+	if r.ProtoMajor == 1 && e.status == http.StatusTooManyRequests {
 		w.Header().Set("Connection", "close") // The upload limit is per connection.
 	}
-	w.WriteHeader(e.Status)
+	w.WriteHeader(e.status)
 	_, _ = io.WriteString(w, e.body) // A client that has left needs no answer.
 }

@@ -70,7 +70,7 @@ func (t *Table) evictSlowHellos(only *quota.Usage) bool {
 	}
 	foundAny := false
 	for f, since := range t.awaitingHello {
-		if now.Sub(since) >= slowHello && (only == nil || f.usage == only) {
+		if now.Sub(since) >= slowHello && (only == nil || f.Usage == only) {
 			f.client.Socket.Close()
 			foundAny = true
 		}

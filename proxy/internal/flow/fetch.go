@@ -24,7 +24,7 @@ func (f *Flow) BeginFetch(client context.Context) (context.Context, error) {
 	if f.table.fetches.Acquire(client, 1) != nil {
 		return nil, ClientClosed("the response", nil)
 	}
-	if err := f.usage.OpenFetch(); err != nil {
+	if err := f.Usage.OpenFetch(); err != nil {
 		f.table.fetches.Release(1)
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (f *Flow) BeginFetch(client context.Context) (context.Context, error) {
 // EndFetch must be called once, when a fetch has finished with its origin.
 func (f *Flow) EndFetch() {
 	f.stopFetch(nil)
-	f.usage.CloseFetch()
+	f.Usage.CloseFetch()
 	f.table.fetches.Release(1)
 }
 

@@ -35,10 +35,6 @@ type flood struct {
 	counts map[floodKind]int64 // has a key for each kind seen since the last report
 }
 
-func newFlood() *flood {
-	return &flood{limiter: rate.NewLimiter(floodPerSecond, floodBurst), counts: map[floodKind]int64{}}
-}
-
 // absorbs reports whether a record has been counted, and need not be written. The first
 // of each kind is always written, so that a flood cannot hide a name that went to DNS.
 func (fl *flood) absorbs(kind floodKind) bool {
@@ -77,7 +73,7 @@ func (f *Flow) uncountChallenge() {
 		return
 	}
 	kind := floodKind{decision: policy.Denied, reason: policy.AuthRequired}
-	fl := f.table.flood
+	fl := &f.table.flood
 	fl.mu.Lock()
 	defer fl.mu.Unlock()
 	if fl.counts[kind] > 0 {
@@ -114,7 +110,7 @@ func (t *Table) ReportFloods() {
 		if count == 0 {
 			continue
 		}
-		r := audit.New(audit.Counted, t.rules.Load().Policy)
+		r := audit.New(audit.Counted, t.Rules().Policy)
 		r.Decision = kind.decision
 		r.Reason = kind.reason
 		r.Role = kind.role

@@ -7,7 +7,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -37,6 +36,10 @@ type Client struct {
 type Flow struct {
 	// Up and Down count the bytes from and to the client.
 	Up, Down relay.Counter
+	// Usage is that of the flow's role. It is nil until Charge has succeeded.
+	Usage *quota.Usage
+	// Addr is where the flow is connected. Whoever connects it sets this before Allow.
+	Addr netip.AddrPort
 
 	table   *Table
 	id      string
@@ -57,32 +60,32 @@ type Flow struct {
 	secret     string // the name of the one that it uses or leaks
 
 	// These fields hold what was decided.
-	usage  *quota.Usage // nil until the flow is counted against its role's limits
-	opaque bool         // It is a tunnel that is not inspected.
-	addr   netip.AddrPort
+	opaque bool     // It is a tunnel that is not inspected.
 	origin net.Conn // of a tunnel
 
 	mu        sync.Mutex
-	state     state
+	state     State
 	rules     *Rules // A reload replaces them and the verdict, so that old policies are freed.
 	verdict   policy.Verdict
 	resolved  []netip.Addr        // nil until the name has been looked up
-	watched   bool                // It can be cut for being idle, though it is undecided.
 	interrupt func(policy.Reason) // If it is nil, a cut closes the flow's sockets.
 	cutFor    policy.Reason
 
 	stopFetch      context.CancelCauseFunc // nil unless the request has become a fetch
 	clientReleased bool                    // Nothing that befalls the client concerns it any more.
 
-	activity activity // Only Table.CutIdle uses it.
+	mayIdle  atomic.Bool // The idle timeout applies. Setting a flow up has its own timeouts.
+	activity activity    // Only Table.CutIdle uses it.
 }
 
-type state uint8
+// A State says which records a flow has.
+type State uint8
 
+// The states.
 const (
-	undecided state = iota
-	open
-	ended
+	Undecided State = iota
+	Open            // It has been allowed.
+	Ended           // It has its last record.
 )
 
 // Target returns the destination, which is zero until it has been parsed.
@@ -125,18 +128,12 @@ func (f *Flow) ID() string { return f.id }
 // Inspected reports whether a tunnel that has been judged must be decrypted.
 func (f *Flow) Inspected() bool { return !f.opaque }
 
-// Ended reports whether the flow has its last record.
-func (f *Flow) Ended() bool {
+// State returns how far the flow has come.
+func (f *Flow) State() State {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.state == ended
+	return f.state
 }
-
-// Usage returns the usage of the flow's role, once the flow has been charged.
-func (f *Flow) Usage() *quota.Usage { return f.usage }
-
-// SetAddr notes the address to which the flow is connected.
-func (f *Flow) SetAddr(addr netip.AddrPort) { f.addr = addr }
 
 // SetOrigin gives a tunnel its connection to the origin, which a cut then closes.
 func (f *Flow) SetOrigin(conn net.Conn) {
@@ -162,7 +159,8 @@ func (f *Flow) Allow() error {
 		return AuditFailure(err)
 	}
 	f.table.Observe(record)
-	f.setState(open)
+	f.setState(Open)
+	f.WatchForIdle()
 	// A reload during the write passed this flow over, as it was not open yet.
 	f.cutIfRevoked()
 	return nil
@@ -170,7 +168,9 @@ func (f *Flow) Allow() error {
 
 // Refuse ends the flow with its decision record, and returns what to tell the client.
 func (f *Flow) Refuse(err error) ErrorResponse {
-	return f.refuseLate(f.cutOr(err))
+	err = f.cutOr(err)
+	f.end(f.decisionRecord(err))
+	return f.ErrorResponse(err)
 }
 
 // Redirect ends a request that the proxy answers itself, by sending the client to url.
@@ -180,35 +180,6 @@ func (f *Flow) Redirect(url string) {
 	withoutQuery, _, _ := strings.Cut(url, "?")
 	record.Detail = "the client was sent to the known URL " + withoutQuery
 	f.end(f.masked(record))
-}
-
-// refuseLate is Refuse for a request that is only found once its tunnel has
-// ended, so that whatever cut the tunnel is not its cause.
-func (f *Flow) refuseLate(err error) ErrorResponse {
-	f.end(f.decisionRecord(err))
-	return f.ErrorResponse(err)
-}
-
-// ErrorResponse returns what to tell the client of err. It writes no record.
-func (f *Flow) ErrorResponse(err error) ErrorResponse {
-	return newErrorResponse(f.id, f.target, f.withClientAPI(err))
-}
-
-// withClientAPI names the host's protocol in a request's refusal, since clients such as
-// gh show only errors in their protocol's format.
-func (f *Flow) withClientAPI(err error) error {
-	refusal, refused := errors.AsType[*policy.Refusal](err)
-	if f.request == nil || !refused || refusal.Response != (policy.Response{}) || refusal.Protocol != nil {
-		return err
-	}
-	// The verdict would not do, as a leak is refused before there is one.
-	admitted, hostErr := f.table.rules.Load().Policy.Admit(f.identity.Role, f.target)
-	if hostErr != nil {
-		return err
-	}
-	named := *refusal
-	named.Protocol = admitted.ClientProtocol()
-	return &named
 }
 
 // An Outcome is how an allowed flow ended.
@@ -221,24 +192,17 @@ type Outcome struct {
 func (f *Flow) Close(outcome Outcome) { f.end(f.closeRecord(outcome)) }
 
 func (f *Flow) end(last *audit.Record) {
-	f.setState(ended)
+	f.setState(Ended)
 	f.table.Observe(last)
 	f.logOrCount(last)
-	if f.usage != nil && !f.InTunnel() {
-		f.usage.CloseConnection()
+	if f.Usage != nil && !f.InTunnel() {
+		f.Usage.CloseConnection()
 	}
 	f.table.remove(f)
 }
 
-func (f *Flow) setState(s state) {
+func (f *Flow) setState(s State) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.state = s
-}
-
-// IsOpen reports whether the flow has been allowed, and has not ended.
-func (f *Flow) IsOpen() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.state == open
 }

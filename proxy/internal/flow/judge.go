@@ -28,7 +28,7 @@ func (f *Flow) Charge() error {
 		err = f.table.openOrEvict(usage)
 	}
 	if err == nil {
-		f.usage = usage
+		f.Usage = usage
 	}
 	return err
 }
@@ -48,15 +48,13 @@ func (f *Flow) ChargeHead(r *http.Request) error {
 			size += len(name) + len(value)
 		}
 	}
-	limit := f.usage.UploadLimit()
+	limit := f.Usage.UploadLimit()
 	body := max(r.ContentLength, 0)
 	if limit > 0 && body > limit-int64(size) {
 		return quota.ErrUploadTooLarge
 	}
-	if limit > 0 && body > limit-int64(size)-f.client.uploaded.Load() {
-		return quota.ErrUploadLimit
-	}
-	if !f.CountUpload(size) {
+	wouldExceed := limit > 0 && body > limit-int64(size)-f.client.uploaded.Load()
+	if wouldExceed || !f.CountUpload(size) {
 		return quota.ErrUploadLimit
 	}
 	return nil

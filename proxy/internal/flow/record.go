@@ -35,7 +35,7 @@ func (f *Flow) decisionRecord(err error) *audit.Record {
 	r := f.record(f.event)
 	r.Target = f.unparsed
 	r.ECH = f.ech
-	r.Pinned = f.addr
+	r.Pinned = f.Addr
 	if reached := f.verdict.Pinned.Admitted(); reached.Target().Host() != "" && reached.DialMode() != policy.Direct {
 		r.Via = f.table.Via
 	}
@@ -86,7 +86,7 @@ func (f *Flow) closeRecord(outcome Outcome) *audit.Record {
 	r.BytesUp = f.Up.Load()
 	r.BytesDown = f.Down.Load()
 	r.DurationMS = time.Since(f.started).Milliseconds()
-	r.Policy = f.table.rules.Load().Policy.Hash()
+	r.Policy = f.table.Rules().Policy.Hash()
 	return f.masked(r)
 }
 

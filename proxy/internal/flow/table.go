@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -40,7 +41,7 @@ type Config struct {
 // A Table holds the flows that have not ended, and the rules in force.
 type Table struct {
 	Config
-	flood   *flood
+	flood   flood
 	rules   atomic.Pointer[Rules]
 	fetches *semaphore.Weighted // held in part by each open fetch, and wholly by a pause
 
@@ -56,7 +57,7 @@ func NewTable(c Config) *Table {
 	return &Table{
 		Config:        c,
 		flows:         map[*Flow]struct{}{},
-		flood:         newFlood(),
+		flood:         flood{limiter: rate.NewLimiter(floodPerSecond, floodBurst), counts: map[floodKind]int64{}},
 		fetches:       semaphore.NewWeighted(allFetches),
 		awaitingHello: map[*Flow]time.Time{},
 		lastEviction:  map[*quota.Usage]eviction{},
@@ -71,7 +72,7 @@ func (t *Table) Rules() *Rules { return t.rules.Load() }
 func (t *Table) SetRules(rules *Rules) {
 	t.rules.Store(rules)
 	for _, f := range t.all() {
-		if f.IsOpen() {
+		if f.State() == Open {
 			f.cutIfRevoked()
 		}
 	}
@@ -79,36 +80,23 @@ func (t *Table) SetRules(rules *Rules) {
 
 // Begin starts the flow of a tunnel, or of a request outside one.
 func (t *Table) Begin(event audit.Event, client *Client) *Flow {
-	f := t.newFlow(event, client)
-	f.identity = f.rules.Logins.Anonymous()
-	t.add(f)
-	return f
+	return t.start(&Flow{event: event, client: client, identity: t.Rules().Logins.Anonymous()})
 }
 
 // BeginInside starts the flow of a request inside a tunnel.
 func (t *Table) BeginInside(tunnel *Flow) *Flow {
-	f := t.newFlow(audit.Request, tunnel.client)
-	f.tunnel = tunnel
-	f.identity = tunnel.identity
-	t.add(f)
-	return f
+	return t.start(&Flow{event: audit.Request, client: tunnel.client, identity: tunnel.identity, tunnel: tunnel})
 }
 
-func (t *Table) newFlow(event audit.Event, client *Client) *Flow {
-	return &Flow{
-		table:   t,
-		id:      audit.NewID(),
-		event:   event,
-		client:  client,
-		started: time.Now(),
-		rules:   t.rules.Load(),
-	}
-}
-
-func (t *Table) add(f *Flow) {
+func (t *Table) start(f *Flow) *Flow {
+	f.table = t
+	f.id = audit.NewID()
+	f.started = time.Now()
+	f.rules = t.Rules()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.flows[f] = struct{}{}
+	return f
 }
 
 func (t *Table) remove(f *Flow) {
@@ -146,7 +134,7 @@ func (t *Table) Totals() Totals {
 	sum := t.ended
 	for f := range t.flows {
 		sum.addBytes(f)
-		if f.event == audit.Connect && f.IsOpen() {
+		if f.event == audit.Connect && f.State() == Open {
 			sum.OpenTunnels++
 		}
 	}
@@ -166,7 +154,7 @@ func (t *Totals) addBytes(f *Flow) {
 func (t *Table) Uploading() []string {
 	var targets []string
 	for _, f := range t.all() {
-		if f.event == audit.Connect && f.IsOpen() && f.Up.HasPending(f.client.Socket) {
+		if f.event == audit.Connect && f.State() == Open && f.Up.HasPending(f.client.Socket) {
 			targets = append(targets, f.target.Authority())
 		}
 	}

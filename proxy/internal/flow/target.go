@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -19,10 +20,7 @@ import (
 func (f *Flow) ReadConnect(r *http.Request) error {
 	// r.Host would not do, as it has lost any userinfo and path.
 	targetErr := f.parseTarget(r.RequestURI, policy.ParseAuthority)
-	if err := f.logIn(r); err != nil {
-		return err
-	}
-	return targetErr
+	return cmp.Or(f.logIn(r), targetErr)
 }
 
 // ReadRequest takes what a policy judges from a request. Outside a tunnel, that
@@ -31,24 +29,19 @@ func (f *Flow) ReadRequest(r *http.Request) error {
 	request := policy.NewRequest(r.Method, r.Header, r.ContentLength != 0)
 	f.request = &request
 
-	var targetErr error
+	var err error
 	if f.InTunnel() {
 		f.resolved = f.tunnel.firstAnswer() // Even a refusal's record shows where the tunnel leads.
-		targetErr = f.parseInnerTarget(r)
+		err = f.parseInnerTarget(r)
 	} else {
-		targetErr = f.parseTarget(r.RequestURI, policy.ParseRequestTarget)
-		if err := f.logIn(r); err != nil {
-			return err
-		}
-	}
-	if targetErr != nil {
-		return targetErr
+		targetErr := f.parseTarget(r.RequestURI, policy.ParseRequestTarget)
+		err = cmp.Or(f.logIn(r), targetErr)
 	}
 	// A method is a token, like a header's name. net/http checks that only in HTTP/1.
-	if !httpguts.ValidHeaderFieldName(r.Method) {
-		return &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the method is malformed"}
+	if err == nil && !httpguts.ValidHeaderFieldName(r.Method) {
+		return invalid("the method is malformed")
 	}
-	return nil
+	return err
 }
 
 func (f *Flow) logIn(r *http.Request) error {
@@ -66,7 +59,7 @@ func (f *Flow) parseTarget(raw string, parse func(string) (policy.Target, error)
 	target, err := parse(raw)
 	if err == nil && hasUnicodeHost(raw) {
 		target = policy.Target{}
-		err = &policy.Refusal{Reason: policy.InvalidTarget, Detail: "the host is not ASCII"}
+		err = invalid("the host is not ASCII")
 	}
 	f.target = target
 	if target.Host() == "" {
@@ -133,20 +126,12 @@ func hostMeans(host string, t policy.Target) bool {
 		host += ":" + strconv.Itoa(int(t.Port()))
 	}
 	named, err := policy.ParseAuthority(host)
-	if err != nil || hasUnicodeHost(host) {
-		return false
-	}
-	return named.Host() == t.Host() && named.Port() == t.Port()
+	return err == nil && !hasUnicodeHost(host) && named.Host() == t.Host() && named.Port() == t.Port()
 }
 
-// ReadHello takes a tunnel's first ClientHello, and checks its name.
-func (f *Flow) ReadHello(h hello.Hello) error {
+// CheckHello requires a hello to name the tunnel's host, or nothing for an IP literal.
+func (f *Flow) CheckHello(h hello.Hello) error {
 	f.ech = h.ECH
-	return f.CheckServerName(h)
-}
-
-// CheckServerName requires a hello to name the tunnel's host, or nothing for an IP literal.
-func (f *Flow) CheckServerName(h hello.Hello) error {
 	ok := h.ServerName == ""
 	if !f.target.Addr().IsValid() {
 		// Comparing the lengths keeps out Unicode's case folding, such as the Kelvin sign for k.

@@ -26,7 +26,8 @@ func (f *Flow) RefuseUnread(unread httpconn.Unread, shuttingDown bool) []byte {
 	switch {
 	case unread.Fault == httpconn.MalformedHTTP2:
 		f.target = f.tunnel.target
-		f.refuseLate(invalid("the request is not well-formed HTTP/2"))
+		// It may be found only once its tunnel has ended, so a cut of that is not its cause.
+		f.end(f.decisionRecord(invalid("the request is not well-formed HTTP/2")))
 	case unread.Fault == httpconn.Withdrawn, unread.Fault == httpconn.NeverStarted:
 		path, _, _ := strings.Cut(unread.Target, "?")
 		f.target = withPath(f.tunnel.target, path)

@@ -7,6 +7,7 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
@@ -86,35 +87,38 @@ func (b *decodedBody) Read(p []byte) (n int, err error) {
 
 // openAll returns io.EOF for an empty body, which is empty in any encoding.
 func openAll(body io.Reader, codings []string) (io.Reader, error) {
-	for i := len(codings) - 1; i >= 0; i-- {
+	for i, coding := range slices.Backward(codings) {
 		buffered := bufio.NewReader(body)
 		_, err := buffered.Peek(1)
 		if err != nil {
 			return nil, err
 		}
-		body, err = decoders[codings[i]].open(buffered)
+		body, err = decoders[coding].open(buffered)
 		if err != nil {
 			return nil, err
 		}
 		if i > 0 {
-			body = &innerBody{source: body}
+			body = &boundedBody{source: body, left: maxInnerBytes, tooLarge: errInnerTooLarge}
 		}
 	}
 	return body, nil
 }
 
-// An innerBody is what lies between two encodings.
-type innerBody struct {
-	source io.Reader
-	bytes  int
+var errInnerTooLarge = errors.New("the answer is too large to have several encodings")
+
+// A boundedBody fails with tooLarge once its source has given more than left bytes.
+type boundedBody struct {
+	source   io.Reader
+	left     int64
+	tooLarge error
 }
 
-func (b *innerBody) Read(p []byte) (int, error) {
-	if b.bytes > maxInnerBytes {
-		return 0, errors.New("the answer is too large to have several encodings")
-	}
+func (b *boundedBody) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
-	b.bytes += n
+	b.left -= int64(n)
+	if b.left < 0 {
+		return 0, b.tooLarge
+	}
 	return n, err
 }
 

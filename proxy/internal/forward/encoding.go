@@ -74,8 +74,10 @@ func (d decoding) decode(resp *http.Response, codings []string, hasBody bool) (i
 		return resp.Body, nil
 	}
 	body := &decodedBody{source: resp.Body, codings: codings, isOptional: isRedirect(resp)}
-	if d.masked {
-		return hideBlocks(body, mediaTypeOf(resp.Header)), nil
+	if d.masked && !slices.Contains(streamTypes, mediaTypeOf(resp.Header)) {
+		// A client must not see where the blocks of a compressed body ended. That would show
+		// how well its guess at a secret compresses beside the value.
+		return fullReader{body}, nil
 	}
 	return body, nil
 }
@@ -178,15 +180,6 @@ func accepts(values []string, coding string) bool {
 
 // streamTypes are sent an event at a time, so their pieces end where their events do.
 var streamTypes = []string{"text/event-stream", "application/x-ndjson", "application/jsonl"}
-
-// hideBlocks keeps a client from seeing where the blocks of a compressed body ended. That
-// would show how well its guess at a secret compresses beside the value.
-func hideBlocks(decoded io.Reader, mediaType string) io.Reader {
-	if slices.Contains(streamTypes, mediaType) {
-		return decoded
-	}
-	return fullReader{decoded}
-}
 
 // A fullReader fills each buffer. Unlike [io.ReadFull], it tells an end from a break.
 type fullReader struct{ source io.Reader }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/quota"
 )
 
 // An eviction ends an exchange whose memory a budget has taken. Unlike a cut, it leaves the
@@ -16,17 +16,25 @@ type eviction struct {
 	upload *upload // nil if the request has no body
 	cancel context.CancelFunc
 
-	mu        sync.Mutex
-	answering bool
-	finished  bool
-	refusal   error
+	mu      sync.Mutex
+	phase   phase
+	refusal error
 }
+
+// A phase decides what an eviction does to the client.
+type phase int
+
+const (
+	asking    phase = iota // The client can still get a refusal.
+	answering              // The answer is broken off.
+	finished               // The handler is about to return, so its client is left alone.
+)
 
 // evict interrupts whatever the exchange waits for. It does not block.
 func (e *eviction) evict(refusal error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.finished || e.refusal != nil {
+	if e.phase == finished || e.refusal != nil {
 		return
 	}
 	e.refusal = refusal
@@ -35,17 +43,16 @@ func (e *eviction) evict(refusal error) {
 	if e.upload != nil && !e.upload.whole.Load() {
 		_ = e.client.SetReadDeadline(time.Now())
 	}
-	if e.answering {
+	if e.phase == answering {
 		_ = e.client.SetWriteDeadline(time.Now())
 	}
 }
 
-// beginAnswer fails if the exchange has been evicted. After it, an eviction can only
-// break the answer off.
-func (e *eviction) beginAnswer() error {
+// enter starts a phase, and returns what cause does.
+func (e *eviction) enter(next phase) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.answering = true
+	e.phase = next
 	return e.refusal
 }
 
@@ -56,25 +63,6 @@ func (e *eviction) cause() error {
 	return e.refusal
 }
 
-// finish returns what cause does. The handler is about to return, so from now on an
-// eviction leaves its client alone.
-func (e *eviction) finish() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.finished = true
-	return e.refusal
-}
-
 // OutOfMemory returns the refusal for a request that lost its part of a memory budget, or
 // found no room in it. Clients retry its status. limit names the budget, and says why.
-func OutOfMemory(limit string) error {
-	return &policy.Refusal{
-		Reason: policy.LimitExceeded,
-		Detail: limit,
-		Response: policy.Response{
-			Status:     http.StatusServiceUnavailable,
-			ErrorType:  policy.ConnectionLimit,
-			RetryAfter: time.Second,
-		},
-	}
-}
+func OutOfMemory(limit string) error { return quota.NoRoom(limit) }

@@ -86,7 +86,7 @@ func (x *Exchange) Connect(ctx context.Context, dialer *origin.Dialer) (call *or
 	if err != nil {
 		return nil, x.replies.originFailed(err)
 	}
-	x.flow.SetAddr(call.Addr())
+	x.flow.Addr = call.Addr()
 	return call, nil
 }
 
@@ -114,13 +114,10 @@ func (x *Exchange) Respond() error {
 
 // End takes the result of the steps. If that is an error, it answers the client.
 func (x *Exchange) End(err error) {
-	if err != nil {
-		x.fail(err)
-	}
 	x.ended = true
-}
-
-func (x *Exchange) fail(err error) {
+	if err == nil {
+		return
+	}
 	if x.fetch != nil && x.response == nil {
 		err = cmp.Or(context.Cause(x.fetch.ctx), err)
 		x.fetch.end()
@@ -130,7 +127,7 @@ func (x *Exchange) fail(err error) {
 	if !x.flow.IsFetch() {
 		err = x.causeOf(err)
 	}
-	if !x.flow.IsOpen() {
+	if x.flow.State() != flow.Open {
 		x.flow.Refuse(err).Serve(x.w, x.r)
 		return
 	}
@@ -152,9 +149,7 @@ func (x *Exchange) causeOf(err error) error {
 		return flow.ClientClosed("the response", nil)
 	}
 	if x.upload != nil {
-		if cause := x.upload.failure(); cause != nil {
-			return cause
-		}
+		return cmp.Or(x.upload.failure(), err)
 	}
 	return err
 }
@@ -166,7 +161,7 @@ func (x *Exchange) Finish() {
 	if x.response != nil {
 		x.response.Body.Close()
 	}
-	if refusal := x.eviction.finish(); refusal != nil {
+	if refusal := x.eviction.enter(finished); refusal != nil {
 		x.outcome.Failure = refusal
 	}
 	if x.upload != nil {
@@ -178,9 +173,9 @@ func (x *Exchange) Finish() {
 	switch {
 	case x.fetch != nil && x.response != nil:
 		x.closeAfterFetch()
-	case x.flow.IsOpen():
+	case x.flow.State() == flow.Open:
 		x.flow.Close(x.outcome)
-	case !x.flow.Ended():
+	case x.flow.State() == flow.Undecided:
 		x.flow.Refuse(errPanicked)
 	}
 }

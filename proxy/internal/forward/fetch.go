@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
-	"github.com/fetchgate/fetchgate/proxy/internal/budget"
 	"github.com/fetchgate/fetchgate/proxy/internal/flow"
 	"github.com/fetchgate/fetchgate/proxy/internal/origin"
 )
@@ -67,7 +66,7 @@ func (x *Exchange) BeginFetch() (context.Context, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(detached, maxFetchTime, errFetchTooSlow)
 	x.fetch = &fetch{flow: x.flow, ctx: ctx, cancel: cancel, done: make(chan struct{})}
-	x.out.fetch = x.fetch
+	x.out.fetched = x.fetch.done
 	return ctx, nil
 }
 
@@ -81,16 +80,15 @@ func (x *Exchange) spoolAnswer(resp *origin.Response) (*origin.Response, error) 
 	head := *resp.Response
 	head.Body = spool
 	head.Trailer = nil
-	go x.fetch.run(resp, spool, x.replies)
+	f := x.fetch
+	rs := x.replies // The exchange itself may be freed first.
+	go func() {
+		f.err = readAnswer(f.ctx, resp, spool, rs)
+		f.end()
+		close(f.done)
+		spool.End(f.err)
+	}()
 	return &origin.Response{Response: &head, Spelling: resp.Spelling}, nil
-}
-
-// run is the rest of the origin's side, once the head of resp has come.
-func (f *fetch) run(resp *origin.Response, spool *budget.Spool, rs replies) {
-	f.err = readAnswer(f.ctx, resp, spool, rs)
-	f.end()
-	close(f.done)
-	spool.End(f.err)
 }
 
 // readAnswer writes the body of resp to spool, and returns why it is incomplete, or nil.

@@ -27,26 +27,11 @@ func (r *Outgoing) NewSpool() *budget.Spool {
 // newFetchedBody takes a decoded body, and the codings that it came with. It bounds the
 // size that the body unpacks to, and the memory of its decoder.
 func newFetchedBody(out *Outgoing, decoded io.Reader, codings []string) io.Reader {
-	body := &boundedBody{source: decoded}
+	body := &boundedBody{source: decoded, left: maxFetchBytes, tooLarge: errFetchTooLarge}
 	if slices.ContainsFunc(codings, func(coding string) bool { return decoders[coding].hasLargeWindow }) {
 		return &unpackedBody{source: body, request: out}
 	}
 	return body
-}
-
-// A boundedBody fails once it has passed maxFetchBytes.
-type boundedBody struct {
-	source io.Reader
-	size   int64
-}
-
-func (b *boundedBody) Read(p []byte) (int, error) {
-	n, err := b.source.Read(p)
-	b.size += int64(n)
-	if b.size > maxFetchBytes {
-		return 0, errFetchTooLarge
-	}
-	return n, err
 }
 
 // An unpackedBody is decoded in one go, once the origin has sent all of it. So its decoder
@@ -68,7 +53,7 @@ func (b *unpackedBody) Read(p []byte) (int, error) {
 func (b *unpackedBody) unpack() error {
 	ctx := b.request.Context
 	select {
-	case <-b.request.fetch.done:
+	case <-b.request.fetched:
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -36,8 +36,8 @@ type Outgoing struct {
 	// No later filter and no origin then sees the request.
 	RedirectTo string
 
-	fetch    *fetch   // set once the request has become a fetch
-	decoding decoding // set if a filter reads the answer's body
+	fetched  <-chan struct{} // closed once a fetch has all that its origin sends
+	decoding decoding        // set if a filter reads the answer's body
 }
 
 // A Reply says what a filter does with the origin's answer. Either field may be nil.

@@ -37,7 +37,7 @@ func (x *Exchange) passAnswer(resp *origin.Response) error {
 		err = checkFetchLength(resp)
 	}
 	if err == nil {
-		err = x.eviction.beginAnswer()
+		err = x.eviction.enter(answering)
 	}
 	if err != nil {
 		return err

@@ -24,7 +24,6 @@ type upload struct {
 	readErr atomic.Pointer[error] // why reading it from the client failed
 
 	reading  sync.Mutex
-	started  bool
 	finished bool
 }
 
@@ -40,11 +39,8 @@ func (u *upload) Read(p []byte) (int, error) {
 		// An HTTP/2 client could hold back the end of its stream, and finish would wait for it.
 		return 0, io.EOF
 	}
-	if !u.started {
-		// A filter reads before the request is allowed, and the client could stall for ever.
-		u.started = true
-		u.flow.WatchForIdle()
-	}
+	// A filter reads before the request is allowed, and the client could stall for ever.
+	u.flow.WatchForIdle()
 	n, err := u.source.Read(p)
 	if !u.flow.CountUpload(n) {
 		return 0, quota.ErrUploadLimit

@@ -63,13 +63,7 @@ func newHTTP2Server(timeout time.Duration) *http.Server {
 
 // serveHTTP2 returns at once. It reports false if the server is shutting down, and has left conn alone.
 func (s *Server) serveHTTP2(conn net.Conn, handler TunnelHandler) bool {
-	c := &http2Conn{
-		Conn:      conn,
-		server:    s,
-		handler:   handler,
-		unhandled: map[uint32]http2Request{},
-		uploads:   map[uint32]*http2Body{},
-	}
+	c := &http2Conn{Conn: conn, server: s, handler: handler, unhandled: map[uint32]http2Request{}}
 	c.reader = newHTTP2Reader(conn, c)
 	single := &singleListener{conn: c}
 	_ = s.http2.Serve(single) // The second Accept always fails.
@@ -84,11 +78,11 @@ type http2Conn struct {
 	handler TunnelHandler
 	reader  *http2Reader
 	ended   atomic.Bool
+	uploads sync.Map // It has the *http2Body of each request that is being handled, by stream.
 
 	mu        sync.Mutex
 	unhandled map[uint32]http2Request // by stream
 	malformed int                     // It counts the requests on a stream that has one already.
-	uploads   map[uint32]*http2Body   // of the requests that are being handled, by stream
 }
 
 func (c *http2Conn) Read(p []byte) (int, error) {
@@ -127,10 +121,8 @@ func (c *http2Conn) reset(id uint32) {
 	if request, unhandled := c.take(id); unhandled {
 		c.report(request, Withdrawn)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if body := c.uploads[id]; body != nil {
-		body.withdrawn.Store(true)
+	if body, ok := c.uploads.Load(id); ok {
+		body.(*http2Body).withdrawn.Store(true)
 	}
 }
 
@@ -164,8 +156,8 @@ func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		body := &http2Body{ReadCloser: r.Body, conn: c}
 		r.Body = body
-		c.addUpload(id, body)
-		defer c.removeUpload(id)
+		c.uploads.Store(id, body)
+		defer c.uploads.Delete(id)
 	}
 	request, unhandled := c.take(id)
 	if !unhandled {
@@ -183,18 +175,6 @@ func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 	if !c.server.handle(c.handler, w, r) {
 		panic(http.ErrAbortHandler)
 	}
-}
-
-func (c *http2Conn) addUpload(id uint32, body *http2Body) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.uploads[id] = body
-}
-
-func (c *http2Conn) removeUpload(id uint32) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.uploads, id)
 }
 
 func (c *http2Conn) Close() error {

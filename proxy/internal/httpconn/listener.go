@@ -1,6 +1,7 @@
 package httpconn
 
 import (
+	"crypto/tls"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -49,6 +50,9 @@ func (l *Listener) accept() (*Conn, error) {
 	socket, err := l.sockets.Accept()
 	if err != nil {
 		return nil, err
+	}
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = TLSConn{secure}
 	}
 	c := &Conn{Conn: socket, server: l.server, listener: l, awaitedSince: time.Now()}
 	c.handler = l.config.NewHandler(c)

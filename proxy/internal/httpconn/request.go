@@ -140,7 +140,7 @@ func describeUnread(line string, readErr error) *Unread {
 	if end := strings.LastIndex(rest, " HTTP/"); end >= 0 && len(line) <= maxKeptLineBytes {
 		unread.Target = rest[:end]
 	}
-	_, failedTLS := errors.AsType[HandshakeError](readErr)
+	_, failedTLS := errors.AsType[handshakeError](readErr)
 	switch {
 	case failedTLS:
 		unread.Fault = FailedHandshake

@@ -3,6 +3,7 @@ package httpconn
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -95,9 +96,7 @@ func (w *response) startHead(status int, phrase string, header http.Header) {
 	if !w.request.ProtoAtLeast(1, 1) {
 		version = "HTTP/1.0 "
 	}
-	if phrase == "" {
-		phrase = http.StatusText(status)
-	}
+	phrase = cmp.Or(phrase, http.StatusText(status))
 	_, _ = w.out.WriteString(version + strconv.Itoa(status) + " " + phrase + "\r\n")
 	_ = header.WriteSubset(w.out, ownHeaders)
 }
@@ -172,9 +171,7 @@ func (w *response) Write(p []byte) (int, error) {
 		return 0, http.ErrContentLength
 	}
 	n, err := w.content.Write(p)
-	if w.left >= 0 {
-		w.left -= int64(n)
-	}
+	w.left -= int64(n)
 	if err != nil {
 		w.cancel()
 	}

@@ -4,14 +4,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 )
 
-// A HandshakeError is what Read returns if the TLS handshake fails.
-type HandshakeError struct{ Err error }
+// A handshakeError is what Read returns if the TLS handshake fails.
+type handshakeError struct{ error }
 
-func (e HandshakeError) Error() string { return e.Err.Error() }
-func (e HandshakeError) Unwrap() error { return e.Err }
+func (e handshakeError) Unwrap() error { return e.error }
 
 // plaintextAnswer goes to a client that speaks HTTP to a TLS listener.
 const plaintextAnswer = "HTTP/1.1 400 This proxy needs TLS: use https:// in HTTPS_PROXY\r\n" +
@@ -33,7 +31,7 @@ func (c TLSConn) Read(p []byte) (int, error) {
 		_, _ = io.WriteString(notTLS.Conn, plaintextAnswer) // A client that has left needs no answer.
 		_ = notTLS.Conn.Close()
 	}
-	return 0, HandshakeError{err}
+	return 0, handshakeError{err}
 }
 
 // Close closes the socket. tls.Conn's own could wait five seconds to send close_notify.
@@ -46,16 +44,4 @@ func (c TLSConn) CloseWrite() error {
 		return half.CloseWrite()
 	}
 	return err
-}
-
-// A TLSListener gives a TLSConn in place of each *tls.Conn, and other connections as they are.
-type TLSListener struct{ net.Listener }
-
-// Accept implements net.Listener.
-func (l TLSListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if secure, ok := conn.(*tls.Conn); ok {
-		return TLSConn{secure}, err
-	}
-	return conn, err
 }

@@ -26,15 +26,7 @@ var ErrUploadTooLarge = &policy.Refusal{
 	},
 }
 
-var errNoSlot = &policy.Refusal{
-	Reason: policy.LimitExceeded,
-	Detail: "the proxy's open connections",
-	Response: policy.Response{
-		Status:     http.StatusServiceUnavailable,
-		ErrorType:  policy.ConnectionLimit,
-		RetryAfter: time.Second,
-	},
-}
+var errNoSlot = NoRoom("the proxy's open connections")
 
 var errNoConnection = overLimit("the role's open connections", time.Second)
 
@@ -48,6 +40,19 @@ func IsFull(err error) bool { return errors.Is(err, errNoSlot) || errors.Is(err,
 
 // IsRoleFull reports whether err refuses a connection for the role's own limit on them.
 func IsRoleFull(err error) bool { return errors.Is(err, errNoConnection) }
+
+// NoRoom returns the refusal for a limit that all roles share. Clients retry its status.
+func NoRoom(limit string) error {
+	return &policy.Refusal{
+		Reason: policy.LimitExceeded,
+		Detail: limit,
+		Response: policy.Response{
+			Status:     http.StatusServiceUnavailable,
+			ErrorType:  policy.ConnectionLimit,
+			RetryAfter: time.Second,
+		},
+	}
+}
 
 func overLimit(which string, retryAfter time.Duration) error {
 	response := policy.Response{Status: http.StatusTooManyRequests, RetryAfter: retryAfter}

@@ -87,16 +87,13 @@ func (p *Poller) watch(socket syscall.Conn, ticket int32) error {
 		return err
 	}
 	event := &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: ticket}
-	var watchErr error
-	add := func(epoll, fd int) {
-		watchErr = unix.EpollCtl(epoll, unix.EPOLL_CTL_MOD, fd, event)
-		if watchErr != nil {
-			watchErr = unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, fd, event)
-		}
-	}
-	var pollerErr error
+	var pollerErr, watchErr error
 	socketErr := raw.Control(func(fd uintptr) {
-		pollerErr = p.epoll.Control(func(epoll uintptr) { add(int(epoll), int(fd)) })
+		pollerErr = p.epoll.Control(func(epoll uintptr) {
+			if unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, int(fd), event) != nil {
+				watchErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_ADD, int(fd), event)
+			}
+		})
 	})
 	return errors.Join(socketErr, pollerErr, watchErr)
 }

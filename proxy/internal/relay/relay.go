@@ -17,11 +17,8 @@ import (
 // maxDiscardBytes is how much one end may still send once the other is gone.
 const maxDiscardBytes = 64 << 20
 
-// A Limit bounds the bytes that a client may send.
-type Limit interface {
-	// CountUpload counts n bytes that are about to be sent, and reports whether they may be.
-	CountUpload(n int) bool
-}
+// A Limit counts n bytes that are about to be sent, and reports whether they may be.
+type Limit func(n int) bool
 
 // A Screen sees each chunk of one direction and chooses what to forward, until it is done.
 type Screen func(chunk []byte) (forward []byte, done bool, err error)
@@ -68,8 +65,7 @@ func Start(t Tunnel, checked, unchecked []byte) (stop func()) {
 	}
 	r.up.relay = r
 	r.down.relay = r
-	err := r.up.write(checked)
-	if err != nil {
+	if err := r.up.write(checked); err != nil {
 		go r.finish(&r.up, err)
 	} else {
 		go r.run(&r.up, bytes.Clone(unchecked))

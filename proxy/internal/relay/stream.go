@@ -131,7 +131,7 @@ func (s *stream) receiverFailure() error {
 // take counts n bytes that are about to be written, and fails if they are over the limit.
 func (s *stream) take(n int) error {
 	s.Counter.taken.Add(int64(n))
-	if s.Limit == nil || s.Limit.CountUpload(n) {
+	if s.Limit == nil || s.Limit(n) {
 		return nil
 	}
 	return errLimit
