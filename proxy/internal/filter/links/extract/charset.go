@@ -149,7 +149,7 @@ func setInMeta(head []byte) characterSet {
 	t := newTokens(head)
 	t.allowsCDATA = true // A page that a feed quotes does not speak for the feed.
 	for t.next() {
-		if !t.isStartTag() || string(t.name) != "meta" {
+		if !t.isStartTag() || string(t.name()) != "meta" {
 			continue
 		}
 		var named, inContent characterSet

@@ -50,11 +50,11 @@ func (c *collector) scanXML(text []byte) {
 
 func (s *xmlScanner) startTag() {
 	s.endLink()
-	switch string(localName(s.name)) {
+	switch string(localName(s.name())) {
 	case "link", "loc", "uri", "url":
 		s.inLink = true
 	case "comments":
-		s.inLink = string(s.name) == "comments" // With a prefix, it is their number.
+		s.inLink = string(s.name()) == "comments" // With a prefix, it is their number.
 	case "item", "entry":
 		s.itemStart = len(s.candidates)
 		s.itemLink = nil
@@ -94,7 +94,7 @@ func isLinkAttribute(name, value []byte) bool {
 func (s *xmlScanner) openElement(base []byte) {
 	if len(base) > 0 {
 		s.charge(len(base) + len(s.scope.base))
-		s.bases = append(s.bases, openBase{name: string(s.name), outer: s.scope})
+		s.bases = append(s.bases, openBase{name: string(s.name()), outer: s.scope})
 		s.scope = &scope{base: s.scope.baseAt(base)}
 	} else if open := s.baseNamedLikeTag(); open != nil {
 		open.sameName++
@@ -104,7 +104,7 @@ func (s *xmlScanner) openElement(base []byte) {
 // baseNamedLikeTag returns the innermost base if its element has the current tag's name.
 // Other tags are not counted, since a feed may hold HTML that is never closed.
 func (s *xmlScanner) baseNamedLikeTag() *openBase {
-	if last := len(s.bases) - 1; last >= 0 && s.bases[last].name == string(s.name) {
+	if last := len(s.bases) - 1; last >= 0 && s.bases[last].name == string(s.name()) {
 		return &s.bases[last]
 	}
 	return nil
@@ -114,7 +114,7 @@ func (s *xmlScanner) endTag() {
 	first := len(s.candidates)
 	s.endLink()
 	s.keepItemLink(first)
-	if name := string(localName(s.name)); name == "item" || name == "entry" {
+	if name := string(localName(s.name())); name == "item" || name == "entry" {
 		s.endItem()
 	}
 	switch open := s.baseNamedLikeTag(); {
@@ -137,7 +137,7 @@ func (s *xmlScanner) endLink() {
 
 // keepItemLink keeps the candidate at that index, if it is from the item's first link element.
 func (s *xmlScanner) keepItemLink(index int) {
-	if s.itemLink == nil && index < len(s.candidates) && string(localName(s.name)) == "link" {
+	if s.itemLink == nil && index < len(s.candidates) && string(localName(s.name())) == "link" {
 		s.itemLink = new(s.candidates[index])
 	}
 }

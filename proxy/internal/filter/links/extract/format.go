@@ -100,7 +100,7 @@ func actualFormat(declared format, text []byte) format {
 func rootOf(text []byte) string {
 	for t := newTokens(text); t.next(); {
 		if t.isStartTag() {
-			return string(localName(t.name))
+			return string(localName(t.name()))
 		}
 		if t.kind == html.TextToken && len(bytes.TrimSpace(t.raw())) > 0 {
 			break

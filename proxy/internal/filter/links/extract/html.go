@@ -38,8 +38,7 @@ func (s *htmlScanner) scanTokens(isXHTML bool) {
 		case s.isStartTag():
 			s.startTag()
 		case s.kind == html.EndTagToken:
-			s.inScript = false
-			s.count(-1)
+			s.endTag()
 		case s.kind == html.TextToken && !s.inScript && mayHaveBareURL(s.raw()):
 			s.scanBareURLs(s.text())
 		}
@@ -54,7 +53,7 @@ func mayHaveBareURL(raw []byte) bool {
 }
 
 func (s *htmlScanner) startTag() {
-	switch string(s.name) {
+	switch string(s.name()) {
 	case "a", "area", "link":
 		s.takeLink("href")
 	case "iframe":
@@ -77,9 +76,16 @@ func (s *htmlScanner) startTag() {
 	}
 }
 
+func (s *htmlScanner) endTag() {
+	s.inScript = false
+	if s.foreign > 0 || s.templates > 0 {
+		s.count(-1)
+	}
+}
+
 // count notes that the current tag opens or closes an element.
 func (s *htmlScanner) count(change int) {
-	switch string(s.name) {
+	switch string(s.name()) {
 	case "svg", "math":
 		s.foreign = max(0, s.foreign+change)
 	case "template":

@@ -23,7 +23,6 @@ const (
 // suits feeds, many of which have errors at which encoding/xml would stop.
 type tokens struct {
 	page      []byte
-	source    tagReader
 	tokenizer *html.Tokenizer
 	isSpent   bool // The next token needs a new tokenizer.
 	// allowsCDATA says that a CDATA section is text, as in XML, and not a comment.
@@ -35,8 +34,9 @@ type tokens struct {
 	kind       html.TokenType
 	start, end int // These are the current token's offsets in the page.
 
-	name         []byte // It is the latest tag's name in lower case. The next tag overwrites it.
-	followsStart bool   // The latest tag is a start tag, and only text has come since.
+	lastName     []byte // It is the latest name that the tokenizer was asked for.
+	hasName      bool   // lastName is that of the current token.
+	followsStart bool   // Only text has come since the start tag that lastName names.
 }
 
 func newTokens(page []byte) *tokens { return &tokens{page: page, isSpent: true} }
@@ -55,15 +55,14 @@ func (t *tokens) next() bool {
 	t.markupFollows = false
 	t.tokenizer.AllowCDATA(t.allowsCDATA)
 
-	t.start = t.end
-	if len(t.tokenizer.Buffered()) == 0 {
-		t.end += t.source.skipText()
-	}
 	t.kind = t.tokenizer.Next()
-	t.end += len(t.tokenizer.Raw())
-	length := t.end - t.start
-	if t.isTag() {
-		t.copyName()
+	length := len(t.tokenizer.Raw())
+	t.start = t.end
+	t.end += length
+	t.hasName = false
+	if t.isStartTag() {
+		t.lastName, _ = t.tokenizer.TagName()
+		t.hasName = true
 	}
 	// Text that reaches the limit comes as a token, and the error only after it.
 	isTooLong := length >= maxTokenBytes || errors.Is(t.tokenizer.Err(), html.ErrBufferExceeded)
@@ -80,13 +79,13 @@ func (t *tokens) next() bool {
 // restart makes a new tokenizer. It repeats the open element's tag to that, so that the
 // rest of a script is still read as one.
 func (t *tokens) restart() {
-	t.source.rest = t.page[t.end:]
+	rest := bytes.NewReader(t.page[t.end:])
 	if t.followsStart {
-		tag := strings.NewReader("<" + string(t.name) + ">")
-		t.tokenizer = html.NewTokenizer(io.MultiReader(tag, &t.source))
+		tag := strings.NewReader("<" + string(t.lastName) + ">")
+		t.tokenizer = html.NewTokenizer(io.MultiReader(tag, rest))
 		t.tokenizer.Next()
 	} else {
-		t.tokenizer = html.NewTokenizer(&t.source)
+		t.tokenizer = html.NewTokenizer(rest)
 	}
 	t.tokenizer.SetMaxBuf(maxTokenBytes)
 }
@@ -94,25 +93,15 @@ func (t *tokens) restart() {
 // raw returns the current token as it is written. It is part of the page.
 func (t *tokens) raw() []byte { return t.page[t.start:t.end] }
 
-var (
-	startsTag = setOf("</")
-	endsName  = setOf(" \t\r\n\f/>")
-)
-
-// copyName takes the current tag's name. The tokenizer's own method allocates for each tag.
-func (t *tokens) copyName() {
-	tag := t.raw()
-	start := startsTag.skip(tag, 0)
-	t.name = t.name[:0]
-	for _, c := range tag[start:endsName.find(tag, start)] {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		t.name = append(t.name, c)
+// name returns the current tag's name in lower case. The tokenizer allocates each name, so
+// an end tag's is only read when it is needed.
+func (t *tokens) name() []byte {
+	if !t.hasName {
+		t.lastName, _ = t.tokenizer.TagName()
+		t.hasName = true
 	}
+	return t.lastName
 }
-
-func (t *tokens) isTag() bool { return t.isStartTag() || t.kind == html.EndTagToken }
 
 func (t *tokens) isStartTag() bool {
 	return t.kind == html.StartTagToken || t.kind == html.SelfClosingTagToken
@@ -139,28 +128,3 @@ func (t *tokens) text() []byte {
 }
 
 func localName(name []byte) []byte { return name[bytes.IndexByte(name, ':')+1:] }
-
-// A tagReader gives the tokenizer a page in pieces that end with ">", so that text can be skipped.
-type tagReader struct{ rest []byte }
-
-func (r *tagReader) Read(p []byte) (int, error) {
-	if len(r.rest) == 0 {
-		return 0, io.EOF
-	}
-	piece := r.rest[:min(len(p), len(r.rest))]
-	if last := bytes.IndexByte(piece, '>'); last >= 0 {
-		piece = piece[:last+1]
-	}
-	r.rest = r.rest[len(piece):]
-	return copy(p, piece), nil
-}
-
-// skipText drops all but one of the bytes before the next "<", and returns how many that is.
-// Between two tokens, such bytes are text in every state of the tokenizer, which would spend
-// a call on each. From the one that is left it still makes the text's token.
-func (r *tagReader) skipText() int {
-	length := bytes.IndexByte(r.rest[:min(len(r.rest), maxTokenBytes)], '<')
-	skipped := max(length-1, 0)
-	r.rest = r.rest[skipped:]
-	return skipped
-}
