@@ -165,6 +165,7 @@ func TestMistakesInRequestRules(t *testing.T) {
 		"methods: [CONNECT]":              "needs no listing",
 		"paths: [blog]":                   "does not start with /",
 		"paths: ['/a?b=c']":               "the query is ignored",
+		"paths: ['/a b']":                 "write a space as %20",
 		"paths: [/a/../b]":                "could never match",
 		"paths: [/a%2Fb]":                 "could never match",
 		"inspect: maybe":                  "true or false",

@@ -42,10 +42,10 @@ func parsePathPattern(s string) (*regexp.Regexp, error) {
 			"write it like /blog/**")
 	case strings.ContainsAny(s, "?#") || strings.ContainsFunc(s, isBlankOrControl):
 		return nil, hint.Add(fmt.Errorf("the path %q has ?, # or white space", s),
-			"the query is ignored; give each path its own item, and write a space as %%20")
+			"the query is ignored; give each path its own item, and write a space as %20")
 	case !ok || hasEncodedSlash(readings) || strings.Contains(s, "***") || strings.Contains(s, "//"):
 		return nil, hint.Add(fmt.Errorf("the path %q could never match", s),
-			"remove dot segments, ;, \\, //, ***, encoded slashes and stray %%")
+			"remove dot segments, ;, \\, //, ***, encoded slashes and stray %")
 	}
 	var expr strings.Builder
 	previous := ""
