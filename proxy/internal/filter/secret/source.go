@@ -163,8 +163,8 @@ func (f *Filter) update(s *secretSet, sources []*source) {
 		// Standard error may be blocked, so messages must not hold up requests.
 		switch err := src.update(); {
 		case src.from.overdue:
-			go f.messages.Printf("warning: %s stays as it was, since its file has not settled: %v",
-				credential.Describe(src.Secret), file.ErrUnsettled)
+			go f.messages.Printf("warning: %s stays as it was, since its file has not settled: %s",
+				credential.Describe(src.Secret), safetext.Error(file.ErrUnsettled))
 		case err != nil:
 			go f.messages.Printf("error: %s", safetext.Error(err))
 		case src.value == "":
