@@ -1,8 +1,6 @@
 package policy
 
-import (
-	"net/netip"
-)
+import "net/netip"
 
 // classes holds the addresses that are not public, gravest class first. The
 // ranges follow IANA's special-purpose registries.

@@ -15,12 +15,12 @@ import (
 type entry struct {
 	rule      string // file:line, or the flag that added it
 	ports     []uint16
-	addresses ranges       // those that it opens although they are not public
-	methods   []string     // nil allows all
-	paths     pathPatterns // nil allows all
+	addresses ranges   // those that it opens although they are not public
+	methods   []string // nil allows all
+	paths     regexps  // nil allows all
 	inspect   bool
 	api       *protocol.Protocol // nil if it has none
-	permit    permit
+	permit    regexps
 	links     *linksRule  // nil if it has none
 	rows      []sourceRow // the host's rows, if it came from a sources file
 }
@@ -38,13 +38,11 @@ type linksRule struct {
 	userAgent string
 }
 
-// A permit is a list of patterns in which * matches any text.
-type permit []*regexp.Regexp
+// regexps are the patterns of paths or of permit. Go's regexp takes linear time.
+type regexps []*regexp.Regexp
 
-func (p permit) admits(operation string) bool {
-	return slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool {
-		return pattern.MatchString(operation)
-	})
+func (list regexps) match(text string) bool {
+	return slices.ContainsFunc(list, func(r *regexp.Regexp) bool { return r.MatchString(text) })
 }
 
 // judgesContent reports whether e needs more of a request than its head.
@@ -105,7 +103,8 @@ func (e *entry) methodFault(r Request) string {
 
 // admitsPath takes every reading of a path, which is none if the path cannot be judged.
 func (e *entry) admitsPath(readings []string) bool {
-	return e.paths == nil || len(readings) > 0 && e.paths.matchAll(readings)
+	isUnlisted := func(path string) bool { return !e.paths.match(path) }
+	return e.paths == nil || len(readings) > 0 && !slices.ContainsFunc(readings, isUnlisted)
 }
 
 // basis names e, and the row of a sources file that vouches for the target.

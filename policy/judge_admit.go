@@ -1,14 +1,12 @@
 package policy
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // Admit runs every check that needs no DNS query. The role "" has the
 // top-level entries only.
 func (p *Policy) Admit(role string, t Target) (Admitted, error) {
-	r := p.roles[role]
-	if r == nil && role != "" {
+	r := p.role(role)
+	if r == &p.top && role != "" {
 		return Admitted{}, &Refusal{Reason: AuthRequired, Detail: "the policy has no such role"}
 	}
 	if err := checkForm(t); err != nil {
@@ -21,8 +19,8 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 		}
 	}
 
-	a := Admitted{policy: p, role: role, target: t, hasOwnSecret: p.secretsOf(r).hosts[t.host]}
-	listed := p.listed(r, t)
+	a := Admitted{policy: p, role: role, target: t, hasOwnSecret: r.secrets.hosts[t.host]}
+	listed, _ := p.match(r, t)
 	if len(listed) == 0 && a.isRelaxed() {
 		listed = unlisted
 		a.wouldDeny = NotAllowlisted

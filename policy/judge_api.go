@@ -70,7 +70,7 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 	if i := slices.IndexFunc(entries, isMeant); i >= 0 {
 		e = entries[i]
 	}
-	refusal := e.refuseOperation(a.target)
+	refusal := e.refuseOperation(a.target, "")
 	switch {
 	case len(r.Traits) > 0:
 		refusal.Detail = fmt.Sprintf("api: %s takes no request with the trait %s", e.api.Name, r.Traits[0])
@@ -112,8 +112,8 @@ func (a Admitted) resembledAPI(readings []string, r Request) *entry {
 	return nil
 }
 
-func (e *entry) refuseOperation(t Target) *Refusal {
-	return &Refusal{Reason: OperationNotAllowed, Basis: e.basis(t), Protocol: e.api}
+func (e *entry) refuseOperation(t Target, detail string) *Refusal {
+	return &Refusal{Reason: OperationNotAllowed, Detail: detail, Basis: e.basis(t), Protocol: e.api}
 }
 
 // narrowByContent keeps the entries that admit what a request was found to hold.
@@ -135,29 +135,26 @@ func (e *entry) contentRefusal(t Target, c Content) *Refusal {
 	if e.api == nil {
 		return nil
 	}
+	if c.Protocol != e.api {
+		return e.refuseOperation(t, "the request was not read as api: "+e.api.Name)
+	}
+	if c.Fault != "" {
+		return e.refuseOperation(t, c.Fault+"; no permit admits that")
+	}
 	var missing []string
 	alternative := ""
 	for _, operation := range c.Operations {
-		if !e.permit.admits(operation) && len(missing) < maxNamedOperations {
+		if !e.permit.match(operation) && len(missing) < maxNamedOperations {
 			missing = append(missing, strconv.Quote(operation))
 			alternative = cmp.Or(alternative, e.api.Alternatives[operation])
 		}
 	}
-	detail := ""
-	switch {
-	case c.Protocol != e.api:
-		detail = "the request was not read as api: " + e.api.Name
-	case c.Fault != "":
-		detail = c.Fault + "; no permit admits that"
-	case len(missing) > 0:
-		detail = "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
-		if alternative != "" {
-			detail = alternative + "; otherwise " + detail
-		}
-	default:
+	if len(missing) == 0 {
 		return nil
 	}
-	refusal := e.refuseOperation(t)
-	refusal.Detail = detail
-	return refusal
+	detail := "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
+	if alternative != "" {
+		detail = alternative + "; otherwise " + detail
+	}
+	return e.refuseOperation(t, detail)
 }

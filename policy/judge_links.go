@@ -13,18 +13,12 @@ type Start struct {
 	FromBacklog bool
 }
 
-// linkScope is what the policy, or one role, has for links.
-type linkScope struct {
-	starts   []Start
-	maxReach int
-}
-
 // Starts returns a role's start URLs: its own, and then the top-level ones.
 func (p *Policy) Starts(role string) []Start {
 	if r := p.roles[role]; r != nil {
-		return slices.Concat(r.links.starts, p.links.starts)
+		return slices.Concat(r.starts, p.top.starts)
 	}
-	return slices.Clone(p.links.starts)
+	return slices.Clone(p.top.starts)
 }
 
 // BacklogDistance returns the distance at which a URL from a backlog stands, as does any
@@ -33,7 +27,7 @@ func (p *Policy) Starts(role string) []Start {
 func (p *Policy) BacklogDistance(role, url string) int {
 	target, err := ParseURL(url)
 	isSource := func(e *entry) bool { return len(e.rows) > 0 }
-	if err == nil && slices.ContainsFunc(p.listed(p.roles[role], target), isSource) {
+	if err == nil && slices.ContainsFunc(p.listed(role, target), isSource) {
 		return 0
 	}
 	// A role that follows no link learns none, so its backlog can stay within its reach.
@@ -41,18 +35,13 @@ func (p *Policy) BacklogDistance(role, url string) int {
 }
 
 // MaxReach returns the highest value of links among a role's entries, or 0.
-func (p *Policy) MaxReach(role string) int {
-	if r := p.roles[role]; r != nil {
-		return max(r.links.maxReach, p.links.maxReach)
-	}
-	return p.links.maxReach
-}
+func (p *Policy) MaxReach(role string) int { return p.role(role).maxReach }
 
 // Reach returns the highest value of links among a role's entries for a target. If
 // none of those has links, it returns MaxReach.
 func (p *Policy) Reach(role string, t Target) int {
 	reach := -1
-	for _, e := range p.listed(p.roles[role], t) {
+	for _, e := range p.listed(role, t) {
 		if e.links != nil {
 			reach = max(reach, e.links.reach)
 		}

@@ -7,9 +7,6 @@ import (
 	"hash"
 	"regexp"
 
-	"gopkg.in/yaml.v3"
-
-	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
@@ -63,7 +60,7 @@ func loadConfig(c Config) (*Policy, error) {
 		compiled: map[longValue]*regexp.Regexp{},
 		backlogs: map[string][]Start{},
 	}
-	l.scope = &l.policy.links
+	l.role = &l.policy.top
 	if c.File != "" {
 		if err := l.readPolicy(c.File); err != nil {
 			return nil, err
@@ -75,13 +72,13 @@ func loadConfig(c Config) (*Policy, error) {
 	l.readingFlags = true
 	for _, name := range c.Sources {
 		fmt.Fprintln(l.digest, "--sources")
-		if err := l.addSources(&l.policy.allow, name, newEntry("")); err != nil {
+		if err := l.addSources(name, newEntry("")); err != nil {
 			return nil, err
 		}
 	}
 	for _, text := range c.Allow {
 		fmt.Fprintln(l.digest, "--allow", text)
-		if err := l.addHost(&l.policy.allow, text, newEntry("--allow "+text)); err != nil {
+		if err := l.addHost(text, newEntry("--allow "+text)); err != nil {
 			return nil, fmt.Errorf("--allow: %w", err)
 		}
 	}
@@ -105,8 +102,8 @@ func loadConfig(c Config) (*Policy, error) {
 // A loader holds the state of one Load.
 type loader struct {
 	policy *Policy
-	digest hash.Hash  // of every input, for [Policy.Hash]
-	scope  *linkScope // of the policy, or of the role that is being read
+	digest hash.Hash // of every input, for [Policy.Hash]
+	role   *role     // the one that is being read, or the top level
 
 	// These bound the work that a small file can cause.
 	items int
@@ -123,19 +120,6 @@ type loader struct {
 	flagSecrets      []Secret
 	readingFlags     bool // The policy file has been read.
 	judgesContent    bool // Some entry needs more than a request's head.
-}
-
-// open parses a YAML file, and makes it part of the policy's hash. That is of the bytes as
-// they were saved, with any byte order mark, since stored logs name a policy by it.
-func (l *loader) open(name string, limitMiB int) (f yamlFile, root *yaml.Node, secondDocument int, err error) {
-	data, err := file.Read(name, limitMiB)
-	if err != nil {
-		return yamlFile{}, nil, 0, err
-	}
-	l.policy.files = append(l.policy.files, name)
-	fmt.Fprintf(l.digest, "%d\n%s", len(data), data)
-	root, secondDocument, err = yamlnode.Parse(name, data)
-	return yamlFile{l, name, yamlnode.FindBangs(data)}, root, secondDocument, err
 }
 
 func (l *loader) warn(format string, args ...any) {

@@ -24,25 +24,21 @@ func firstJudgingContent(entries []*entry) *entry {
 // checkContentRulesHold refuses an entry that would admit, unread, what another for the
 // same pattern is there to read. A role's entries stand beside the top-level ones.
 func (l *loader) checkContentRulesHold() error {
-	shared := &l.policy.allow
-	if err := l.checkContentRulesIn(shared, &hostIndex[*entry]{}); err != nil {
-		return err
+	if !l.judgesContent {
+		return nil
 	}
-	for _, name := range l.policy.Roles() {
-		if err := l.checkContentRulesIn(&l.policy.roles[name].allow, shared); err != nil {
+	for _, r := range l.policy.topAndRoles() {
+		if err := l.checkContentRulesOf(r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loader) checkContentRulesIn(list, others *hostIndex[*entry]) error {
-	if !l.judgesContent {
-		return nil
-	}
+func (l *loader) checkContentRulesOf(r *role) error {
 	var faults []string
-	for pattern, own := range list.all() {
-		entries := slices.Concat(own, others.under(pattern))
+	for pattern, own := range r.allow.all() {
+		entries := slices.Concat(own, l.policy.inherited(r, pattern))
 		if err := l.spend(len(entries) - len(own)); err != nil {
 			return fmt.Errorf("%s: %w", own[0].rule, err)
 		}
@@ -56,8 +52,7 @@ func (l *loader) checkContentRulesIn(list, others *hostIndex[*entry]) error {
 		}
 	}
 	if len(faults) > 0 {
-		return hint.Add(errors.New(slices.Min(faults)),
-			"remove it, or give it both methods and paths")
+		return hint.New(slices.Min(faults), "remove it, or give it both methods and paths")
 	}
 	return nil
 }
@@ -65,12 +60,12 @@ func (l *loader) checkContentRulesIn(list, others *hostIndex[*entry]) error {
 // checkFlagKeepsContentRules refuses a pattern from a flag that would replace
 // an entry that judges content, for any role.
 func (l *loader) checkFlagKeepsContentRules(p pattern) error {
-	if !l.judgesContent {
+	if !l.readingFlags || !l.judgesContent {
 		return nil
 	}
 	target := Target{host: p.String(), addr: p.addr}
 	for _, name := range l.policy.AllRoles() {
-		if e := firstJudgingContent(l.policy.listed(l.policy.roles[name], target)); e != nil {
+		if e := firstJudgingContent(l.policy.listed(name, target)); e != nil {
 			return hint.Add(fmt.Errorf("allowing %s would undo the %s of %s", p, e.contentKey(), e.rule),
 				"drop the flag, or write the entry in the policy")
 		}
@@ -99,14 +94,13 @@ func (l *loader) warnOfMissingSecrets() {
 	needsSecret := func(e *entry) bool { return e.api != nil && e.api.NeedsSecret }
 	var found []string
 	for _, name := range roles {
-		r := p.roles[name]
-		for _, list := range p.listsOf(r) {
+		for _, list := range p.listsOf(name) {
 			for pattern, entries := range list.all() {
 				if l.spend(len(entries)) != nil {
 					return // The policy is so large that the search would be slow.
 				}
 				i := slices.IndexFunc(entries, needsSecret)
-				if i >= 0 && !p.secretsOf(r).hosts[pattern.String()] {
+				if i >= 0 && !p.role(name).secrets.hosts[pattern.String()] {
 					found = append(found, fmt.Sprintf("%s: %s has api: %s", entries[i].rule, pattern, entries[i].api.Name))
 				}
 			}
@@ -121,23 +115,17 @@ func (l *loader) warnOfMissingSecrets() {
 // warnOfIneffectiveRules finds methods and paths that restrict nothing, because an
 // entry without them admits the same. A role may widen a shared entry on purpose.
 func (l *loader) warnOfIneffectiveRules() {
-	shared := &l.policy.allow
-	l.warnOfIneffectiveIn(shared, &hostIndex[*entry]{})
-	for _, name := range l.policy.Roles() {
-		l.warnOfIneffectiveIn(&l.policy.roles[name].allow, shared)
-	}
-}
-
-func (l *loader) warnOfIneffectiveIn(list, others *hostIndex[*entry]) {
 	const warning = "%s: methods and paths do not restrict %s on port %d at public addresses, since %s has none"
-	var found []string
-	for pattern, own := range list.all() {
-		if narrow, wide, port := l.findIneffective(own, others.under(pattern)); wide != nil {
-			found = append(found, fmt.Sprintf(warning, narrow.rule, cmp.Or(pattern.name, "*"), port, wide.rule))
+	for _, r := range l.policy.topAndRoles() {
+		var found []string
+		for pattern, own := range r.allow.all() {
+			if narrow, wide, port := l.findIneffective(own, l.policy.inherited(r, pattern)); wide != nil {
+				found = append(found, fmt.Sprintf(warning, narrow.rule, cmp.Or(pattern.name, "*"), port, wide.rule))
+			}
 		}
+		slices.Sort(found)
+		l.policy.warnings = append(l.policy.warnings, found...)
 	}
-	slices.Sort(found)
-	l.policy.warnings = append(l.policy.warnings, found...)
 }
 
 // findIneffective returns the first of own that shares a port with an unrestricted
@@ -176,11 +164,9 @@ func (l *loader) checkNeedsNoAddresses() error {
 	if l.firstDeniedRange != "" {
 		return errors.New(l.firstDeniedRange + ": a denied address relies on the checks of addresses")
 	}
-	for _, name := range p.AllRoles() {
-		for _, list := range p.listsOf(p.roles[name]) {
-			if entries := list.under(pattern{wildcard: true}); len(entries) > 0 {
-				return errors.New(entries[0].rule + `: "*" relies on the checks of addresses`)
-			}
+	for _, r := range p.topAndRoles() {
+		if entries := r.allow.under(pattern{wildcard: true}); len(entries) > 0 {
+			return errors.New(entries[0].rule + `: "*" relies on the checks of addresses`)
 		}
 	}
 	return nil

@@ -23,73 +23,44 @@ var entryKeys = []string{
 	"user_agent",
 }
 
-func (f yamlFile) allowList(list *hostIndex[*entry], n *yaml.Node) error {
-	return f.items(n, "allow", func(item *yaml.Node) error { return f.allowItem(list, item) })
-}
-
 // allowItem adds an entry for its host, or one for each host of its sources file.
-func (f yamlFile) allowItem(list *hostIndex[*entry], item *yaml.Node) (err error) {
+func (f *yamlFile) allowItem(item *yaml.Node) {
 	keys := map[string]*yaml.Node{"host": item}
 	if yamlnode.Resolve(item).Kind == yaml.MappingNode {
-		if keys, err = f.fields(item, "an allow entry", entryKeys...); err != nil {
-			return err
-		}
+		keys = f.fields(item, "an allow entry", entryKeys...)
 	}
 	if (keys["host"] == nil) == (keys["sources"] == nil) {
-		return hint.Add(f.errorf(item, "an allow entry needs either host or sources"),
-			`start each entry with its own "- "`)
+		f.reject(item, "an allow entry needs either host or sources", `start each entry with its own "- "`)
 	}
 	e := newEntry(f.position(item))
-	if err := f.options(&e, keys); err != nil {
-		return err
+	f.options(&e, keys)
+	if host := f.scalarText(keys["host"], "a host"); host != "" {
+		f.check(keys["host"], f.addHost(host, e))
 	}
-	if n := keys["host"]; n != nil {
-		host, err := f.scalarText(n, "a host")
-		if err != nil {
-			return err
-		}
-		return f.wrap(n, f.addHost(list, host, e))
+	if name := f.scalarText(keys["sources"], "sources"); name != "" {
+		f.check(keys["sources"], f.addSources(f.resolvePath(name), e))
 	}
-	name, err := f.scalarText(keys["sources"], "sources")
-	if err != nil {
-		return err
-	}
-	return f.wrap(keys["sources"], f.addSources(list, f.resolvePath(name), e))
 }
 
 // options reads every key but host and sources into e.
-func (f yamlFile) options(e *entry, keys map[string]*yaml.Node) (err error) {
+func (f *yamlFile) options(e *entry, keys map[string]*yaml.Node) {
 	if n := keys["ports"]; n != nil {
-		if e.ports, err = scalars(f, n, "ports", parseAllowedPort); err != nil {
-			return err
-		}
+		e.ports = scalars(f, n, "ports", parseAllowedPort)
 	}
-	if e.addresses, err = scalars(f, keys["addresses"], "addresses", parseOpenRange); err != nil {
-		return err
-	}
-	if e.methods, err = scalars(f, keys["methods"], "methods", parseMethod); err != nil {
-		return err
-	}
-	if e.paths, err = f.regexps(keys["paths"], "paths", parsePathPattern); err != nil {
-		return err
-	}
-	if err := f.apiOptions(e, keys); err != nil {
-		return err
-	}
-	if err := f.linksOptions(e, keys); err != nil {
-		return err
-	}
+	e.addresses = scalars(f, keys["addresses"], "addresses", parseOpenRange)
+	e.methods = scalars(f, keys["methods"], "methods", parseMethod)
+	e.paths = f.regexps(keys["paths"], "paths", parsePathPattern)
+	f.apiOptions(e, keys)
+	f.linksOptions(e, keys)
 	if n := keys["inspect"]; n != nil {
 		var ok bool
 		if e.inspect, ok = yamlnode.Bool(n); !ok {
-			return f.errorf(n, "inspect must be true or false, without quotes")
+			f.check(n, errors.New("inspect must be true or false, without quotes"))
 		}
-		if !e.inspect && e.readsRequests() {
-			return hint.Add(f.errorf(n, "this entry's rules cannot be enforced without inspection"),
-				`remove "inspect: false"`)
+		if !e.inspect && e.restricts() {
+			f.reject(n, "this entry's rules cannot be enforced without inspection", `remove "inspect: false"`)
 		}
 	}
-	return nil
 }
 
 func parseAllowedPort(s string) (uint16, error) {
@@ -98,7 +69,7 @@ func parseAllowedPort(s string) (uint16, error) {
 	case err != nil:
 		return 0, hint.Add(fmt.Errorf("%q is not a port", s), err.Error())
 	case port == httpPort:
-		return 0, hint.Add(errors.New("port 80 is always refused as not_https"), "remove it")
+		return 0, hint.New("port 80 is always refused as not_https", "remove it")
 	}
 	return port, nil
 }
@@ -124,7 +95,7 @@ func parseOpenRange(s string) (netip.Prefix, error) {
 var neverOpen = mustRanges("169.254.0.0/16", "fe80::/10", "224.0.0.0/4", "ff00::/8")
 
 // addHost adds e under a pattern, unless that could admit nothing, or anyone's host.
-func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
+func (l *loader) addHost(text string, e entry) error {
 	p, err := parsePattern(text)
 	if err != nil {
 		return err
@@ -151,12 +122,10 @@ func (l *loader) addHost(list *hostIndex[*entry], text string, e entry) error {
 		l.warn("%s: with links above 1 on %q, an attacker's own pages can offer the agent links that spell out data",
 			e.rule, text)
 	}
-	if l.readingFlags {
-		if err := l.checkFlagKeepsContentRules(p); err != nil {
-			return err
-		}
+	if err := l.checkFlagKeepsContentRules(p); err != nil {
+		return err
 	}
-	list.add(p, &e)
+	l.role.allow.add(p, &e)
 	return nil
 }
 
@@ -174,24 +143,21 @@ func parseMethod(s string) (string, error) {
 }
 
 // apiOptions reads the keys api and permit into e.
-func (f yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) (err error) {
-	if keys["api"] == nil {
-		if keys["permit"] != nil {
-			return hint.Addf(f.errorf(keys["permit"], "permit needs api"), "add one of %s", apiChoices())
+func (f *yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) {
+	e.api = scalar(f, keys["api"], "api", parseAPI)
+	if e.api == nil {
+		if n := keys["permit"]; n != nil {
+			f.reject(n, "permit needs api", "add one of "+apiChoices())
 		}
-		return nil
-	}
-	if e.api, err = scalar(f, keys["api"], "api", parseAPI); err != nil {
-		return err
+		return
 	}
 	f.judgesContent = true
-	e.permit, err = f.regexps(keys["permit"], "permit", parsePermit)
-	if err != nil || e.api.CheckPermit == nil {
-		return err
+	e.permit = f.regexps(keys["permit"], "permit", parsePermit)
+	if e.api.CheckPermit != nil {
+		for item := range f.items(keys["permit"], "permit") {
+			f.check(item, e.api.CheckPermit(yamlnode.Text(item)))
+		}
 	}
-	return f.items(keys["permit"], "permit", func(item *yaml.Node) error {
-		return f.wrap(item, e.api.CheckPermit(yamlnode.Text(item)))
-	})
 }
 
 func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", api: ") }
@@ -216,37 +182,28 @@ func parsePermit(text string) (*regexp.Regexp, error) {
 }
 
 // linksOptions reads the keys links and user_agent into e, whose other keys have been read.
-func (f yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) (err error) {
-	n := keys["links"]
-	if n == nil {
-		if keys["user_agent"] != nil {
-			return hint.Add(f.errorf(keys["user_agent"], "user_agent needs links"),
-				"remove it; other entries pass on the client's own")
+func (f *yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) {
+	if keys["links"] == nil {
+		if n := keys["user_agent"]; n != nil {
+			f.reject(n, "user_agent needs links", "remove it; other entries pass on the client's own")
 		}
-		return nil
+		return
 	}
 	if e.api != nil {
-		return hint.Add(f.errorf(n, "an entry cannot have both api and links"),
-			"give each its own entry")
+		f.reject(keys["links"], "an entry cannot have both api and links", "give each its own entry")
 	}
-	e.links = &linksRule{}
-	if e.links.reach, err = scalar(f, n, "links", parseReach); err != nil {
-		return err
-	}
-	e.links.userAgent, err = optional(f, keys["user_agent"], "user_agent", parseUserAgent, "")
-	if err != nil {
-		return err
+	e.links = &linksRule{
+		reach:     scalar(f, keys["links"], "links", parseReach),
+		userAgent: scalar(f, keys["user_agent"], "user_agent", parseUserAgent),
 	}
 	if e.methods == nil {
 		e.methods = []string{"GET", "HEAD"}
 	}
 	if slices.ContainsFunc(e.methods, func(m string) bool { return m != "GET" && m != "HEAD" }) {
-		return hint.Add(f.errorf(keys["methods"], "links admits only GET and HEAD"),
-			"give other methods their own entry, with paths")
+		f.reject(keys["methods"], "links admits only GET and HEAD", "give other methods their own entry, with paths")
 	}
 	f.judgesContent = true
-	f.scope.maxReach = max(f.scope.maxReach, e.links.reach)
-	return nil
+	f.role.maxReach = max(f.role.maxReach, e.links.reach)
 }
 
 const maxLinks = 5
@@ -264,8 +221,7 @@ func parseUserAgent(text string) (string, error) {
 	const maxBytes = 256
 	notPlain := func(r rune) bool { return r < ' ' || r > '~' }
 	if len(text) > maxBytes || text != strings.TrimSpace(text) || strings.ContainsFunc(text, notPlain) {
-		return "", hint.Add(errors.New("user_agent is not one line of plain ASCII"),
-			"use at most 256 characters")
+		return "", hint.New("user_agent is not one line of plain ASCII", "use at most 256 characters")
 	}
 	return text, nil
 }

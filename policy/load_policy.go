@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -18,56 +18,46 @@ import (
 // readPolicy reads the top-level keys. A role inherits the limits, and a test may name a role,
 // so their order here matters.
 func (l *loader) readPolicy(name string) error {
-	f, root, second, err := l.open(name, maxFileMiB)
-	switch {
-	case err != nil:
-		return err
-	case second > 0:
-		return hint.Add(fmt.Errorf("%s:%d: a second YAML document starts here", name, second),
+	f := l.open(name, maxFileMiB)
+	if f.secondDocument > 0 {
+		return hint.Add(fmt.Errorf("%s:%d: a second YAML document starts here", name, f.secondDocument),
 			"remove the --- line and merge the two")
-	case root == nil:
-		return hint.Add(f.errorf(nil, "the policy is empty"),
-			"start with \"version: 1\" and an allow list")
 	}
-	l.policy.ruleFiles = append(l.policy.ruleFiles, name)
-	top, err := f.fields(root, "the policy",
+	if f.root == nil {
+		f.reject(nil, "the policy is empty", `start with "version: 1" and an allow list`)
+	}
+	p := l.policy
+	p.ruleFiles = append(p.ruleFiles, name)
+	keys := f.fields(f.root, "the policy",
 		"version", "mode", "allow", "deny", "limits", "secrets", "start", "roles", "tests")
-	if err != nil {
-		return err
+	if n := keys["version"]; n == nil {
+		f.warnf(f.root, `there is no version; reading it as "version: 1"`)
+	} else if version := yamlnode.Text(n); version != "1" {
+		f.reject(n, fmt.Sprintf("version %q is not one that this program reads", version),
+			`write "version: 1", or upgrade fetchgate`)
 	}
-	if v := top["version"]; v == nil {
-		f.warnf(root, "there is no version; reading it as \"version: 1\"")
-	} else if yamlnode.Text(v) != "1" {
-		return hint.Add(f.errorf(v, "version %q is not one that this program reads", yamlnode.Text(v)),
-			"write \"version: 1\", or upgrade fetchgate")
+	l.modePosition = f.position(keys["mode"])
+	p.report = scalar(f, keys["mode"], "mode", parseMode)
+	for item := range f.items(keys["allow"], "allow") {
+		f.allowItem(item)
 	}
-	if top["mode"] != nil {
-		l.modePosition = f.position(top["mode"])
-		if l.policy.report, err = scalar(f, top["mode"], "mode", parseMode); err != nil {
-			return err
+	for item := range f.items(keys["deny"], "deny") {
+		if text := f.scalarText(item, "a deny entry"); text != "" {
+			f.check(item, f.addDeny(text, f.position(item)))
 		}
 	}
-	if err := f.allowList(&l.policy.allow, top["allow"]); err != nil {
-		return err
+	p.top.limits = f.limits(keys["limits"])
+	p.top.secrets.list = f.secretMap(keys["secrets"])
+	for item := range f.items(keys["start"], "start") {
+		f.startItem(item)
 	}
-	if err := f.items(top["deny"], "deny", f.denyItem); err != nil {
-		return err
+	if keys["roles"] != nil {
+		f.roleMap(keys["roles"])
 	}
-	if l.policy.limits, err = f.limits(top["limits"], Limits{}); err != nil {
-		return err
+	for item := range f.items(keys["tests"], "tests") {
+		f.testItem(item)
 	}
-	if l.policy.secrets.list, err = f.secretMap(top["secrets"]); err != nil {
-		return err
-	}
-	if err := f.items(top["start"], "start", f.startItem); err != nil {
-		return err
-	}
-	if top["roles"] != nil {
-		if err := f.roleMap(top["roles"]); err != nil {
-			return err
-		}
-	}
-	return f.items(top["tests"], "tests", f.testItem)
+	return f.err
 }
 
 func parseMode(s string) (report bool, err error) {
@@ -76,14 +66,6 @@ func parseMode(s string) (report bool, err error) {
 		return false, hint.Add(fmt.Errorf("%q is not a mode", s), "write enforce or report")
 	}
 	return report, nil
-}
-
-func (f yamlFile) denyItem(n *yaml.Node) error {
-	text, err := f.scalarText(n, "a deny entry")
-	if err != nil {
-		return err
-	}
-	return f.wrap(n, f.addDeny(text, f.position(n)))
 }
 
 // addDeny takes a range, an address or a host pattern.
@@ -111,9 +93,7 @@ func (l *loader) addDeny(text, rule string) error {
 }
 
 func (l *loader) denyRange(r netip.Prefix, rule string) {
-	if l.firstDeniedRange == "" {
-		l.firstDeniedRange = rule
-	}
+	l.firstDeniedRange = cmp.Or(l.firstDeniedRange, rule)
 	l.policy.denyRanges.add(r, rule)
 }
 
@@ -122,100 +102,73 @@ var (
 	envName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
-func (f yamlFile) roleMap(n *yaml.Node) error {
-	if yamlnode.IsNull(n) || yamlnode.Resolve(n).Kind != yaml.ScalarNode && len(yamlnode.Resolve(n).Content) == 0 {
-		return hint.Add(f.errorf(n, "roles is empty"),
-			"define a role, or remove the key to let clients in without a login")
+func (f *yamlFile) roleMap(n *yaml.Node) {
+	if m := yamlnode.Resolve(n); yamlnode.IsNull(m) || m.Kind != yaml.ScalarNode && len(m.Content) == 0 {
+		f.reject(n, "roles is empty", "define a role, or remove the key to let clients in without a login")
 	}
 	f.policy.roles = map[string]*role{}
 	type tokenSource struct{ env, file string }
 	owners := map[tokenSource]string{}
-	return f.pairs(n, "roles", func(key, value *yaml.Node) error {
+	for key, value := range f.pairs(n, "roles") {
 		name := yamlnode.Text(key)
 		if !roleName.MatchString(name) {
-			return hint.Add(f.errorf(key, "%q cannot name a role", name),
-				"use up to 64 letters, digits, dots, - and _")
+			f.reject(key, fmt.Sprintf("%q cannot name a role", name), "use up to 64 letters, digits, dots, - and _")
 		}
-		r, err := f.role(value)
-		if err != nil {
-			return err
-		}
+		r := f.readRole(value)
 		token := tokenSource{r.tokenEnv, r.tokenFile}
 		if other, shared := owners[token]; shared && token != (tokenSource{}) {
 			f.warnf(key, "%s and %s share a token, so each can log in as the other", other, name)
 		}
 		f.policy.roles[name] = r
 		owners[token] = name
-		return nil
-	})
+	}
 }
 
-func (f yamlFile) role(n *yaml.Node) (r *role, err error) {
+func (f *yamlFile) readRole(n *yaml.Node) *role {
 	var keys map[string]*yaml.Node
 	if !yamlnode.IsNull(n) {
-		keys, err = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start")
-		if err != nil {
-			return nil, err
-		}
+		keys = f.fields(n, "a role", "token_env", "token_file", "limits", "allow", "secrets", "start")
 	}
-	r = &role{}
-	if r.tokenEnv, err = optional(f, keys["token_env"], "token_env", parseEnvName, ""); err != nil {
-		return nil, err
-	}
+	r := &role{maxReach: f.policy.top.maxReach}
+	r.tokenEnv = scalar(f, keys["token_env"], "token_env", parseEnvName)
 	if n := keys["token_file"]; n != nil {
 		if r.tokenEnv != "" {
-			return nil, hint.Add(f.errorf(n, "a role has both token_env and token_file"), "keep one")
+			f.reject(n, "a role has both token_env and token_file", "keep one")
 		}
-		name, err := f.scalarText(n, "token_file")
-		if err != nil {
-			return nil, err
-		}
-		r.tokenFile = f.resolvePath(name)
+		r.tokenFile = f.resolvePath(f.scalarText(n, "token_file"))
 	}
-	if r.secrets.list, err = f.secretMap(keys["secrets"]); err != nil {
-		return nil, err
+	r.secrets.list = f.secretMap(keys["secrets"])
+	r.limits = f.limits(keys["limits"])
+	f.role = r
+	for item := range f.items(keys["start"], "start") {
+		f.startItem(item)
 	}
-	if r.limits, err = f.limits(keys["limits"], f.policy.limits); err != nil {
-		return nil, err
+	for item := range f.items(keys["allow"], "allow") {
+		f.allowItem(item)
 	}
-	f.scope = &r.links
-	defer func() { f.scope = &f.policy.links }()
-	if err := f.items(keys["start"], "start", f.startItem); err != nil {
-		return nil, err
-	}
-	return r, f.allowList(&r.allow, keys["allow"])
+	f.role = &f.policy.top
+	return r
 }
 
 // parseEnvName does not quote its input, which may be the password itself.
 func parseEnvName(s string) (string, error) {
 	if !envName.MatchString(s) {
-		return "", hint.Add(errors.New("token_env is not the name of a variable"),
+		return "", hint.New("token_env is not the name of a variable",
 			"write the name alone, without $, and never the password")
 	}
 	return s, nil
 }
 
-// limits returns l with the values that n replaces.
-func (f yamlFile) limits(n *yaml.Node, l Limits) (Limits, error) {
-	if n == nil {
-		return l, nil
+// limits returns the top-level limits, with the values that n replaces.
+func (f *yamlFile) limits(n *yaml.Node) Limits {
+	keys := f.fields(n, "limits", "rate", "connections", "upload", "fetches")
+	top := f.policy.top.limits
+	return Limits{
+		Rate:        cmp.Or(scalar(f, keys["rate"], "rate", parseRate), top.Rate),
+		Connections: cmp.Or(scalar(f, keys["connections"], "connections", parseConnections), top.Connections),
+		Upload:      cmp.Or(scalar(f, keys["upload"], "upload", parseSize), top.Upload),
+		Fetches:     cmp.Or(scalar(f, keys["fetches"], "fetches", parseRate), top.Fetches),
 	}
-	keys, err := f.fields(n, "limits", "rate", "connections", "upload", "fetches")
-	if err != nil {
-		return l, err
-	}
-	if l.Rate, err = optional(f, keys["rate"], "rate", parseRate, l.Rate); err != nil {
-		return l, err
-	}
-	l.Connections, err = optional(f, keys["connections"], "connections", parseConnections, l.Connections)
-	if err != nil {
-		return l, err
-	}
-	if l.Upload, err = optional(f, keys["upload"], "upload", parseSize, l.Upload); err != nil {
-		return l, err
-	}
-	l.Fetches, err = optional(f, keys["fetches"], "fetches", parseRate, l.Fetches)
-	return l, err
 }
 
 // Nine digits keep every product within an int64.
@@ -264,38 +217,25 @@ func parseSize(s string) (int64, error) {
 	return size, nil
 }
 
-func (f yamlFile) testItem(n *yaml.Node) error {
-	keys, err := f.fields(n, "a test", "url", "want", "resolves", "role", "method")
-	if err != nil {
-		return err
-	}
+func (f *yamlFile) testItem(n *yaml.Node) {
+	keys := f.fields(n, "a test", "url", "want", "resolves", "role", "method")
 	if keys["url"] == nil || keys["want"] == nil {
-		return hint.Add(f.errorf(n, "a test needs url and want"),
-			"write {url: \"https://example.com/\", want: allow}")
+		f.reject(n, "a test needs url and want", `write {url: "https://example.com/", want: allow}`)
 	}
-	t := test{position: f.position(n)}
-	if t.url, err = f.scalarText(keys["url"], "url"); err != nil {
-		return err
+	t := test{
+		position: f.position(n),
+		url:      f.scalarText(keys["url"], "url"),
+		want:     scalar(f, keys["want"], "want", parseWant),
+		resolves: scalars(f, keys["resolves"], "resolves", parseAnswer),
+		method:   cmp.Or(scalar(f, keys["method"], "method", parseMethod), "GET"),
+		role:     yamlnode.Text(keys["role"]),
 	}
-	if t.want, err = scalar(f, keys["want"], "want", parseWant); err != nil {
-		return err
-	}
-	if t.resolves, err = scalars(f, keys["resolves"], "resolves", parseAnswer); err != nil {
-		return err
-	}
-	if t.method, err = optional(f, keys["method"], "method", parseMethod, "GET"); err != nil {
-		return err
-	}
-	if n := keys["role"]; n != nil {
-		// Otherwise a typo would make any "want: deny" pass.
-		t.role = yamlnode.Text(n)
-		if f.policy.roles[t.role] == nil {
-			return hint.Addf(f.errorf(n, "there is no role %q", t.role),
-				"the roles are %v", f.policy.Roles())
-		}
+	// Otherwise a typo would make any "want: deny" pass.
+	if keys["role"] != nil && f.policy.roles[t.role] == nil {
+		f.reject(keys["role"], fmt.Sprintf("there is no role %q", t.role),
+			fmt.Sprintf("the roles are %v", f.policy.Roles()))
 	}
 	f.policy.tests = append(f.policy.tests, t)
-	return nil
 }
 
 func parseAnswer(s string) (netip.Addr, error) {

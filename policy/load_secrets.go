@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net/textproto"
@@ -23,80 +22,72 @@ const (
 
 // No message in this file quotes what was typed, since that may be the value itself.
 
-func (f yamlFile) secretMap(n *yaml.Node) ([]Secret, error) {
+func (f *yamlFile) secretMap(n *yaml.Node) (secrets []Secret) {
 	if n == nil {
-		return nil, nil
+		return nil
 	}
 	mapping := yamlnode.Resolve(n)
 	if mapping.Kind != yaml.MappingNode || len(mapping.Content) == 0 {
-		return nil, hint.Add(f.errorf(n, "secrets must map names to hosts"),
-			"write lines such as \"GH_TOKEN: api.github.com\", and never a value")
+		f.reject(n, "secrets must map names to hosts",
+			`write lines such as "GH_TOKEN: api.github.com", and never a value`)
 	}
 	if len(mapping.Content) > 2*maxSecrets {
-		return nil, hint.Add(f.errorf(n, "there are more than %d secrets", maxSecrets),
-			"give each role its own")
+		f.reject(n, fmt.Sprintf("there are more than %d secrets", maxSecrets), "give each role its own")
 	}
-	var secrets []Secret
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		s, err := f.secret(pair[0], pair[1])
-		if err != nil {
-			return nil, err
+		if f.err != nil {
+			break
 		}
+		s := f.secret(pair[0], pair[1])
 		if i := indexOfSecret(secrets, s.Name); i >= 0 {
-			return nil, hint.Add(f.errorf(pair[0], "this secret has the same name as the one at %s", secrets[i].Position),
+			f.reject(pair[0], "this secret has the same name as the one at "+secrets[i].Position,
 				"merge the two, with a list of hosts")
 		}
 		secrets = append(secrets, s)
 	}
-	return secrets, nil
+	return secrets
 }
 
 func indexOfSecret(secrets []Secret, name string) int {
 	return slices.IndexFunc(secrets, func(s Secret) bool { return s.Name == name })
 }
 
-func (f yamlFile) secret(key, value *yaml.Node) (Secret, error) {
+func (f *yamlFile) secret(key, value *yaml.Node) Secret {
 	s := Secret{Name: yamlnode.Text(key), User: defaultSecretUser, Position: f.position(key)}
 	if !envName.MatchString(s.Name) {
-		return Secret{}, f.wrap(key, errSecretName)
+		f.check(key, errSecretName)
 	}
 	hosts := value
-	if yamlnode.Resolve(value).Kind == yaml.MappingNode {
-		var err error
-		if hosts, err = f.secretOptions(&s, yamlnode.Resolve(value)); err != nil {
-			return Secret{}, err
-		}
+	if options := yamlnode.Resolve(value); options.Kind == yaml.MappingNode {
+		hosts = f.secretOptions(&s, options)
 	}
-	if yamlnode.IsNull(hosts) {
-		return Secret{}, f.wrap(key, errNoSecretHosts)
-	}
-
 	items := []*yaml.Node{hosts}
-	if list := yamlnode.Resolve(hosts); list.Kind == yaml.SequenceNode {
+	if yamlnode.IsNull(hosts) {
+		f.check(key, errNoSecretHosts)
+	} else if list := yamlnode.Resolve(hosts); list.Kind == yaml.SequenceNode {
 		items = list.Content
 	}
 	if len(items) == 0 {
-		return Secret{}, f.wrap(hosts, errNoSecretHosts)
+		f.check(hosts, errNoSecretHosts)
 	}
-	if err := f.spend(len(items)); err != nil {
-		return Secret{}, f.wrap(hosts, err)
-	}
+	f.check(hosts, f.spend(len(items)))
 	for _, item := range items {
 		host, err := parseSecretHost(yamlnode.Text(item))
-		if err != nil {
-			return Secret{}, f.wrap(item, err)
+		if !f.check(item, err) {
+			break
 		}
 		s.Hosts = append(s.Hosts, host)
 	}
-	return s, nil
+	return s
 }
 
 // secretOptions reads a secret's mapping into s, and returns the node of its hosts.
-func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node, err error) {
+func (f *yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node) {
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key := strings.ToLower(yamlnode.Text(pair[0]))
 		text := yamlnode.Text(pair[1])
+		var err error
 		switch key {
 		case "hosts":
 			hosts = pair[1]
@@ -107,40 +98,39 @@ func (f yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Node
 		case "user":
 			s.User, err = parseSecretUser(text)
 		default:
-			err = hint.Add(errors.New("a secret has an unknown key"),
+			err = hint.New("a secret has an unknown key",
 				"the keys are hosts, file, header and user; the value never goes in the policy")
 		}
 		if err == nil && seen[key] {
 			err = hint.Add(fmt.Errorf("a secret has %s twice", key), "merge the two")
 		}
-		if err != nil {
-			return nil, f.wrap(pair[0], err)
+		if !f.check(pair[0], err) {
+			break
 		}
 		seen[key] = true
 	}
-	return hosts, nil
+	return hosts
 }
 
 var (
-	errSecretName = hint.Add(errors.New("a secret's name is not the name of a variable"),
+	errSecretName = hint.New("a secret's name is not the name of a variable",
 		"write the name alone, such as GH_TOKEN, without $ and never the value")
-	errNoSecretHosts = hint.Add(errors.New("a secret has no hosts"),
+	errNoSecretHosts = hint.New("a secret has no hosts",
 		"name where it may be sent, such as api.github.com")
 )
 
 func parseSecretHost(text string) (string, error) {
 	p, err := parsePattern(text)
 	if err != nil || p.wildcard || p.addr.IsValid() {
-		return "", hint.Add(errors.New("a secret's host is not an exact name"),
+		return "", hint.New("a secret's host is not an exact name",
 			"write one like api.github.com, with no wildcard, port or path, and never the value")
 	}
 	return p.name, nil
 }
 
-func (f yamlFile) secretFile(name string) (string, error) {
+func (f *yamlFile) secretFile(name string) (string, error) {
 	if name == "" {
-		return "", hint.Add(errors.New("a secret's file must be a path"),
-			"remove the key to use the variable")
+		return "", hint.New("a secret's file must be a path", "remove the key to use the variable")
 	}
 	return f.resolvePath(name), nil
 }
@@ -159,7 +149,7 @@ var (
 func parseSecretHeader(name string) (string, error) {
 	canonical := textproto.CanonicalMIMEHeaderKey(name)
 	if !headerName.MatchString(name) || slices.Contains(reservedHeaders, canonical) {
-		return "", hint.Add(errors.New("a secret's header is not one that can carry it"),
+		return "", hint.New("a secret's header is not one that can carry it",
 			"write only the name, such as X-Vault-Token; Cookie and connection headers cannot be used")
 	}
 	return canonical, nil
@@ -169,7 +159,7 @@ func parseSecretUser(name string) (string, error) {
 	const maxUserBytes = 256
 	isBanned := func(r rune) bool { return r == ':' || unicode.Is(unicode.C, r) }
 	if name == "" || len(name) > maxUserBytes || strings.ContainsFunc(name, isBanned) {
-		return "", hint.Add(errors.New("a secret's user is not a name for a Basic login"),
+		return "", hint.New("a secret's user is not a name for a Basic login",
 			"write the name alone, without a colon or a password")
 	}
 	return name, nil
@@ -179,8 +169,7 @@ func parseSecretUser(name string) (string, error) {
 func (l *loader) addFlagSecret(text string) error {
 	name, hosts, found := strings.Cut(text, "@")
 	if !found {
-		return hint.Add(errors.New("there is no @"),
-			"write it like GH_TOKEN@api.github.com, and never the value")
+		return hint.New("there is no @", "write it like GH_TOKEN@api.github.com, and never the value")
 	}
 	if !envName.MatchString(name) {
 		return errSecretName
@@ -205,17 +194,18 @@ func (l *loader) addFlagSecret(text string) error {
 // its whole set. It must run once every entry has been added.
 func (l *loader) finishSecrets() error {
 	p := l.policy
-	for _, s := range slices.Concat(p.secrets.list, l.flagSecrets) {
+	for _, s := range slices.Concat(p.top.secrets.list, l.flagSecrets) {
 		if err := l.checkAllowed(s, p.Roles()); err != nil {
 			return err
 		}
 	}
-	shared := p.secrets.list
-	p.secrets = newSecretSet(shared, l.flagSecrets)
-	p.secretHosts = maps.Clone(p.secrets.hosts)
+	shared := p.top.secrets.list
+	p.top.secrets = newSecretSet(shared, l.flagSecrets)
+	p.secretHosts = maps.Clone(p.top.secrets.hosts)
 	for _, name := range p.Roles() {
 		r := p.roles[name]
 		if r.secrets.list == nil {
+			r.secrets = p.top.secrets
 			continue
 		}
 		list := slices.Clone(r.secrets.list)
@@ -275,11 +265,6 @@ var topLevelDomain = regexp.MustCompile(`\.([a-z]+|xn--[a-z0-9-]+)$`)
 // allowsSecretHost lets "*" count only for a name that ends like a domain. Otherwise a
 // value that was written in a host's place would load, and be shown as a host.
 func (p *Policy) allowsSecretHost(role, host string) bool {
-	target := Target{host: host}
-	_, specificity := p.allow.match(target)
-	if r := p.roles[role]; r != nil {
-		_, own := r.allow.match(target)
-		specificity = max(specificity, own)
-	}
+	_, specificity := p.match(p.role(role), Target{host: host})
 	return specificity > 0 || specificity == 0 && topLevelDomain.MatchString(host)
 }

@@ -1,17 +1,17 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
 )
 
 // addSources adds an entry like e for each host in a sources file.
-func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error {
+func (l *loader) addSources(name string, e entry) error {
 	hosts, seen := l.sources[name]
 	if !seen {
 		var err error
@@ -26,9 +26,7 @@ func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error
 		}
 		host := e
 		host.rows = rows
-		if host.rule == "" {
-			host.rule = rows[0].position
-		}
+		host.rule = cmp.Or(e.rule, rows[0].position)
 		for _, row := range rows {
 			if port := row.target.port; port != httpsPort && !e.admitsPort(port) {
 				l.warn("%s: a source's url allows its host, not port %d; list that under the entry's ports",
@@ -36,12 +34,10 @@ func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error
 			}
 		}
 		exact := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
-		if l.readingFlags {
-			if err := l.checkFlagKeepsContentRules(exact); err != nil {
-				return fmt.Errorf("--sources: %s: %w", rows[0].position, err)
-			}
+		if err := l.checkFlagKeepsContentRules(exact); err != nil {
+			return fmt.Errorf("--sources: %s: %w", rows[0].position, err)
 		}
-		list.add(exact, &host)
+		l.role.allow.add(exact, &host)
 		if e.links != nil {
 			l.addSourceStarts(rows)
 		}
@@ -52,31 +48,27 @@ func (l *loader) addSources(list *hostIndex[*entry], name string, e entry) error
 // readSources returns the enabled rows, grouped by host. The file belongs to
 // another program, so it is read as Ruby reads it and unknown keys are ignored.
 func (l *loader) readSources(name string) ([][]sourceRow, error) {
-	f, root, second, err := l.open(name, maxFileMiB)
-	if err != nil {
-		return nil, err
-	}
+	f := l.open(name, maxFileMiB)
 	l.policy.ruleFiles = append(l.policy.ruleFiles, name)
-	if second > 0 {
-		l.warn("%s:%d: only the first YAML document is read", name, second)
+	if f.secondDocument > 0 {
+		l.warn("%s:%d: only the first YAML document is read", name, f.secondDocument)
 	}
-	var find yamlnode.Finder
-	list := find.Get(root, "sources")
-	if list == nil || list.Kind != yaml.SequenceNode && !yamlnode.IsNull(list) {
-		return nil, hint.Add(f.errorf(list, "there is no list named sources"),
-			"each source is an item such as {id: name, url: \"https://host/\"} under a top-level sources key")
+	list, ok := f.foreignList("sources",
+		`each source is an item such as {id: name, url: "https://host/"} under a top-level sources key`)
+	if !ok {
+		return nil, f.err
 	}
-	fallback := f.trust(find.Get(find.Get(root, "defaults"), "trust"), Reputable)
+	fallback := f.trust(f.Get(f.Get(f.root, "defaults"), "trust"), Reputable)
 
 	var hosts [][]sourceRow
 	indexOf := map[string]int{}
 	for _, n := range list.Content {
 		for _, key := range []string{"id", "url", "enabled", "trust"} {
-			if err := l.text.Spend(yamlnode.Text(find.Get(n, key))); err != nil {
-				return nil, f.wrap(n, err)
+			if !f.check(n, l.text.Spend(yamlnode.Text(f.Get(n, key)))) {
+				return nil, f.err
 			}
 		}
-		row, ok := f.sourceRow(&find, n, fallback)
+		row, ok := f.sourceRow(n, fallback)
 		if !ok {
 			continue
 		}
@@ -94,9 +86,9 @@ func (l *loader) readSources(name string) ([][]sourceRow, error) {
 	return hosts, nil
 }
 
-func (f yamlFile) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust) (sourceRow, bool) {
-	id := yamlnode.Text(find.Get(n, "id"))
-	if flag := find.Get(n, "enabled"); flag != nil {
+func (f *yamlFile) sourceRow(n *yaml.Node, fallback Trust) (sourceRow, bool) {
+	id := yamlnode.Text(f.Get(n, "id"))
+	if flag := f.Get(n, "enabled"); flag != nil {
 		enabled, ok := yamlnode.Bool(flag)
 		if !ok {
 			f.warnf(flag, "source %q is skipped: enabled must be true or false, without quotes", id)
@@ -105,7 +97,7 @@ func (f yamlFile) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust)
 			return sourceRow{}, false
 		}
 	}
-	link := find.Get(n, "url")
+	link := f.Get(n, "url")
 	if link == nil {
 		f.warnf(n, "source %q is skipped: it has no url", id)
 		return sourceRow{}, false
@@ -121,11 +113,11 @@ func (f yamlFile) sourceRow(find *yamlnode.Finder, n *yaml.Node, fallback Trust)
 	}
 	return sourceRow{
 		position: f.position(n), id: id, url: text, target: t, prefix: segments(t.path),
-		trust: f.trust(find.Get(n, "trust"), fallback),
+		trust: f.trust(f.Get(n, "trust"), fallback),
 	}, true
 }
 
-func (f yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
+func (f *yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 	if yamlnode.IsNull(n) {
 		return fallback
 	}

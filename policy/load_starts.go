@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,30 +12,24 @@ import (
 )
 
 // startItem reads a URL, or {backlog: FILE}.
-func (f yamlFile) startItem(n *yaml.Node) error {
+func (f *yamlFile) startItem(n *yaml.Node) {
 	if yamlnode.Resolve(n).Kind != yaml.MappingNode {
-		url, err := scalar(f, n, "a start URL", parseStartURL)
-		f.scope.starts = append(f.scope.starts, Start{URL: url})
-		return err
+		f.role.starts = append(f.role.starts, Start{URL: scalar(f, n, "a start URL", parseStartURL)})
+		return
 	}
-	keys, err := f.fields(n, "an item of start", "backlog")
-	if err != nil {
-		return err
+	backlog := f.fields(n, "an item of start", "backlog")["backlog"]
+	if backlog == nil {
+		f.reject(n, "an item of start is empty", "write a URL, or {backlog: FILE}")
 	}
-	if keys["backlog"] == nil {
-		return hint.Add(f.errorf(n, "an item of start is empty"), "write a URL, or {backlog: FILE}")
+	if name := f.scalarText(backlog, "backlog"); name != "" {
+		f.check(backlog, f.addBacklog(f.resolvePath(name)))
 	}
-	name, err := f.scalarText(keys["backlog"], "backlog")
-	if err != nil {
-		return err
-	}
-	return f.wrap(keys["backlog"], f.addBacklog(f.resolvePath(name)))
 }
 
 func parseStartURL(text string) (string, error) {
 	url, ok := weburl.Parse(text)
 	if !ok {
-		return "", hint.Add(errors.New("a start URL must be a whole https URL of at most 4 KiB, without a user"),
+		return "", hint.New("a start URL must be a whole https URL of at most 4 KiB, without a user",
 			"write it like https://example.com/news/")
 	}
 	target, err := ParseRequestTarget(string(url))
@@ -61,32 +54,27 @@ func (l *loader) addBacklog(name string) error {
 		}
 		l.backlogs[name] = starts
 	}
-	l.scope.starts = append(l.scope.starts, starts...)
+	l.role.starts = append(l.role.starts, starts...)
 	return l.spend(len(starts))
 }
 
 // readBacklog ignores unknown keys, since the file belongs to another program.
 func (l *loader) readBacklog(name string) ([]Start, error) {
-	f, root, _, err := l.open(name, maxBacklogMiB)
-	if err != nil {
-		return nil, err
-	}
-	var find yamlnode.Finder
-	list := find.Get(root, "backlog")
-	if list == nil || list.Kind != yaml.SequenceNode && !yamlnode.IsNull(list) {
-		return nil, hint.Add(f.errorf(list, "there is no list named backlog"),
-			"an empty one is \"backlog: []\"")
+	f := l.open(name, maxBacklogMiB)
+	list, ok := f.foreignList("backlog", `an empty one is "backlog: []"`)
+	if !ok {
+		return nil, f.err
 	}
 	var starts []Start
 	for _, item := range list.Content {
-		status := strings.TrimSpace(yamlnode.Text(find.Get(item, "status")))
-		link := find.Get(item, "source_url")
+		status := strings.TrimSpace(yamlnode.Text(f.Get(item, "status")))
+		link := f.Get(item, "source_url")
 		text := strings.TrimSpace(yamlnode.Text(link))
 		if text == "" || strings.EqualFold(status, "done") {
 			continue
 		}
-		if err := l.text.Spend(text); err != nil {
-			return nil, f.wrap(link, err)
+		if !f.check(link, l.text.Spend(text)) {
+			return nil, f.err
 		}
 		url, err := parseStartURL(text)
 		if err != nil {
@@ -106,6 +94,6 @@ func (l *loader) addSourceStarts(rows []sourceRow) {
 			l.warn("%s: this url is too long to be a start URL", row.position)
 			continue
 		}
-		l.scope.starts = append(l.scope.starts, Start{URL: string(url), Source: row.id})
+		l.role.starts = append(l.role.starts, Start{URL: string(url), Source: row.id})
 	}
 }

@@ -21,25 +21,12 @@ const maxDecodings = 4
 // segment there. It is a control character, so no path that is read has its own.
 const encodedSlash = "\x00"
 
-// pathPatterns match decoded paths. Go's regexp takes linear time.
-type pathPatterns []*regexp.Regexp
-
-func (ps pathPatterns) matchAll(readings []string) bool {
-	for _, path := range readings {
-		if !slices.ContainsFunc(ps, func(p *regexp.Regexp) bool { return p.MatchString(path) }) {
-			return false
-		}
-	}
-	return true
-}
-
 var stars = regexp.MustCompile(`\*+|[^*]+`)
 
 func parsePathPattern(s string) (*regexp.Regexp, error) {
 	switch readings, ok := readPath(s); {
 	case !strings.HasPrefix(s, "/"):
-		return nil, hint.Add(fmt.Errorf("the path %q does not start with /", s),
-			"write it like /blog/**")
+		return nil, hint.Add(fmt.Errorf("the path %q does not start with /", s), "write it like /blog/**")
 	case strings.ContainsAny(s, "?#") || strings.ContainsFunc(s, isBlankOrControl):
 		return nil, hint.Add(fmt.Errorf("the path %q has ?, # or white space", s),
 			"the query is ignored; give each path its own item, and write a space as %20")

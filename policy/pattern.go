@@ -135,16 +135,6 @@ func (x *hostIndex[T]) under(p pattern) []T {
 	return x.exact[p.name]
 }
 
-// patterns returns the patterns that have a value for which want is true.
-func (x *hostIndex[T]) patterns(want func(T) bool) (found []string) {
-	for p, values := range x.all() {
-		if slices.ContainsFunc(values, want) {
-			found = append(found, p.String())
-		}
-	}
-	return found
-}
-
 // A rangeIndex finds a range that holds an address in one map look-up per
 // distinct prefix length.
 type rangeIndex struct {

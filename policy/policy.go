@@ -8,12 +8,9 @@ import (
 
 // A Policy is an immutable set of rules, safe for concurrent use.
 type Policy struct {
-	allow       hostIndex[*entry]
+	top         role
 	roles       map[string]*role
-	limits      Limits
-	secrets     secretSet
-	secretHosts map[string]bool // the hosts of every role's secrets
-	links       linkScope
+	secretHosts map[string]bool   // the hosts of every role's secrets
 	denyHosts   hostIndex[string] // to the rule
 	denyRanges  rangeIndex
 	tests       []test
@@ -64,7 +61,7 @@ type Host struct {
 // Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
 func (p *Policy) Hosts(role string) []Host {
 	byPattern := map[string]Host{}
-	for _, list := range p.listsOf(p.roles[role]) {
+	for _, list := range p.listsOf(role) {
 		for pattern, entries := range list.all() {
 			host, seen := byPattern[pattern.String()]
 			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
@@ -86,34 +83,28 @@ func (p *Policy) Hosts(role string) []Host {
 // InspectedHosts returns the host patterns whose entries or secrets may need inspection,
 // at the top level and in the given roles. The secrets of other roles count too.
 func (p *Policy) InspectedHosts(roles ...string) []string {
-	hosts := p.allow.patterns((*entry).readsRequests)
-	hosts = slices.AppendSeq(hosts, maps.Keys(p.secrets.hosts))
-	for _, name := range roles {
-		if r := p.roles[name]; r != nil {
-			hosts = append(hosts, r.allow.patterns((*entry).readsRequests)...)
-			hosts = slices.AppendSeq(hosts, maps.Keys(r.secrets.hosts))
+	hosts := map[string]bool{}
+	for _, name := range append([]string{""}, roles...) {
+		r := p.role(name)
+		for pattern, entries := range r.allow.all() {
+			if slices.ContainsFunc(entries, (*entry).readsRequests) {
+				hosts[pattern.String()] = true
+			}
+		}
+		for host := range p.secretHosts {
+			if r.secrets.hosts[host] || p.report || len(p.listed(name, Target{host: host})) > 0 {
+				hosts[host] = true
+			}
 		}
 	}
-	for host := range p.secretHosts {
-		reaches := func(role string) bool { return p.mayReach(role, host) }
-		if reaches("") || slices.ContainsFunc(roles, reaches) {
-			hosts = append(hosts, host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
-}
-
-// mayReach reports whether the lists could admit a host for a role.
-func (p *Policy) mayReach(role, host string) bool {
-	return p.report || len(p.listed(p.roles[role], Target{host: host})) > 0
+	return slices.Sorted(maps.Keys(hosts))
 }
 
 // SourceURLs returns the url of each enabled row that the top-level entries have
 // from sources files. They are as written there, and sorted.
 func (p *Policy) SourceURLs() []string {
 	var urls []string
-	for _, entries := range p.allow.all() {
+	for _, entries := range p.top.allow.all() {
 		for _, e := range entries {
 			for _, row := range e.rows {
 				urls = append(urls, row.url)

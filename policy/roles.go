@@ -1,18 +1,35 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 )
 
+// A role holds the rules of one kind of client. The policy's top level is one too, without
+// a token. Every other has the top-level entries and start URLs in addition to its own, and
+// its limits, reach and secrets already include the top-level ones.
 type role struct {
 	tokenEnv  string
 	tokenFile string
+	allow     hostIndex[*entry]
+	starts    []Start
 	limits    Limits
-	links     linkScope
-	secrets   secretSet         // with the policy's; empty if it has none of its own
-	allow     hostIndex[*entry] // in addition to the policy's
+	maxReach  int
+	secrets   secretSet
+}
+
+// role returns the role with this name, or else the top level.
+func (p *Policy) role(name string) *role { return cmp.Or(p.roles[name], &p.top) }
+
+// topAndRoles returns the top level, and then the roles in the order of their names.
+func (p *Policy) topAndRoles() []*role {
+	all := []*role{&p.top}
+	for _, name := range p.Roles() {
+		all = append(all, p.roles[name])
+	}
+	return all
 }
 
 // Roles returns the names of the roles, sorted.
@@ -23,42 +40,43 @@ func (p *Policy) AllRoles() []string { return append(p.Roles(), "") }
 
 // TokenEnv returns the variable that holds a role's password. It is "" for an
 // unknown role, and for one that has no token_env.
-func (p *Policy) TokenEnv(role string) string {
-	if r := p.roles[role]; r != nil {
-		return r.tokenEnv
-	}
-	return ""
-}
+func (p *Policy) TokenEnv(role string) string { return p.role(role).tokenEnv }
 
 // TokenFile returns the file that holds a role's passwords, or "".
-func (p *Policy) TokenFile(role string) string {
-	if r := p.roles[role]; r != nil {
-		return r.tokenFile
-	}
-	return ""
+func (p *Policy) TokenFile(role string) string { return p.role(role).tokenFile }
+
+// listed returns a role's entries for a target.
+func (p *Policy) listed(role string, t Target) []*entry {
+	entries, _ := p.match(p.role(role), t)
+	return entries
 }
 
-// listed returns the entries of the most specific pattern, whichever list has it.
-func (p *Policy) listed(r *role, t Target) []*entry {
-	shared, rank := p.allow.match(t)
-	if r == nil {
-		return shared
+// match returns the entries of the most specific pattern, whichever list has it.
+func (p *Policy) match(r *role, t Target) (entries []*entry, specificity int) {
+	shared, rank := p.top.allow.match(t)
+	if r == &p.top {
+		return shared, rank
 	}
 	switch own, ownRank := r.allow.match(t); {
 	case ownRank > rank:
-		return own
+		return own, ownRank
 	case ownRank == rank:
-		return slices.Concat(own, shared)
+		return slices.Concat(own, shared), rank
 	}
-	return shared
+	return shared, rank
 }
 
-// listsOf returns the allow lists that apply to a role, which may be nil.
-func (p *Policy) listsOf(r *role) []*hostIndex[*entry] {
-	if r == nil {
-		return []*hostIndex[*entry]{&p.allow}
+// inherited returns the top-level entries that stand beside r's own under exactly one pattern.
+func (p *Policy) inherited(r *role, under pattern) []*entry {
+	if r == &p.top {
+		return nil
 	}
-	return []*hostIndex[*entry]{&p.allow, &r.allow}
+	return p.top.allow.under(under)
+}
+
+// listsOf returns the allow lists that apply to a role.
+func (p *Policy) listsOf(role string) []*hostIndex[*entry] {
+	return slices.Compact([]*hostIndex[*entry]{&p.top.allow, &p.role(role).allow})
 }
 
 // Limits bound what one role may use. A zero field is no limit, except for Fetches.
@@ -76,12 +94,7 @@ type Rate struct {
 }
 
 // Limits returns a role's limits. The role "" has the top-level ones.
-func (p *Policy) Limits(role string) Limits {
-	if r := p.roles[role]; r != nil {
-		return r.limits
-	}
-	return p.limits
-}
+func (p *Policy) Limits(role string) Limits { return p.role(role).limits }
 
 // A Secret says where a proxy finds a credential, and to which hosts it may send it.
 // A policy never holds the value.
@@ -97,7 +110,7 @@ type Secret struct {
 // Secrets returns the secrets of a role: its own, and the top-level ones that it
 // does not replace. The role "" has the top-level ones only.
 func (p *Policy) Secrets(role string) []Secret {
-	all := slices.Clone(p.secretsOf(p.roles[role]).list)
+	all := slices.Clone(p.role(role).secrets.list)
 	for i := range all {
 		all[i].Hosts = slices.Clone(all[i].Hosts)
 	}
@@ -118,11 +131,4 @@ func (p *Policy) AllSecrets() []Secret {
 type secretSet struct {
 	list  []Secret
 	hosts map[string]bool
-}
-
-func (p *Policy) secretsOf(r *role) secretSet {
-	if r != nil && r.secrets.list != nil {
-		return r.secrets
-	}
-	return p.secrets
 }

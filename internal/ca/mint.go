@@ -57,7 +57,7 @@ func checkAuthority(authority *tls.Certificate) (*x509.Certificate, error) {
 	case err != nil:
 		return nil, err
 	case !cert.IsCA:
-		return nil, hint.Add(errors.New("the certificate is not a CA's"), "make one with fetchgate ca init")
+		return nil, hint.New("the certificate is not a CA's", "make one with fetchgate ca init")
 	}
 	return cert, CheckExpiry(cert, time.Now())
 }

@@ -22,7 +22,7 @@ const (
 
 var (
 	// ErrUnsettled says that a file may be only half written, so it has not been read.
-	ErrUnsettled = hint.Add(errors.New("it keeps changing, or a program may still have it open for writing"),
+	ErrUnsettled = hint.New("it keeps changing, or a program may still have it open for writing",
 		"close it, or write a new file and rename it over the old one")
 	// ErrNotRegular says that a file cannot be read again.
 	ErrNotRegular = errors.New("it is not a regular file, so it cannot be followed")

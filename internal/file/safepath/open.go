@@ -19,9 +19,9 @@ const pipePatience = 2 * time.Second
 
 var (
 	// ErrHardLink says that writing a file would also change it under another name.
-	ErrHardLink = hint.Add(errors.New("it has another hard link, which a command could have made"),
+	ErrHardLink = hint.New("it has another hard link, which a command could have made",
 		"remove it, or replace it with a copy of itself")
-	errLonelyPipe = hint.Add(errors.New("it is a named pipe with nothing at its other end"),
+	errLonelyPipe = hint.New("it is a named pipe with nothing at its other end",
 		"remove it or, if you made it, start the other program first")
 	errReplaced = errors.New("it was replaced while it was being opened")
 )

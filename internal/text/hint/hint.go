@@ -9,8 +9,7 @@ import (
 	"fmt"
 )
 
-// A Hinter is an error that has a hint.
-type Hinter interface {
+type hinter interface {
 	error
 	Hint() string
 }
@@ -32,6 +31,9 @@ func Add(err error, hint string) error {
 	return &hinted{cause: err, hint: hint}
 }
 
+// New returns an error with this text and hint.
+func New(text, hint string) error { return Add(errors.New(text), hint) }
+
 // Addf is [Add] with a formatted hint.
 func Addf(err error, format string, args ...any) error {
 	return Add(err, fmt.Sprintf(format, args...))
@@ -39,7 +41,7 @@ func Addf(err error, format string, args ...any) error {
 
 // Of returns the hint of err, or "".
 func Of(err error) string {
-	if h, found := errors.AsType[Hinter](err); found {
+	if h, found := errors.AsType[hinter](err); found {
 		return h.Hint()
 	}
 	return ""
