@@ -6,14 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
 	"unicode"
 
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -24,6 +22,7 @@ const (
 	// MinValueBytes is the least length of a value. A shorter one would be found in replies by chance.
 	MinValueBytes = 8
 	maxValueBytes = 16 << 10
+	maxFileMiB    = 1
 )
 
 // Placeholder returns what a client sends in place of the secret with this name.
@@ -41,25 +40,16 @@ func Describe(s policy.Secret) string {
 // Read returns a secret's value, or "" if its variable or file is missing or empty.
 // An error never holds the value, nor the file's name, which could be it.
 func Read(s policy.Secret) (string, error) {
-	if s.File == "" {
-		return checkValue(s, os.Getenv(s.Name))
-	}
-	text, err := ReadFile(s.File)
-	return FromFile(s, text, err)
+	value, err := ReadUnchecked(s)
+	return Check(s, value, err)
 }
 
-// FromFile is [Read] for a caller that follows the file, and got text and readErr from [ReadFile].
-func FromFile(s policy.Secret, text string, readErr error) (string, error) {
+// Check returns a value that was read, unless that gave readErr or it could not be sent in a header.
+func Check(s policy.Secret, value string, readErr error) (string, error) {
 	if readErr != nil {
 		return "", hint.Add(fmt.Errorf("%s has a file that cannot be read: %w", Describe(s), readErr),
 			"give a regular file that fetchgate's user may read")
 	}
-	return checkValue(s, text)
-}
-
-// checkValue returns the value in text, unless it could not be sent in a header.
-func checkValue(s policy.Secret, text string) (string, error) {
-	value := trim(text)
 	fault := ""
 	switch {
 	case value == "":
@@ -82,15 +72,14 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 	if s.File == "" {
 		return trim(os.Getenv(s.Name)), nil
 	}
-	text, err := ReadFile(s.File)
-	return trim(text), err
+	return ReadFile(s.File)
 }
 
 // trim also drops the byte order mark of a variable that was set from a file. A variable is
 // not decoded, since run must know its value by the same bytes wherever else it stands.
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }
 
-// ReadFile returns the text of a secret's file, or "" if it is missing. An error lacks its name.
+// ReadFile returns the value in a secret's file, or "" if it is missing. An error lacks its name.
 func ReadFile(path string) (string, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,24 +88,11 @@ func ReadFile(path string) (string, error) {
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > 2*maxValueBytes) {
 		return "", errors.New("it is not a small regular file")
 	}
-	var data []byte
-	if err == nil {
-		data, err = readStart(path)
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return string(file.DecodeBytes(data)), err
-}
-
-// readStart does not use file.ReadText, whose errors have the file's name.
-func readStart(path string) ([]byte, error) {
-	f, err := safepath.Open(path)
 	if err != nil {
-		return nil, err
+		return "", file.WithoutPath(err)
 	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, 2*maxValueBytes))
+	text, err := file.ReadText(path, maxFileMiB)
+	return trim(string(text)), errors.Unwrap(err)
 }
 
 // Forms returns every form in which the proxy sends a value: plain, and in a Basic login.

@@ -7,14 +7,12 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 )
 
-const maxTokenFileMiB = 1
-
 // ReadTokenFile returns the text of a role's token_file.
 func ReadTokenFile(path string) ([]byte, error) {
 	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
 		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
 	}
-	return file.ReadText(path, maxTokenFileMiB)
+	return file.ReadText(path, maxFileMiB)
 }
 
 // ReadTokens returns the tokens that a token_file holds now.

@@ -22,7 +22,7 @@ import (
 const BOM = "\uFEFF"
 
 // Read returns a file's content, or an error if it is over limitMiB. It refuses a link
-// that a command could have planted.
+// that a command could have planted. An error starts with the path, and unwraps to one without it.
 func Read(path string, limitMiB int) ([]byte, error) {
 	return read(safepath.Open, path, limitMiB)
 }
@@ -62,16 +62,25 @@ func read(open func(string) (*os.File, error), path string, limitMiB int) ([]byt
 		return nil, named(path, err)
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, limitMiB)
+		return nil, named(path, fmt.Errorf("the file is larger than the limit of %d MiB", limitMiB))
 	}
 	return data, nil
 }
 
-func named(path string, err error) error {
+func named(path string, err error) error { return fmt.Errorf("%s: %w", path, WithoutPath(err)) }
+
+// WithoutPath returns the cause of an error about a path, for a message that names the path itself.
+func WithoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		return pathErr.Err
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	return err
+}
+
+// IsFolder reports whether path leads to a folder.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // A Line is one line that is not blank.

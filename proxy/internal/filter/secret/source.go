@@ -123,7 +123,7 @@ func (s *source) isStale() bool { return s.file != nil && s.file.latest.Load() !
 func (s *source) update() error {
 	s.from = s.file.latest.Load()
 	var err error
-	s.value, err = credential.FromFile(s.Secret, s.from.text, s.from.err)
+	s.value, err = credential.Check(s.Secret, s.from.text, s.from.err)
 	return err
 }
 
