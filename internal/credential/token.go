@@ -9,7 +9,7 @@ import (
 
 // ReadTokenFile returns the text of a role's token_file.
 func ReadTokenFile(path string) ([]byte, error) {
-	if version := file.Stat(path); version != (file.Version{}) && !version.IsRegular() {
+	if file.Stat(path).IsSpecial() {
 		return nil, &file.Error{Path: path, Err: file.ErrNotRegular}
 	}
 	return file.ReadText(path, maxFileMiB)

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -15,9 +14,7 @@ type Live[T any] struct {
 	Equal func(a, b T) bool
 	Say   safetext.Printer
 
-	value atomic.Pointer[T]
-
-	mu      sync.Mutex
+	value   atomic.Pointer[T]
 	watcher Watcher[T]
 	warned  bool // The last message was a warning, so the next good reading is news.
 }
@@ -35,18 +32,10 @@ func (l *Live[T]) Start(paths ...string) error {
 func (l *Live[T]) Value() T { return *l.value.Load() }
 
 // Refresh is [Watcher.Refresh].
-func (l *Live[T]) Refresh(when When) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.watcher.Refresh(when)
-}
+func (l *Live[T]) Refresh(when When) { l.watcher.Refresh(when) }
 
 // TakeReplaced is [Watcher.TakeReplaced].
-func (l *Live[T]) TakeReplaced() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.watcher.TakeReplaced()
-}
+func (l *Live[T]) TakeReplaced() { l.watcher.TakeReplaced() }
 
 func (l *Live[T]) use(value T) error {
 	old := l.value.Swap(&value)

@@ -6,21 +6,13 @@ import "golang.org/x/sys/unix"
 // The zero Version is that of a file that is missing or out of reach.
 type Version struct {
 	id       identity
-	kind     kind
+	regular  bool
 	size     int64
 	modified unix.Timespec
 	changed  unix.Timespec // Unlike the modification time, cp -p cannot set this back.
 }
 
 type identity struct{ device, inode uint64 }
-
-type kind int
-
-const (
-	missing kind = iota
-	regular
-	other // a folder, a pipe or a device
-)
 
 // Stat returns the version of the file that path leads to.
 func Stat(path string) Version {
@@ -30,15 +22,18 @@ func Stat(path string) Version {
 	}
 	id := identity{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // It is narrower on macOS.
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return Version{id: id, kind: other} // The times of a pipe change as it is read.
+		return Version{id: id} // The times of a pipe change as it is read.
 	}
-	return Version{id: id, kind: regular, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}
+	return Version{id: id, regular: true, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}
 }
 
 // IsRegular reports whether the file is an ordinary one, which can be read again and again.
-func (v Version) IsRegular() bool { return v.kind == regular }
+func (v Version) IsRegular() bool { return v.regular }
 
-func (v Version) isEmpty() bool { return v.kind == regular && v.size == 0 }
+// IsSpecial reports whether the file is there, but is a folder, a pipe or a device.
+func (v Version) IsSpecial() bool { return !v.regular && v != Version{} }
+
+func (v Version) isEmpty() bool { return v.regular && v.size == 0 }
 
 // replaces reports whether v is another file than old, and not one that has only just
 // been created.

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
@@ -56,7 +57,8 @@ var writersOf = askForWriters
 // known to have one open for writing. Only then are they read: half a policy can be a
 // valid one that lacks its deny list, and half a key looks like any other.
 //
-// A Watcher is not safe for concurrent use. Its methods call the functions below.
+// Refresh and TakeReplaced are safe for concurrent use, and call the functions below one at a time.
+// The other methods are for setting up, and for those functions.
 type Watcher[T any] struct {
 	// Load reads the files. Its result is dropped if they change meanwhile.
 	Load func() (T, error)
@@ -68,6 +70,7 @@ type Watcher[T any] struct {
 	// does not repeat an error until the files change again.
 	Fail func(error)
 
+	mu    sync.Mutex
 	paths []string
 	seen  []Version
 
@@ -83,7 +86,10 @@ type Watcher[T any] struct {
 // change is missed.
 func (w *Watcher[T]) Watch(paths ...string) {
 	w.paths = paths
-	w.seen = statAll(paths)
+	w.seen = make([]Version, len(paths))
+	for i, path := range paths {
+		w.seen[i] = Stat(path)
+	}
 	w.current = true
 }
 
@@ -114,22 +120,19 @@ type When int
 
 // The values of When.
 const (
-	IfChanged When = iota // as [Watcher.Poll] does
-	AtOnce                // as [Watcher.Reread] does
+	IfChanged When = iota // once they have changed and then settled
+	AtOnce                // whatever stat says, and repeating any error
 )
 
-// Refresh polls the files or rereads them, for a caller that passes either request on.
+// Refresh reads the files if it is time to.
 func (w *Watcher[T]) Refresh(when When) {
-	if when == AtOnce {
-		w.Reread()
-	} else {
-		w.Poll()
-	}
-}
-
-// Poll reads the files if they have changed and then settled.
-func (w *Watcher[T]) Poll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.look()
+	if when == AtOnce {
+		w.reread()
+		return
+	}
 	if !w.due.IsZero() && !time.Now().Before(w.due) {
 		w.read()
 	}
@@ -141,6 +144,8 @@ func (w *Watcher[T]) Poll() {
 // TakeReplaced is for a caller that is about to use the value. It spares a new file the
 // second's wait, if that was put in the old one's place and is known to have no writer.
 func (w *Watcher[T]) TakeReplaced() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.look()
 	if w.since.IsZero() || !w.whole {
 		return
@@ -153,10 +158,9 @@ func (w *Watcher[T]) TakeReplaced() {
 
 func mayHaveWriters(path string) bool { return writersOf(path) != noWriters }
 
-// Reread reads the files at once, whatever stat says, and repeats any error. A file that
-// may be half written is still left to settle, since log rotation sends the same signal.
-func (w *Watcher[T]) Reread() {
-	w.look()
+// reread still leaves a file that may be half written to settle, since log rotation sends
+// the same signal.
+func (w *Watcher[T]) reread() {
 	w.failure = ""
 	// The first try may only learn of further files.
 	for range 2 {
@@ -174,14 +178,6 @@ func (w *Watcher[T]) onlyTimeCanTell() bool {
 		return false
 	}
 	return slices.ContainsFunc(w.paths, func(path string) bool { return writersOf(path) == unknownWriters })
-}
-
-func statAll(paths []string) []Version {
-	versions := make([]Version, len(paths))
-	for i, path := range paths {
-		versions[i] = Stat(path)
-	}
-	return versions
 }
 
 // look reports whether a file has changed since the last look.
@@ -254,7 +250,7 @@ func (w *Watcher[T]) read() bool {
 
 // checkRegular keeps a pipe from being read twice, which would give nothing or block.
 func (w *Watcher[T]) checkRegular() error {
-	if i := slices.IndexFunc(w.seen, func(v Version) bool { return v.kind == other }); i >= 0 {
+	if i := slices.IndexFunc(w.seen, Version.IsSpecial); i >= 0 {
 		return &Error{Path: w.paths[i], Err: ErrNotRegular}
 	}
 	return nil

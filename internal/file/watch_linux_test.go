@@ -62,10 +62,10 @@ func (s *scene) begin(text string) *os.File {
 
 func (s *scene) pollFor(d time.Duration) {
 	for range d / PollEvery {
-		s.Poll()
+		s.Refresh(IfChanged)
 		time.Sleep(PollEvery)
 	}
-	s.Poll()
+	s.Refresh(IfChanged)
 }
 
 func (s *scene) want(applied string, failures int) {
@@ -108,11 +108,11 @@ func TestFileIsNotReadWhileItHasAWriter(t *testing.T) {
 		s.want("", 0)
 		s.pollFor(time.Minute)
 		s.want("", 1)
-		s.Reread()
+		s.Refresh(AtOnce)
 		s.want("", 2)
 		assert.Equal(s.t, "the error is ErrUnsettled", errors.Is(s.failures[1], ErrUnsettled), true)
 		assert.Must(s.t, f.Close())
-		s.Poll()
+		s.Refresh(IfChanged)
 		s.want("ha", 2)
 	})
 }
@@ -188,7 +188,7 @@ func TestRereadNeedsNoChange(t *testing.T) {
 	inScene(t, func(s *scene) {
 		s.pollFor(time.Minute)
 		s.want("", 0)
-		s.Reread()
+		s.Refresh(AtOnce)
 		s.want("old", 0)
 	})
 }
@@ -209,7 +209,7 @@ func TestPipeIsNeverOpened(t *testing.T) {
 		assert.Must(s.t, os.Remove(s.path))
 		assert.Must(s.t, syscall.Mkfifo(s.path, 0o600))
 		s.pollFor(time.Minute)
-		s.Reread()
+		s.Refresh(AtOnce)
 		s.want("", 2)
 		assert.Equal(s.t, "the error is ErrNotRegular", errors.Is(s.failures[0], ErrNotRegular), true)
 	})
@@ -243,14 +243,14 @@ func TestEmptiedFileWaitsForAnUnseenWriter(t *testing.T) {
 func TestRereadWaitsForAnUnseenWriter(t *testing.T) {
 	asAnotherUser(t, func(s *scene) {
 		s.write("ha")
-		s.Reread()
+		s.Refresh(AtOnce)
 		s.want("", 0)
 		s.write("half and half")
 		s.pollFor(settleFor)
 		s.want("half and half", 0)
 
 		s.replace("renamed")
-		s.Reread()
+		s.Refresh(AtOnce)
 		s.want("half and half,renamed", 0)
 	})
 }

@@ -3,7 +3,6 @@ package secret
 import (
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -20,10 +19,8 @@ const checksPerSecond = 500
 // A followedFile holds a secret's file as it last settled. It outlasts a reload of the
 // policy, which may come while the file is half written.
 type followedFile struct {
-	latest atomic.Pointer[reading]
-	checks *rate.Limiter
-
-	mu      sync.Mutex
+	latest  atomic.Pointer[reading]
+	checks  *rate.Limiter
 	watcher file.Watcher[string]
 }
 
@@ -72,19 +69,10 @@ func (f *followedFile) keepFailure(err error) {
 	f.latest.Store(&next)
 }
 
-func (f *followedFile) refresh(when file.When) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watcher.Refresh(when)
-}
-
 func (f *followedFile) takeReplaced() {
-	if !f.checks.Allow() {
-		return
+	if f.checks.Allow() {
+		f.watcher.TakeReplaced()
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watcher.TakeReplaced()
 }
 
 // A source holds a secret's value under one policy.
@@ -131,7 +119,7 @@ func (s *source) update() error {
 func (f *Filter) Refresh(when file.When) {
 	s := f.inForce.Load()
 	for _, followed := range s.files {
-		followed.refresh(when)
+		followed.watcher.Refresh(when)
 	}
 	f.update(s, s.all.sources)
 }
