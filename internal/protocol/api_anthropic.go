@@ -11,8 +11,8 @@ import (
 var anthropic = &Protocol{
 	Name: "anthropic",
 	Routes: []Route{
-		modelCall("/v1/messages"),
-		modelCall("/v1/messages/count_tokens"),
+		{Method: http.MethodPost, Path: "/v1/messages", MaxBytes: maxBodyBytes, Read: readModelCall},
+		{Method: http.MethodPost, Path: "/v1/messages/count_tokens", MaxBytes: maxBodyBytes, Read: readModelCall},
 		{Method: http.MethodGet, Path: "/v1/models"},
 		{Method: http.MethodGet, Path: "/v1/models/*"},
 		// On a terminal, Claude Code does not start without this.
@@ -31,15 +31,6 @@ var anthropic = &Protocol{
 		const start = `{"type":"error","error":{"type":"permission_error","message":`
 		return []byte(start + quoteJSON(message) + "}}\n")
 	},
-}
-
-func modelCall(path string) Route {
-	return Route{
-		Method:   http.MethodPost,
-		Path:     path,
-		MaxBytes: maxBodyBytes,
-		Read:     readModelCall,
-	}
 }
 
 func readModelCall(r Input) ([]string, error) {

@@ -24,24 +24,13 @@ const (
 var git = &Protocol{
 	Name: "git",
 	Routes: []Route{
-		{Method: http.MethodGet, Path: "/info/refs", AnyPrefix: true},
-		{Method: http.MethodPost, Path: "/git-upload-pack", AnyPrefix: true, Read: readFetch},
-		{
-			Method:    http.MethodPost,
-			Path:      "/git-receive-pack",
-			AnyPrefix: true,
-			MaxBytes:  maxBodyBytes,
-			Read:      readPush,
-		},
-		{Method: http.MethodPost, Path: "/info/lfs/locks/verify", AnyPrefix: true, Read: readLockCheck},
-		{
-			Method:    http.MethodPost,
-			Path:      "/info/lfs/objects/batch",
-			AnyPrefix: true,
-			MaxBytes:  maxBodyBytes,
-			Read:      readBatch,
-		},
+		{Method: http.MethodGet, Path: "/info/refs"},
+		{Method: http.MethodPost, Path: "/git-upload-pack", Read: readFetch},
+		{Method: http.MethodPost, Path: "/git-receive-pack", MaxBytes: maxBodyBytes, Read: readPush},
+		{Method: http.MethodPost, Path: "/info/lfs/locks/verify", Read: readLockCheck},
+		{Method: http.MethodPost, Path: "/info/lfs/objects/batch", MaxBytes: maxBodyBytes, Read: readBatch},
 	},
+	AnyPrefix:   true,
 	CheckPermit: checkRefPattern,
 }
 
@@ -164,10 +153,7 @@ func readCommand(line string) (string, error) {
 		return "", errors.New("the push has options; push without -o")
 	}
 	parts := strings.Split(command, " ")
-	if len(parts) != 3 || !isObjectID(parts[0]) || !isObjectID(parts[1]) {
-		return "", errNotAPush
-	}
-	if len(parts[0]) != len(parts[1]) {
+	if len(parts) != 3 || !isObjectID(parts[0]) || !isObjectID(parts[1]) || len(parts[0]) != len(parts[1]) {
 		return "", errNotAPush
 	}
 	ref := parts[2]

@@ -21,14 +21,9 @@ const (
 
 // graphQL is GraphQL over HTTP, with one operation's document in a JSON object.
 var graphQL = &Protocol{
-	Name: "graphql",
-	Routes: []Route{{
-		Method:    http.MethodPost,
-		Path:      "/graphql",
-		AnyPrefix: true,
-		MaxBytes:  maxBodyBytes,
-		Read:      readGraphQL,
-	}},
+	Name:      "graphql",
+	Routes:    []Route{{Method: http.MethodPost, Path: "/graphql", MaxBytes: maxBodyBytes, Read: readGraphQL}},
+	AnyPrefix: true,
 	// gh shows the first message, and GraphQL clients the second.
 	ErrorBody: func(message string) []byte {
 		text := `"message":` + quoteJSON(message)

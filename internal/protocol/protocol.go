@@ -21,8 +21,9 @@ var all = []*Protocol{anthropic, git, graphQL}
 
 // A Protocol is one kind of API.
 type Protocol struct {
-	Name   string
-	Routes []Route
+	Name      string
+	Routes    []Route
+	AnyPrefix bool // A route's path may be the end of a longer one.
 	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
 	CheckPermit func(pattern string) error
 	// NeedsSecret makes a policy warn of a host without one, where the agent could
@@ -59,9 +60,8 @@ const maxBodyBytes = 32 << 20
 
 // A Route is a request that belongs to a protocol.
 type Route struct {
-	Method    string
-	Path      string // It is in lower case. A last segment of * stands for any one.
-	AnyPrefix bool   // Path may be the end of a longer one.
+	Method string
+	Path   string // It is in lower case. A last segment of * stands for any one.
 
 	// MaxBytes is how much of a body Read may ask for. Unless it is 0, the caller first
 	// decompresses a gzipped body, all of which must then fit.
@@ -74,19 +74,19 @@ type Route struct {
 // Route returns the route with exactly this method and decoded path, or nil.
 func (p *Protocol) Route(method, path string) *Route {
 	for i := range p.Routes {
-		if route := &p.Routes[i]; route.Method == method && route.hasPath(path) {
+		if route := &p.Routes[i]; route.Method == method && p.hasPath(route, path) {
 			return route
 		}
 	}
 	return nil
 }
 
-func (r *Route) hasPath(path string) bool {
+func (p *Protocol) hasPath(r *Route, path string) bool {
 	if parent, hasStar := strings.CutSuffix(r.Path, "*"); hasStar {
 		segment, isBelow := strings.CutPrefix(path, parent)
 		return isBelow && segment != "" && !strings.Contains(segment, "/")
 	}
-	return path == r.Path || r.AnyPrefix && strings.HasSuffix(path, r.Path)
+	return path == r.Path || p.AnyPrefix && strings.HasSuffix(path, r.Path)
 }
 
 // Resembles reports whether a lenient origin might take a decoded path for one of
@@ -97,17 +97,17 @@ func (p *Protocol) Resembles(path string) bool {
 	if dot := strings.IndexByte(path[lastSegment:], '.'); dot >= 0 {
 		path = strings.TrimRight(path[:lastSegment+dot], "/ ")
 	}
-	return slices.ContainsFunc(p.Routes, func(r Route) bool { return r.hasPath(path) })
+	return slices.ContainsFunc(p.Routes, func(r Route) bool { return p.hasPath(&r, path) })
 }
 
 // DescribeRoutes lists the routes for a message.
 func (p *Protocol) DescribeRoutes() string {
+	prefix := ""
+	if p.AnyPrefix {
+		prefix = "..."
+	}
 	var routes []string
 	for _, r := range p.Routes {
-		prefix := ""
-		if r.AnyPrefix {
-			prefix = "..."
-		}
 		routes = append(routes, r.Method+" "+prefix+r.Path)
 	}
 	return strings.Join(routes, ", ")
