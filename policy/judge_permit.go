@@ -63,8 +63,7 @@ func NewRequest(method string, header map[string][]string, hasBody bool) Request
 		if !strings.ContainsAny(name[:min(len(name), 1)], "xXuU") {
 			continue
 		}
-		// CGI-style servers read _ and . as -.
-		if trait, ok := traitHeaders[strings.Map(foldHeader, strings.ToLower(name))]; ok {
+		if trait, ok := traitHeaders[headerSeparators.Replace(strings.ToLower(name))]; ok {
 			r.Traits = append(r.Traits, trait)
 		}
 	}
@@ -73,12 +72,8 @@ func NewRequest(method string, header map[string][]string, hasBody bool) Request
 	return r
 }
 
-func foldHeader(r rune) rune {
-	if r == '_' || r == '.' {
-		return '-'
-	}
-	return r
-}
+// headerSeparators reads _ and . as -, as CGI-style servers do.
+var headerSeparators = strings.NewReplacer("_", "-", ".", "-")
 
 // Permit judges a request that the proxy can read, and keeps the entries that
 // allow it. Every request for a target that is [Pinned.Inspected] needs it.

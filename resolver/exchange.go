@@ -19,14 +19,15 @@ const (
 var errTruncated = errors.New("truncated reply")
 
 // exchange puts q to one server and returns a reply only if it is usable.
-func exchange(
-	ctx context.Context, server netip.AddrPort, q dns.Question, edns bool,
-) (*dns.Msg, error) {
+func exchange(ctx context.Context, server netip.AddrPort, q dns.Question, edns bool) (*dns.Msg, error) {
 	query := new(dns.Msg).SetQuestion(q.Name, q.Qtype)
 	if edns {
 		query.SetEdns0(udpOffered, false)
 	}
-	reply, err := send(ctx, server, query)
+	reply, err := roundTrip(ctx, "udp", server, query)
+	if errors.Is(err, errTruncated) {
+		reply, err = roundTrip(ctx, "tcp", server, query)
+	}
 	if err == nil && edns && rejectsEDNS(reply) {
 		return exchange(ctx, server, q, false)
 	}
@@ -39,14 +40,6 @@ func exchange(
 // rejectsEDNS reports whether reply is how a server without EDNS says so.
 func rejectsEDNS(reply *dns.Msg) bool {
 	return reply.Rcode == dns.RcodeFormatError || reply.Rcode == dns.RcodeNotImplemented
-}
-
-func send(ctx context.Context, server netip.AddrPort, query *dns.Msg) (*dns.Msg, error) {
-	reply, err := roundTrip(ctx, "udp", server, query)
-	if errors.Is(err, errTruncated) {
-		return roundTrip(ctx, "tcp", server, query)
-	}
-	return reply, err
 }
 
 // roundTrip uses a new socket, and so a new source port, for each query.

@@ -85,13 +85,11 @@ func (t hostTable) addName(name string, addr netip.Addr) error {
 	if len(addrs) == maxAddresses {
 		return fmt.Errorf("%s has more than %d addresses", host, maxAddresses)
 	}
+	addrs = append(addrs, addr)
 	// IPv4 comes first, as in the resolver's answers.
-	index := slices.IndexFunc(addrs, netip.Addr.Is6)
-	if index < 0 || addr.Is6() {
-		index = len(addrs)
-	}
+	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	// Without spare capacity, callers that append do not share memory.
-	t[host] = slices.Clip(slices.Insert(addrs, index, addr))
+	t[host] = slices.Clip(addrs)
 	return nil
 }
 

@@ -34,20 +34,14 @@ func (res result) unpack() ([]netip.Addr, error) {
 func (r *Resolver) resolve(ctx context.Context, host string) result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan family, 2)
+	var v6 family
 	var wg sync.WaitGroup
-	for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		wg.Go(func() { done <- r.follow(ctx, host+".", qtype) })
-	}
-	first := <-done
-	if first.qtype == dns.TypeA && len(first.addrs) > 0 {
+	wg.Go(func() { v6 = r.follow(ctx, host+".", dns.TypeAAAA) })
+	v4 := r.follow(ctx, host+".", dns.TypeA)
+	if len(v4.addrs) > 0 {
 		defer time.AfterFunc(r.grace, cancel).Stop()
 	}
 	wg.Wait()
-	v4, v6 := first, <-done
-	if v4.qtype != dns.TypeA {
-		v4, v6 = v6, v4
-	}
 	return merge(host, v4, v6)
 }
 
@@ -75,15 +69,14 @@ func merge(host string, v4, v6 family) result {
 	if !v4.soa || !v6.soa {
 		res.ttl = 0 // Only an SOA says how long an absence lasts, and a failure has none.
 	}
+	res.reason = policy.Unresolvable
 	switch {
 	case v4.nxdomain || v6.nxdomain:
-		res.reason = policy.Unresolvable
 		res.detail = host + " does not exist (NXDOMAIN)"
 	case failure != nil:
 		res.reason = policy.DNSFailure
 		res.detail = failure.Error()
 	default:
-		res.reason = policy.Unresolvable
 		res.detail = host + " has no A or AAAA record"
 	}
 	return res

@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
 	"slices"
@@ -22,22 +21,21 @@ const (
 	clockSkew     = time.Hour
 )
 
-func create(life time.Duration, constrain func(*x509.Certificate)) (*tls.Certificate, error) {
+// create completes a template, which has any constraints on names, and signs it with a new key.
+func create(template *x509.Certificate, life time.Duration) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{
-		// Clients find an issuer by name, and may trust several of these.
-		Subject:               pkix.Name{Organization: []string{"fetchgate"}, CommonName: "fetchgate inspection CA " + rand.Text()[:8]},
-		NotBefore:             time.Now().Add(-clockSkew),
-		NotAfter:              time.Now().Add(life),
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-		MaxPathLenZero:        true,
-		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-	}
-	constrain(template)
+	template.Subject.Organization = []string{"fetchgate"}
+	// Clients find an issuer by name, and may trust several of these.
+	template.Subject.CommonName = "fetchgate inspection CA " + rand.Text()[:8]
+	template.NotBefore = time.Now().Add(-clockSkew)
+	template.NotAfter = time.Now().Add(life)
+	template.IsCA = true
+	template.BasicConstraintsValid = true
+	template.MaxPathLenZero = true
+	template.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
@@ -49,29 +47,28 @@ func create(life time.Duration, constrain func(*x509.Certificate)) (*tls.Certifi
 // Ephemeral returns a CA that clients believe only about the given host
 // patterns. X.509 cannot exclude the subdomains of an exact host.
 func Ephemeral(patterns []string) (*tls.Certificate, error) {
-	return create(ephemeralLife, func(c *x509.Certificate) {
-		c.PermittedDNSDomainsCritical = true
-		for _, pattern := range patterns {
-			if ip := net.ParseIP(pattern); ip != nil {
-				if ip.To4() != nil {
-					ip = ip.To4()
-				}
-				c.PermittedIPRanges = append(c.PermittedIPRanges, &net.IPNet{IP: ip, Mask: net.CIDRMask(8*len(ip), 8*len(ip))})
-			} else {
-				c.PermittedDNSDomains = append(c.PermittedDNSDomains, strings.TrimPrefix(pattern, "*."))
+	c := &x509.Certificate{PermittedDNSDomainsCritical: true}
+	for _, pattern := range patterns {
+		if ip := net.ParseIP(pattern); ip != nil {
+			if ip.To4() != nil {
+				ip = ip.To4()
 			}
+			c.PermittedIPRanges = append(c.PermittedIPRanges, &net.IPNet{IP: ip, Mask: net.CIDRMask(8*len(ip), 8*len(ip))})
+		} else {
+			c.PermittedDNSDomains = append(c.PermittedDNSDomains, strings.TrimPrefix(pattern, "*."))
 		}
-		// A kind of name with no constraint would be unlimited.
-		if c.PermittedDNSDomains == nil {
-			c.PermittedDNSDomains = []string{"invalid"}
-		}
-		if c.PermittedIPRanges == nil {
-			c.ExcludedIPRanges = []*net.IPNet{{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}}
-		}
-		if slices.Contains(patterns, "*") {
-			c.PermittedDNSDomains = nil
-		}
-	})
+	}
+	// A kind of name with no constraint would be unlimited.
+	if c.PermittedDNSDomains == nil {
+		c.PermittedDNSDomains = []string{"invalid"}
+	}
+	if c.PermittedIPRanges == nil {
+		c.ExcludedIPRanges = []*net.IPNet{{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}}
+	}
+	if slices.Contains(patterns, "*") {
+		c.PermittedDNSDomains = nil
+	}
+	return create(c, ephemeralLife)
 }
 
 // CertPEM returns the certificate that clients must trust.

@@ -113,7 +113,7 @@ func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestUnusableAuthorities(t *testing.T) {
-	expired, err := create(-time.Minute, func(*x509.Certificate) {})
+	expired, err := create(&x509.Certificate{}, -time.Minute)
 	assert.Must(t, err)
 	server := &tls.Certificate{Certificate: [][]byte{mint(t, newMinter(t, "*"), "a.example").Raw}}
 	for want, authority := range map[string]*tls.Certificate{"expired": expired, "not a CA": server, "no certificate": {}} {

@@ -25,7 +25,7 @@ const maxPEMMiB = 1
 
 // Init writes a new CA into dir. It writes both files or neither.
 func Init(dir string) error {
-	authority, err := create(storedLife, func(*x509.Certificate) {})
+	authority, err := create(&x509.Certificate{}, storedLife)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func TestAnExpiredCAGivesNoLeaf(t *testing.T) {
 	admitted, err := p.Admit("", target)
 	assert.Must(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		authority, err := create(time.Hour, func(*x509.Certificate) {})
+		authority, err := create(&x509.Certificate{}, time.Hour)
 		assert.Must(t, err)
 		minter, err := NewMinter(authority)
 		assert.Must(t, err)

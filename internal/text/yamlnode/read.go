@@ -136,14 +136,13 @@ func Bool(n *yaml.Node) (value, ok bool) {
 type position struct{ line, column int32 }
 
 // Bangs says where a file has a "!". yaml.v3 leaves no other trace of the bare
-// tag in "- ! name", which a person may write to mean "not".
-type Bangs struct {
-	sorted []position // A map would take a gigabyte for a file full of them.
-}
+// tag in "- ! name", which a person may write to mean "not". It is sorted, since
+// a map would take a gigabyte for a file full of them.
+type Bangs []position
 
 // FindBangs returns the Bangs of data.
 func FindBangs(data []byte) Bangs {
-	found := make([]position, 0, bytes.Count(data, []byte("!")))
+	found := make(Bangs, 0, bytes.Count(data, []byte("!")))
 	at := position{1, 1}
 	for _, r := range string(file.DecodeBytes(data)) {
 		if r == '!' {
@@ -154,12 +153,12 @@ func FindBangs(data []byte) Bangs {
 			at = position{at.line + 1, 1}
 		}
 	}
-	return Bangs{found}
+	return found
 }
 
 // Starts reports whether n starts with a "!".
 func (b Bangs) Starts(n *yaml.Node) bool {
-	_, found := slices.BinarySearchFunc(b.sorted, n, func(at position, n *yaml.Node) int {
+	_, found := slices.BinarySearchFunc(b, n, func(at position, n *yaml.Node) int {
 		return cmp.Or(cmp.Compare(int(at.line), n.Line), cmp.Compare(int(at.column), n.Column))
 	})
 	return found

@@ -127,7 +127,10 @@ func (s *secretSet) add(secret policy.Secret, earlier *secretSet) (src *source, 
 	}
 	for _, name := range secret.Hosts {
 		if s.hosts[name] == nil {
-			s.hosts[name] = &host{known: earlier.knownValuesOf(name)}
+			s.hosts[name] = &host{known: &knownValues{}}
+			if old := earlier.hosts[name]; old != nil {
+				s.hosts[name].known = old.known
+			}
 		}
 		s.hosts[name].add(src)
 	}
@@ -142,13 +145,6 @@ func (s *secretSet) allowUse(role string, src *source, hosts []string) {
 		}
 		s.grants[key].add(src)
 	}
-}
-
-func (s *secretSet) knownValuesOf(name string) *knownValues {
-	if h := s.hosts[name]; h != nil {
-		return h.known
-	}
-	return &knownValues{}
 }
 
 // warnOfMissingValues keeps quiet about a host that has another secret with a value,

@@ -3,7 +3,6 @@ package extract
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"iter"
 	"regexp"
 	"strings"
@@ -190,7 +189,7 @@ func (s characterSet) decode(page Page) Page {
 // unsupported is how an encoder writes a character that its set lacks.
 var unsupported = regexp.MustCompile(`&#(\d+);`)
 
-// encodeQuery escapes a reference's query as a browser does on a page in this set. A path
+// encodeQuery encodes a reference's query as a browser does on a page in this set. A path
 // is always sent in UTF-8.
 func (s characterSet) encodeQuery(reference string) string {
 	if s == "" || s == utf8Set || s.isUTF16() {
@@ -203,13 +202,7 @@ func (s characterSet) encodeQuery(reference string) string {
 	}
 	encoding, _ := charset.Lookup(string(s))
 	encoded, _ := encoding.NewEncoder().String(query) // It escapes what it cannot encode.
-	escaped := []byte(path + "?")
-	for _, c := range []byte(unsupported.ReplaceAllString(encoded, "%26%23${1}%3B")) {
-		if c == '#' || c >= utf8.RuneSelf {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		} else {
-			escaped = append(escaped, c)
-		}
-	}
-	return string(escaped)
+	encoded = unsupported.ReplaceAllString(encoded, "%26%23${1}%3B")
+	// Resolving escapes the bytes outside ASCII as they are.
+	return path + "?" + strings.ReplaceAll(encoded, "#", "%23")
 }
