@@ -101,7 +101,7 @@ func (o *auditOptions) run(_ *cobra.Command, names []string) (err error) {
 		return err
 	}
 	if o.Suggest && o.Format == report.JSON {
-		return hint.Add(errors.New("--suggest prints YAML"), "leave out --format json")
+		return hint.New("--suggest prints YAML", "leave out --format json")
 	}
 	if o.replayFile != "" {
 		if o.Replay, err = cli.LoadPolicy(policy.Config{File: o.replayFile}, say); err != nil {
@@ -110,7 +110,7 @@ func (o *auditOptions) run(_ *cobra.Command, names []string) (err error) {
 	}
 	if len(names) == 0 {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
-			return hint.Add(errors.New("there is no log to read"), "give a FILE, or pipe a log in")
+			return hint.New("there is no log to read", "give a FILE, or pipe a log in")
 		}
 		names = []string{report.Stdin}
 	}

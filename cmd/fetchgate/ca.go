@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -23,7 +22,7 @@ func caCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if dir == "" {
-				return hint.Add(errors.New("there is no folder to write to"), "give --ca-dir DIR")
+				return hint.New("there is no folder to write to", "give --ca-dir DIR")
 			}
 			if err := ca.Init(dir); err != nil {
 				return cli.Fail(err)
@@ -41,7 +40,7 @@ func caCommand() *cobra.Command {
 		Short: "Make the CA that serve needs to inspect requests",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return hint.Add(errors.New("ca needs a command"), "fetchgate ca init --ca-dir DIR")
+			return hint.New("ca needs a command", "fetchgate ca init --ca-dir DIR")
 		},
 	}
 	cmd.AddCommand(initialise)

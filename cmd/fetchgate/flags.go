@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"log"
 	"net/url"
 	"os"
@@ -42,8 +41,7 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	})
 }
 
-var errNoPolicy = hint.Add(errors.New("there is no policy"),
-	"give --policy FILE, --sources FILE or --allow HOST")
+var errNoPolicy = hint.New("there is no policy", "give --policy FILE, --sources FILE or --allow HOST")
 
 // load loads the policy. There is no default file, since an agent could plant one.
 func (s *sharedFlags) load() (*policy.Policy, error) {

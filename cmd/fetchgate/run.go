@@ -108,11 +108,11 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	}
 	o.Confine = o.Confine || len(o.Files.Write) > 0 || len(o.Files.Read) > 0
 	if o.Sandbox.NoIsolate && o.Confine {
-		return 0, hint.Add(errors.New("--no-isolate cannot be used with --confine, --write or --read"),
+		return 0, hint.New("--no-isolate cannot be used with --confine, --write or --read",
 			"leave out --no-isolate")
 	}
 	if o.Sandbox.NoIsolate && len(o.Sandbox.HostPorts) > 0 {
-		return 0, hint.Add(errors.New("--no-isolate cannot be used with --host-port"),
+		return 0, hint.New("--no-isolate cannot be used with --host-port",
 			"leave out one of them; a command that is not isolated reaches every port")
 	}
 	if err := o.configure(&o.Proxy, nil); err != nil {

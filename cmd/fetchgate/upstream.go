@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -28,7 +27,7 @@ func (s *sharedFlags) addUpstream(flags *pflag.FlagSet) {
 func (s *sharedFlags) readUpstream() error {
 	if s.upstream == "" {
 		if s.policy.UpstreamNames || len(s.policy.UpstreamBypass) > 0 {
-			return hint.Add(errors.New("--upstream-names and --upstream-bypass need a parent proxy"),
+			return hint.New("--upstream-names and --upstream-bypass need a parent proxy",
 				"give --upstream-proxy URL")
 		}
 		return nil
@@ -52,8 +51,8 @@ func (s *sharedFlags) readUpstream() error {
 
 // hideLoginInArguments overwrites the user and password of a URL in this process's command
 // line, which any process can read. The strings of os.Args are that very memory.
-func hideLoginInArguments(url string) {
-	_, rest, _ := strings.Cut(url, "://")
+func hideLoginInArguments(rawURL string) {
+	_, rest, _ := strings.Cut(rawURL, "://")
 	login := rest[:strings.LastIndexByte(rest, '@')+1] // as it is written, with the @
 	for _, arg := range os.Args {
 		start := strings.Index(arg, "://"+login)

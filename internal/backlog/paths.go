@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -15,12 +16,12 @@ import (
 // that would look like a day without news or would overwrite an input.
 func (b *Build) Prepare() error {
 	if b.OffSite && len(b.Seen) == 0 {
-		return hint.Add(errors.New("--off-site needs --seen"), "give --seen the --audit-log of the scout's run")
+		return hint.New("--off-site needs --seen", "give --seen the --audit-log of the scout's run")
 	}
-	if !isFolder(b.Root) {
+	if !file.IsFolder(b.Root) {
 		return fmt.Errorf("--root: %q is not a folder", b.Root)
 	}
-	if b.Posts != "" && !isFolder(b.Posts) {
+	if b.Posts != "" && !file.IsFolder(b.Posts) {
 		return fmt.Errorf("--posts: %q is not a folder", b.Posts)
 	}
 	b.Ideas = cmp.Or(b.Ideas, filepath.Join(b.Root, "_data/wire/ideas.jsonl"))
@@ -35,11 +36,6 @@ func (b *Build) Prepare() error {
 	}
 	b.clearSummary()
 	return nil
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func (b *Build) checkOutputs() error {

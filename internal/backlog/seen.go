@@ -1,7 +1,6 @@
 package backlog
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
@@ -58,7 +57,7 @@ func (s *seenLinks) readLog(path string, say safetext.Printer) error {
 		}
 	})
 	if err == nil && reader.Records == 0 && reader.Unreadable > 0 {
-		err = hint.Add(errors.New("no line is an audit record that this release can read"), advice)
+		err = hint.New("no line is an audit record that this release can read", advice)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -45,7 +45,7 @@ func ParseMethod(text string) (string, error) {
 		return "", fmt.Errorf("--method: %q is not an HTTP method", method)
 	}
 	if method == http.MethodConnect {
-		return "", hint.Add(errors.New("--method: CONNECT only opens the tunnel"),
+		return "", hint.New("--method: CONNECT only opens the tunnel",
 			"give the method of the request inside it")
 	}
 	return method, nil

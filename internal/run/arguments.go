@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -37,7 +36,7 @@ func CheckSecretFlags(args []string) error {
 		}
 		flag, text, joined := strings.Cut(arg, "=")
 		if flag == "-secret" {
-			return hint.Add(errors.New("-secret needs two dashes"), "write --secret NAME@HOST")
+			return hint.New("-secret needs two dashes", "write --secret NAME@HOST")
 		}
 		if flag != "--secret" {
 			continue
@@ -47,7 +46,7 @@ func CheckSecretFlags(args []string) error {
 		}
 		name, _, _ := strings.Cut(text, "@")
 		if isExpandedVariable(name) {
-			return hint.Add(errors.New("--secret: the name is the value of a variable"),
+			return hint.New("--secret: the name is the value of a variable",
 				"write the name without $, as in GH_TOKEN@api.github.com")
 		}
 		s := policy.Secret{Name: name, Position: "--secret"}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
@@ -43,7 +44,7 @@ const defaultTempFolder = "/tmp"
 // tempFolder returns the real path of TMPDIR, unless that cannot be used or trusted.
 func tempFolder() string {
 	r, err := safepath.Resolve(os.TempDir())
-	if err != nil || r.Planted() != nil || !isFolder(r.Real) || unix.Access(r.Real, unix.W_OK) != nil {
+	if err != nil || r.Planted() != nil || !file.IsFolder(r.Real) || unix.Access(r.Real, unix.W_OK) != nil {
 		return defaultTempFolder
 	}
 	return r.Real
@@ -79,9 +80,4 @@ func (f *caFolder) remove() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_ = os.RemoveAll(f.path) // The command's status matters more than a folder of certificates.
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/credential"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -48,7 +49,7 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, erro
 	env.addPlaceholders(secrets)
 	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
 	// A confined command could not make the folder itself.
-	if o.Confine && !isFolder(cmp.Or(inherited["TMPDIR"], defaultTempFolder)) {
+	if o.Confine && !file.IsFolder(cmp.Or(inherited["TMPDIR"], defaultTempFolder)) {
 		env["TMPDIR"] = defaultTempFolder
 	}
 	if o.Proxy.CA == nil {

@@ -58,7 +58,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	if len(o.Sandbox.Argv) == 0 {
-		return 0, hint.Add(errors.New("there is no command"),
+		return 0, hint.New("there is no command",
 			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
 	}
 

@@ -76,8 +76,8 @@ func (o Options) readSecrets() (Secrets, error) {
 	return held, nil
 }
 
-var errSecretsUnconfined = hint.Add(errors.New("--no-isolate cannot be used with secrets, "+
-	"since the command could read them from fetchgate's process"),
+var errSecretsUnconfined = hint.New("--no-isolate cannot be used with secrets, "+
+	"since the command could read them from fetchgate's process",
 	"leave out --no-isolate, or keep the secrets in a \"fetchgate serve\" that another user runs")
 
 // valuesOf returns what a secret's variable and its file hold, even if the proxy would

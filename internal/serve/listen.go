@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -59,8 +58,7 @@ func withTLS(ln net.Listener, certificate *file.Live[*tls.Certificate]) net.List
 // make a pair, the last one that did stays in use.
 func loadCertificate(certFile, keyFile string, say safetext.Printer) (*file.Live[*tls.Certificate], error) {
 	if certFile == "" || keyFile == "" {
-		return nil, hint.Add(errors.New("TLS needs a certificate and its key"),
-			"give both --tls-cert and --tls-key")
+		return nil, hint.New("TLS needs a certificate and its key", "give both --tls-cert and --tls-key")
 	}
 	certificate := &file.Live[*tls.Certificate]{
 		Name: "TLS certificate",

@@ -12,12 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -173,7 +172,7 @@ func (r *run) allFaults() []error {
 // findLogs replaces each folder among names with its logs.
 func (r *run) findLogs(names []string) (logs []string) {
 	for _, name := range names {
-		if name == Stdin || !isFolder(name) {
+		if name == Stdin || !file.IsFolder(name) {
 			logs = append(logs, name)
 			continue
 		}
@@ -191,9 +190,9 @@ func logsIn(folder string) (logs []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range files {
-		path := filepath.Join(folder, file.Name())
-		if strings.EqualFold(filepath.Ext(path), ".jsonl") && !isFolder(path) {
+	for _, found := range files {
+		path := filepath.Join(folder, found.Name())
+		if strings.EqualFold(filepath.Ext(path), ".jsonl") && !file.IsFolder(path) {
 			logs = append(logs, path)
 		}
 	}
@@ -203,35 +202,22 @@ func logsIn(folder string) (logs []string, err error) {
 	return logs, nil
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 func (r *run) readLog(name string) error {
 	in := r.stdin
 	if name == Stdin {
 		name = "stdin"
 	} else {
-		file, err := safepath.Open(name)
+		log, err := safepath.Open(name)
 		if err != nil {
-			return named(name, err)
+			return fmt.Errorf("%s: %w", name, file.WithoutPath(err))
 		}
-		defer file.Close()
-		in = file
+		defer log.Close()
+		in = log
 	}
 	if err := r.reader.Read(name, flushFirst{in, r.stdout}, r.take); err != nil {
-		return named(name, err)
+		return fmt.Errorf("%s: %w", name, file.WithoutPath(err))
 	}
 	return nil
-}
-
-// named starts an error with a file's name, and does not repeat it.
-func named(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }
 
 // flushFirst shows what has been printed before it waits for more input.

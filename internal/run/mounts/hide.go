@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
@@ -80,8 +81,7 @@ func (p *planner) hideFiles() error {
 	for _, path := range p.spec.hiddenFiles() {
 		file, err := follow(path)
 		if err != nil {
-			return hint.Add(errors.New("the path of a secret's file cannot be followed"),
-				"check the policy's file key")
+			return hint.New("the path of a secret's file cannot be followed", "check the policy's file key")
 		}
 		parent, err := follow(filepath.Dir(path))
 		if err != nil {
@@ -162,12 +162,12 @@ func (p *planner) listWithout(folder string, hidden map[string]bool) error {
 		return nil // The command is the same user, and cannot get there either.
 	}
 	if folder == "/" {
-		return hint.Add(errors.New("a secret's file lies in /, where it cannot be hidden"),
+		return hint.New("a secret's file lies in /, where it cannot be hidden",
 			"move it into a folder of its own")
 	}
 	entries, listErr := os.ReadDir(folder)
 	if err != nil || listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
-		return fmt.Errorf("cannot hide a secret's file: %w", withoutPath(errors.Join(err, listErr)))
+		return fmt.Errorf("cannot hide a secret's file: %w", file.WithoutPath(errors.Join(err, listErr)))
 	}
 	p.mounts[folder] = Mount{Path: folder, Kind: Listing, Mode: info.Mode().Perm() | 0o700}
 	for _, entry := range entries {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
@@ -34,7 +35,7 @@ func (p *planner) protect() error {
 func (p *planner) protectFile(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return fmt.Errorf("cannot protect %s: %w", path, withoutPath(err))
+		return fmt.Errorf("cannot protect %s: %w", path, file.WithoutPath(err))
 	}
 	r, err := follow(path)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
@@ -43,7 +44,7 @@ func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath
 			return nil, fmt.Errorf("%s %w", flag, err)
 		}
 		if _, err := os.Stat(r.Real); err != nil && kind == ReadOnly {
-			return nil, hint.Add(fmt.Errorf("%s %s: %w", flag, path, withoutPath(err)),
+			return nil, hint.Add(fmt.Errorf("%s %s: %w", flag, path, file.WithoutPath(err)),
 				"give a path that exists")
 		}
 		if r.Real == "/" && kind == ReadOnly {
@@ -96,7 +97,7 @@ func (p *planner) create() error {
 			err = createFile(r.Real)
 		}
 		if err != nil {
-			return fmt.Errorf("--write %s: cannot create it: %w", r.Given, withoutPath(err))
+			return fmt.Errorf("--write %s: cannot create it: %w", r.Given, file.WithoutPath(err))
 		}
 	}
 	return nil

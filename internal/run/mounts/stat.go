@@ -1,7 +1,6 @@
 package mounts
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
@@ -17,16 +17,9 @@ import (
 func follow(path string) (safepath.Resolution, error) {
 	r, err := safepath.Resolve(path)
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", path, withoutPath(err))
+		return r, fmt.Errorf("%s: %w", path, file.WithoutPath(err))
 	}
 	return r, nil
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 func hasOtherNames(info fs.FileInfo) bool {

@@ -182,7 +182,7 @@ const maxCgroupNamespaces = "/proc/sys/user/max_cgroup_namespaces"
 var explainCgroupNamespaces = sync.OnceFunc(func() {
 	limit, _ := os.ReadFile(maxCgroupNamespaces) // A kernel without it has nothing to explain.
 	if string(limit) == "0\n" {
-		say("%w", hint.Add(errors.New("cgroup namespaces are off, since one could reach your other processes"),
+		say("%w", hint.New("cgroup namespaces are off, since one could reach your other processes",
 			"give bwrap --unshare-user --unshare-ipc --unshare-pid --unshare-net --unshare-uts "+
 				"in place of --unshare-all"))
 	}
