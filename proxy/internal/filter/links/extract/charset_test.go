@@ -127,3 +127,16 @@ func TestLinkThatChromiumFollowsIsLearnt(t *testing.T) {
 		}
 	}
 }
+
+func TestLegacyQueryIsEscapedByteByByte(t *testing.T) {
+	latin1 := &scope{base: "https://a.example/", queries: defaultSet}
+	for reference, want := range map[string]string{
+		"//bücher.example/é?é": "https://xn--bcher-kva.example/%C3%A9?%E9",
+		// In this set, these queries happen to be valid UTF-8.
+		"/?Ã©":  "https://a.example/?%C3%A9",
+		"/?ï¿½": "https://a.example/?%EF%BF%BD",
+	} {
+		got, _ := latin1.resolve(reference)
+		assert.Equal(t, reference, string(got), want)
+	}
+}
