@@ -56,6 +56,7 @@ linters:
             - github.com/fetchgate/fetchgate/internal/protocol
             - github.com/fetchgate/fetchgate/proxy/internal/budget
             - github.com/fetchgate/fetchgate/proxy/internal/httpconn
+            - github.com/fetchgate/fetchgate/proxy/internal/quota
             - github.com/fetchgate/fetchgate/proxy/internal/relay
           deny: *ours
         flow:

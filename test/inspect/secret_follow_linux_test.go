@@ -111,6 +111,7 @@ func TestKeyStaysUntilItsFileHasSettled(t *testing.T) {
 		l.wantKey(t, firstKey)
 	}
 	l.AwaitStderr(t, "the secret KEY stays as it was", 1)
+	l.AwaitStderr(t, "hint: close it, or write a new file", 1)
 	assert.Lacks(t, "messages", l.Stderr(), path)
 
 	assert.Must(t, writer.Close())
