@@ -161,7 +161,8 @@ func (f *yamlFile) scalarText(n *yaml.Node, what string) string {
 		f.reject(n, what+" must be a single value that is not empty", `quote a value that has [, { or ": " in it`)
 	}
 	if len(text) > maxValueBytes {
-		f.check(n, fmt.Errorf("%s is longer than 64 KiB: %.40q...", what, text))
+		start := fmt.Sprintf("%.40q...", text)
+		f.check(n, fmt.Errorf("%s is longer than 64 KiB: %s", what, start))
 	}
 	f.check(n, f.text.Spend(text))
 	hasBareTag := value.Style&yaml.TaggedStyle == 0 && f.bangs.Starts(value)

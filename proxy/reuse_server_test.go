@@ -124,8 +124,6 @@ func (s *reuseServer) policy(t *testing.T, site *rig.Site, addresses, more strin
 	return rig.LoadPolicy(t, text+more)
 }
 
-func loginOf(role string) string { return rig.Basic(role, roleToken+role) }
-
 func (s *reuseServer) clientAs(t *testing.T, role string) *http.Client {
 	return s.WithLogin(role, roleToken+role).InspectedClient(t, rig.HTTP1)
 }

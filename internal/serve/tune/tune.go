@@ -71,7 +71,7 @@ var ballast []byte
 // GOMEMLIMIT is set. Go's default collects a small heap every few hundred
 // tunnels, and lets a large one double.
 func Heap() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && ballast == nil {
 		ballast = make([]byte, 24<<20)
 		debug.SetGCPercent(25)
 	}
