@@ -64,6 +64,7 @@ func newHTTP2Server(timeout time.Duration) *http.Server {
 // serveHTTP2 returns at once. It reports false if the server is shutting down, and has left conn alone.
 func (s *Server) serveHTTP2(conn net.Conn, handler TunnelHandler) bool {
 	c := &http2Conn{Conn: conn, server: s, handler: handler, unhandled: map[uint32]http2Request{}}
+	c.uploads = map[uint32]*http2Body{}
 	c.reader = newHTTP2Reader(conn, c)
 	single := &singleListener{conn: c}
 	_ = s.http2.Serve(single) // The second Accept always fails.
@@ -78,10 +79,10 @@ type http2Conn struct {
 	handler TunnelHandler
 	reader  *http2Reader
 	ended   atomic.Bool
-	uploads sync.Map // It has the *http2Body of each request that is being handled, by stream.
 
 	mu        sync.Mutex
 	unhandled map[uint32]http2Request // by stream
+	uploads   map[uint32]*http2Body   // of the requests that are being handled, by stream
 	malformed int                     // It counts the requests on a stream that has one already.
 }
 
@@ -121,8 +122,21 @@ func (c *http2Conn) reset(id uint32) {
 	if request, unhandled := c.take(id); unhandled {
 		c.report(request, Withdrawn)
 	}
-	if body, ok := c.uploads.Load(id); ok {
-		body.(*http2Body).withdrawn.Store(true)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if body := c.uploads[id]; body != nil {
+		body.withdrawn.Store(true)
+	}
+}
+
+// setUpload notes the body of a stream's request. Nil forgets it.
+func (c *http2Conn) setUpload(id uint32, body *http2Body) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if body == nil {
+		delete(c.uploads, id)
+	} else {
+		c.uploads[id] = body
 	}
 }
 
@@ -156,8 +170,8 @@ func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		body := &http2Body{ReadCloser: r.Body, conn: c}
 		r.Body = body
-		c.uploads.Store(id, body)
-		defer c.uploads.Delete(id)
+		c.setUpload(id, body)
+		defer c.setUpload(id, nil)
 	}
 	request, unhandled := c.take(id)
 	if !unhandled {
