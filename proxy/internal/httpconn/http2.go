@@ -159,6 +159,7 @@ func (c *http2Conn) report(request http2Request, fault Fault) {
 
 // serve hands a request over, unless it has been reported already.
 func (c *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
+	growStack(0) // Each request has a new goroutine.
 	// The reader adds its value last, after any from the client.
 	ids := r.Header.Values(streamHeader)
 	r.Header.Del(streamHeader)
