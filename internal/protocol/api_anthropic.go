@@ -40,7 +40,7 @@ func readModelCall(r Input) ([]string, error) {
 	walker := shapeWalker{inUnknown: inUnknownParts}
 	err := readJSON(r, func(j jsonReader) error {
 		walker.json = j
-		return walker.walk(callShape, 0)
+		return walker.walk(callShape, walker.json.next(), 0)
 	})
 	return withoutImplied(walker.found), err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -104,9 +106,8 @@ type shapeWalker struct {
 	inUnknown *coverage
 }
 
-// walk reads the next value. s is nil inside something unknown.
-func (w *shapeWalker) walk(s *shape, depth int) error {
-	kind := w.json.next()
+// walk reads the next value, which is of that kind. s is nil inside something unknown.
+func (w *shapeWalker) walk(s *shape, kind jsontext.Kind, depth int) error {
 	if kind == '"' && s.refusesText() {
 		return errors.New("the body has a string in a list of tools or sources")
 	}
@@ -122,8 +123,8 @@ func (w *shapeWalker) walk(s *shape, depth int) error {
 	if kind == '{' {
 		return w.walkObject(s, depth+1)
 	}
-	for w.json.next() != ']' {
-		if err := w.walk(s, depth+1); err != nil {
+	for kind = w.json.next(); kind != ']'; kind = w.json.next() {
+		if err := w.walk(s, kind, depth+1); err != nil {
 			return err
 		}
 	}
@@ -159,21 +160,22 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		key = w.keep(key)
 		keys = append(keys, key)
 
+		kind := w.json.next()
 		switch {
-		case w.json.next() == 'n':
+		case kind == 'n':
 			// SDKs send null for what was left out, and it names nothing.
 			err = w.json.skip()
 		case isType:
-			harmlessType, err = w.readType(s)
+			harmlessType, err = w.readType(s, kind)
 			covered = harmlessType == ""
-		case known && field.refusesText() && w.json.next() == '"':
+		case known && field.refusesText() && kind == '"':
 			unknownKeys = append(unknownKeys, string(key))
 			err = w.json.skip()
 		case known:
-			err = w.walk(field, depth)
+			err = w.walk(field, kind, depth)
 		default:
 			unknownKeys = append(unknownKeys, name)
-			err = w.walkUnknown(string(key), depth)
+			err = w.walkUnknown(string(key), kind, depth)
 		}
 		if err != nil {
 			return err
@@ -219,9 +221,9 @@ func (w *shapeWalker) addKeys(keys []string, covered bool) error {
 }
 
 // walkUnknown reads the value of a key that has no shape where it stands.
-func (w *shapeWalker) walkUnknown(key string, depth int) error {
-	if w.json.next() != '"' {
-		return w.walk(w.inUnknown.shapes[key], depth)
+func (w *shapeWalker) walkUnknown(key string, kind jsontext.Kind, depth int) error {
+	if kind != '"' {
+		return w.walk(w.inUnknown.shapes[key], kind, depth)
 	}
 	if key != "type" {
 		return w.json.skip()
@@ -242,8 +244,8 @@ func (s *shape) field(key []byte) (*shape, bool) {
 }
 
 // readType returns a harmless type. It lists any other, and returns "".
-func (w *shapeWalker) readType(s *shape) (string, error) {
-	if w.json.next() != '"' {
+func (w *shapeWalker) readType(s *shape, kind jsontext.Kind) (string, error) {
+	if kind != '"' {
 		return "", errors.New("the body has a type that is not a string")
 	}
 	name, err := w.json.text(maxKeyBytes)
