@@ -169,7 +169,7 @@ func (r apiReply) wantRefused(t *testing.T, api, reason string) string {
 func stopAndListDecisions(t *testing.T, p *rig.Proxy) string {
 	t.Helper()
 	p.Stop(t)
-	assert.Lacks(t, "the proxy'p output", p.Stdout()+p.Stderr(), privateText)
+	assert.Lacks(t, "the proxy's output", p.Stdout()+p.Stderr(), privateText)
 	var all string
 	for _, r := range p.Records(t) {
 		decision := fmt.Sprintln(r.Decision, cmp.Or(r.Reason, r.WouldDeny, "-"), r.Operations)

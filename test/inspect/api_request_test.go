@@ -90,7 +90,7 @@ func TestBodyThatIsTooLargeIsRefused(t *testing.T) {
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		replies := []apiReply{a.call(t, large.inChunks()), a.call(t, packed)}
 		for _, r := range []request{large, large.withHeader(gzipEncoding)} {
-
+			// No byte of this body ever comes, so only its length can have it refused.
 			silent, client := io.Pipe()
 			replies = append(replies, a.upload(t.Context(), r, silent))
 			client.Close()
@@ -147,7 +147,6 @@ func TestOriginReadsJSONUnderADefaultTypeAsJSON(t *testing.T) {
 			assert.Contains(t, "a form", a.call(t, r).wantRefused(t, "graphql", badOperation), "JSON")
 		}
 	})
-
 }
 
 func TestDamagedGzipIsRefused(t *testing.T) {

@@ -32,7 +32,7 @@ func TestRotationScrubsBothValues(t *testing.T) {
 		rig.ReplaceFile(t, file, newer)
 		assert.Equal(t, "after", sentCredential(a.arrives(t, withKey("/"))), newer)
 		pieces.step(t, inFlight, older[6:]+"\n", starsFor(older)+"\n")
-
+		// A stream, such as of the origin's own log, may show what later requests send.
 		pieces.step(t, inFlight, newer+"\n", starsFor(newer)+"\n")
 		pieces.end(t, inFlight)
 
@@ -97,7 +97,6 @@ func TestHostOfAnUnsetSecretStaysGuarded(t *testing.T) {
 		a.wantStopped(t, sending("X-Api-Key: fetchgate-placeholder-UNSET"), foreignCredential)
 		assert.Equal(t, "cookie", a.arrives(t, sending("Cookie: a=1")).Header.Get("Cookie"), "")
 	})
-
 }
 
 func TestReloadThatAddsASecretCutsWhatIsUnguarded(t *testing.T) {
@@ -119,7 +118,6 @@ func TestReloadThatAddsASecretCutsWhatIsUnguarded(t *testing.T) {
 		assert.Contains(t, "in an open tunnel", refusal.Body, foreignCredential)
 		assert.Equal(t, "login", sentCredential(a.arrives(t, withKey("/"))), keyValue)
 	})
-
 }
 
 func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
@@ -139,7 +137,6 @@ func TestReloadThatRemovesASecretStopsTheSwapButNotTheScrubbing(t *testing.T) {
 		all := s.Origin.Requests()
 		assert.Equal(t, "login", sentCredential(all[len(all)-1]), keyPlaceholder)
 	})
-
 }
 
 func TestReloadThatChangesASecretScrubsItsNewAndOldForms(t *testing.T) {

@@ -141,7 +141,7 @@ func stopAndSearch(t *testing.T, p *rig.Proxy, values ...string) {
 	p.Stop(t)
 	output := strings.ToLower(metrics + p.Stdout() + p.Stderr())
 	for _, value := range values {
-		assert.Lacks(t, "the proxy'p output", output, strings.ToLower(value))
+		assert.Lacks(t, "the proxy's output", output, strings.ToLower(value))
 	}
 }
 

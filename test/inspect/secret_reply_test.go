@@ -153,7 +153,6 @@ func TestReencodedEchoIsOverwritten(t *testing.T) {
 		assert.Equal(t, "header", got.Header.Get("X-Echo"), got.body)
 		assert.Equal(t, "length", got.ContentLength, int64(len(got.body)))
 	})
-
 }
 
 func TestSecretsHostOffersNoRanges(t *testing.T) {
@@ -168,7 +167,6 @@ func TestSecretsHostOffersNoRanges(t *testing.T) {
 			assert.Equal(t, "offer", got.Header.Get("Accept-Ranges"), "")
 		}
 	})
-
 }
 
 // A relayedStream is an answer whose pieces the test hands to the origin one by one.
@@ -237,7 +235,7 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 				resp := a.start(t, withKey("/?packing="+packing), io.Discard)
 				pieces.step(t, resp, "data: 1\n\n", "data: 1\n\n")
 				for _, form := range sentForms {
-
+					// The client's read of the first line shows that the proxy has the rest too.
 					for i := range form.sent {
 						pieces.step(t, resp, "id: 1\ndata: "+form.sent[:i], "id: 1\n")
 						pieces.step(t, resp, form.sent[i:]+"\n\n", "data: "+form.masked+"\n\n")
@@ -247,7 +245,6 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 				pieces.end(t, resp)
 			}
 		})
-
 	})
 }
 
@@ -278,7 +275,6 @@ func TestEachMessageOfOtherStreamsPassesAtOnce(t *testing.T) {
 				pieces.end(t, resp)
 			}
 		})
-
 	})
 }
 

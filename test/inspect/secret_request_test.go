@@ -60,7 +60,6 @@ func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
 			}
 		}
 	})
-
 }
 
 func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
@@ -95,7 +94,6 @@ func TestHarmlessKeyInTheQueryPassesBesideAPlaceholder(t *testing.T) {
 		assert.Equal(t, "query", got.URL.RawQuery, "key=SITE")
 		assert.Equal(t, "login", sentCredential(got), keyValue)
 	})
-
 }
 
 func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
@@ -151,7 +149,6 @@ func TestSecretsHostGetsNoCookieRangeTraceOrUpgrade(t *testing.T) {
 			a.wantStopped(t, sending("Connection: Upgrade", "Upgrade: h2c"), badMethod)
 		}
 	})
-
 }
 
 func TestPlaceholderInABodyIsLeftAlone(t *testing.T) {
@@ -161,7 +158,6 @@ func TestPlaceholderInABodyIsLeftAlone(t *testing.T) {
 		got := a.fetch(t, request{method: "POST", body: keyPlaceholder})
 		assert.Equal(t, "echo", got.body, keyPlaceholder)
 	})
-
 }
 
 func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {

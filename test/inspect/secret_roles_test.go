@@ -34,7 +34,6 @@ func TestEchoIsMaskedForARoleWithoutTheSecret(t *testing.T) {
 				assert.Contains(t, "body", got.body, starsFor(keyValue))
 				assert.Lacks(t, "answer", got.String(), keyValue)
 			})
-
 		})
 	}
 }
