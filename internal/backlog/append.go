@@ -24,12 +24,6 @@ func (f *File) Append(added []*Proposal) ([]byte, error) {
 	bom, keepsBytes := bytes.CutSuffix(f.data, decoded)
 	if !keepsBytes {
 		bom = nil
-		// Decoding puts U+FFFD in place of what it cannot read, and writing that would lose it.
-		if before, _, damaged := bytes.Cut(decoded, []byte("\uFFFD")); damaged {
-			line := 1 + bytes.Count(before, []byte("\n"))
-			err := fmt.Errorf("%s:%d: a character of this UTF-16 text is damaged", f.name, line)
-			return nil, hint.Add(err, "correct it, or save the file as UTF-8")
-		}
 	}
 	lines := splitLines(decoded)
 	eol := cmp.Or(string(lineEnd.Find(decoded)), "\n")

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // BOM is the byte order mark that some editors put before UTF-8.
@@ -27,10 +28,13 @@ func Read(path string, limitMiB int) ([]byte, error) {
 	return read(safepath.Open, path, limitMiB)
 }
 
-// ReadText is [Read] for text, which it returns as [Decode] does.
+// ReadText is [Read] for text, which it returns as [DecodeWhole] does.
 func ReadText(path string, limitMiB int) ([]byte, error) {
 	data, err := Read(path, limitMiB)
-	return DecodeBytes(data), err
+	if err != nil {
+		return nil, err
+	}
+	return DecodeWhole(path, data)
 }
 
 // Decode returns text as UTF-8 without a byte order mark, whether it was saved so or as UTF-16.
@@ -42,6 +46,19 @@ func Decode(r io.Reader) io.Reader {
 func DecodeBytes(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Bad UTF-16 becomes U+FFFD.
 	return text
+}
+
+var errDamaged = hint.New("a character of this UTF-16 text is damaged", "correct it, or save the file as UTF-8")
+
+// DecodeWhole is [DecodeBytes], but it refuses text of which decoding would lose a part.
+// A file that was cut short could otherwise pass for a shorter one.
+func DecodeWhole(name string, data []byte) ([]byte, error) {
+	text := DecodeBytes(data)
+	before, _, replaced := bytes.Cut(text, []byte("\uFFFD"))
+	if replaced && !bytes.HasSuffix(data, text) {
+		return nil, fmt.Errorf("%s:%d: %w", name, 1+bytes.Count(before, []byte("\n")), errDamaged)
+	}
+	return text, nil
 }
 
 // ReadThroughLinks is [Read] for a file that is another program's, and follows any link

@@ -1,7 +1,10 @@
 package file
 
 import (
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -42,5 +45,16 @@ func TestLinesArriveOneByOneInEveryEncoding(t *testing.T) {
 		if err != nil || !slices.Equal(got, []string{"one", "é"}) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+	}
+}
+
+func TestReadTextRefusesUTF16ThatWasCutShort(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(path, []byte("\xff\xfea\x00\n\x00b"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	text, err := ReadText(path, 1)
+	if text != nil || !errors.Is(err, errDamaged) || !strings.HasPrefix(err.Error(), path+":2: ") {
+		t.Errorf("got %q, %v", text, err)
 	}
 }

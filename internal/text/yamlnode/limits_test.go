@@ -55,3 +55,16 @@ func TestBangIsFoundInUTF16(t *testing.T) {
 		t.Errorf("the ! was not found: %v", err)
 	}
 }
+
+func TestDamagedUTF16IsNotReadAsAShorterFile(t *testing.T) {
+	const whole = "\xff\xfea\x00:\x00\n\x00#\x00"
+	for name, tail := range map[string]string{"half a character": "b", "half a surrogate pair": "\x00\xd8b\x00"} {
+		_, _, err := Parse("f.yml", []byte(whole+tail))
+		if err == nil || !strings.Contains(err.Error(), "f.yml:2: a character of this UTF-16 text is damaged") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	if _, _, err := Parse("f.yml", []byte("a: \uFFFD")); err != nil {
+		t.Errorf("UTF-8 may hold the replacement character: %v", err)
+	}
+}

@@ -21,9 +21,12 @@ import (
 
 // Parse returns the root of the first document, or nil if there is none, and
 // the line of a second document with content, or 0. Errors start with file:line.
-// It decodes data as [file.Decode] does.
+// It decodes data as [file.DecodeWhole] does.
 func Parse(name string, data []byte) (root *yaml.Node, secondLine int, err error) {
-	data = file.DecodeBytes(data)
+	data, err = file.DecodeWhole(name, data)
+	if err != nil {
+		return nil, 0, err
+	}
 	if err := checkItems(name, data); err != nil {
 		return nil, 0, err
 	}
