@@ -133,7 +133,7 @@ func (t *installer) readRoots(source string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	t.roots[source] = onlyCertificates(text)
+	t.roots[source] = onlyCertificates(file.DecodeBytes(text))
 	return t.roots[source], nil
 }
 

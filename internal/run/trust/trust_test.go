@@ -57,3 +57,22 @@ func TestSettingsReadAlikeInEachEncoding(t *testing.T) {
 		assert.Equal(t, name, strings.Join(settings(path, "global.cert"), ","), "/roots.pem")
 	}
 }
+
+func TestRootsSavedAsUTF16AreKept(t *testing.T) {
+	company, err := ca.Ephemeral([]string{"company.test"})
+	assert.Must(t, err)
+	authority, err := ca.Ephemeral([]string{"a.test"})
+	assert.Must(t, err)
+	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(ca.CertPEM(company))
+	assert.Must(t, err)
+	roots := filepath.Join(t.TempDir(), "roots.pem")
+	assert.Must(t, os.WriteFile(roots, saved, 0o600))
+
+	env := map[string]string{"HOME": t.TempDir(), "SSL_CERT_FILE": roots}
+	variables, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Say: t.Logf})
+	assert.Must(t, err)
+
+	bundle, err := os.ReadFile(variables["SSL_CERT_FILE"])
+	assert.Must(t, err)
+	assert.Contains(t, "the bundle", string(bundle), string(ca.CertPEM(company)))
+}
