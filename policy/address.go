@@ -55,6 +55,13 @@ func classify(a netip.Addr) Reason {
 	return ""
 }
 
+// IsNearby reports whether a client at a is on this machine or on a private network.
+func IsNearby(a netip.Addr) bool {
+	class := classify(a)
+	// Behind a NAT64 address is a client of some other network, whatever it is called there.
+	return (class == Loopback || class == Private) && !nat64.Contains(a)
+}
+
 // graver reports whether class a is reported ahead of class b.
 func graver(a, b Reason) bool {
 	for _, c := range classes {

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"net/http"
+	"net/netip"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -21,8 +22,10 @@ type client struct {
 }
 
 func (s *Server) newClient(conn *httpconn.Conn) httpconn.Handler {
+	addr := conn.RemoteAddr().String()
+	from, _ := netip.ParseAddrPort(addr) // An embedder's listener need not be TCP.
 	return &client{
-		Client: flow.Client{Socket: conn.Conn, Addr: conn.RemoteAddr().String()},
+		Client: flow.Client{Socket: conn.Conn, Addr: addr, IP: from.Addr()},
 		server: s,
 		conn:   conn,
 	}

@@ -54,7 +54,9 @@ Each flag also reads FETCHGATE_<FLAG>, such as FETCHGATE_AUDIT_LOG.`,
 		flags.Var(cli.Count(&o.Proxy.MaxConnections, 1), "max-connections",
 			"serve at most `N` tunnels and requests at once (default: what fits the descriptor limit)")
 		flags.Var(cli.File(&o.CADir), "ca-dir",
-			"`DIR` of the CA from \"ca init\", for a policy that has hosts inspected")
+			"inspect every host, with the CA from \"ca init\" in `DIR`; clients must trust its ca.pem")
+		flags.BoolVar(&o.TrustLoopback, "trust-loopback", false,
+			"let every local process spend the secrets of a policy that has no roles, as in a pod")
 		flags.Var(cli.File(&o.TLSCert), "tls-cert", "listen with TLS, with the certificate in `FILE`")
 		flags.Var(cli.File(&o.TLSKey), "tls-key", "the key of --tls-cert, in `FILE`")
 		flags.Var(cli.File(&o.AuditLog), "audit-log",

@@ -42,7 +42,7 @@ func (s *service) followFiles(ctx context.Context) {
 }
 
 func (s *service) applyPolicy(p *policy.Policy) error {
-	if err := checkExposure(s.addr, p); err != nil {
+	if err := s.checkSecretsHaveOwners(p); err != nil {
 		return err
 	}
 	if err := s.server.SetPolicy(p); err != nil {
@@ -54,7 +54,7 @@ func (s *service) applyPolicy(p *policy.Policy) error {
 		s.Say("warning: %s", warning)
 	}
 	WarnOfMode(s.Say, p)
-	warnOfAccess(s.Say, s.addr, p)
+	warnOfNoLogin(s.Say, p)
 	s.Say("reloaded; policy %s is in force", p.Hash())
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,13 +39,15 @@ type Options struct {
 	AuditLog     string
 	Labels       []string // each KEY=VALUE
 	DrainTimeout time.Duration
+
+	// TrustLoopback lets every client on loopback spend the secrets of a policy without roles.
+	TrustLoopback bool
 }
 
 // A service is the state of one call of [Run].
 type service struct {
 	Options
 	server      *proxy.Server
-	addr        net.Addr                     // where the server listens
 	certificate *file.Live[*tls.Certificate] // nil without TLS
 	inForce     *policy.Policy
 }
@@ -70,14 +71,13 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer ln.Close()
-	s.addr = ln.Addr()
 	if o.TLSCert != "" || o.TLSKey != "" {
 		if s.certificate, err = loadCertificate(o.TLSCert, o.TLSKey, o.Say); err != nil {
 			return err
 		}
 		ln = withTLS(ln, s.certificate)
 	}
-	if err := checkExposure(ln.Addr(), cfg.Policy); err != nil {
+	if err := o.checkSecretsHaveOwners(cfg.Policy); err != nil {
 		return err
 	}
 
@@ -105,7 +105,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	tune.Heap()
 	go tune.Cores(ctx)
-	warnOfAccess(o.Say, ln.Addr(), cfg.Policy)
+	warnOfNoLogin(o.Say, cfg.Policy)
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, o.Say)
 	}

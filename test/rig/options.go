@@ -35,6 +35,8 @@ func (o Options) ServeCmd(t testing.TB) Cmd {
 	if o.CA != nil {
 		o.Env = append([]string{"SSL_CERT_DIR=" + filepath.Dir(o.CA.File)}, o.Env...)
 	}
+	// A test's clients are all its own, so its secrets need no roles. Options.Env can take this back.
+	o.Env = append([]string{"FETCHGATE_TRUST_LOOPBACK=true"}, o.Env...)
 	return o.cmd(t, start...)
 }
 

@@ -86,7 +86,7 @@ func (f *Flow) floodKind(r *audit.Record) (floodKind, bool) {
 	if f.InTunnel() || r.Event == audit.Close {
 		return floodKind{}, false
 	}
-	beforeLogin := f.unread && (r.Reason == policy.ClientClosed || f.rules.Logins.Required())
+	beforeLogin := f.unread && (r.Reason == policy.ClientClosed || f.rules.Logins.Required(f.client.IP))
 	kind := floodKind{decision: r.Decision, reason: r.Reason, role: r.Role}
 	switch {
 	case r.Reason == policy.AuthRequired && r.Role == "", beforeLogin:

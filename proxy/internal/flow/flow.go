@@ -25,6 +25,7 @@ import (
 type Client struct {
 	Socket           net.Conn
 	Addr             string
+	IP               netip.Addr   // zero if it did not come over IP
 	challengeCounted atomic.Bool  // A 407 for a missing login was counted, and not logged.
 	uploaded         atomic.Int64 // counted against the upload limit
 }

@@ -45,7 +45,7 @@ func (f *Flow) ReadRequest(r *http.Request) error {
 }
 
 func (f *Flow) logIn(r *http.Request) error {
-	identity, err := f.rules.Logins.Check(r.Header)
+	identity, err := f.rules.Logins.Check(r.Header, f.client.IP)
 	f.identity = identity
 	f.lacksLogin = errors.Is(err, login.ErrMissing)
 	if err == nil {

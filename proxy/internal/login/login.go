@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -23,13 +24,15 @@ type digest = [sha256.Size]byte
 
 // An Identity is a role, and the token with which the client proved it, if any.
 type Identity struct {
-	Role  string
-	token digest
+	Role   string
+	token  digest
+	client netip.Addr // stands in for a token while there are no roles
 }
 
 // Logins are the ways into a proxy under one policy. Only their token files change.
 type Logins struct {
 	everyone Identity              // of the clients that have not logged in
+	audience audience              // counts only if no login is required
 	tokens   map[string]digest     // by role
 	files    map[string]*tokenFile // by role
 	required bool                  // Clients must log in, even if no role has a token.
@@ -48,7 +51,7 @@ func (e UnsetError) Error() string {
 // Read reads the tokens of p's roles, and goes on following the files that earlier has
 // open. A role whose tokens are missing is shut out, and has an error in shutOut.
 func Read(p *policy.Policy, earlier Logins) (logins Logins, shutOut []error) {
-	logins = Logins{tokens: map[string]digest{}, files: map[string]*tokenFile{}}
+	logins = Logins{audience: audienceOf(p), tokens: map[string]digest{}, files: map[string]*tokenFile{}}
 	for _, role := range p.Roles() {
 		logins.required = true
 		var err error
@@ -92,8 +95,10 @@ func (l Logins) Refresh(when file.When) (news News) {
 	return news
 }
 
-// Required reports whether clients must log in.
-func (l Logins) Required() bool { return l.required }
+// Required reports whether a client at this address is refused unless it logs in.
+func (l Logins) Required(client netip.Addr) bool {
+	return l.required || l.audience.admit(client) != nil
+}
 
 // Roles returns the roles that a client can have, now or once a file has a token, sorted.
 func (l Logins) Roles() []string {
@@ -110,15 +115,15 @@ func (l Logins) Anonymous() Identity { return l.everyone }
 
 // Check returns the identity that a request's header proves. A refusal never
 // repeats the name from the client, since that may be a token in the wrong place.
-func (l Logins) Check(header http.Header) (Identity, error) {
+func (l Logins) Check(header http.Header, client netip.Addr) (Identity, error) {
 	if !l.required {
-		return l.everyone, nil
+		return Identity{Role: l.everyone.Role, client: client}, l.audience.admit(client)
 	}
 	role, token, ok := basicLogin(header.Get("Proxy-Authorization"))
 	if !ok {
 		return Identity{}, ErrMissing
 	}
-	identity := Identity{Role: role, token: sha256.Sum256([]byte(token))}
+	identity := Identity{Role: role, token: sha256.Sum256([]byte(token)), client: client}
 	if !l.accepts(identity) {
 		return Identity{}, required("the role or its token is wrong")
 	}
@@ -127,7 +132,10 @@ func (l Logins) Check(header http.Header) (Identity, error) {
 
 // Recheck refuses an identity from an earlier policy whose login would now fail.
 func (l Logins) Recheck(identity Identity) error {
-	if l.required && !l.accepts(identity) {
+	if !l.required {
+		return l.audience.admit(identity.client)
+	}
+	if !l.accepts(identity) {
 		return required("the login is no longer valid")
 	}
 	return nil
