@@ -49,6 +49,8 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	flags.StringArrayVar(&o.policy.Secrets, "secret", nil,
 		"for `NAME@HOST[,HOST]`, give the command a placeholder for the variable NAME, "+
 			"and send its value only to those hosts; repeatable")
+	flags.StringArrayVar(&o.Env, "env", nil,
+		"also give the command the variable `NAME`, those that match 'PREFIX_*', or NAME=VALUE; repeatable")
 	flags.BoolVar(&o.Confine, "confine", false,
 		"make files read-only, hide the home and temporary folders, and other processes")
 	flags.StringArrayVar(&o.Files.Write, "write", nil,

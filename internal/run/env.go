@@ -16,6 +16,7 @@ import (
 )
 
 // This file decides every variable that the command gets. Nothing else edits its environment.
+// env_defaults.go lists those that it inherits unasked, and env_flag.go reads --env.
 
 // An Env is an environment: the value of each variable, by its name.
 type Env map[string]string
@@ -44,60 +45,98 @@ func (e Env) list() []string {
 // address. That is known only once the sandbox has started, and [Env.addProxy] adds it.
 // If the proxy has a CA, caDir gets the files that the variables name.
 func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, error) {
-	// Cleaning comes first, so that no later step can copy a credential.
-	env := o.clean(inherited, secrets)
-	env.addPlaceholders(secrets)
-	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
-	// A confined command could not make the folder itself.
-	if o.Confine && !file.IsFolder(cmp.Or(inherited["TMPDIR"], defaultTempFolder)) {
-		env["TMPDIR"] = defaultTempFolder
-	}
-	if o.Proxy.CA == nil {
-		return env, nil
-	}
-	trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: env, Confined: o.Confine, Say: o.Say})
+	flags, err := o.parseEnvFlags()
 	if err != nil {
 		return nil, err
 	}
+	offered := maps.Clone(inherited)
+	maps.Copy(offered, flags.values)
+	isWanted := func(name string) bool { return flags.match(name) || isPassedByDefault(name) }
+
+	// Cleaning comes first, so that no later step can copy a credential.
+	cleaned := o.clean(offered, secrets, isWanted)
+	trusting := Env{}
+	if o.Proxy.CA != nil {
+		// A variable that is not passed may still say which roots a client trusts.
+		options := trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say}
+		if trusting, err = trust.Install(o.Proxy.CA, options); err != nil {
+			return nil, err
+		}
+	}
+	env := maps.Clone(cleaned)
+	maps.DeleteFunc(env, func(name, _ string) bool { return !isWanted(name) })
 	maps.Copy(env, trusting)
+	// Logins go last, since one may be the password of Java's trust store.
+	env.removeLogins(flags)
+	env.addPlaceholders(secrets)
+	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
+	// A confined command could not make the folder itself.
+	if o.Confine && !file.IsFolder(cmp.Or(env["TMPDIR"], defaultTempFolder)) {
+		env["TMPDIR"] = defaultTempFolder
+	}
+
+	for _, name := range flags.names {
+		if !offered.has(name) && !env.has(name) {
+			o.Say("warning: --env %s: it is not set, so the command does not get it", name)
+		}
+	}
 	return env, nil
 }
 
-// clean returns the inherited variables that the command may have, with placeholders for
-// the copies of its own secrets.
-func (o Options) clean(inherited Env, secrets Secrets) Env {
+func (e Env) has(name string) bool {
+	_, isSet := e[name]
+	return isSet
+}
+
+// clean returns the variables that the command may be given, with placeholders for the
+// copies of its own secrets. It warns of those that are wanted but hold a credential.
+func (o Options) clean(offered Env, secrets Secrets, isWanted func(name string) bool) Env {
 	own := privateValues(secrets.own, "a secret in a form that cannot take a placeholder")
 	foreign := slices.Concat(
 		privateValues(secrets.others, "another role's secret"),
-		roleTokens(o.Proxy.Policy, inherited),
+		roleTokens(o.Proxy.Policy, offered),
 		parentLogin(o.Proxy.Upstream))
 	all := slices.Concat(foreign, own)
-	withheld := o.withheldNames(inherited)
+	reserved := o.reservedNames(offered)
 
 	env := Env{}
-	for _, name := range slices.Sorted(maps.Keys(inherited)) {
-		if withheld[name] || isProxySetting(name) {
+	for _, name := range slices.Sorted(maps.Keys(offered)) {
+		if reserved[name] || isProxySetting(name) {
 			continue
 		}
 		if len(findCopies(name, all)) > 0 {
 			continue // A warning would show the name.
 		}
 		// The search comes before the swap, which could cut a longer credential in two.
-		copies := findCopies(name+"="+inherited[name], foreign)
-		value := secrets.withPlaceholders(inherited[name])
+		copies := findCopies(name+"="+offered[name], foreign)
+		value := secrets.withPlaceholders(offered[name])
 		copies = append(copies, findCopies(name+"="+value, own)...)
-		if len(copies) > 0 {
+		if len(copies) == 0 {
+			env[name] = value
+		} else if isWanted(name) {
 			o.Say("warning: %s holds %s, so the command does not get it", name, copies[0].what)
-			continue
 		}
-		env[name] = value
 	}
 	return env
 }
 
-// withheldNames returns the variables of every role's token and secrets. They go
+// removeLogins leaves a variable whole only if a flag names it.
+func (e Env) removeLogins(flags envFlags) {
+	for name, value := range e {
+		if flags.match(name) {
+			continue
+		}
+		if rest, isSafe := withoutLogins(name, value); isSafe {
+			e[name] = rest
+		} else {
+			delete(e, name)
+		}
+	}
+}
+
+// reservedNames returns the variables of every role's token and secrets. They go
 // whatever they hold, since a value may be too short to search for.
-func (o Options) withheldNames(inherited Env) map[string]bool {
+func (o Options) reservedNames(inherited Env) map[string]bool {
 	p := o.Proxy.Policy
 	names := map[string]bool{}
 	for _, role := range p.AllRoles() {
@@ -137,7 +176,7 @@ func (e Env) addPlaceholders(secrets Secrets) {
 func (e Env) turnOffTelemetry(hosts []policy.Host) {
 	const variable = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
 	isAnthropic := func(host policy.Host) bool { return slices.Contains(host.APIs, "anthropic") }
-	if _, isSet := e[variable]; !isSet && slices.ContainsFunc(hosts, isAnthropic) {
+	if !e.has(variable) && slices.ContainsFunc(hosts, isAnthropic) {
 		e[variable] = "1"
 	}
 }

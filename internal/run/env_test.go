@@ -50,6 +50,7 @@ func envOf(t testing.TB, inherited Env) (env Env, warnings string) {
 	o := Options{
 		Proxy:   proxy.Config{Policy: p, Upstream: &url.URL{User: url.UserPassword("alice", password)}},
 		Role:    "mine",
+		Env:     []string{"COPY*", "HARMLESS*", "A*"},
 		Confine: true,
 		Say:     func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) + "\n" },
 	}

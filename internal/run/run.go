@@ -36,6 +36,7 @@ type Options struct {
 	Confine    bool // Without it, only the audit log among Files is used.
 	Role       string
 	Labels     []string // each KEY=VALUE
+	Env        []string // each NAME, PREFIX* or NAME=VALUE
 	FailOnDeny bool
 
 	Say safetext.Printer // gets the warnings and the summary
@@ -103,9 +104,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	caDir.releaseSignals()
-	if secrets.inUse() || len(parentLogin(o.Proxy.Upstream)) > 0 {
-		sandbox.ForbidCoreDump()
-	}
+	sandbox.ForbidCoreDump() // This process holds the secrets, and the variables that were withheld.
 	go tune.Cores(ctx)
 	server.ServeHostPorts(box.HostPorts)
 	served := make(chan error, 1)
