@@ -13,6 +13,7 @@ type Question struct {
 	Request *Request
 	// Resolved holds the target's addresses. If it is nil, the address checks are left out.
 	Resolved []netip.Addr
+	Aliases  []string // those that led to Resolved
 }
 
 // A Verdict holds the result of each check that passed. The other fields are zero.
@@ -31,7 +32,7 @@ func (p *Policy) Judge(q Question) (Verdict, error) {
 		verdict, err = verdict.Permit(*q.Request)
 	}
 	if err == nil && q.Resolved != nil {
-		verdict, err = verdict.Pin(q.Resolved)
+		verdict, err = verdict.Pin(Answer{Addrs: q.Resolved, Aliases: q.Aliases})
 	}
 	return verdict, err
 }
@@ -45,10 +46,14 @@ func (v Verdict) Permit(r Request) (Verdict, error) {
 	return v, err
 }
 
-// Pin returns the verdict after [Admitted.Pin]. If that refuses, only the answer is added.
-func (v Verdict) Pin(answer []netip.Addr) (Verdict, error) {
-	v.Resolved = answer
-	pinned, err := v.Admitted.Pin(answer)
+// Pin returns the verdict after [Admitted.CheckAliases] and [Admitted.Pin]. If one refuses,
+// only the addresses are added.
+func (v Verdict) Pin(answer Answer) (Verdict, error) {
+	v.Resolved = answer.Addrs
+	if err := v.Admitted.CheckAliases(answer.Aliases); err != nil {
+		return v, err
+	}
+	pinned, err := v.Admitted.Pin(answer.Addrs)
 	if err == nil {
 		v.Admitted = pinned.Admitted()
 		v.Pinned = pinned

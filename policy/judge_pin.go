@@ -6,6 +6,30 @@ import (
 	"slices"
 )
 
+// An Answer is what DNS says of a name.
+type Answer struct {
+	Addrs   []netip.Addr
+	Aliases []string // the target of each CNAME on the way, in lower case and without the last dot
+}
+
+// CheckAliases refuses a name that is an alias of a denied one, since anyone can
+// point a name of their own there.
+func (a Admitted) CheckAliases(aliases []string) error {
+	if a.policy == nil && len(aliases) > 0 {
+		return errNotAdmitted
+	}
+	for _, alias := range aliases {
+		if rule, denied := a.policy.denies(Target{host: alias}); denied {
+			return &Refusal{
+				Reason: Denylisted, Hint: denyHint, Basis: Basis{Rule: rule}, ByAlias: true,
+				Detail: fmt.Sprintf("%s is an alias (CNAME) of %s, which matches the deny entry at %s",
+					a.target.host, alias, rule),
+			}
+		}
+	}
+	return nil
+}
+
 // Pin judges a DNS answer. One bad address refuses them all, since whoever
 // put it there also chooses the order. An IP literal pins itself.
 func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {

@@ -90,7 +90,7 @@ var reasons = map[Reason]ReasonInfo{
 	NotHTTPS: {Denied, forbidden, withoutDetail,
 		"Only https is allowed, and never on port 80."},
 	Denylisted: {Denied, forbidden, withoutDetail,
-		"The host, or one of its addresses, matches a deny entry."},
+		"The host, or one of its aliases or addresses, matches a deny entry."},
 	NotAllowlisted: {Denied, forbidden, withoutDetail,
 		"No allow entry matches the host."},
 	PortNotAllowed: {Denied, forbidden, withoutDetail,

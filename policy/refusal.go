@@ -15,6 +15,7 @@ type Refusal struct {
 	Hint    string // Hint says what would change the verdict, if anything would.
 	Basis   Basis
 	Setting Setting
+	ByAlias bool // The rule matched a CNAME of the host, which only Detail names.
 	// Protocol is the API that the client speaks, if that is known.
 	Protocol *protocol.Protocol
 	// Response overrides the reason's usual response, in each field that is set.

@@ -31,6 +31,22 @@ type Resolver interface {
 	Lookup(context.Context, policy.Admitted) ([]netip.Addr, error)
 }
 
+// An aliasResolver also gives a name's aliases, so that a reload can judge them again.
+type aliasResolver interface {
+	Answer(context.Context, policy.Admitted) (policy.Answer, error)
+}
+
+// lookupOf returns the fullest lookup that r has.
+func lookupOf(r Resolver) func(context.Context, policy.Admitted) (policy.Answer, error) {
+	if full, ok := r.(aliasResolver); ok {
+		return full.Answer
+	}
+	return func(ctx context.Context, a policy.Admitted) (policy.Answer, error) {
+		addrs, err := r.Lookup(ctx, a)
+		return policy.Answer{Addrs: addrs}, err
+	}
+}
+
 // A Record is one line of the audit log.
 type Record = audit.Record
 

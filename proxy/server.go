@@ -113,7 +113,7 @@ func assemble(cfg Config, parent *origin.Parent) *Server {
 	s.flows = flow.NewTable(flow.Config{
 		Log:        s.log,
 		Quotas:     s.quotas,
-		Lookup:     cfg.Resolver.Lookup,
+		Lookup:     lookupOf(cfg.Resolver),
 		LookupHint: cfg.LookupHint,
 		Observe:    s.metrics.ObserveRecord,
 		Mask:       s.secrets.Mask,

@@ -16,6 +16,7 @@ import (
 type family struct {
 	qtype    uint16
 	addrs    []netip.Addr
+	aliases  []string
 	ttl      time.Duration // the smallest of the records used
 	nxdomain bool
 	soa      bool // an SOA came with the lack of addresses
@@ -41,6 +42,7 @@ func (r *Resolver) follow(ctx context.Context, name string, qtype uint16) family
 			}
 			f.limit(alias.Hdr.Ttl)
 			name = alias.Target
+			f.aliases = append(f.aliases, strings.ToLower(strings.TrimSuffix(name, ".")))
 		}
 
 		f.nxdomain = reply.Rcode == dns.RcodeNameError

@@ -1,8 +1,8 @@
 // Package resolver finds the addresses of names that the policy has admitted.
 //
-// It decides nothing: every address in an answer is handed on, and the caller
-// must have the policy judge them each time, cached or not. It asks only the
-// servers it was given, for exactly the name admitted. It has no search list,
+// It has the policy judge a name's aliases. Every address in an answer is handed on,
+// and the caller must have the policy judge them each time, cached or not. It asks only
+// the servers it was given, for exactly the name admitted. It has no search list,
 // and takes answers from a hosts file only if it is given one.
 //
 // Start at [Resolver.Lookup]. A name that is not cached is asked for in both families
@@ -33,11 +33,12 @@ const (
 	maxFailures   = 2                      // of one server, after which a question is not put to it again
 	maxHops       = 16                     // CNAME records in a chain
 
-	maxCachedNames = 10_000
-	maxCachedAddrs = 64 // a larger answer is used but not kept
-	maxTTL         = 5 * time.Minute
-	maxNegativeTTL = 30 * time.Second
-	maxPartialTTL  = 5 * time.Second // when AAAA failed
+	maxCachedNames      = 10_000
+	maxCachedAddrs      = 64   // a larger answer is used but not kept
+	maxCachedAliasBytes = 2048 // likewise
+	maxTTL              = 5 * time.Minute
+	maxNegativeTTL      = 30 * time.Second
+	maxPartialTTL       = 5 * time.Second // when AAAA failed
 )
 
 // Config is the input to [New].
@@ -95,33 +96,43 @@ func New(c Config) (*Resolver, error) {
 // The slice is shared and must not be modified. An IP literal causes no query.
 //
 // Every error matches a [*policy.Refusal] under [errors.As], with the reason
-// [policy.Unresolvable] or [policy.DNSFailure]. If ctx ends first, Lookup returns
-// at once with an error that also matches ctx.Err(); the query carries on for
-// other callers and the cache.
+// [policy.Unresolvable], [policy.DNSFailure], or [policy.Denylisted] if a CNAME leads to
+// a denied name. If ctx ends first, Lookup returns at once with an error that also
+// matches ctx.Err(); the query carries on for other callers and the cache.
 func (r *Resolver) Lookup(ctx context.Context, a policy.Admitted) ([]netip.Addr, error) {
-	addrs, err := r.lookUp(ctx, a.Target())
+	answer, err := r.Answer(ctx, a)
+	return answer.Addrs, err
+}
+
+// Answer is Lookup for a caller that keeps the aliases, for a later policy to judge.
+func (r *Resolver) Answer(ctx context.Context, a policy.Admitted) (policy.Answer, error) {
+	answer, err := r.lookUp(ctx, a.Target())
+	if denied := a.CheckAliases(answer.Aliases); denied != nil {
+		return policy.Answer{}, denied
+	}
 	if err != nil {
 		r.hosts.explain(a.Target().Host(), err)
 	}
-	return addrs, err
+	return answer, err
 }
 
 // LookupParent is Lookup for a parent proxy, whose name comes from the operator and needs
 // no policy to admit it. It must never be given a name that a client chose.
 func (r *Resolver) LookupParent(ctx context.Context, target policy.Target) ([]netip.Addr, error) {
-	return r.lookUp(ctx, target)
+	answer, err := r.lookUp(ctx, target)
+	return answer.Addrs, err
 }
 
-func (r *Resolver) lookUp(ctx context.Context, target policy.Target) ([]netip.Addr, error) {
+func (r *Resolver) lookUp(ctx context.Context, target policy.Target) (policy.Answer, error) {
 	host := target.Host()
 	if host == "" {
-		return nil, &policy.Refusal{Reason: policy.Unresolvable, Detail: "no host was admitted"}
+		return policy.Answer{}, &policy.Refusal{Reason: policy.Unresolvable, Detail: "no host was admitted"}
 	}
 	if addr := target.Addr(); addr.IsValid() {
-		return []netip.Addr{addr}, nil
+		return policy.Answer{Addrs: []netip.Addr{addr}}, nil
 	}
 	if addrs := r.hosts.Addresses(host); addrs != nil {
-		return addrs, nil
+		return policy.Answer{Addrs: addrs}, nil
 	}
 
 	start := r.now()
@@ -129,13 +140,13 @@ func (r *Resolver) lookUp(ctx context.Context, target policy.Target) ([]netip.Ad
 		r.observe(true, r.now().Sub(start))
 		return res.unpack()
 	}
-	addrs, err := r.await(ctx, host)
+	answer, err := r.await(ctx, host)
 	r.observe(false, r.now().Sub(start))
-	return addrs, err
+	return answer, err
 }
 
 // await joins the query under way for host, or starts one.
-func (r *Resolver) await(ctx context.Context, host string) ([]netip.Addr, error) {
+func (r *Resolver) await(ctx context.Context, host string) (policy.Answer, error) {
 	if ctx.Err() == nil {
 		flight := r.flights.DoChan(host, func() (any, error) { return r.refresh(host), nil })
 		select {
@@ -145,7 +156,7 @@ func (r *Resolver) await(ctx context.Context, host string) ([]netip.Addr, error)
 		}
 	}
 	refusal := &policy.Refusal{Reason: policy.DNSFailure, Detail: "stopped waiting for " + host}
-	return nil, fmt.Errorf("%w: %w", refusal, ctx.Err())
+	return policy.Answer{}, fmt.Errorf("%w: %w", refusal, ctx.Err())
 }
 
 // refresh resolves host and caches the result. It belongs to no one caller, so
@@ -159,7 +170,7 @@ func (r *Resolver) refresh(host string) result {
 	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
 	res := r.resolve(ctx, host)
-	if res.ttl > 0 && len(res.addrs) <= maxCachedAddrs {
+	if res.ttl > 0 && res.fitsCache() {
 		r.cache.put(host, res, start.Add(res.ttl))
 	}
 	return res

@@ -3,8 +3,8 @@ package resolver
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,18 +15,24 @@ import (
 
 // A result is the outcome for a name: addresses, or the reason for none.
 type result struct {
-	addrs  []netip.Addr
+	policy.Answer
 	reason policy.Reason
 	detail string
 	ttl    time.Duration // how long it may be cached
 }
 
-// unpack makes a new Refusal each time, since a caller may add to it.
-func (res result) unpack() ([]netip.Addr, error) {
-	if len(res.addrs) == 0 {
-		return nil, &policy.Refusal{Reason: res.reason, Detail: res.detail}
+// unpack makes a new Refusal each time, since a caller may add to it. The answer has
+// its aliases even if they lead to no address.
+func (res result) unpack() (policy.Answer, error) {
+	if len(res.Addrs) == 0 {
+		return policy.Answer{Aliases: res.Aliases}, &policy.Refusal{Reason: res.reason, Detail: res.detail}
 	}
-	return res.addrs, nil
+	return res.Answer, nil
+}
+
+// fitsCache reports whether res is small enough to be kept.
+func (res result) fitsCache() bool {
+	return len(res.Addrs) <= maxCachedAddrs && len(strings.Join(res.Aliases, "")) <= maxCachedAliasBytes
 }
 
 // resolve asks for both families at once. It never gives up early on A, because
@@ -46,7 +52,9 @@ func (r *Resolver) resolve(ctx context.Context, host string) result {
 }
 
 func merge(host string, v4, v6 family) result {
-	res := result{addrs: unique(slices.Concat(v4.addrs, v6.addrs)), ttl: maxTTL}
+	res := result{ttl: maxTTL}
+	res.Addrs = unique(slices.Concat(v4.addrs, v6.addrs))
+	res.Aliases = unique(slices.Concat(v4.aliases, v6.aliases))
 	var failure error
 	for _, f := range []family{v6, v4} {
 		if f.err != nil {
@@ -55,7 +63,7 @@ func merge(host string, v4, v6 family) result {
 			res.ttl = min(res.ttl, f.ttl)
 		}
 	}
-	if len(res.addrs) > 0 {
+	if len(res.Addrs) > 0 {
 		switch {
 		case v4.err != nil:
 			res.ttl = 0 // Without IPv6 this result is a failure, and failures are not kept.
@@ -84,11 +92,11 @@ func merge(host string, v4, v6 family) result {
 
 // unique keeps the server's order, which may be its way of spreading load. It
 // leaves no spare capacity, so callers that append do not share memory.
-func unique(addrs []netip.Addr) []netip.Addr {
-	seen := make(map[netip.Addr]bool, len(addrs))
-	return slices.Clip(slices.DeleteFunc(addrs, func(a netip.Addr) bool {
-		repeated := seen[a]
-		seen[a] = true
+func unique[T comparable](items []T) []T {
+	seen := make(map[T]bool, len(items))
+	return slices.Clip(slices.DeleteFunc(items, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
 		return repeated
 	}))
 }

@@ -162,7 +162,7 @@ func (r *Record) Decide(err error) {
 	if refusal.Basis.Rule != "" {
 		r.setBasis(refusal.Basis)
 	}
-	if info.LogsDetail || refusal.Setting != 0 {
+	if info.LogsDetail || refusal.Setting != 0 || refusal.ByAlias {
 		r.Detail = refusal.Detail
 	}
 	if r.Decision == policy.Failed {

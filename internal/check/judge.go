@@ -22,10 +22,10 @@ func Judge(
 		return verdict, err
 	}
 	if verdict.Admitted.DialMode() == policy.ByName {
-		return verdict.Pin(nil)
+		return verdict.Pin(policy.Answer{})
 	}
 	if answer := names.withoutDNS(t); answer != nil {
-		return verdict.Pin(answer)
+		return verdict.Pin(policy.Answer{Addrs: answer})
 	}
 	if names.SkipDNS {
 		return verdict, nil
@@ -34,7 +34,7 @@ func Judge(
 	if err != nil {
 		return verdict, err
 	}
-	return verdict.Pin(answer)
+	return verdict.Pin(policy.Answer{Addrs: answer})
 }
 
 // NeedsBody reports whether the proxy would still have to read a request whose

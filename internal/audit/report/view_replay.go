@@ -81,7 +81,9 @@ func (r *replay) add(e entry) {
 	again, admitted := r.judge(e.Record, t)
 	was := cmp.Or(e.WouldDeny, e.Reason, allowed)
 	now := cmp.Or(again.Reason, allowed)
-	if now == allowed && sourcesMayRefuse(e.Record, &again) {
+	// Only a denied alias gives this reason a detail, and no field lists the aliases.
+	byAlias := was == policy.Denylisted && e.Detail != ""
+	if now == allowed && (byAlias || sourcesMayRefuse(e.Record, &again)) {
 		r.Skipped++
 		return
 	}

@@ -68,7 +68,7 @@ type Flow struct {
 	state     State
 	rules     *Rules // A reload replaces them and the verdict, so that old policies are freed.
 	verdict   policy.Verdict
-	resolved  []netip.Addr        // nil until the name has been looked up
+	resolved  policy.Answer       // Its addresses are nil until the name has been looked up
 	interrupt func(policy.Reason) // If it is nil, a cut closes the flow's sockets.
 	cutFor    policy.Reason
 

@@ -74,7 +74,7 @@ func (f *Flow) MayResolveEarly() bool {
 }
 
 // IsResolved reports whether the target's name has been looked up.
-func (f *Flow) IsResolved() bool { return f.resolved != nil }
+func (f *Flow) IsResolved() bool { return f.resolved.Addrs != nil }
 
 // ResolveAndPin finds the target's addresses, and checks each of them.
 func (f *Flow) ResolveAndPin(ctx context.Context) (err error) {
@@ -98,7 +98,10 @@ func (f *Flow) ResolveAndPinLate(ctx context.Context) (err error) {
 
 // finalQuestion is what a policy is asked once no filter will look at the request again.
 func (f *Flow) finalQuestion() policy.Question {
-	question := policy.Question{Role: f.identity.Role, Target: f.target, Request: f.request, Resolved: f.resolved}
+	question := policy.Question{
+		Role: f.identity.Role, Target: f.target, Request: f.request,
+		Resolved: f.resolved.Addrs, Aliases: f.resolved.Aliases,
+	}
 	if f.request != nil && f.request.Content == nil {
 		// No filter has read the request, so no entry that needs one can admit it.
 		unread := *f.request

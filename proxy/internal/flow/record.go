@@ -41,7 +41,7 @@ func (f *Flow) decisionRecord(err error) *audit.Record {
 	}
 	r.Policy = f.rules.Policy.Hash()
 	r.SetVerdict(f.verdict)
-	r.Resolved = f.resolved
+	r.Resolved = f.resolved.Addrs
 	r.Secret = f.secret
 	r.Decide(err)
 	if r.WouldDeny != "" && r.Detail == "" && f.request != nil && f.request.Content != nil {

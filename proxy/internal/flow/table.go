@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,7 +27,7 @@ type Rules struct {
 type Config struct {
 	Log     *audit.Log
 	Quotas  *quota.Table
-	Lookup  func(context.Context, policy.Admitted) ([]netip.Addr, error)
+	Lookup  func(context.Context, policy.Admitted) (policy.Answer, error)
 	Observe func(*audit.Record) // sees each record that a flow writes
 	// LookupHint, if set, is added to the cause of a failed lookup that a parent could explain.
 	LookupHint string
