@@ -16,5 +16,6 @@
 // entry.go says what one entry of an allow list admits, and policy.go and roles.go hold
 // the rest of a loaded policy. The load*.go files turn YAML and flags into those, starting
 // at [Load]. The judge*.go files give verdicts, with one file for each step above, and one
-// each for the keys api and links. reason.go is the table of all reasons for a refusal.
+// each for the keys methods, inspect, api and links. model.go has the defaults for a model's host.
+// reason.go is the table of all reasons for a refusal.
 package policy

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -10,20 +9,35 @@ import (
 )
 
 // An entry is one item of an allow list, for one host pattern. This file says which ports,
-// addresses, methods and paths it admits, and when its host is inspected. What api and
-// links add to that is in judge_api.go and judge_links.go.
+// addresses and paths it admits. The rest is in judge_method.go, judge_inspect.go,
+// judge_api.go and judge_links.go.
 type entry struct {
 	rule      string // file:line, or the flag that added it
 	ports     []uint16
 	addresses ranges   // those that it opens although they are not public
-	methods   []string // nil allows all
+	methods   []string // nil only reads, unless there is an api
 	paths     regexps  // nil allows all
-	inspect   bool
+	inspect   inspectKey
 	api       *protocol.Protocol // nil if it has none
 	permit    regexps
 	links     *linksRule  // nil if it has none
 	rows      []sourceRow // the host's rows, if it came from a sources file
+
+	apiIsImplied bool // The api comes from the host, and not from a key.
+	unread       bool // This is a copy that stands for an unread tunnel. See [Admitted.withTunnels].
 }
+
+// An inspectKey is what an entry says under inspect.
+type inspectKey uint8
+
+const (
+	inspectUnset inspectKey = iota
+	inspectTrue
+	inspectFalse
+)
+
+// anyMethod, as an entry's methods, admits every method and trait.
+var anyMethod = []string{"*"}
 
 // newEntry returns an entry that has only its defaults. Every entry starts as one, whether
 // it is from the policy, a sources file or a flag.
@@ -48,22 +62,18 @@ func (list regexps) match(text string) bool {
 // judgesContent reports whether e needs more of a request than its head.
 func (e *entry) judgesContent() bool { return e.api != nil || e.links != nil }
 
-// restricts reports whether e refuses some requests to its host.
-func (e *entry) restricts() bool { return e.methods != nil || e.paths != nil || e.judgesContent() }
+func (e *entry) admitsAnyMethod() bool { return slices.Contains(e.methods, anyMethod[0]) }
 
-// readsRequests reports whether e asks for its host's tunnels to be decrypted.
-func (e *entry) readsRequests() bool { return e.inspect || e.restricts() }
+// onlyReads reports whether e has the default, which admits only reading.
+func (e *entry) onlyReads() bool { return e.methods == nil && !e.judgesContent() }
 
-// Inspected reports whether a tunnel must be decrypted, so that each request in
-// it can be judged.
-func (p Pinned) Inspected() bool {
-	entries := p.admitted.entries
-	asksForIt := func(e *entry) bool { return e.inspect }
-	admitsUnread := func(e *entry) bool { return !e.readsRequests() }
-	return p.admitted.HasAnySecret() ||
-		slices.ContainsFunc(entries, asksForIt) ||
-		!slices.ContainsFunc(entries, admitsUnread)
+// hasRequestRules reports whether e has a key that refuses some requests to its host.
+func (e *entry) hasRequestRules() bool {
+	return e.methods != nil && !e.admitsAnyMethod() || e.paths != nil || e.judgesContent() && !e.apiIsImplied
 }
+
+// needsCA reports whether e has a key that an unread tunnel would not honour.
+func (e *entry) needsCA() bool { return e.inspect == inspectTrue || e.hasRequestRules() }
 
 func (e *entry) admitsPort(port uint16) bool { return slices.Contains(e.ports, port) }
 
@@ -80,25 +90,6 @@ func (e *entry) worstAddress(answer []netip.Addr) (class Reason, culprit netip.A
 		}
 	}
 	return class, culprit
-}
-
-// methodFault says why e's methods refuse r, or returns "".
-func (e *entry) methodFault(r Request) string {
-	switch {
-	case e.methods == nil:
-		return ""
-	case !slices.Contains(e.methods, r.Method):
-		return fmt.Sprintf("the method %.32s is not allowed here", r.Method)
-	case slices.Contains(r.Traits, BodyOnRead):
-		return "a " + r.Method + " may not have a body here"
-	case slices.Contains(r.Traits, MethodOverride):
-		return "a header that overrides the method is not allowed here"
-	case slices.Contains(r.Traits, Upgrade):
-		return "an Upgrade is not allowed here"
-	case e.links != nil && len(r.Traits) > 0:
-		return "a header that overrides the path is not allowed here"
-	}
-	return ""
 }
 
 // admitsPath takes every reading of a path, which is none if the path cannot be judged.

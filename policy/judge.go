@@ -87,6 +87,7 @@ type TestResult struct {
 	Want     Outcome
 	Got      Outcome
 	Passed   bool
+	Why      string // the detail of the refusal that it got, if any
 }
 
 // Test runs the policy's tests, offline and enforcing. One without resolves
@@ -96,11 +97,14 @@ func (p *Policy) Test() []TestResult {
 	results := make([]TestResult, len(p.tests))
 	for i, t := range p.tests {
 		got := Outcome{Decision: Allowed}
+		why := ""
 		if err := p.runTest(t); err != nil {
-			got = Outcome{Decision: Denied, Reason: RefusalIn(err).Reason}
+			refusal := RefusalIn(err)
+			got = Outcome{Decision: Denied, Reason: refusal.Reason}
+			why = refusal.Detail
 		}
 		passed := got == t.want || t.want.Reason == "" && got.Decision == t.want.Decision
-		results[i] = TestResult{Position: t.position, URL: t.url, Want: t.want, Got: got, Passed: passed}
+		results[i] = TestResult{Position: t.position, URL: t.url, Want: t.want, Got: got, Passed: passed, Why: why}
 	}
 	return results
 }
@@ -110,7 +114,7 @@ func (p *Policy) runTest(t test) error {
 	if err != nil {
 		return err
 	}
-	request := &Request{Method: t.method}
-	_, err = p.Judge(Question{Role: t.role, Target: target, Request: request, Resolved: t.resolves})
+	request := NewRequest(t.method, t.url, nil, false)
+	_, err = p.Judge(Question{Role: t.role, Target: target, Request: &request, Resolved: t.resolves})
 	return err
 }

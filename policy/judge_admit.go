@@ -1,6 +1,11 @@
 package policy
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/fetchgate/fetchgate/internal/protocol"
+)
 
 // Admit runs every check that needs no DNS query. The role "" has the
 // top-level entries only.
@@ -20,7 +25,8 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 	}
 
 	a := Admitted{policy: p, role: role, target: t, hasOwnSecret: r.secrets.hosts[t.host]}
-	listed, _ := p.match(r, t)
+	listed, specificity := p.match(r, t)
+	a.byWildcard = len(listed) > 0 && specificity != exactMatch
 	if len(listed) == 0 && a.isRelaxed() {
 		listed = unlisted
 		a.wouldDeny = NotAllowlisted
@@ -36,6 +42,11 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 			Reason: PortNotAllowed, Detail: fmt.Sprintf("%s is not allowed on port %d", t.host, t.port),
 			Hint: allowHint(t), Basis: listed[0].basis(t),
 		}
+	}
+	a.entries = a.withTunnels()
+	for _, e := range a.entries {
+		a.guarded = a.guarded || e.judgesContent()
+		a.hostAPI = cmp.Or(a.hostAPI, e.api)
 	}
 	return a, nil
 }
@@ -90,10 +101,25 @@ type Admitted struct {
 	wouldDeny    Reason
 	hasOwnSecret bool
 	permitted    bool // A request has passed Permit, and not just by report mode.
+	isPost       bool // That request is a POST.
+
+	// These describe all the entries for the host and port, however far entries is narrowed.
+	byWildcard bool
+	guarded    bool               // One has api or links.
+	hostAPI    *protocol.Protocol // the first api among them, or nil
 }
 
 // isRelaxed tells whether report mode applies. It relaxes nothing on a secret's hosts.
 func (a Admitted) isRelaxed() bool { return a.policy.report && !a.hasOwnSecret }
+
+// lack returns what every refusal of a request tells of the host's entries.
+func (a Admitted) lack() Lack {
+	lack := Lack{Guarded: a.guarded}
+	if a.hostAPI != nil {
+		lack.API = a.hostAPI.Name
+	}
+	return lack
+}
 
 // Role returns for whom the target was admitted.
 func (a Admitted) Role() string { return a.role }

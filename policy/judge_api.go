@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,16 +16,42 @@ import (
 // Protocol returns the API by which a request must be read before it may pass, or nil.
 // It is set by [Admitted.Permit].
 func (a Admitted) Protocol() *protocol.Protocol {
-	isPlain := func(e *entry) bool { return !e.judgesContent() }
+	isPlain := func(e *entry) bool { return e.links == nil && e.reader(a.isPost) == nil }
 	if !a.permitted || slices.ContainsFunc(a.entries, isPlain) {
 		return nil
 	}
 	for _, e := range a.entries {
-		if e.api != nil {
-			return e.api
+		if api := e.reader(a.isPost); api != nil {
+			return api
 		}
 	}
 	return nil
+}
+
+// reader returns the protocol by which e needs a request read, or nil.
+func (e *entry) reader(isPost bool) *protocol.Protocol {
+	if isPost && e.onlyReads() {
+		return protocol.Reading
+	}
+	return e.api
+}
+
+// RefusesCredentials reports whether the host has an api, and the role no secret for it. Any
+// credential there could be that of an attacker's account, which would keep what it is sent.
+func (a Admitted) RefusesCredentials() bool { return a.hostAPI != nil && !a.hasOwnSecret }
+
+func (a Admitted) refuseCredential(where string) *Refusal {
+	lack := a.lack()
+	lack.Secret = "TOKEN"
+	if names := a.hostAPI.KeyVariables; len(names) > 0 {
+		lack.Secret = names[0]
+	}
+	const detail = "%s has a credential, and a host with api takes none but its secrets; declare one with " +
+		"secrets: {%s: %s} or run's --secret %[2]s@%[3]s, and set that variable for fetchgate"
+	return &Refusal{
+		Reason: ForeignCredential, Basis: a.Basis(), Lack: lack,
+		Detail: fmt.Sprintf(detail, where, lack.Secret, a.target.host),
+	}
 }
 
 // ClientProtocol returns the API that the target's client probably speaks, or nil. That is
@@ -59,7 +86,7 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 		if e.api == nil {
 			return resembled == nil
 		}
-		return readable && len(r.Traits) == 0 && e.hasRoute(r.Method, readings)
+		return readable && len(r.Traits) == 0 && hasRoute(e.api, r.Method, readings)
 	})
 	if len(kept) > 0 {
 		return kept, nil
@@ -81,15 +108,15 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 	default:
 		refusal.Detail = "this is not a route of api: " + e.api.Name +
 			"; another route needs its own entry, with methods and paths"
-		refusal.Hint = "its routes are " + e.api.DescribeRoutes()
+		refusal.Hint = "its routes are " + e.api.DescribeRoutes() + "; " + a.writeAdvice(r)
 	}
 	return nil, refusal
 }
 
 // hasRoute requires every reading of a path to be the same route.
-func (e *entry) hasRoute(method string, readings []string) bool {
-	route := e.api.Route(method, readings[0])
-	isAnother := func(path string) bool { return e.api.Route(method, path) != route }
+func hasRoute(api *protocol.Protocol, method string, readings []string) bool {
+	route := api.Route(method, readings[0])
+	isAnother := func(path string) bool { return api.Route(method, path) != route }
 	return route != nil && !hasEncodedSlash(readings) && !slices.ContainsFunc(readings, isAnother)
 }
 
@@ -113,14 +140,17 @@ func (a Admitted) resembledAPI(readings []string, r Request) *entry {
 }
 
 func (e *entry) refuseOperation(t Target, detail string) *Refusal {
-	return &Refusal{Reason: OperationNotAllowed, Detail: detail, Basis: e.basis(t), Protocol: e.api}
+	return &Refusal{
+		Reason: OperationNotAllowed, Detail: detail, Basis: e.basis(t), Protocol: e.api,
+		Lack: Lack{Guarded: true, API: e.api.Name},
+	}
 }
 
 // narrowByContent keeps the entries that admit what a request was found to hold.
-func (a Admitted) narrowByContent(entries []*entry, c Content) ([]*entry, *Refusal) {
-	kept := keep(entries, func(e *entry) bool { return e.contentRefusal(a.target, c) == nil })
+func (a Admitted) narrowByContent(entries []*entry, r Request) ([]*entry, *Refusal) {
+	kept := keep(entries, func(e *entry) bool { return a.contentRefusal(e, r) == nil })
 	if len(kept) == 0 {
-		return nil, entries[0].contentRefusal(a.target, c)
+		return nil, a.contentRefusal(entries[0], r)
 	}
 	return kept, nil
 }
@@ -128,33 +158,43 @@ func (a Admitted) narrowByContent(entries []*entry, c Content) ([]*entry, *Refus
 // maxNamedOperations is how many operations a refusal names.
 const maxNamedOperations = 5
 
-func (e *entry) contentRefusal(t Target, c Content) *Refusal {
-	if e.links != nil {
-		return e.linkRefusal(t, c)
+func (a Admitted) contentRefusal(e *entry, r Request) *Refusal {
+	switch c, api := *r.Content, e.reader(r.Method == http.MethodPost); {
+	case e.links != nil:
+		return e.linkRefusal(a.target, c)
+	case e.api != nil:
+		return e.operationRefusal(a.target, c)
+	case api != nil && (c.Protocol != api || c.Fault != ""):
+		fault := cmp.Or(c.Fault, "the body was not read")
+		return a.refuseWrite(OperationNotAllowed, e, r, fault+"; this POST is not allowed here")
 	}
-	if e.api == nil {
-		return nil
-	}
+	return nil
+}
+
+func (e *entry) operationRefusal(t Target, c Content) *Refusal {
 	if c.Protocol != e.api {
 		return e.refuseOperation(t, "the request was not read as api: "+e.api.Name)
 	}
 	if c.Fault != "" {
 		return e.refuseOperation(t, c.Fault+"; no permit admits that")
 	}
-	var missing []string
+	var missing, quoted []string
 	alternative := ""
 	for _, operation := range c.Operations {
 		if !e.permit.match(operation) && len(missing) < maxNamedOperations {
-			missing = append(missing, strconv.Quote(operation))
+			missing = append(missing, operation)
+			quoted = append(quoted, strconv.Quote(operation))
 			alternative = cmp.Or(alternative, e.api.Alternatives[operation])
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
-	detail := "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
+	detail := "it needs permit: [" + strings.Join(quoted, ", ") + "] under api: " + e.api.Name
 	if alternative != "" {
 		detail = alternative + "; otherwise " + detail
 	}
-	return e.refuseOperation(t, detail)
+	refusal := e.refuseOperation(t, detail)
+	refusal.Lack.Permits = missing
+	return refusal
 }

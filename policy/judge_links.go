@@ -52,8 +52,7 @@ func (p *Policy) Reach(role string, t Target) int {
 	return reach
 }
 
-// AllEntriesHaveLinks reports whether every entry that could admit the target has links. Its
-// name may then be the client's invention, and must not be resolved until it is known.
+// AllEntriesHaveLinks reports whether every entry that could admit the target has links.
 func (a Admitted) AllEntriesHaveLinks() bool { return len(a.entries) > 0 && allHaveLinks(a.entries) }
 
 // AnyEntryHasLinks reports whether some entry that could admit the target has links.

@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/protocol"
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 )
 
 // A Trait is something about a request, beyond its method and path, that can
@@ -13,7 +16,7 @@ type Trait string
 
 // The traits.
 const (
-	BodyOnRead     Trait = "body" // on GET or HEAD
+	BodyOnRead     Trait = "body" // on GET, HEAD or OPTIONS
 	MethodOverride Trait = "method_override"
 	PathOverride   Trait = "path_override"
 	Upgrade        Trait = "upgrade"
@@ -28,10 +31,18 @@ var traitHeaders = map[string]Trait{
 	"upgrade":                Upgrade,
 }
 
+// methodKeys are the query keys from which frameworks take a method, with _ for each -.
+var methodKeys = []string{
+	"_method", "__method", "__method__", "_httpmethod", "httpmethod",
+	"x_http_method_override", "x_http_method", "x_method_override", "x_tunneled_method",
+}
+
 // A Request is what [Admitted.Permit] judges along with the target's path.
 type Request struct {
 	Method string
 	Traits []Trait
+	// Credential says where the request has a credential of its own, if a filter has found one.
+	Credential string
 	// Content is nil while only the head is known. What depends on it is then left out.
 	Content *Content
 }
@@ -52,11 +63,17 @@ type Content struct {
 	LinkedFrom string
 }
 
-// NewRequest finds the traits of an HTTP request.
-func NewRequest(method string, header map[string][]string, hasBody bool) Request {
+// NewRequest finds the traits of an HTTP request. Of uri, only the query counts.
+func NewRequest(method, uri string, header map[string][]string, hasBody bool) Request {
 	r := Request{Method: method}
-	if hasBody && (method == "GET" || method == "HEAD") {
+	if hasBody && slices.Contains(readingMethods, method) {
 		r.Traits = append(r.Traits, BodyOnRead)
+	}
+	for key := range weburl.QueryKeys(uri) {
+		if slices.Contains(methodKeys, strings.ReplaceAll(key, "-", "_")) {
+			r.Traits = append(r.Traits, MethodOverride)
+			break
+		}
 	}
 	for name := range header {
 		// The first letter rules out most headers, without the cost of folding them.
@@ -91,8 +108,9 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 	case refusal == nil:
 		a.entries = kept
 		a.permitted = true
+		a.isPost = r.Method == http.MethodPost
 	case a.isRelaxed():
-		a.wouldDeny = refusal.Reason
+		a.wouldDeny = cmp.Or(a.wouldDeny, refusal.Reason)
 		a.permitted = false
 	default:
 		return Admitted{}, refusal
@@ -102,27 +120,28 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 
 // narrow cuts down the entries check by check. A refusal is from the check that left none.
 func (a Admitted) narrow(r Request) ([]*entry, *Refusal) {
-	byMethod := keep(a.entries, func(e *entry) bool { return e.methodFault(r) == "" })
+	byMethod := keep(a.entries, func(e *entry) bool { return e.methodFault(a.target, r) == "" })
 	if len(byMethod) == 0 {
-		e := a.entries[0]
-		return nil, &Refusal{
-			Reason: MethodNotAllowed, Detail: e.methodFault(r), Basis: e.basis(a.target),
-			Hint: "that entry allows plain " + strings.Join(e.methods, ", ") +
-				"; add an entry for this host with other methods",
-		}
+		return nil, a.refuseMethod(r)
 	}
 	byPath, fault := narrowByPath(byMethod, a.target.path, r)
 	if len(byPath) == 0 {
 		return nil, &Refusal{
 			Reason: PathNotAllowed, Detail: fault, Basis: byMethod[0].basis(a.target),
-			Hint: "in that entry's paths, * stays within a segment and ** crosses segments",
+			Hint: "give that entry " + pathsFor(a.target) + " too; * stays within a segment and ** crosses segments",
+			Lack: a.lack(),
 		}
 	}
 	byRoute, refusal := a.narrowByRoute(byPath, r)
-	if refusal != nil || r.Content == nil {
-		return byRoute, refusal
+	switch {
+	case refusal != nil:
+		return nil, refusal
+	case r.Credential != "" && a.RefusesCredentials():
+		return nil, a.refuseCredential(r.Credential)
+	case r.Content == nil:
+		return byRoute, nil
 	}
-	return a.narrowByContent(byRoute, *r.Content)
+	return a.narrowByContent(byRoute, r)
 }
 
 // narrowByPath keeps the entries that admit a path. The fault says why the others do not.

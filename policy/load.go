@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash"
 	"regexp"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/yamlnode"
@@ -20,10 +21,11 @@ const (
 
 // Config says what a policy is made from. The other fields add to File.
 type Config struct {
-	File    string   // a policy file
-	Sources []string // sources files, whose enabled hosts are allowed
-	Allow   []string // host patterns
-	Secrets []string // each like NAME@HOST[,HOST]
+	File       string   // a policy file
+	Sources    []string // sources files, whose enabled hosts are allowed
+	Allow      []string // host patterns, which may be read; each may be a list with commas
+	AllowWrite []string // like Allow, for hosts that may get any request
+	Secrets    []string // each like NAME@HOST[,HOST]
 
 	// UpstreamNames and UpstreamBypass are for a proxy that has a parent. See [DialMode].
 	UpstreamNames  bool
@@ -66,9 +68,6 @@ func loadConfig(c Config) (*Policy, error) {
 			return nil, err
 		}
 	}
-	if err := l.checkContentRulesHold(); err != nil {
-		return nil, err
-	}
 	l.readingFlags = true
 	for _, name := range c.Sources {
 		fmt.Fprintln(l.digest, "--sources")
@@ -76,11 +75,14 @@ func loadConfig(c Config) (*Policy, error) {
 			return nil, err
 		}
 	}
-	for _, text := range c.Allow {
-		fmt.Fprintln(l.digest, "--allow", text)
-		if err := l.addHost(text, newEntry("--allow "+text)); err != nil {
-			return nil, fmt.Errorf("--allow: %w", err)
-		}
+	if err := l.addFlagHosts("--allow", c.Allow, nil); err != nil {
+		return nil, err
+	}
+	if err := l.addFlagHosts("--allow-write", c.AllowWrite, anyMethod); err != nil {
+		return nil, err
+	}
+	if err := l.checkContentRulesHold(); err != nil {
+		return nil, err
 	}
 	for _, text := range c.Secrets {
 		if err := l.addFlagSecret(text); err != nil {
@@ -93,10 +95,25 @@ func loadConfig(c Config) (*Policy, error) {
 	if err := l.addUpstream(c); err != nil {
 		return nil, err
 	}
-	l.warnOfMissingSecrets()
-	l.warnOfIneffectiveRules()
+	l.warnOfInspectedTunnels()
 	l.policy.hash = fmt.Sprintf("%x", l.digest.Sum(nil)[:6])
 	return l.policy, nil
+}
+
+// addFlagHosts adds an entry with these methods for each pattern that a flag was given.
+func (l *loader) addFlagHosts(flag string, lists, methods []string) error {
+	for _, list := range lists {
+		for text := range strings.SplitSeq(list, ",") {
+			text = strings.TrimSpace(text)
+			fmt.Fprintln(l.digest, flag, text)
+			e := newEntry(flag + " " + text)
+			e.methods = methods
+			if err := l.addHost(text, e); err != nil {
+				return fmt.Errorf("%s: %w", flag, err)
+			}
+		}
+	}
+	return nil
 }
 
 // A loader holds the state of one Load.

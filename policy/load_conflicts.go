@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,7 @@ import (
 
 // This file checks the entries against each other, once they have been read. Entries add up,
 // so a wide one can admit what a strict one is there to refuse. That is an error for the content
-// rules, api and links, and a warning for methods and paths.
+// rules, api and links.
 
 // firstJudgingContent returns the first entry that needs more than a request's head, or nil.
 func firstJudgingContent(entries []*entry) *entry {
@@ -45,8 +44,8 @@ func (l *loader) checkContentRulesOf(r *role) error {
 		strict := firstJudgingContent(entries)
 		for _, e := range entries {
 			if strict != nil && !e.judgesContent() && (e.methods == nil || e.paths == nil) {
-				faults = append(faults, fmt.Sprintf("%s: this entry for %s would undo the %s of %s",
-					e.rule, pattern, strict.contentKey(), strict.rule))
+				faults = append(faults, fmt.Sprintf("%s: this entry for %s would undo %s",
+					e.rule, pattern, strict.describeContentRule()))
 				break
 			}
 		}
@@ -59,100 +58,79 @@ func (l *loader) checkContentRulesOf(r *role) error {
 
 // checkFlagKeepsContentRules refuses a pattern from a flag that would replace
 // an entry that judges content, for any role.
-func (l *loader) checkFlagKeepsContentRules(p pattern) error {
+func (l *loader) checkFlagKeepsContentRules(p pattern, added *entry) error {
 	if !l.readingFlags || !l.judgesContent {
 		return nil
 	}
 	target := Target{host: p.String(), addr: p.addr}
 	for _, name := range l.policy.AllRoles() {
-		if e := firstJudgingContent(l.policy.listed(name, target)); e != nil {
-			return hint.Add(fmt.Errorf("allowing %s would undo the %s of %s", p, e.contentKey(), e.rule),
-				"drop the flag, or write the entry in the policy")
+		for _, e := range l.policy.listed(name, target) {
+			if e.judgesContent() && (added.api == nil || added.api != e.api) {
+				return hint.Add(fmt.Errorf("allowing %s would undo %s", p, e.describeContentRule()),
+					"drop the flag, or write the entry in the policy")
+			}
 		}
 	}
 	return nil
 }
 
-// contentKey names the content rule that e has.
-func (e *entry) contentKey() string {
-	if e.links != nil {
-		return "links"
+// describeContentRule names the content rule that e has, and where it is from.
+func (e *entry) describeContentRule() string {
+	switch {
+	case e.links != nil:
+		return "the links of " + e.rule
+	case e.apiIsImplied:
+		return "the api of " + e.rule + ", since an entry that only names a model's host has api: " + e.api.Name
 	}
-	return "api"
+	return "the api of " + e.rule
 }
 
-// warnOfMissingSecrets finds an API to which the agent could log in itself.
-func (l *loader) warnOfMissingSecrets() {
-	if !l.judgesContent {
-		return
-	}
+// warnOfInspectedTunnels finds an inspect: false that a secret or another entry overrules.
+func (l *loader) warnOfInspectedTunnels() {
 	p := l.policy
-	roles := p.Roles()
-	if len(roles) == 0 {
-		roles = []string{""}
-	}
-	needsSecret := func(e *entry) bool { return e.api != nil && e.api.NeedsSecret }
 	var found []string
-	for _, name := range roles {
-		for _, list := range p.listsOf(name) {
-			for pattern, entries := range list.all() {
-				if l.spend(len(entries)) != nil {
-					return // The policy is so large that the search would be slow.
-				}
-				i := slices.IndexFunc(entries, needsSecret)
-				if i >= 0 && !p.role(name).secrets.hosts[pattern.String()] {
-					found = append(found, fmt.Sprintf("%s: %s has api: %s", entries[i].rule, pattern, entries[i].api.Name))
-				}
+	for _, r := range p.topAndRoles() {
+		for pattern, own := range r.allow.all() {
+			shared := p.inherited(r, pattern)
+			if l.spend(len(shared)) != nil {
+				return // The policy is so large that the search would be slow.
+			}
+			if e := overruledTunnel(slices.Concat(own, shared), p.secretHosts[pattern.String()]); e != nil {
+				found = append(found, e.rule+": "+pattern.String())
 			}
 		}
 	}
 	slices.Sort(found)
 	for _, where := range slices.Compact(found) {
-		l.warn("%s but no secret, so the agent could use another account", where)
+		l.warn("%s is inspected despite inspect: false, since a secret or another entry needs that", where)
 	}
 }
 
-// warnOfIneffectiveRules finds methods and paths that restrict nothing, because an
-// entry without them admits the same. A role may widen a shared entry on purpose.
-func (l *loader) warnOfIneffectiveRules() {
-	const warning = "%s: methods and paths do not restrict %s on port %d at public addresses, since %s has none"
-	for _, r := range l.policy.topAndRoles() {
-		var found []string
-		for pattern, own := range r.allow.all() {
-			if narrow, wide, port := l.findIneffective(own, l.policy.inherited(r, pattern)); wide != nil {
-				found = append(found, fmt.Sprintf(warning, narrow.rule, cmp.Or(pattern.name, "*"), port, wide.rule))
-			}
+// overruledTunnel returns the first of one pattern's entries whose inspect: false has no effect.
+func overruledTunnel(entries []*entry, hasSecret bool) *entry {
+	var inspected map[uint16]bool
+	for _, e := range entries {
+		if e.inspect != inspectFalse {
+			continue
 		}
-		slices.Sort(found)
-		l.policy.warnings = append(l.policy.warnings, found...)
+		if inspected == nil {
+			inspected = portsThatNeedCA(entries)
+		}
+		if hasSecret || slices.ContainsFunc(e.ports, func(port uint16) bool { return inspected[port] }) {
+			return e
+		}
 	}
+	return nil
 }
 
-// findIneffective returns the first of own that shares a port with an unrestricted
-// entry. It stops looking in a policy so large that the search would be slow.
-func (l *loader) findIneffective(own, others []*entry) (narrow, wide *entry, port uint16) {
-	if !slices.ContainsFunc(own, (*entry).restricts) || l.spend(len(others)) != nil {
-		return nil, nil, 0
-	}
-	open := map[uint16]*entry{}
-	for _, e := range slices.Concat(others, own) {
-		if l.spend(len(e.ports)) != nil {
-			return nil, nil, 0
-		}
+func portsThatNeedCA(entries []*entry) map[uint16]bool {
+	ports := map[uint16]bool{}
+	for _, e := range keep(entries, (*entry).needsCA) {
 		for _, port := range e.ports {
-			if !e.restricts() {
-				open[port] = e
-			}
+			ports[port] = true
 		}
 	}
-	for _, e := range own {
-		for _, port := range e.ports {
-			if e.restricts() && open[port] != nil {
-				return e, open[port], port
-			}
-		}
-	}
-	return nil, nil, 0
+	return ports
 }
 
 // checkNeedsNoAddresses refuses what is safe, or true, only if addresses are judged.

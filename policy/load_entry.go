@@ -48,17 +48,20 @@ func (f *yamlFile) options(e *entry, keys map[string]*yaml.Node) {
 		e.ports = scalars(f, n, "ports", parseAllowedPort)
 	}
 	e.addresses = scalars(f, keys["addresses"], "addresses", parseOpenRange)
-	e.methods = scalars(f, keys["methods"], "methods", parseMethod)
+	e.methods = scalars(f, keys["methods"], "methods", parseAllowedMethod)
 	e.paths = f.regexps(keys["paths"], "paths", parsePathPattern)
 	f.apiOptions(e, keys)
 	f.linksOptions(e, keys)
 	if n := keys["inspect"]; n != nil {
-		var ok bool
-		if e.inspect, ok = yamlnode.Bool(n); !ok {
+		switch inspect, ok := yamlnode.Bool(n); {
+		case !ok:
 			f.check(n, errors.New("inspect must be true or false, without quotes"))
-		}
-		if !e.inspect && e.restricts() {
+		case inspect:
+			e.inspect = inspectTrue
+		case e.hasRequestRules():
 			f.reject(n, "this entry's rules cannot be enforced without inspection", `remove "inspect: false"`)
+		default:
+			e.inspect = inspectFalse
 		}
 	}
 }
@@ -122,11 +125,25 @@ func (l *loader) addHost(text string, e entry) error {
 		l.warn("%s: with links above 1 on %q, an attacker's own pages can offer the agent links that spell out data",
 			e.rule, text)
 	}
-	if err := l.checkFlagKeepsContentRules(p); err != nil {
+	return l.addEntry(p, e)
+}
+
+// addEntry is the one way into an allow list, from the policy, a sources file or a flag.
+func (l *loader) addEntry(p pattern, e entry) error {
+	e.implyAPI(p)
+	if err := l.checkFlagKeepsContentRules(p, &e); err != nil {
 		return err
 	}
+	l.judgesContent = l.judgesContent || e.judgesContent()
 	l.role.allow.add(p, &e)
 	return nil
+}
+
+func parseAllowedMethod(s string) (string, error) {
+	if s == anyMethod[0] {
+		return s, nil
+	}
+	return parseMethod(s)
 }
 
 func parseMethod(s string) (string, error) {
@@ -134,7 +151,7 @@ func parseMethod(s string) (string, error) {
 	switch {
 	case !safetext.IsASCII(s) || len(s) > 31 || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "":
 		return "", hint.Add(fmt.Errorf("%q is not an HTTP method", s),
-			"write a list such as [GET, HEAD], or remove the key to allow all")
+			`write a list such as [GET, POST], or ["*"] to allow all`)
 	case method == "CONNECT":
 		return "", hint.Add(fmt.Errorf("%s needs no listing", method),
 			"list the methods of the requests inside the tunnel")
@@ -151,7 +168,6 @@ func (f *yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) {
 		}
 		return
 	}
-	f.judgesContent = true
 	e.permit = f.regexps(keys["permit"], "permit", parsePermit)
 	if e.api.CheckPermit != nil {
 		for item := range f.items(keys["permit"], "permit") {
@@ -202,7 +218,6 @@ func (f *yamlFile) linksOptions(e *entry, keys map[string]*yaml.Node) {
 	if slices.ContainsFunc(e.methods, func(m string) bool { return m != "GET" && m != "HEAD" }) {
 		f.reject(keys["methods"], "links admits only GET and HEAD", "give other methods their own entry, with paths")
 	}
-	f.judgesContent = true
 	f.role.maxReach = max(f.role.maxReach, e.links.reach)
 }
 

@@ -34,10 +34,9 @@ func (l *loader) addSources(name string, e entry) error {
 			}
 		}
 		exact := pattern{name: rows[0].target.host, addr: rows[0].target.addr}
-		if err := l.checkFlagKeepsContentRules(exact); err != nil {
+		if err := l.addEntry(exact, host); err != nil {
 			return fmt.Errorf("--sources: %s: %w", rows[0].position, err)
 		}
-		l.role.allow.add(exact, &host)
 		if e.links != nil {
 			l.addSourceStarts(rows)
 		}

@@ -39,7 +39,7 @@ func parsePathPattern(s string) (*regexp.Regexp, error) {
 	for segment := range strings.SplitSeq(s[1:], "/") {
 		// npm asks for /@acme/ui as /@acme%2fui, which /@acme/** must match. Any other
 		// slash must be plain, or an origin that does not decode it would see other segments.
-		if strings.HasPrefix(segment, "**") && !strings.Contains(previous, "*") {
+		if isScope(previous) && strings.HasPrefix(segment, "**") {
 			expr.WriteString("[/" + encodedSlash + "]")
 		} else {
 			expr.WriteString("/")
@@ -48,6 +48,11 @@ func parsePathPattern(s string) (*regexp.Regexp, error) {
 		previous = segment
 	}
 	return regexp.Compile("^" + expr.String() + "$")
+}
+
+// isScope reports whether a segment of a pattern is one scope of npm.
+func isScope(segment string) bool {
+	return strings.HasPrefix(unescape(segment), "@") && !strings.Contains(segment, "*")
 }
 
 // partExpr returns the regular expression for a run of stars, or for the text between two.

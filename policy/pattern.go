@@ -97,10 +97,13 @@ func (x *hostIndex[T]) add(p pattern, v T) {
 	m[p.name] = append(m[p.name], v)
 }
 
+// exactMatch is the specificity of a pattern without a wildcard.
+const exactMatch = maxNameBytes + 1
+
 // match returns the values under the best pattern, and how specific it is.
 func (x *hostIndex[T]) match(t Target) (values []T, specificity int) {
 	if v, ok := x.exact[t.host]; ok {
-		return v, maxNameBytes + 1
+		return v, exactMatch
 	}
 	for suffix := t.host; suffix != "" && !t.addr.IsValid(); {
 		_, suffix, _ = strings.Cut(suffix, ".")

@@ -15,6 +15,7 @@ type Policy struct {
 	denyRanges  rangeIndex
 	tests       []test
 	report      bool // mode: report
+	noCA        bool // See [Policy.WithoutCA].
 
 	upstreamNames bool
 	bypass        hostIndex[bool]
@@ -56,6 +57,8 @@ type Host struct {
 	APIs    []string // the values of api among them, sorted
 	// AllEntriesHaveLinks means that the agent chooses nothing of what these hosts get.
 	AllEntriesHaveLinks bool
+	// OnlyReads means that no entry admits more than reading. A URL or header can still carry data.
+	OnlyReads bool
 }
 
 // Hosts returns the patterns that a role has, its own and the top-level ones, sorted.
@@ -65,6 +68,7 @@ func (p *Policy) Hosts(role string) []Host {
 		for pattern, entries := range list.all() {
 			host, seen := byPattern[pattern.String()]
 			host.AllEntriesHaveLinks = (host.AllEntriesHaveLinks || !seen) && allHaveLinks(entries)
+			host.OnlyReads = (host.OnlyReads || !seen) && !slices.ContainsFunc(entries, p.mayWrite)
 			host.Pattern = pattern.String()
 			for _, e := range entries {
 				if e.api != nil && !slices.Contains(host.APIs, e.api.Name) {
@@ -80,24 +84,10 @@ func (p *Policy) Hosts(role string) []Host {
 	})
 }
 
-// InspectedHosts returns the host patterns whose entries or secrets may need inspection,
-// at the top level and in the given roles. The secrets of other roles count too.
-func (p *Policy) InspectedHosts(roles ...string) []string {
-	hosts := map[string]bool{}
-	for _, name := range append([]string{""}, roles...) {
-		r := p.role(name)
-		for pattern, entries := range r.allow.all() {
-			if slices.ContainsFunc(entries, (*entry).readsRequests) {
-				hosts[pattern.String()] = true
-			}
-		}
-		for host := range p.secretHosts {
-			if r.secrets.hosts[host] || p.report || len(p.listed(name, Target{host: host})) > 0 {
-				hosts[host] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(hosts))
+// mayWrite reports whether e may admit more than reading.
+func (p *Policy) mayWrite(e *entry) bool {
+	writes := func(method string) bool { return !slices.Contains(readingMethods, method) }
+	return e.api != nil || p.asksForTunnel(e) || slices.ContainsFunc(e.methods, writes)
 }
 
 // SourceURLs returns the url of each enabled row that the top-level entries have

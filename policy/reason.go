@@ -34,6 +34,7 @@ const (
 	MethodNotAllowed    Reason = "method_not_allowed"
 	PathNotAllowed      Reason = "path_not_allowed"
 	ForeignCredential   Reason = "foreign_credential"
+	SecretMissing       Reason = "secret_missing"
 	OperationNotAllowed Reason = "operation_not_allowed"
 	NotLinked           Reason = "not_linked"
 	Revoked             Reason = "revoked"
@@ -112,15 +113,17 @@ var reasons = map[Reason]ReasonInfo{
 	HostMismatch: {Denied, forbiddenRequest, withDetail,
 		"The request named another host than its tunnel."},
 	MethodNotAllowed: {Denied, forbiddenRequest, withDetail,
-		"The host's entry does not allow this method."},
+		"The host's entry does not allow this method. An entry without methods only reads."},
 	PathNotAllowed: {Denied, forbiddenRequest, withDetail,
 		"The host's entry does not allow this path."},
 	SecretLeak: {Denied, forbiddenRequest, withDetail,
 		"A secret's placeholder was sent where it is not swapped. The value stayed at the proxy."},
 	ForeignCredential: {Denied, forbiddenRequest, withDetail,
-		"The request to a secret's host had a credential that the proxy does not hold."},
+		"The request to a host with a secret or an api had a credential that the proxy does not hold."},
+	SecretMissing: {Failed, noSecret, withDetail,
+		"The request needs a secret that is unset or unreadable."},
 	OperationNotAllowed: {Denied, forbiddenRequest, withDetail,
-		"The request is not one that the entry's api and permit admit."},
+		"The request is not one that the entry's api and permit admit, or its body does more than read."},
 	NotLinked: {Denied, unlinked, withDetail,
 		"The URL is not a start URL, nor a link within reach of one."},
 	Revoked: {Denied, forbidden, withoutDetail,
@@ -142,7 +145,7 @@ var reasons = map[Reason]ReasonInfo{
 // TrustHint is the usual cure for [ClientTLSFailed].
 const TrustHint = "Most likely the client does not trust the proxy's CA. Have it trust " +
 	"the file in `SSL_CERT_FILE` under `run`, or `ca.pem` from `--ca-dir` under `serve`. " +
-	"Or remove `inspect`, `methods` and `paths` from the host's entry."
+	"If it pins a certificate, give the host's entry `inspect: false`, which lets any request through unread."
 
 const (
 	forbidsIt  = "The egress policy forbids it, so a retry will not help"
@@ -162,6 +165,11 @@ var (
 		"Log in with HTTPS_PROXY=http://ROLE:TOKEN@host:port; a retry without a valid login will not help")
 
 	forbiddenRequest = forbidOnlyRequest(forbidsIt + ": " + DetailMark)
+	// Clients would retry a status of 5xx for minutes, and not show why.
+	noSecret = Response{
+		Status: http.StatusForbidden, ErrorType: ConfigError, OnlyRequest: true,
+		Advice: "The proxy is not set up for it: " + DetailMark,
+	}
 	// This leaves the detail out, which may name a URL that another client of the role was shown.
 	unlinked = forbidOnlyRequest("Only links on pages that you have fetched are allowed, " +
 		"exactly as they are written there, so a retry will not help")

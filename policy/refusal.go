@@ -16,6 +16,7 @@ type Refusal struct {
 	Basis   Basis
 	Setting Setting
 	ByAlias bool // The rule matched a CNAME of the host, which only Detail names.
+	Lack    Lack
 	// Protocol is the API that the client speaks, if that is known.
 	Protocol *protocol.Protocol
 	// Response overrides the reason's usual response, in each field that is set.
@@ -42,6 +43,22 @@ type Basis struct {
 	Rule   string // file:line of the entry, or the flag that added it
 	Source string // id of the sources row, if the entry came from one
 	Trust  Trust  // that row's trust
+}
+
+// A Lack says what the policy lacks for a refused request, beyond what its host, port, method
+// and path tell. With those, it is enough to spell the flag or entry that would admit it.
+type Lack struct {
+	// ReadOnly says that the entry only reads, since it has no methods.
+	ReadOnly bool
+	// Guarded says that the host has api or links. --allow-write would undo that, so a further
+	// entry needs both methods and paths.
+	Guarded bool
+	// API is the host's api, or "".
+	API string
+	// Permits are what the entry with that api would need under permit.
+	Permits []string
+	// Secret is the one that has no value, or the usual one for a host that has none declared.
+	Secret string
 }
 
 // A Setting is the part of a proxy's set-up, outside its policy, that may explain a failure.
@@ -82,5 +99,6 @@ const (
 	ConnectionRefused ErrorType = "connection_refused"
 	ConnectionLimit   ErrorType = "connection_limit_reached"
 	CertificateError  ErrorType = "tls_certificate_error"
+	ConfigError       ErrorType = "proxy_configuration_error"
 	ProxyError        ErrorType = "proxy_internal_error"
 )

@@ -49,7 +49,8 @@ func handshakeFailure(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return flow.ClientClosed("the rest of its TLS handshake", err)
 	}
-	detail := "the TLS handshake failed, perhaps as the client does not trust the CA: "
+	detail := "the TLS handshake failed, perhaps as the client does not trust the CA, " +
+		"or pins a certificate and needs inspect: false: "
 	return &policy.Refusal{Reason: policy.ClientTLSFailed, Detail: detail + err.Error()}
 }
 

@@ -19,6 +19,9 @@ import (
 func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	if s.cfg.CA == nil {
+		p = p.WithoutCA()
+	}
 	logins, shutOut, err := s.loginsUnder(p)
 	if err != nil {
 		return err
@@ -82,6 +85,6 @@ func (s *Server) followCredentials(when file.When) {
 
 // ScreenURL returns the refusal that a URL on an inspected host earns for the credentials
 // and placeholders in it, or nil. It also names the secret that has leaked, if any.
-func ScreenURL(p *policy.Policy, admitted policy.Admitted, url string) (leaked string, err error) {
-	return secret.JudgeURL(p, admitted, url)
+func ScreenURL(p *policy.Policy, admitted policy.Admitted, r policy.Request, url string) (leaked string, err error) {
+	return secret.JudgeURL(p, admitted, r, url)
 }

@@ -174,6 +174,9 @@ func testPolicy(out io.Writer, p *policy.Policy) error {
 			failed++
 			line := fmt.Sprintf("FAIL %s: %s: got %s, want %s", r.Position, r.URL, r.Got, r.Want)
 			fmt.Fprintln(out, safetext.Line(line))
+			if r.Why != "" {
+				fmt.Fprintln(out, "  why:", safetext.Line(r.Why))
+			}
 		}
 	}
 	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)

@@ -33,7 +33,10 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 		flags.Var(cli.File(&s.policy.File), "policy", "policy `FILE`")
 		flags.StringArrayVar(&s.policy.Sources, "sources", nil,
 			"also allow the enabled sources in `FILE`; repeatable")
-		flags.StringArrayVar(&s.policy.Allow, "allow", nil, "also allow a host `PATTERN`; repeatable")
+		flags.StringArrayVar(&s.policy.Allow, "allow", nil,
+			"also allow reading from a host `PATTERN`; repeatable, and takes commas")
+		flags.StringArrayVar(&s.policy.AllowWrite, "allow-write", nil,
+			"also allow any request to a host `PATTERN`, uploads too; repeatable, and takes commas")
 		s.dns.AddServers(flags)
 		flags.Var(cli.File(&s.hostsFile), "hosts-file",
 			"take answers from `FILE`, in the format of /etc/hosts, before asking DNS")
@@ -45,7 +48,7 @@ var errNoPolicy = hint.New("there is no policy", "give --policy FILE, --sources 
 
 // load loads the policy. There is no default file, since an agent could plant one.
 func (s *sharedFlags) load() (*policy.Policy, error) {
-	if s.policy.File == "" && len(s.policy.Sources) == 0 && len(s.policy.Allow) == 0 {
+	if s.policy.File == "" && len(s.policy.Sources)+len(s.policy.Allow)+len(s.policy.AllowWrite) == 0 {
 		return nil, errNoPolicy
 	}
 	if err := s.readUpstream(); err != nil {

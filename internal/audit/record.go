@@ -79,8 +79,9 @@ type Record struct {
 	BytesDown  int64 `json:"bytes_down"`
 	DurationMS int64 `json:"duration_ms"`
 
-	// Setting is for the process that makes the record, and is not written.
+	// Setting and Lack are for the process that makes the record, and are not written.
 	Setting policy.Setting `json:"-"`
+	Lack    policy.Lack    `json:"-"`
 }
 
 // New returns a record with a fresh id.
@@ -159,6 +160,7 @@ func (r *Record) Decide(err error) {
 	r.Decision = cmp.Or(info.Decision, policy.Denied)
 	r.Reason = refusal.Reason
 	r.Setting = refusal.Setting
+	r.Lack = refusal.Lack
 	if refusal.Basis.Rule != "" {
 		r.setBasis(refusal.Basis)
 	}

@@ -88,19 +88,20 @@ func (g *gate) judgeTarget(
 	ctx context.Context, p *Proposal, t policy.Target, names *check.Resolver,
 ) (policy.Verdict, error) {
 	p.offSite = false
+	get := policy.NewRequest(http.MethodGet, p.URL, nil, false)
 	if g.Policy != nil {
-		result, err := check.Judge(ctx, g.Policy, g.Role, http.MethodGet, t, names)
+		result, err := check.Judge(ctx, g.Policy, g.Role, get, t, names)
 		if err != nil {
 			return result, err
 		}
 	}
-	result, err := check.Judge(ctx, g.Sources, "", http.MethodGet, t, names)
+	result, err := check.Judge(ctx, g.Sources, "", get, t, names)
 	if err == nil || policy.RefusalIn(err).Reason != policy.NotAllowlisted {
 		return result, err
 	}
 	if g.OffSite != nil && p.FoundOn != "" {
 		p.offSite = true
-		return check.Judge(ctx, g.OffSite, "", http.MethodGet, t, names)
+		return check.Judge(ctx, g.OffSite, "", get, t, names)
 	}
 	refusal := policy.RefusalIn(err)
 	refusal.Detail = t.Host() + " is not an enabled source"

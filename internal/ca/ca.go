@@ -19,6 +19,9 @@ const (
 	storedLife    = 5 * 365 * 24 * time.Hour
 	ephemeralLife = 365 * 24 * time.Hour // its key is gone when the process ends
 	clockSkew     = time.Hour
+
+	// maxConstraints keeps a chain within the 100 KiB that OpenSSL takes.
+	maxConstraints = 300
 )
 
 // create completes a template, which has any constraints on names, and signs it with a new key.
@@ -45,7 +48,8 @@ func create(template *x509.Certificate, life time.Duration) (*tls.Certificate, e
 }
 
 // Ephemeral returns a CA that clients believe only about the given host
-// patterns. X.509 cannot exclude the subdomains of an exact host.
+// patterns. X.509 cannot exclude the subdomains of an exact host. With more names than
+// a certificate can hold, they believe it about every name.
 func Ephemeral(patterns []string) (*tls.Certificate, error) {
 	c := &x509.Certificate{PermittedDNSDomainsCritical: true}
 	for _, pattern := range patterns {
@@ -65,7 +69,7 @@ func Ephemeral(patterns []string) (*tls.Certificate, error) {
 	if c.PermittedIPRanges == nil {
 		c.ExcludedIPRanges = []*net.IPNet{{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}}
 	}
-	if slices.Contains(patterns, "*") {
+	if slices.Contains(patterns, "*") || len(c.PermittedDNSDomains) > maxConstraints {
 		c.PermittedDNSDomains = nil
 	}
 	return create(c, ephemeralLife)

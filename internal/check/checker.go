@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
+	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
@@ -25,7 +26,7 @@ type Checker struct {
 	Resolver *Resolver
 	// ScreenURL is the proxy's function of that name. Importing it here would link the
 	// whole proxy into build-backlog.
-	ScreenURL func(*policy.Policy, policy.Admitted, string) (leaked string, err error)
+	ScreenURL func(*policy.Policy, policy.Admitted, policy.Request, string) (leaked string, err error)
 
 	starts map[weburl.Key]bool // the role's start URLs, once one has been asked for
 }
@@ -58,14 +59,16 @@ func (c *Checker) Check(ctx context.Context, input string) Result {
 	if err != nil {
 		return c.decide(input, record, err)
 	}
-	verdict, err := Judge(ctx, c.Policy, c.Role, c.Method, target, c.Resolver)
+	sent, _, _ := strings.Cut(input, "#")
+	request := policy.NewRequest(c.Method, sent, nil, false)
+	record.SetRequest(request)
+	verdict, err := Judge(ctx, c.Policy, c.Role, request, target, c.Resolver)
 	record.SetVerdict(verdict)
 	if err != nil {
 		return c.decide(input, record, err)
 	}
-	if isInspected(verdict) {
-		sent, _, _ := strings.Cut(input, "#")
-		record.Secret, err = c.ScreenURL(c.Policy, verdict.Admitted, sent)
+	if verdict.Admitted.Inspected() {
+		record.Secret, err = c.ScreenURL(c.Policy, verdict.Admitted, request, sent)
 	}
 	result := c.decide(input, record, err)
 	if err == nil {
@@ -92,10 +95,6 @@ func parseInput(text string) (policy.Target, error) {
 		refusal.Hint = "write https://" + audit.Redact(text)
 	}
 	return target, err
-}
-
-func isInspected(v policy.Verdict) bool {
-	return v.Admitted.HasAnySecret() || len(v.Resolved) > 0 && v.Pinned.Inspected()
 }
 
 func (c *Checker) newRecord(target policy.Target, input string) audit.Record {
@@ -134,10 +133,12 @@ func (c *Checker) hintAtRole(refusal *policy.Refusal) {
 
 func (c *Checker) leftOut(admitted policy.Admitted, input string) []string {
 	var parts []string
-	if admitted.HasOwnSecret() {
+	if admitted.HasOwnSecret() || admitted.RefusesCredentials() {
 		parts = append(parts, "credentials in headers, which only the proxy judges")
 	}
-	if NeedsBody(admitted, c.Method) {
+	if admitted.Protocol() == protocol.Reading {
+		parts = append(parts, "the body, which the proxy admits only if it just reads")
+	} else if NeedsBody(admitted, c.Method) {
 		parts = append(parts, "the body, which only the proxy judges against api and permit")
 	}
 	if admitted.NeedsLink() && !c.isStart(input) {

@@ -11,12 +11,12 @@ import (
 	"github.com/fetchgate/fetchgate/resolver"
 )
 
-// Judge gives p's verdict on a plain request, ignoring report mode. A nil Resolver
+// Judge gives p's verdict on the head of a request, ignoring report mode. A nil Resolver
 // leaves the address checks out.
 func Judge(
-	ctx context.Context, p *policy.Policy, role, method string, t policy.Target, names *Resolver,
+	ctx context.Context, p *policy.Policy, role string, r policy.Request, t policy.Target, names *Resolver,
 ) (policy.Verdict, error) {
-	question := policy.Question{Role: role, Target: t, Request: &policy.Request{Method: method}}
+	question := policy.Question{Role: role, Target: t, Request: &r}
 	verdict, err := p.Enforcing().Judge(question)
 	if err != nil || names == nil {
 		return verdict, err

@@ -46,7 +46,8 @@ func LeftOutOfTests(p *policy.Policy) []string {
 	return lines
 }
 
-// OpenHosts lists the hosts to which a role can send data of its own choosing.
+// OpenHosts lists the hosts to which a role can send data of its own choosing. Even a request
+// that only reads has a URL and headers.
 func OpenHosts(p *policy.Policy, role string) string {
 	if p.Reporting() {
 		return "any, in report mode"
@@ -56,7 +57,10 @@ func OpenHosts(p *policy.Policy, role string) string {
 		switch {
 		case len(host.APIs) > 0:
 			open = append(open, host.Pattern+" (api: "+strings.Join(host.APIs, ", ")+")")
-		case !host.AllEntriesHaveLinks:
+		case host.AllEntriesHaveLinks:
+		case host.OnlyReads:
+			open = append(open, host.Pattern+" (only reading)")
+		default:
 			open = append(open, host.Pattern)
 		}
 	}

@@ -22,7 +22,8 @@ var anthropic = &Protocol{
 		{Method: http.MethodGet, Path: "/api/claude_code/policy_limits"},
 		{Method: http.MethodGet, Path: "/api/web/domain_info"},
 	},
-	NeedsSecret: true,
+	Host:         "api.anthropic.com",
+	KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 	Alternatives: map[string]string{
 		"thread": "a thread is stored by the provider, so give the SDK's toolRunner() " +
 			"the parameter thread: false",

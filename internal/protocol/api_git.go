@@ -52,9 +52,11 @@ func requireHead(r Input, contentType string) error {
 	return requireType(r.Header, contentType)
 }
 
+const fetchType = "application/x-git-upload-pack-request"
+
 // readFetch leaves the body unread, since a fetch changes nothing.
 func readFetch(r Input) ([]string, error) {
-	return nil, requireHead(r, "application/x-git-upload-pack-request")
+	return nil, requireHead(r, fetchType)
 }
 
 // readPush returns the refs that a push would create or update. The server takes

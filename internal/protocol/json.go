@@ -25,11 +25,12 @@ var (
 // A jsonReader walks a body in place. Its errors quote nothing from the body.
 type jsonReader struct{ decoder *jsontext.Decoder }
 
+const jsonType = "application/json"
+
 // readJSON calls walk for a body of type application/json. It also takes the types that
 // curl and fetch send when they are given none, and corrects them: a body can be valid
 // both as JSON and as a form, and the origin must read the one that was judged.
 func readJSON(r Input, walk func(jsonReader) error) error {
-	const jsonType = "application/json"
 	hasDefaultType := r.Header["Content-Type"] == nil ||
 		hasType(r.Header, "application/x-www-form-urlencoded") ||
 		hasType(r.Header, "text/plain")

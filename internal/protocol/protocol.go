@@ -6,7 +6,8 @@
 // [Route], and what a body may hold is decided by that route's Read function. For a new API,
 // write api_NAME.go with its [Protocol], and list that in all, below.
 //
-// json.go and shape.go are tools for reading JSON bodies, and hold no API's rules.
+// reading.go has the POSTs that an entry admits without any api. json.go, shape.go and form.go
+// are tools for reading JSON bodies, and hold no API's rules.
 package protocol
 
 import (
@@ -26,9 +27,10 @@ type Protocol struct {
 	AnyPrefix bool // A route's path may be the end of a longer one.
 	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
 	CheckPermit func(pattern string) error
-	// NeedsSecret makes a policy warn of a host without one, where the agent could
-	// log in to another account.
-	NeedsSecret bool
+	// Host is the provider's own, if this is a model's API. An entry that only names it gets the API.
+	Host string
+	// KeyVariables are those in which the provider's clients look for a credential.
+	KeyVariables []string
 	// Alternatives says, by operation, how a client can do without it.
 	Alternatives map[string]string
 	// ErrorBody puts a message into the JSON that the protocol's clients show.
@@ -40,6 +42,21 @@ type Protocol struct {
 func Named(name string) *Protocol {
 	for _, p := range all {
 		if p.Name == name {
+			return p
+		}
+	}
+	return nil
+}
+
+// Models returns the protocols that have a Host.
+func Models() []*Protocol {
+	return slices.DeleteFunc(slices.Clone(all), func(p *Protocol) bool { return p.Host == "" })
+}
+
+// OfHost returns the model API whose own host this is, or nil.
+func OfHost(host string) *Protocol {
+	for _, p := range all {
+		if p.Host != "" && p.Host == host {
 			return p
 		}
 	}

@@ -45,6 +45,9 @@ type Options struct {
 // Run runs the command, and returns its status as a shell would. An error is fetchgate's own.
 func Run(ctx context.Context, o Options) (status int, err error) {
 	// Secrets come first, since later errors quote arguments, and one of those may hold a value.
+	if o.Proxy.Policy, err = o.withModelSecrets(); err != nil {
+		return 0, err
+	}
 	secrets, err := o.readSecrets()
 	if err != nil {
 		return 0, err
@@ -75,16 +78,14 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	}
 	o.warnOfVisibleCredentials(secrets)
 
-	// If a host is inspected, the run has a CA of its own, whose key is never written.
+	// The run has a CA of its own, whose key is never written.
+	if o.Proxy.CA, err = ca.Ephemeral(o.Proxy.Policy.InspectedHosts(o.Role)); err != nil {
+		return 0, err
+	}
 	var caDir caFolder
 	defer caDir.remove()
-	if hosts := o.Proxy.Policy.InspectedHosts(o.Role); len(hosts) > 0 {
-		if o.Proxy.CA, err = ca.Ephemeral(hosts); err != nil {
-			return 0, err
-		}
-		if err := caDir.create(); err != nil {
-			return 0, err
-		}
+	if err := caDir.create(); err != nil {
+		return 0, err
 	}
 	env, err := o.newEnv(parseEnv(os.Environ()), secrets, caDir.path)
 	if err != nil {

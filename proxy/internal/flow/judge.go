@@ -60,6 +60,12 @@ func (f *Flow) ChargeHead(r *http.Request) error {
 	return nil
 }
 
+// PermitCredential judges a request again, now that a filter has found a credential in it.
+func (f *Flow) PermitCredential(where string) error {
+	f.request.Credential = where
+	return f.Permit()
+}
+
 // PermitContent judges a request again, with what a filter has found in it.
 func (f *Flow) PermitContent(content policy.Content) (err error) {
 	f.request.Content = &content
@@ -70,7 +76,7 @@ func (f *Flow) PermitContent(content policy.Content) (err error) {
 // MayResolveEarly is false while the name may be one that the client has made up. Such a
 // name stays away from DNS until the filters have passed a request for it.
 func (f *Flow) MayResolveEarly() bool {
-	return f.IsResolved() || !f.verdict.Admitted.AllEntriesHaveLinks()
+	return f.IsResolved() || !f.verdict.Admitted.NameAwaitsRequest()
 }
 
 // IsResolved reports whether the target's name has been looked up.
@@ -124,7 +130,8 @@ func (f *Flow) judgeAgain(rules *Rules) (policy.Verdict, error) {
 	nowInspected := f.opaque && verdict.Pinned.Inspected()
 	gainedOwnSecret := f.request != nil && verdict.Admitted.HasOwnSecret() && !f.verdict.Admitted.HasOwnSecret()
 	gainedAnySecret := f.request != nil && verdict.Admitted.HasAnySecret() && !f.verdict.Admitted.HasAnySecret()
-	if nowInspected || gainedOwnSecret || gainedAnySecret {
+	gainedAPI := f.request != nil && verdict.Admitted.RefusesCredentials() && !f.verdict.Admitted.RefusesCredentials()
+	if nowInspected || gainedOwnSecret || gainedAnySecret || gainedAPI {
 		return verdict, &policy.Refusal{Reason: policy.Revoked}
 	}
 	return verdict, nil

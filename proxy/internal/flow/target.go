@@ -26,7 +26,7 @@ func (f *Flow) ReadConnect(r *http.Request) error {
 // ReadRequest takes what a policy judges from a request. Outside a tunnel, that
 // includes the login.
 func (f *Flow) ReadRequest(r *http.Request) error {
-	request := policy.NewRequest(r.Method, r.Header, r.ContentLength != 0)
+	request := policy.NewRequest(r.Method, r.RequestURI, r.Header, r.ContentLength != 0)
 	f.request = &request
 
 	var err error

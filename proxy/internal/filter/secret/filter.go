@@ -3,7 +3,7 @@
 //
 // Start at [Filter.Filter]. The other files hold:
 //   - for a request, the alarm for a misplaced placeholder (leak.go), the swap in its headers
-//     (swap.go), and the check of its query (query.go);
+//     (swap.go), the check of its query (query.go), and an api that has no secret (anonymous.go);
 //   - for a reply, the hooks (reply.go), the pace at which a body passes (body.go), and the
 //     search for values (scrub.go, on top of forms.go, escape.go and hash.go);
 //   - the values themselves, as their files change (source.go).
@@ -173,6 +173,11 @@ func (s *secretSet) grantFor(request *flow.Flow) *grant {
 
 // Filter implements [forward.Filter].
 func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
+	if r.Flow.Admitted().RefusesCredentials() {
+		if err := keepAnonymous(r); err != nil {
+			return forward.Reply{}, err
+		}
+	}
 	set := f.inForce.Load()
 	h := set.hosts[r.Flow.Target().Host()]
 	if h == nil {

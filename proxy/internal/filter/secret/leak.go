@@ -29,9 +29,16 @@ func (f *Filter) Screen(request *flow.Flow, r *http.Request) error {
 
 // JudgeURL returns the refusal that a URL on an inspected host earns whatever the request's
 // headers are, or nil. It also names the secret that has leaked, if any. It reads no value.
-func JudgeURL(p *policy.Policy, admitted policy.Admitted, url string) (leaked string, err error) {
+func JudgeURL(
+	p *policy.Policy, admitted policy.Admitted, request policy.Request, url string,
+) (leaked string, err error) {
 	if name := namesIn(p).findIn(url); name != "" {
 		return name, secretLeak(name, "the URL")
+	}
+	if admitted.RefusesCredentials() {
+		request.Credential = findCredential(admitted.Target().Host(), url, nil)
+		_, err := admitted.Permit(request)
+		return "", err
 	}
 	if !admitted.HasOwnSecret() {
 		return "", nil

@@ -1,10 +1,10 @@
 package secret
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -24,36 +24,29 @@ func takesKey(host string) bool {
 	})
 }
 
-// checkQuery refuses a query key that origins take a credential from. loggedIn says
-// that the request has a secret in a header.
-func checkQuery(host, uri string, loggedIn bool) error {
-	_, query, _ := strings.Cut(uri, "?")
-	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-		key := keyOf(pair)
-		switch {
-		case slices.Contains(credentialKeys, key), key == "key" && takesKey(host):
-			return foreignCredential("the query has the key " + key)
-		case key == "key" && !loggedIn:
-			return &policy.Refusal{
-				Reason: policy.ForeignCredential,
-				Detail: "the query has the key key, and no header has a placeholder",
-				Hint:   "send the secret's placeholder in its header too",
-			}
+// credentialKeyIn returns a query key that origins take a credential from, or "". loggedIn
+// says that the request has a secret in a header.
+func credentialKeyIn(host, uri string, loggedIn bool) string {
+	for key := range weburl.QueryKeys(uri) {
+		if slices.Contains(credentialKeys, key) || key == "key" && (takesKey(host) || !loggedIn) {
+			return key
 		}
 	}
-	return nil
+	return ""
 }
 
-var phpSeparators = strings.NewReplacer(".", "_", " ", "_")
-
-// keyOf returns the key of a query's pair as some origin might read it.
-func keyOf(pair string) string {
-	key, _, _ := strings.Cut(pair, "=")
-	if decoded, err := url.QueryUnescape(key); err == nil {
-		key = decoded
+// checkQuery refuses a credential in the query of a request to a secret's host.
+func checkQuery(host, uri string, loggedIn bool) error {
+	switch key := credentialKeyIn(host, uri, loggedIn); {
+	case key == "":
+		return nil
+	case key == "key" && !takesKey(host):
+		return &policy.Refusal{
+			Reason: policy.ForeignCredential,
+			Detail: "the query has the key key, and no header has a placeholder",
+			Hint:   "send the secret's placeholder in its header too",
+		}
+	default:
+		return foreignCredential("the query has the key " + key)
 	}
-	// PHP and Rails read key[] as key, and PHP reads a dot or a space as _.
-	key, _, _ = strings.Cut(strings.ToLower(strings.TrimSpace(key)), "[")
-	// Google reads $key as key.
-	return phpSeparators.Replace(strings.TrimPrefix(key, "$"))
 }

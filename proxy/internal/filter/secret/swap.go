@@ -141,7 +141,7 @@ func (g *grant) swap(header http.Header) ([]string, error) {
 		}
 		for _, s := range l.sources() {
 			if s.value == "" {
-				return nil, foreignCredential("the proxy has no value for " + s.placeholder)
+				return nil, s.missing()
 			}
 			used = append(used, s.Name)
 		}
@@ -162,6 +162,19 @@ func (g *grant) placeholders() string {
 		return "a placeholder, and no secret of this host has a value"
 	}
 	return strings.Join(all, " or ")
+}
+
+// missing refuses a request that has the placeholder of a secret without a value.
+func (s *source) missing() error {
+	cure := "set that variable for fetchgate"
+	if s.File != "" {
+		cure = "its file is missing, empty or unusable"
+	}
+	return &policy.Refusal{
+		Reason: policy.SecretMissing,
+		Detail: "the proxy has no value for " + s.placeholder + "; " + cure,
+		Lack:   policy.Lack{Secret: s.Name},
+	}
 }
 
 func foreignCredential(detail string) error {
