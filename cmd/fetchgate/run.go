@@ -31,7 +31,8 @@ func runCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a command whose only network is the proxy",
 		Long: `Run a command in a network namespace that has only loopback and the proxy, and list
-what was refused when it ends. It needs Linux, but not root. --confine limits its files too.
+what was refused when it ends. It needs Linux, but not root. The command sees only the
+system's files, its programs and the working folder, and changes only what --write names.
 
 Exit status: the command's; 3 if it succeeded but --fail-on-deny saw a refusal; 125 if
 fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
@@ -51,12 +52,13 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 			"and send its value only to those hosts; repeatable")
 	flags.StringArrayVar(&o.Env, "env", nil,
 		"also give the command the variable `NAME`, those that match 'PREFIX_*', or NAME=VALUE; repeatable")
-	flags.BoolVar(&o.Confine, "confine", false,
-		"make files read-only, hide the home and temporary folders, and other processes")
+	flags.BoolVar(&o.Confine, "confine", true,
+		"show the command only the system's files, its programs and the working folder, all read-only")
 	flags.StringArrayVar(&o.Files.Write, "write", nil,
-		"let the command change `PATH`, creating it if need be; repeatable, and implies --confine")
-	flags.StringArrayVar(&o.Files.Read, "read", nil,
-		"show `PATH` to the command, read-only; repeatable, and implies --confine")
+		"let the command change `PATH`, creating it if need be; repeatable")
+	flags.StringArrayVar(&o.Files.Read, "read", nil, "show `PATH` to the command, read-only; repeatable")
+	flags.StringArrayVar(&o.Files.Scratch, "scratch", nil,
+		"let the command change `PATH`, and throw the changes away; repeatable")
 	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", o.addHostPort)
 	addLabels(flags, &o.Labels)
 	flags.BoolVar(&o.FailOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
@@ -102,16 +104,29 @@ func (o *runOptions) addHostPort(text string) error {
 	return nil
 }
 
+// settleConfinement turns confinement off under --no-isolate, and refuses the flags that need it.
+func (o *runOptions) settleConfinement(flags *pflag.FlagSet) error {
+	namesPaths := slices.ContainsFunc([]string{"write", "read", "scratch"}, flags.Changed)
+	switch {
+	case o.Sandbox.NoIsolate && (namesPaths || o.Confine && flags.Changed("confine")):
+		return hint.New("--no-isolate cannot be used with --confine, --write, --read or --scratch",
+			"leave out --no-isolate")
+	case !o.Confine && namesPaths:
+		return hint.New("--confine=false cannot be used with --write, --read or --scratch",
+			"leave out --confine=false")
+	}
+	o.Confine = o.Confine && !o.Sandbox.NoIsolate
+	return nil
+}
+
 func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err error) {
 	// A closed standard error must not cost the command its status.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := run.CheckSecretFlags(os.Args[1:]); err != nil {
 		return 0, err
 	}
-	o.Confine = o.Confine || len(o.Files.Write) > 0 || len(o.Files.Read) > 0
-	if o.Sandbox.NoIsolate && o.Confine {
-		return 0, hint.New("--no-isolate cannot be used with --confine, --write or --read",
-			"leave out --no-isolate")
+	if err := o.settleConfinement(cmd.Flags()); err != nil {
+		return 0, err
 	}
 	if o.Sandbox.NoIsolate && len(o.Sandbox.HostPorts) > 0 {
 		return 0, hint.New("--no-isolate cannot be used with --host-port",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 
@@ -26,51 +25,6 @@ func (s Spec) hiddenFiles() []string {
 		files = append(files, s.Policy.TokenFile(role))
 	}
 	return distinctPaths(files)
-}
-
-// hideFolders lists the folders that the command gets empty and writable.
-func (p *planner) hideFolders() {
-	const shared = 0o777 | fs.ModeSticky
-	for _, path := range []string{"/tmp", "/var/tmp", "/dev/shm", os.Getenv("TMPDIR")} {
-		p.addPrivate(path, shared)
-	}
-	p.addPrivate("/run", 0o755)
-	p.addPrivate(os.Getenv("XDG_RUNTIME_DIR"), 0o700)
-	p.addHome(os.Getenv("HOME"))
-	// HOME may name another folder than the one in which ssh keeps its keys.
-	if account, err := user.Current(); err == nil {
-		if info, err := os.Stat(account.HomeDir); err == nil && isOwn(info) {
-			p.addHome(account.HomeDir)
-		}
-	}
-}
-
-// addHome hides a home folder wherever the machine has mounted it.
-func (p *planner) addHome(path string) {
-	home, err := follow(path)
-	if path == "" || err != nil || home.Real == "/" {
-		return
-	}
-	p.addPrivate(path, 0o700)
-	for _, alias := range p.machine.aliasesOf(home.Real) {
-		p.addPrivate(alias, 0o700)
-	}
-}
-
-// addPrivate passes over a path that is no folder, since nothing is there to hide.
-func (p *planner) addPrivate(path string, mode fs.FileMode) {
-	r, err := follow(path)
-	if path == "" || err != nil || r.Real == "/" {
-		return
-	}
-	if info, err := os.Stat(r.Real); err != nil || !info.IsDir() {
-		return
-	}
-	if _, seen := p.mounts[r.Real]; !seen {
-		p.mounts[r.Real] = Mount{Path: r.Real, Kind: Private, Mode: mode}
-	}
-	p.private = append(p.private, r)
-	p.keepLinks(r)
 }
 
 // hideFiles takes the hidden files out of sight.
@@ -94,6 +48,17 @@ func (p *planner) hideFiles() error {
 		hidden[filepath.Join(parent.Real, filepath.Base(path))] = true
 		folders = append(folders, parent.Real, filepath.Dir(file.Real))
 		folders = append(folders, p.foldersOfSuccessors(file)...)
+	}
+	for _, path := range p.systemSecrets() {
+		hidden[path] = true
+		folders = append(folders, filepath.Dir(path))
+	}
+	for path := range hidden {
+		delete(p.mounts, path)
+		if p.mountOver(path).Kind == Scratch {
+			// An overlay goes on showing the mount, whatever happens to the file outside.
+			p.mounts[path] = Mount{Path: path, Kind: Cover}
+		}
 	}
 	// A folder must come before those below it.
 	slices.Sort(folders)
@@ -133,8 +98,17 @@ func (p *planner) checkHideable(file safepath.Resolution) error {
 			return refuse("it lies in --write "+w.Given, move)
 		}
 	}
-	if _, shown := p.mounts[file.Real]; shown {
+	if leadsToOneOf(file, p.reads) {
 		return refuse("it is a --read path", "remove that flag")
+	}
+	if leadsToOneOf(file, p.scratches) {
+		return refuse("it is a --scratch path", "remove that flag")
+	}
+	for _, link := range file.Links {
+		// The link may come to lead to a new file beside it, which no mount would cover.
+		if over := p.mountOver(link.Path); over.Kind == Scratch {
+			return refuse("it lies behind a symbolic link in --scratch "+over.Path, move)
+		}
 	}
 	if alias, found := p.visibleAlias(file); found {
 		return refuse("another mount shows it as "+alias, move)
@@ -155,31 +129,32 @@ func (p *planner) checkHideable(file safepath.Resolution) error {
 // hidden paths. A mount over just the file would go when a new one is renamed over it.
 func (p *planner) listWithout(folder string, hidden map[string]bool) error {
 	info, err := os.Stat(folder)
-	if p.hides(folder) || errors.Is(err, fs.ErrNotExist) {
+	if p.hides(folder) || p.mountOver(folder).Kind == Scratch || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return nil // The command is the same user, and cannot get there either.
-	}
-	if folder == "/" {
-		return hint.New("a secret's file lies in /, where it cannot be hidden",
-			"move it into a folder of its own")
 	}
 	entries, listErr := os.ReadDir(folder)
 	if err != nil || listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
 		return fmt.Errorf("cannot hide a secret's file: %w", file.WithoutPath(errors.Join(err, listErr)))
 	}
 	p.mounts[folder] = Mount{Path: folder, Kind: Listing, Mode: info.Mode().Perm() | 0o700}
+	p.showEntries(folder, entries, hidden)
+	return nil
+}
+
+// showEntries shows each entry of a folder by itself, unless it is hidden or has a mount.
+func (p *planner) showEntries(folder string, entries []fs.DirEntry, hidden map[string]bool) {
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		if _, mounted := p.mounts[path]; mounted || hidden[path] {
 			continue
 		}
-		if target, err := os.Readlink(path); err == nil {
-			p.links[path] = target
-		} else {
+		if entry.Type() != fs.ModeSymlink {
 			p.mounts[path] = Mount{Path: path, Kind: ReadOnly}
+		} else if target, err := os.Readlink(path); err == nil {
+			p.links[path] = target
 		}
 	}
-	return nil
 }

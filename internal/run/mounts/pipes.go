@@ -18,7 +18,7 @@ import (
 // These bound the time that the search adds to each start. They count names.
 const (
 	searchedPerShownPath = 50_000
-	searchedElsewhere    = 10_000
+	searchedInOpt        = 1_000
 )
 
 // localFileSystems are searched. Listing any other could mount a disk or wait for a server.
@@ -27,10 +27,10 @@ var localFileSystems = []string{
 }
 
 // unsearched folders hold only devices or installed programs, and would use up the search.
-var unsearched = []string{"/dev", "/nix/store", "/usr"}
+var unsearched = []string{"/dev", "/gnu/store", "/nix/store", "/usr"}
 
 // findPipes looks through what the command sees but may not change: the working folder, each
-// --read path, and the rest of the machine.
+// --read path, and /opt, where some servers keep their state. An overlay has pipes of its own.
 func (p *planner) findPipes() (pipes []string) {
 	skipped := map[string]bool{} // the folders that no search enters from above
 	for _, m := range p.machine {
@@ -40,11 +40,14 @@ func (p *planner) findPipes() (pipes []string) {
 		skipped[path] = true
 	}
 	for path, m := range p.mounts {
-		if m.Kind == Writable || m.Kind == Private {
+		if m.Kind != ReadOnly && m.Kind != Listing {
 			skipped[path] = true
 		}
 	}
-	limits := map[string]int{"/": searchedElsewhere, p.dir: searchedPerShownPath}
+	limits := map[string]int{"/opt": searchedInOpt}
+	if p.dir != "/" {
+		limits[p.dir] = searchedPerShownPath
+	}
 	for _, r := range p.reads {
 		limits[r.Real] = searchedPerShownPath
 	}
@@ -52,10 +55,13 @@ func (p *planner) findPipes() (pipes []string) {
 		skipped[top] = true
 	}
 	for top, limit := range limits {
-		if p.mountOver(top).Kind != Writable && p.machine.isLocal(top) {
+		over := p.mountOver(top)
+		isReadOnly := over.Kind == ReadOnly || over.Kind == Listing && over.Path == top
+		if isReadOnly && p.machine.isLocal(top) {
 			pipes = append(pipes, searchForPipes(top, limit, skipped)...)
 		}
 	}
+	pipes = append(pipes, p.systemPipes...)
 	slices.Sort(pipes)
 	return slices.Compact(pipes)
 }

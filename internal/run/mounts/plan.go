@@ -1,18 +1,19 @@
 // Package mounts plans which files a confined command sees and may change. It refuses
 // a plan that would be less safe than was asked. The sandbox package carries it out.
 //
-// Start at [NewPlan]. What the command cannot see is listed at the top of hide.go, and what it
-// cannot change at the top of protect.go. show.go has --read and --write.
+// The root starts empty. [NewPlan] lists the steps that fill it: system.go has the system's
+// folders, private.go the home and temporary folders, and show.go the paths that flags name.
+// hide.go takes secrets out of what is shown, and protect.go lists what cannot be changed.
 package mounts
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -22,6 +23,8 @@ type Spec struct {
 	Command string // It must stay visible.
 	Write   []string
 	Read    []string
+	Scratch []string
+	Seeds   []Seed // Those that lie in no private folder are left out.
 
 	// These name the files of fetchgate's own. Each path may be "".
 	Policy    *policy.Policy
@@ -30,49 +33,23 @@ type Spec struct {
 	CADir     string
 }
 
-// A Kind is what a mount puts at its path.
-type Kind uint8
-
-// The kinds.
-const (
-	ReadOnly Kind = iota // what the machine has there, read-only
-	Writable             // what the machine has there, writable
-	Private              // an empty folder that the command may write to
-	Listing              // a read-only folder that holds only the mounts and links below it
-)
-
-// A Mount is one exception to the rule that every file is visible and read-only.
-type Mount struct {
-	Path string
-	Kind Kind
-	Mode fs.FileMode // of a Private folder or a Listing
-}
-
-// A Plan describes a confined command's files. Its paths have no symbolic links.
-type Plan struct {
-	Mounts []Mount         // a folder before those below it
-	Links  []safepath.Link // to be made again, since a mount covers them
-	Dir    string          // the working folder
-	// Pins are the mounts that keep something in a writable folder from being changed or
-	// replaced. They hold only against the command: anyone outside can still replace them.
-	Pins []string
-	// Pipes are the named pipes that were found in read-only mounts, which leave them writable.
-	Pipes []string
-	// CgroupNamespaces says that the command may make them, since it could change no cgroup.
-	CgroupNamespaces bool
-}
-
 // A planner builds a Plan.
 type planner struct {
-	spec    Spec
-	dir     string // the working folder
-	machine mountTable
-	mounts  map[string]Mount
-	links   map[string]string // the target of each link that should be visible, by its path
-	writes  []safepath.Resolution
-	reads   []safepath.Resolution
-	private []safepath.Resolution
-	pins    []string
+	spec      Spec
+	dir       string   // the working folder
+	home      string   // the real path of HOME, or ""
+	homes     []string // each real path at which the user's home folder, or everyone's, is found
+	machine   mountTable
+	mounts    map[string]Mount
+	links     map[string]string // the target of each link that should be visible, by its path
+	pins      map[string]Watch
+	seeds     []Seed
+	writes    []safepath.Resolution
+	reads     []safepath.Resolution
+	scratches []safepath.Resolution
+	private   []safepath.Resolution
+
+	systemPipes []string // the named pipes among the system's settings
 }
 
 // NewPlan checks a spec, and creates the paths to be written that are missing.
@@ -91,11 +68,24 @@ func NewPlan(spec Spec) (*Plan, error) {
 		machine: readMountTable(),
 		mounts:  map[string]Mount{},
 		links:   map[string]string{},
+		pins:    map[string]Watch{},
+		seeds:   slices.Clone(spec.Seeds),
 	}
 	p.keepLinks(here)
-	p.hideFolders()
+	p.findHomes()
+	p.showSystem()
+	p.addPrivateFolders()
 	// Each step judges the mounts that those before it have added.
-	steps := []func() error{p.showPaths, p.showWorkingFolder, p.hideFiles, p.protect, p.create, p.checkCommand}
+	steps := []func() error{
+		p.showPaths,
+		p.showWorkingFolder,
+		p.hideHomes,
+		p.hideStateFolder,
+		p.hideFiles,
+		p.protect,
+		p.create,
+		p.checkCommand,
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
@@ -111,33 +101,44 @@ func (p *planner) mountOver(path string) Mount {
 			return m
 		}
 	}
-	return Mount{Path: "/", Kind: ReadOnly}
+	return emptyRoot
 }
 
-// hides reports whether a mount covers what the machine has at path.
-func (p *planner) hides(path string) bool {
-	kind := p.mountOver(path).Kind
-	return kind == Private || kind == Listing
-}
+// hides reports whether the command cannot see what the machine has at path.
+func (p *planner) hides(path string) bool { return !p.mountOver(path).showsOutside() }
 
 // isReplaceable reports whether the command may change the folder that holds path.
 func (p *planner) isReplaceable(path string) bool {
 	return p.mountOver(filepath.Dir(path)).Kind == Writable
 }
 
+// isRedundant reports whether the mount above m does the same already. To keep both would
+// only make a rename from one into the other fail.
+func (p *planner) isRedundant(m Mount) bool {
+	above := p.mountOver(filepath.Dir(m.Path))
+	if m.Kind == Private {
+		// It hides nothing, and there is no place to mount it.
+		return above.showsOutside() && !file.IsFolder(m.Path)
+	}
+	return m.showsOutside() && above.showsOutside() && m.Kind == above.Kind
+}
+
 func (p *planner) plan() *Plan {
-	slices.Sort(p.pins)
-	plan := &Plan{Dir: p.dir, Pins: slices.Compact(p.pins)}
+	plan := &Plan{Dir: p.dir, Pipes: p.findPipes(), CgroupNamespaces: cgroupsAreClosed()}
+	maps.DeleteFunc(p.mounts, func(_ string, m Mount) bool { return p.isRedundant(m) })
+	p.addScratchSubmounts()
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
 		plan.Mounts = append(plan.Mounts, p.mounts[path])
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.links)) {
-		if p.hides(path) {
+		if p.mountOver(path).startsEmpty() && !belongsToTheKernel(path, ReadOnly) {
 			plan.Links = append(plan.Links, safepath.Link{Path: path, Target: p.links[path]})
 		}
 	}
-	plan.Pipes = p.findPipes()
-	plan.CgroupNamespaces = cgroupsAreClosed()
+	for _, path := range slices.Sorted(maps.Keys(p.pins)) {
+		plan.Pins = append(plan.Pins, Pin{Path: path, Watch: p.pins[path]})
+	}
+	plan.Seeds = p.placeSeeds()
 	return plan
 }
 

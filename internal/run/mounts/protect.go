@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -24,7 +23,7 @@ func (p *planner) protect() error {
 			return err
 		}
 	}
-	for _, kept := range slices.Concat(p.reads, p.private) {
+	for _, kept := range slices.Concat(p.reads, p.scratches, p.private) {
 		if p.mounts[kept.Real].Kind != Writable {
 			p.pin(kept)
 		}
@@ -75,17 +74,4 @@ func (p *planner) protectFile(path string) error {
 	}
 	p.pin(r)
 	return nil
-}
-
-// pin makes a mount point of each folder on the way to a path that could be renamed otherwise.
-func (p *planner) pin(r safepath.Resolution) {
-	for _, node := range r.Nodes {
-		if !p.isReplaceable(node) {
-			continue
-		}
-		p.pins = append(p.pins, node)
-		if _, mounted := p.mounts[node]; !mounted {
-			p.mounts[node] = Mount{Path: node, Kind: Writable}
-		}
-	}
 }

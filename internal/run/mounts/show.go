@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
-// showPaths adds the paths to write and then those to read, which win a tie.
+// showPaths adds the paths that flags name. In a tie, the flag that allows less wins.
 func (p *planner) showPaths() (err error) {
 	reads := slices.Clone(p.spec.Read)
 	if p.spec.CADir != "" {
@@ -21,18 +22,19 @@ func (p *planner) showPaths() (err error) {
 	if p.writes, err = p.show("--write", p.spec.Write, Writable); err != nil {
 		return err
 	}
+	if p.scratches, err = p.show("--scratch", p.spec.Scratch, Scratch); err != nil {
+		return err
+	}
 	if p.reads, err = p.show("--read", reads, ReadOnly); err != nil {
 		return err
 	}
-	if err := p.checkLinks("--write", p.writes); err != nil {
-		return err
-	}
-	if err := p.checkLinks("--read", p.reads); err != nil {
-		return err
-	}
-	p.keepLinksTo(slices.Concat(p.writes, p.reads))
-	return nil
+	p.keepLinksTo(p.named())
+	return cmp.Or(
+		p.checkLinks("--write", p.writes), p.checkLinks("--scratch", p.scratches), p.checkLinks("--read", p.reads))
 }
+
+// named returns the paths that flags name.
+func (p *planner) named() []safepath.Resolution { return slices.Concat(p.writes, p.scratches, p.reads) }
 
 func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath.Resolution, err error) {
 	for _, path := range paths {
@@ -43,16 +45,23 @@ func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", flag, err)
 		}
-		if _, err := os.Stat(r.Real); err != nil && kind == ReadOnly {
+		if _, err := os.Stat(r.Real); err != nil && kind != Writable {
 			return nil, hint.Add(fmt.Errorf("%s %s: %w", flag, path, file.WithoutPath(err)),
 				"give a path that exists")
 		}
 		if r.Real == "/" && kind == ReadOnly {
+			p.showRoot()
+			shown = append(shown, r)
 			continue
 		}
 		if r.Real == "/" || belongsToTheKernel(r.Real, kind) {
 			return nil, hint.Add(fmt.Errorf("%s %s: with that, the command would not be confined", flag, path),
 				"name only the ordinary files and folders that it needs")
+		}
+		if kind != ReadOnly && p.holdsHome(r.Real) {
+			return nil, hint.Add(
+				fmt.Errorf("%s %s: that would open a whole home folder, with its keys and start-up files", flag, path),
+				"start in a folder that holds only the work, or name only the files and folders that it must change")
 		}
 		p.mounts[r.Real] = Mount{Path: r.Real, Kind: kind}
 		p.keepLinks(r)
@@ -64,21 +73,32 @@ func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath
 func belongsToTheKernel(path string, kind Kind) bool {
 	return safepath.Within(path, "/proc") ||
 		safepath.Within(path, "/dev") && !safepath.Within(path, "/dev/shm") ||
-		safepath.Within(path, "/sys") && kind == Writable
+		safepath.Within(path, "/sys") && kind != ReadOnly
 }
 
-// showWorkingFolder keeps the working folder visible, unless that would undo a private one.
+// showRoot shows all that the root holds, but for the folders that the command has its own of.
+func (p *planner) showRoot() {
+	entries, _ := os.ReadDir("/") // A root that cannot be listed has nothing more to show.
+	p.showEntries("/", entries, map[string]bool{"/dev": true, "/proc": true})
+}
+
+// showWorkingFolder leaves the folder empty if it is a private one, or holds a home folder.
 func (p *planner) showWorkingFolder() error {
-	over := p.mountOver(p.dir)
-	if over.Kind != Private {
-		return nil
+	_, hasMount := p.mounts[p.dir]
+	if !hasMount && p.hides(p.dir) && !p.holdsHome(p.dir) && !belongsToTheKernel(p.dir, ReadOnly) {
+		p.mounts[p.dir] = Mount{Path: p.dir, Kind: ReadOnly}
 	}
-	if over.Path == p.dir {
-		return hint.Add(fmt.Errorf("the working folder is %s, which --confine hides", p.dir),
-			"run it from a folder that holds only its work, or add --read . to show all of it")
-	}
-	p.mounts[p.dir] = Mount{Path: p.dir, Kind: ReadOnly}
 	return nil
+}
+
+// addScratchSubmounts gives each mount below a scratch folder an overlay of its own, since
+// an overlay shows only one file system.
+func (p *planner) addScratchSubmounts() {
+	for _, m := range p.machine {
+		if p.mountOver(m.point).Kind == Scratch {
+			p.mounts[m.point] = Mount{Path: m.point, Kind: Scratch}
+		}
+	}
 }
 
 // create makes the paths to be written that are missing.

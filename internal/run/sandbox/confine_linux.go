@@ -23,7 +23,8 @@ func confine(spec Spec) (starter, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
 	}
-	if err := mountAll(spec.Files); err != nil {
+	files, err := mountAll(spec.Files)
+	if err != nil {
 		return nil, err
 	}
 	// The stage must outlive the signals that reach its process group.
@@ -31,6 +32,7 @@ func confine(spec Spec) (starter, error) {
 
 	l := &launcher{
 		spec:    spec,
+		files:   files,
 		ready:   make(chan error),
 		env:     make(chan []string),
 		done:    make(chan int),
@@ -49,6 +51,7 @@ func confine(spec Spec) (starter, error) {
 // A launcher owns the thread from which the command is forked.
 type launcher struct {
 	spec  Spec
+	files *view
 	ready chan error // gets the result of restricting the thread
 	env   chan []string
 	done  chan int // gets 0, or the status for a command that cannot be run
@@ -84,8 +87,8 @@ func (l *launcher) forkExec(path string, argv, env []string) (err error) {
 // start is a [starter]. While the command runs, the stage watches the pins and copies the
 // outputs. The wrapper could not, since the command can have it stopped.
 func (l *launcher) start(control *os.File, env []string) int {
-	pins, err := watchPins(l.spec.Files.Pins)
-	if err != nil {
+	pins := l.files.pins
+	if err := pins.start(); err != nil {
 		say("%w", err)
 		return OwnFailure
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -51,41 +52,47 @@ var devLinks = map[string]string{
 	"/dev/ptmx":   "pts/ptmx",
 }
 
-func mountDev(devices map[string]int) error {
-	if err := mountEmpty("/dev", 0o755); err != nil {
+func mountDev() error {
+	devices, err := cloneDevices()
+	if err != nil {
+		return err
+	}
+	if err := makePath(inside("/dev/pts"), true); err != nil {
 		return err
 	}
 	for path, tree := range devices {
-		if err := attach(tree, path); err != nil {
+		if err := attach(tree, inside(path)); err != nil {
 			return err
 		}
 	}
 	for path, target := range devLinks {
-		if err := os.Symlink(target, path); err != nil {
+		if err := os.Symlink(target, inside(path)); err != nil {
 			return err
 		}
 	}
-	if err := os.Mkdir("/dev/pts", 0o755); err != nil {
-		return err
-	}
 	const options = "newinstance,ptmxmode=0666,mode=0620"
-	return unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
+	return unix.Mount("devpts", inside("/dev/pts"), "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
 }
 
-// mountProc shows only the namespace's own processes.
-func mountProc(cgroupNamespaces bool) error {
+// mountProc shows only the namespace's own processes. The kernel allows that only while the
+// machine's /proc is still there.
+func mountProc() error {
 	var outer unix.Statfs_t
 	if err := unix.Statfs("/proc", &outer); err != nil {
 		return err
 	}
 	flags := unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | accessTimeFlags(&outer)
-	err := unix.Mount("proc", "/proc", "proc", flags, "")
-	if err != nil {
+	if err := unix.Mount("proc", inside("/proc"), "proc", flags, ""); err != nil {
 		return hint.Add(err,
-			"a container that masks parts of /proc forbids this; "+
-				"start it with --security-opt systempaths=unconfined")
+			"a container that masks parts of /proc forbids this: "+
+				"start it with --security-opt systempaths=unconfined; "+withoutConfinement)
 	}
-	if !cgroupNamespaces {
+	return nil
+}
+
+// closeKernelSettings makes the namespace's own settings, and keeps the command from the machine's.
+func closeKernelSettings(plan *mounts.Plan) error {
+	if !plan.CgroupNamespaces {
 		if err := os.WriteFile(maxCgroupNamespaces, []byte("0"), 0); err != nil {
 			return err
 		}

@@ -1,17 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 const (
@@ -19,118 +18,162 @@ const (
 	readOnly        = unix.MOUNT_ATTR_RDONLY
 )
 
-// mountAll gives the stage's mount namespace the files that plan describes.
-func mountAll(plan *mounts.Plan) error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("making mounts private: %w", err)
-	}
-	// What is to be shown must be taken while it is still visible and writable.
-	trees, err := cloneShown(plan.Mounts)
-	if err != nil {
-		return err
-	}
-	devices, err := cloneDevices()
-	if err != nil {
-		return err
-	}
+// A view is the command's files, while the stage puts them together. Until it is entered, the
+// new root is the stage's working folder: an absolute path is the machine's, and a relative
+// one is the command's.
+type view struct {
+	plan     *mounts.Plan
+	writable map[string]int // the tree for each writable mount, by its path
+	store    store
+	pins     *pinWatch
+}
 
+// inside returns the relative path at which a view that is not yet entered has path.
+func inside(path string) string { return "." + path }
+
+// mountAll gives the stage's mount namespace the files that plan describes, and no others.
+func mountAll(plan *mounts.Plan) (*view, error) {
+	v := &view{plan: plan, writable: map[string]int{}}
 	steps := []struct {
 		what string
 		do   func() error
 	}{
+		{"making mounts private", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") }},
+		{"taking the writable paths", v.cloneWritable},
 		{"making files read-only", func() error { return restrict(unix.AT_FDCWD, "/", readOnly) }},
 		{"checking inherited descriptors", reopenInherited},
-		{"closing devices", func() error { return restrict(unix.AT_FDCWD, "/", noSuidOrDevices) }},
-		{"mounting /dev", func() error { return mountDev(devices) }},
-		{"mounting /proc", func() error { return mountProc(plan.CgroupNamespaces) }},
-		{"mounting", func() error { return attachAll(plan, trees) }},
+		{"making an empty root", makeRoot},
+		{"making room for private files", v.store.mount},
+		{"mounting /dev", mountDev},
+		{"mounting", v.attachAll},
+		{"filling the private folders", v.fill},
+		{"mounting /proc", func() error { return cmp.Or(v.store.unmount(), mountProc()) }},
+		{"leaving the machine's root", enterRoot},
+		{"closing the kernel's settings", func() error { return closeKernelSettings(plan) }},
 		{"closing named pipes", func() error { return coverPipes(plan.Pipes) }},
-		{"sealing /dev", func() error { return seal("/dev") }},
-		{"pinning protected paths", func() error { return holdPins(plan.Pins) }},
+		{"sealing the root", v.sealListings},
+		{"pinning protected paths", v.holdPins},
 		{"entering the working folder", func() error { return os.Chdir(plan.Dir) }},
 	}
 	for _, step := range steps {
 		if err := step.do(); err != nil {
-			return fmt.Errorf("%s: %w", step.what, err)
+			return nil, fmt.Errorf("%s: %w", step.what, err)
+		}
+	}
+	return v, nil
+}
+
+// cloneWritable must run while the machine's files are still writable.
+func (v *view) cloneWritable() (err error) {
+	for _, m := range v.plan.Mounts {
+		if m.Kind != mounts.Writable {
+			continue
+		}
+		if v.writable[m.Path], err = cloneTree(cmp.Or(m.Source, m.Path), noSuidOrDevices); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// restrict adds attributes to a mount and to all below it.
-func restrict(dir int, path string, attributes uint64) error {
-	flags := uint(unix.AT_RECURSIVE | unix.AT_EMPTY_PATH)
-	err := unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: attributes})
-	if errors.Is(err, unix.ENOSYS) {
-		return hint.Add(err, "--confine needs Linux 5.12 or later")
-	}
-	return err
-}
-
-// openPath follows no symbolic link, so one that has appeared since the plan was made
-// is an error.
-func openPath(path string) (int, error) {
-	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	return unix.Openat2(unix.AT_FDCWD, path, how)
-}
-
-// cloneTree returns a copy of the mounts at path, attached nowhere.
-func cloneTree(path string, attributes uint64) (int, error) {
-	source, err := openPath(path)
+// makeRoot mounts an empty folder on the root, where no absolute path leads into it.
+func makeRoot() error {
+	root, err := newFileSystem("tmpfs", option{"mode", "755"})
 	if err != nil {
-		return -1, fmt.Errorf("opening %s: %w", path, err)
+		return err
 	}
-	defer unix.Close(source)
-	const flags = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH
-	tree, err := unix.OpenTree(source, "", flags)
-	if err == nil {
-		err = restrict(tree, "", attributes)
-	}
-	if err != nil {
-		return -1, fmt.Errorf("copying the mount of %s: %w", path, err)
-	}
-	return tree, nil
+	defer unix.Close(root)
+	return coverRoot(root)
 }
 
-func cloneShown(planned []mounts.Mount) (map[string]int, error) {
-	trees := map[string]int{}
-	for _, m := range planned {
-		var err error
-		switch m.Kind {
-		case mounts.ReadOnly:
-			trees[m.Path], err = cloneTree(m.Path, noSuidOrDevices|readOnly)
-		case mounts.Writable:
-			trees[m.Path], err = cloneTree(m.Path, noSuidOrDevices)
-		case mounts.Private, mounts.Listing:
-		}
-		if err != nil {
-			return nil, err
-		}
+// coverRoot mounts a tree on the root, and makes it the working folder.
+func coverRoot(tree int) error {
+	if err := unix.MoveMount(tree, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
 	}
-	return trees, nil
+	return unix.Fchdir(tree)
 }
 
-func attachAll(plan *mounts.Plan, trees map[string]int) error {
-	for _, m := range plan.Mounts {
-		var err error
-		if tree, shown := trees[m.Path]; shown {
-			err = attach(tree, m.Path)
-		} else {
-			err = mountEmpty(m.Path, m.Mode)
+// enterRoot makes the working folder the root, and drops the machine's mounts.
+func enterRoot() error {
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	return unix.Unmount(".", unix.MNT_DETACH)
+}
+
+func (v *view) attachAll() error {
+	for _, m := range v.plan.Mounts {
+		tree, err := v.treeFor(m)
+		if errors.Is(err, fs.ErrNotExist) && m.Kind == mounts.ReadOnly && m.Source == "" {
+			continue // It has gone since the plan was made. If that matters, it has a pin.
+		}
+		if err == nil {
+			err = attach(tree, inside(m.Path))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
-	for _, link := range plan.Links {
-		if err := os.MkdirAll(filepath.Dir(link.Path), 0o755); err != nil {
-			return err
+	return nil
+}
+
+func (v *view) treeFor(m mounts.Mount) (int, error) {
+	switch m.Kind {
+	case mounts.ReadOnly:
+		return cloneTree(cmp.Or(m.Source, m.Path), noSuidOrDevices|readOnly)
+	case mounts.Writable:
+		return v.writable[m.Path], nil
+	case mounts.Scratch:
+		return v.scratch(m.Path)
+	case mounts.Private, mounts.Listing:
+		return v.store.folder(m.Mode | 0o700)
+	case mounts.Cover:
+		return v.store.file(m.Content)
+	}
+	return -1, errors.ErrUnsupported
+}
+
+// fill makes what the folders that start empty are to hold, besides mounts.
+func (v *view) fill() error {
+	if err := makePath(inside(v.plan.Dir), true); err != nil {
+		return fmt.Errorf("%s: %w", v.plan.Dir, err)
+	}
+	for _, seed := range v.plan.Seeds {
+		if err := plant(seed); err != nil {
+			return fmt.Errorf("%s: %w", seed.Path, err)
 		}
-		if err := os.Symlink(link.Target, link.Path); err != nil {
+	}
+	for _, link := range v.plan.Links {
+		if err := makePath(filepath.Dir(inside(link.Path)), true); err != nil {
+			return fmt.Errorf("%s: %w", link.Path, err)
+		}
+		if err := os.Symlink(link.Target, inside(link.Path)); err != nil {
 			return err
 		}
 	}
-	for _, m := range plan.Mounts {
+	return nil
+}
+
+func plant(seed mounts.Seed) error {
+	path := inside(seed.Path)
+	if err := makePath(path, seed.Mode.IsDir()); err != nil {
+		return err
+	}
+	if !seed.Mode.IsDir() {
+		if err := os.WriteFile(path, seed.Content, 0); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(path, seed.Mode|0o600)
+}
+
+// sealListings makes the root and each listing read-only, and leaves the mounts below them alone.
+func (v *view) sealListings() error {
+	seal := func(path string) error {
+		return unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: readOnly})
+	}
+	for _, m := range v.plan.Mounts {
 		if m.Kind != mounts.Listing {
 			continue
 		}
@@ -138,47 +181,5 @@ func attachAll(plan *mounts.Plan, trees map[string]int) error {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
-	return nil
-}
-
-// seal makes one mount read-only, and leaves those below it alone.
-func seal(path string) error {
-	return unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: readOnly})
-}
-
-// attach puts a tree at path and closes it. In an empty folder, it makes the path first.
-func attach(tree int, path string) error {
-	defer unix.Close(tree)
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := makeMountPoint(tree, path); err != nil {
-			return err
-		}
-	}
-	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
-}
-
-func makeMountPoint(tree int, path string) error {
-	var stat unix.Stat_t
-	if err := unix.Fstat(tree, &stat); err != nil {
-		return err
-	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-		return os.MkdirAll(path, 0o755)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, nil, 0o600)
-}
-
-func mountEmpty(path string, mode fs.FileMode) error {
-	if err := os.MkdirAll(path, 0o755); err != nil {
-		return err
-	}
-	bits := uint64(mode.Perm())
-	if mode&fs.ModeSticky != 0 {
-		bits |= unix.S_ISVTX
-	}
-	options := "mode=" + strconv.FormatUint(bits, 8)
-	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
+	return seal("/")
 }

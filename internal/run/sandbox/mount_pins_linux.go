@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -16,32 +18,64 @@ import (
 // pivot_root as bubblewrap does, and replace a protected file through an open folder.
 // This file keeps the pins in every namespace that the command can enter.
 
-// holdPins must follow every other mount.
-func holdPins(pins []string) error {
-	if len(pins) == 0 {
+// holdPins must follow every other mount. It covers the root with a copy of all its mounts, and
+// moves into the copy. Each new namespace inherits the mounts beneath, where no path leads to
+// them and none can be removed. A pinned folder is a mount point only there. That keeps it in
+// place, and a rename into it crosses no mount.
+func (v *view) holdPins() error {
+	v.pins = &pinWatch{}
+	if len(v.plan.Pins) == 0 {
 		return nil
 	}
-	if err := buryMounts(); err != nil {
-		return err
-	}
-	return allowOnlyCopiedNamespaces()
-}
-
-// buryMounts covers the root with a copy of all its mounts, and moves into the copy. Each new
-// namespace inherits the mounts beneath, where no path leads to them and none can be removed.
-func buryMounts() error {
 	tree, err := cloneTree("/", 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	if err := unix.MoveMount(tree, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+	if v.pins, err = mountPins(v.plan.Pins); err != nil {
 		return err
 	}
-	if err := unix.Fchdir(tree); err != nil {
+	if err := coverRoot(tree); err != nil {
 		return err
 	}
-	return unix.Chroot(".")
+	if err := unix.Chroot("."); err != nil {
+		return err
+	}
+	return allowOnlyCopiedNamespaces()
+}
+
+// mountPins makes a mount point of each pin that is none yet.
+func mountPins(pins []mounts.Pin) (*pinWatch, error) {
+	root, err := openPath("/")
+	if err != nil {
+		return nil, err
+	}
+	w := &pinWatch{root: root}
+	// A folder comes first, so no later mount covers an earlier one.
+	for _, pin := range pins {
+		id, err := w.mountAt(pin.Path)
+		if errors.Is(err, errNoMount) {
+			id, err = w.mountOnItself(pin.Path)
+		}
+		if err != nil && !mayBeGone(pin, err) {
+			return nil, fmt.Errorf("%s: %w", pin.Path, err)
+		}
+		if pin.Watch != mounts.Unwatched {
+			w.pins = append(w.pins, heldPin{Pin: pin, mount: id})
+		}
+	}
+	return w, nil
+}
+
+func (w *pinWatch) mountOnItself(path string) (id uint64, err error) {
+	tree, err := cloneTree(path, 0)
+	if err != nil {
+		return 0, err
+	}
+	if err := attach(tree, path); err != nil {
+		return 0, err
+	}
+	return w.mountAt(path)
 }
 
 // copyingFlags are those with which unshare has always copied what it is asked for.
@@ -79,29 +113,29 @@ const checkPinsEveryMS = 100
 // mount then goes with the old file, and leaves the path open to the command. Pinning it
 // again would come too late, so the run ends.
 type pinWatch struct {
-	paths  []string
-	mounts []uint64 // the id of the mount at each path
+	root int // of the mounts beneath the command's
+	pins []heldPin
 
 	mu   sync.Mutex
 	lost error
 }
 
-// watchPins kills the command once a pin is lost.
-func watchPins(paths []string) (*pinWatch, error) {
-	w := &pinWatch{paths: paths}
-	if len(paths) == 0 {
-		return w, nil
+type heldPin struct {
+	mounts.Pin
+	mount uint64 // its id
+}
+
+// start kills the command once a pin is lost.
+func (w *pinWatch) start() error {
+	if len(w.pins) == 0 {
+		return nil
 	}
 	table, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, fmt.Errorf("watching the mounts: %w", err)
+		return fmt.Errorf("watching the mounts: %w", err)
 	}
-	for _, path := range paths {
-		id, isMounted := mountAt(path)
-		if !isMounted {
-			return nil, errPinLost(path)
-		}
-		w.mounts = append(w.mounts, id)
+	if err := w.check(); err != nil {
+		return err
 	}
 	go func() {
 		for w.check() == nil {
@@ -114,19 +148,26 @@ func watchPins(paths []string) (*pinWatch, error) {
 			time.Sleep(time.Millisecond)
 		}
 	}()
-	return w, nil
+	return nil
 }
 
 // check fails for good once a path has been found without its mount.
 func (w *pinWatch) check() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i := 0; i < len(w.paths) && w.lost == nil; i++ {
-		if id, isMounted := mountAt(w.paths[i]); !isMounted || id != w.mounts[i] {
-			w.lost = errPinLost(w.paths[i])
+	for i := 0; i < len(w.pins) && w.lost == nil; i++ {
+		pin := w.pins[i]
+		id, err := w.mountAt(pin.Path)
+		if (err != nil || id != pin.mount) && !mayBeGone(pin.Pin, err) {
+			w.lost = errPinLost(pin.Path)
 		}
 	}
 	return w.lost
+}
+
+// mayBeGone reports whether err says that nothing is at a path which need not stay.
+func mayBeGone(pin mounts.Pin, err error) bool {
+	return pin.Watch != mounts.Always && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR))
 }
 
 func errPinLost(path string) error {
@@ -134,9 +175,16 @@ func errPinLost(path string) error {
 		"check that the command has not changed it, and run again")
 }
 
+var errNoMount = errors.New("it is no mount point")
+
 // mountAt returns the id of the mount that starts exactly at path.
-func mountAt(path string) (id uint64, found bool) {
+func (w *pinWatch) mountAt(path string) (id uint64, err error) {
 	var stat unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &stat)
-	return stat.Mnt_id, err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	if err := unix.Statx(w.root, inside(path), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &stat); err != nil {
+		return 0, err
+	}
+	if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
+		return 0, errNoMount
+	}
+	return stat.Mnt_id, nil
 }

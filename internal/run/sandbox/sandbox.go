@@ -165,14 +165,14 @@ func cannotStart(spec Spec, cause error) error {
 		return fmt.Errorf("cannot start the command: %w", cause)
 	}
 	err := fmt.Errorf("cannot isolate the command: %w", cause)
-	switch {
-	case spec.Nested:
+	if spec.Nested {
 		return hint.Add(err, NestedAdvice)
-	case spec.Files != nil:
-		return hint.Add(err, remedy())
 	}
-	return hint.Addf(err, "%s; --no-isolate runs it unconfined", remedy())
+	return hint.Addf(err, "%s; --no-isolate runs it unconfined, with all your files and a full network", remedy())
 }
+
+// withoutConfinement ends the advice for a machine that can isolate the network, but not files.
+const withoutConfinement = "--confine=false isolates only the network, and leaves the command all your files"
 
 // startStage leaves the stage's end of the control socket where it is, since
 // moving it to descriptor 3 could replace one that the command is to inherit.
