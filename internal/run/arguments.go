@@ -12,13 +12,13 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
-// This file looks for credentials in command lines, which /proc shows to the command.
+// This file looks for credentials in command lines, which /proc shows to other processes.
 
 // checkArguments refuses a command line that holds a value, since any process can read it.
 func (h Secrets) checkArguments(args []string) error {
 	for i, arg := range args {
 		if found := h.findIn(arg); len(found) > 0 {
-			err := fmt.Errorf("%s has its value in argument %d, which /proc shows to the command", found[0].what, i+1)
+			err := fmt.Errorf("%s has its value in argument %d, which /proc shows to other processes", found[0].what, i+1)
 			return hint.Add(err, "write the placeholder there, or let the command expand the variable, "+
 				`as in: sh -c 'tool --token "$NAME"'`)
 		}
@@ -58,7 +58,7 @@ func CheckSecretFlags(args []string) error {
 }
 
 // isExpandedVariable reports whether name looks like what a shell makes of $NAME. Going
-// on would leave the real variable with the command.
+// on would show that value to the command, or in a message.
 func isExpandedVariable(name string) bool {
 	_, isSet := os.LookupEnv(name)
 	onlyCapitals := strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
@@ -72,10 +72,10 @@ func isExpandedVariable(name string) bool {
 }
 
 // warnOfVisibleCredentials names the copies that fetchgate cannot hide, such as those that
-// a caller like "sh -c" or sudo shows in /proc.
+// a caller like "sh -c" or sudo shows in /proc. A confined command sees no other process.
 func (o Options) warnOfVisibleCredentials(secrets Secrets) {
 	login := parentLogin(o.Proxy.Upstream)
-	if !secrets.inUse() && len(login) == 0 {
+	if o.Confine || !secrets.inUse() && len(login) == 0 {
 		return
 	}
 	arguments := strings.Join(ancestorArguments(), "\x00")
@@ -87,7 +87,7 @@ func (o Options) warnOfVisibleCredentials(secrets Secrets) {
 		o.Say("warning: with --no-isolate the command can read the parent proxy's login " +
 			"from other processes")
 	}
-	if !o.Confine && len(findCopies(arguments, login)) > 0 {
+	if len(findCopies(arguments, login)) > 0 {
 		o.Say("warning: the parent proxy's login is in the arguments of a process that started " +
 			"fetchgate, where the command can read it; export FETCHGATE_UPSTREAM_PROXY instead")
 	}

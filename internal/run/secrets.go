@@ -101,7 +101,7 @@ func throughLinks(path string) string {
 
 func errSecretFile(s policy.Secret) error {
 	return hint.Add(fmt.Errorf("%s has a file, which the command could read", credential.Describe(s)),
-		"add --confine, which hides it")
+		"leave out --confine=false and --no-isolate, so that it is hidden")
 }
 
 func mayExist(path string) bool {
