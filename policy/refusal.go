@@ -57,9 +57,23 @@ type Lack struct {
 	API string
 	// Permits are what the entry with that api would need under permit.
 	Permits []string
-	// Secret is the one that has no value, or the usual one for a host that has none declared.
+	// Secret is the one that has no value, or the usual one for a host that has none declared, or
+	// the one whose placeholder was in a credential header for another host.
 	Secret string
+	// Limit is the one that was reached, or "" if no policy sets it.
+	Limit Limit
 }
+
+// A Limit is a key under limits.
+type Limit string
+
+// The limits.
+const (
+	RateLimit        Limit = "rate"
+	FetchesLimit     Limit = "fetches"
+	ConnectionsLimit Limit = "connections"
+	UploadLimit      Limit = "upload"
+)
 
 // A Setting is the part of a proxy's set-up, outside its policy, that may explain a failure.
 type Setting uint8

@@ -84,8 +84,11 @@ type Limits struct {
 	Rate        Rate
 	Connections int   // open at once
 	Upload      int64 // bytes per connection
-	Fetches     Rate  // of the requests that links admits; zero means 200 an hour
+	Fetches     Rate  // of the requests that links admits; zero means DefaultFetches
 }
+
+// DefaultFetches is the limit on fetches of a policy that sets none.
+var DefaultFetches = Rate{Count: 200, Per: time.Hour}
 
 // A Rate allows at most Count tunnels and requests in any span of Per.
 type Rate struct {

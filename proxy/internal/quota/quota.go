@@ -15,12 +15,13 @@ import (
 )
 
 // ErrUploadLimit refuses bytes past a role's upload limit.
-var ErrUploadLimit = overLimit("the role's upload per connection", time.Second)
+var ErrUploadLimit = overLimit(policy.UploadLimit, "the role's upload per connection", time.Second)
 
 // ErrUploadTooLarge refuses a request that would not fit the limit on any connection.
 var ErrUploadTooLarge = &policy.Refusal{
 	Reason: policy.LimitExceeded,
 	Detail: "the role's upload per connection, by itself",
+	Lack:   policy.Lack{Limit: policy.UploadLimit},
 	Response: policy.Response{
 		Status: http.StatusTooManyRequests,
 		Advice: "It is over a limit, " + policy.DetailMark + ", so a retry will not help",
@@ -29,12 +30,12 @@ var ErrUploadTooLarge = &policy.Refusal{
 
 var errNoSlot = NoRoom("the proxy's open connections")
 
-var errNoConnection = overLimit("the role's open connections", time.Second)
+var errNoConnection = overLimit(policy.ConnectionsLimit, "the role's open connections", time.Second)
 
 // maxOpenFetches bounds a role's fetches, which go on after their clients have left.
 const maxOpenFetches = 256
 
-var errTooManyFetches = overLimit("the role's open fetches", time.Second)
+var errTooManyFetches = overLimit("", "the role's open fetches", time.Second)
 
 // IsFull reports whether err refuses a connection because too many others are open.
 func IsFull(err error) bool { return errors.Is(err, errNoSlot) || errors.Is(err, errNoConnection) }
@@ -55,9 +56,9 @@ func NoRoom(limit string) error {
 	}
 }
 
-func overLimit(which string, retryAfter time.Duration) error {
+func overLimit(limit policy.Limit, which string, retryAfter time.Duration) error {
 	response := policy.Response{Status: http.StatusTooManyRequests, RetryAfter: retryAfter}
-	return &policy.Refusal{Reason: policy.LimitExceeded, Detail: which, Response: response}
+	return &policy.Refusal{Reason: policy.LimitExceeded, Detail: which, Lack: policy.Lack{Limit: limit}, Response: response}
 }
 
 // A Table holds the usage of every role. It outlives reloads, so that a reload grants nothing.
@@ -126,12 +127,10 @@ type Usage struct {
 	reserved       int // slots that other roles must leave to this one
 }
 
-var defaultFetches = policy.Rate{Count: 200, Per: time.Hour}
-
 // setLimits leaves counted what has been counted.
 func (u *Usage) setLimits(l policy.Limits) {
 	u.rate.rate = l.Rate
-	u.fetches.rate = cmp.Or(l.Fetches, defaultFetches)
+	u.fetches.rate = cmp.Or(l.Fetches, policy.DefaultFetches)
 	u.maxConnections = l.Connections
 	u.uploadLimit.Store(l.Upload)
 }
@@ -196,7 +195,7 @@ func (u *Usage) FreeSlot() {
 func (u *Usage) OpenFetch() error {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
-	if err := u.fetches.check("the role's fetches"); err != nil {
+	if err := u.fetches.check(policy.FetchesLimit); err != nil {
 		return err
 	}
 	if u.openFetches >= maxOpenFetches {
@@ -218,7 +217,7 @@ func (u *Usage) CloseFetch() {
 	u.freeSlot()
 }
 
-func (u *Usage) checkRate() error { return u.rate.check("the role's rate") }
+func (u *Usage) checkRate() error { return u.rate.check(policy.RateLimit) }
 
 // takeSlot fails if the only slots left are reserved for other roles.
 func (u *Usage) takeSlot() error {

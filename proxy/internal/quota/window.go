@@ -41,10 +41,10 @@ func (w *window) wait(now time.Time) time.Duration {
 	return wait
 }
 
-// check fails if there is no room for one more event now. name says which limit this is.
-func (w *window) check(name string) error {
+// check fails if there is no room for one more event now.
+func (w *window) check(limit policy.Limit) error {
 	if wait := w.wait(time.Now()); wait > 0 {
-		return overLimit(name, wait)
+		return overLimit(limit, "the role's "+string(limit), wait)
 	}
 	return nil
 }

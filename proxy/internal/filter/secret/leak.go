@@ -24,7 +24,12 @@ func (f *Filter) Screen(request *flow.Flow, r *http.Request) error {
 		return nil
 	}
 	request.SetSecret(name)
-	return secretLeak(name, where)
+	refusal := secretLeak(name, where)
+	usual := grant{headers: credentialHeaders}
+	if header, isInHeader := strings.CutPrefix(where, inHeader); isInHeader && usual.isCredentialHeader(header) {
+		refusal.Lack.Secret = name
+	}
+	return refusal
 }
 
 // JudgeURL returns the refusal that a URL on an inspected host earns whatever the request's
@@ -46,7 +51,10 @@ func JudgeURL(
 	return "", checkQuery(admitted.Target().Host(), url, true)
 }
 
-func secretLeak(name, where string) error {
+// inHeader comes before the name of the header in which a placeholder was found.
+const inHeader = "the header "
+
+func secretLeak(name, where string) *policy.Refusal {
 	return &policy.Refusal{Reason: policy.SecretLeak, Detail: "the placeholder of " + name + " is in " + where}
 }
 
@@ -79,7 +87,7 @@ func (names secretNames) findLeak(g *grant, r *http.Request) (name, where string
 		}
 		for _, value := range values {
 			if name := names.findInHeaderValue(g.unswapped(header, value)); name != "" {
-				return name, "the header " + safetext.Cut(header, 64)
+				return name, inHeader + safetext.Cut(header, 64)
 			}
 		}
 	}
