@@ -1,12 +1,11 @@
 package mounts
 
 import (
-	"bufio"
+	"bytes"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,26 +14,46 @@ import (
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
+// showCommand shows the command's program, which need not be on PATH.
+func (s *programFinder) showCommand() {
+	program := s.lookUp(s.spec.Command)
+	s.showProgram(program)
+	r, err := follow(program)
+	if err != nil || !s.mayFollow(r) {
+		return
+	}
+	if len(r.Links) == 0 {
+		s.showPart(r.Real) // The user has named it, so it may be a script with no #! line.
+	}
+	s.showInterpreter(r.Real)
+}
+
+// lookUp returns the file that a shell would run for name, or "".
+func (p *planner) lookUp(name string) string {
+	paths := []string{name}
+	if !strings.Contains(name, "/") {
+		paths = nil
+		for _, folder := range filepath.SplitList(p.spec.Env["PATH"]) {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	if i := slices.IndexFunc(paths, isExecutable); i >= 0 {
+		return paths[i]
+	}
+	return ""
+}
+
 // checkCommand fails if the plan hides the command's program, or its interpreter.
 func (p *planner) checkCommand() error {
-	name := p.spec.Command
-	program, err := exec.LookPath(name)
-	if err != nil {
+	program := p.lookUp(p.spec.Command)
+	if program == "" {
 		return nil // The sandbox reports that, as a shell would.
 	}
 	var missing []string
-	for _, path := range append([]string{program}, interpretersOf(program)...) {
-		r, err := follow(path)
-		if err != nil {
-			continue
-		}
-		for _, link := range r.Links {
-			if p.hides(link.Path) && p.links[link.Path] != link.Target {
-				missing = append(missing, p.pathToShow(link.Path))
-			}
-		}
-		if p.hides(r.Real) {
-			missing = append(missing, p.pathToShow(r.Real))
+	for _, path := range append([]string{program}, p.interpretersOf(program)...) {
+		// A planted line or link must not get a key's file into the advice.
+		if r, err := follow(path); err == nil && isExecutable(path) {
+			missing = append(missing, p.pathsToShow(r)...)
 		}
 	}
 	if len(missing) == 0 {
@@ -42,58 +61,89 @@ func (p *planner) checkCommand() error {
 	}
 	slices.Sort(missing)
 	overlap := func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) }
-	missing = slices.CompactFunc(missing, overlap)
-	return hint.Addf(fmt.Errorf("--confine hides the command %s, or a part of it", name),
-		"add --read %s", strings.Join(missing, " --read "))
+	flags := ""
+	for _, path := range slices.CompactFunc(missing, overlap) {
+		flags += " --read " + shellWord(path)
+	}
+	err := fmt.Errorf("a part of the command %s is hidden, and a command could have planted what leads there",
+		p.spec.Command)
+	return hint.Add(err, "if you put it there, add"+flags)
 }
 
-// pathToShow returns the installation that a hidden program belongs to, if it can tell.
-func (p *planner) pathToShow(path string) string {
-	cover := p.mountOver(path).Path
-	// Folders such as ~/.cargo, ~/.docker and ~/.local hold credentials beside their programs.
-	holdsMore := func(folder string) bool {
-		isDotFolder := filepath.Dir(folder) == cover && strings.HasPrefix(filepath.Base(folder), ".")
-		return isDotFolder || safepath.Within(cover, folder)
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellWord quotes a path that is to be pasted.
+func shellWord(path string) string {
+	if plainWord.MatchString(path) {
+		return path
 	}
-	if prefix, _, found := strings.Cut(path, "/lib/node_modules/"); found && !holdsMore(prefix) {
-		return prefix
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+// pathsToShow returns what --read must name for a program to start.
+func (p *planner) pathsToShow(r safepath.Resolution) []string {
+	paths := p.hiddenSteps(r)
+	finder := p.newProgramFinder()
+	for i, path := range paths {
+		folder := filepath.Dir(path)
+		if project, _, found := strings.Cut(path, "/node_modules/"); found {
+			paths[i] = project + "/node_modules"
+		} else if filepath.Base(folder) == "bin" && finder.partsOf(filepath.Dir(folder)) != "" {
+			paths[i] = filepath.Dir(folder)
+		} else if path != r.Real {
+			paths = append(paths, r.Real) // --read takes a link only along with its end.
+		}
 	}
-	if project, _, found := strings.Cut(path, "/node_modules/"); found {
-		return project + "/node_modules"
-	}
-	folder := filepath.Dir(path)
-	installation := filepath.Dir(folder)
-	switch {
-	case filepath.Base(folder) == "bin" && !holdsMore(installation):
-		return installation
-	case filepath.Base(folder) == "shims" && !safepath.Within(cover, installation):
-		return installation
-	}
-	return path
+	return paths
 }
 
 // interpretersOf returns the programs that the first line of a script starts.
-func interpretersOf(script string) []string {
-	file, err := os.OpenFile(script, os.O_RDONLY|syscall.O_NONBLOCK, 0) // It may be a pipe.
+func (p *planner) interpretersOf(script string) []string {
+	words := firstLineOf(script)
+	if len(words) == 0 {
+		return nil
+	}
+	if filepath.Base(words[0]) == "env" {
+		for _, word := range words[1:] {
+			if path := p.lookUp(word); path != "" {
+				return []string{words[0], path}
+			}
+		}
+	}
+	return words[:1]
+}
+
+// firstLineOf returns the words after a script's #!.
+func firstLineOf(script string) []string {
+	line, _, _ := bytes.Cut(startOf(script), []byte("\n"))
+	if command, isScript := bytes.CutPrefix(line, []byte("#!")); isScript {
+		return strings.Fields(string(command))
+	}
+	return nil
+}
+
+// startOf returns as much of a file as the kernel reads to start it.
+func startOf(path string) []byte {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // It may have become a pipe.
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	const maxLineBytes = 256
-	line, _ := bufio.NewReader(io.LimitReader(file, maxLineBytes)).ReadString('\n')
-	command, isScript := strings.CutPrefix(line, "#!")
-	words := strings.Fields(command)
-	if !isScript || len(words) == 0 {
-		return nil
+	start := make([]byte, 256)
+	n, _ := file.Read(start)
+	return start[:n]
+}
+
+func isExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// isProgram also looks inside, since on some disks every file is executable.
+func isProgram(path string) bool {
+	if !isExecutable(path) {
+		return false
 	}
-	programs := []string{words[0]}
-	if filepath.Base(words[0]) != "env" {
-		return programs
-	}
-	for _, word := range words[1:] {
-		if path, err := exec.LookPath(word); err == nil {
-			return append(programs, path)
-		}
-	}
-	return programs
+	start := startOf(path)
+	return bytes.HasPrefix(start, []byte("#!")) || bytes.HasPrefix(start, []byte("\x7fELF"))
 }

@@ -20,7 +20,8 @@ import (
 
 // A Spec is all that decides a command's files. Paths may be relative.
 type Spec struct {
-	Command string // It must stay visible.
+	Command string            // It must stay visible.
+	Env     map[string]string // the command's, which says where its programs are
 	Write   []string
 	Read    []string
 	Scratch []string
@@ -79,6 +80,7 @@ func NewPlan(spec Spec) (*Plan, error) {
 	steps := []func() error{
 		p.showPaths,
 		p.showWorkingFolder,
+		p.showPrograms,
 		p.hideHomes,
 		p.hideStateFolder,
 		p.hideFiles,
