@@ -12,12 +12,14 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
@@ -137,8 +139,15 @@ func (o Options) startSandbox(env Env, caDir string) (box *sandbox.Sandbox, err 
 	}
 	if o.Confine {
 		o.Files.Command = spec.Argv[0]
+		o.Files.Env = env
 		o.Files.Policy = o.Proxy.Policy
 		o.Files.CADir = caDir
+		store, err := trust.NSSStore(o.Proxy.CA)
+		if err != nil {
+			return nil, err
+		}
+		o.Files.Seeds = append(o.Files.Seeds,
+			mounts.Seed{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store})
 		if spec.Files, err = mounts.NewPlan(o.Files); err != nil {
 			return nil, err
 		}

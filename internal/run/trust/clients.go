@@ -49,7 +49,7 @@ func rootsVariables() []rootsVariable {
 // optionalVariables win over SSL_CERT_FILE, but only when they name a file.
 var optionalVariables = []string{
 	"BUNDLE_SSL_CA_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "COMPOSER_CAFILE",
-	"CONDA_SSL_VERIFY", "HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE", "YARN_HTTPS_CA_FILE_PATH",
+	"HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE", "YARN_HTTPS_CA_FILE_PATH",
 }
 
 // extraVariables add to a client's own roots.
@@ -135,6 +135,33 @@ func (t *installer) npmRoots() []string {
 		}
 	}
 	return nil
+}
+
+// addConda sets the variables of conda and mamba, which may also hold true or false.
+func (t *installer) addConda() error {
+	files := []string{"$CONDARC", "$MAMBARC", "~/.mambarc", "~/.condarc", "/etc/conda/.condarc"}
+	configured := t.configured(files, "sslverify")
+	for _, name := range []string{"CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"} {
+		roots := t.getenv(name)
+		if !isRegular(roots) {
+			roots = cmp.Or(configured, t.getenv("REQUESTS_CA_BUNDLE"), t.system)
+		}
+		if err := t.set(name, roots); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addApt names a file of settings that apt reads before the system's own.
+func (t *installer) addApt() error {
+	bundle, err := t.bundle("apt", t.system)
+	if err != nil {
+		return err
+	}
+	t.vars["APT_CONFIG"] = filepath.Join(t.Dir, "apt.conf")
+	line := `Acquire::https::CaInfo "` + bundle + `";`
+	return t.extendSettings(t.getenv("APT_CONFIG"), t.vars["APT_CONFIG"], line)
 }
 
 func (t *installer) addWget() error {

@@ -46,9 +46,8 @@ func (t *installer) addJavaStore(variable string) error {
 	options := t.getenv(variable)
 	roots, err := t.javaRoots(options)
 	if err != nil {
-		t.Say("warning: Java will not trust inspected hosts, since the store in %s "+
+		t.Say("warning: Java will trust only inspected hosts, since the store in %s "+
 			"cannot be read: %w; name a JKS or PKCS#12 store of certificates", variable, err)
-		return nil
 	}
 	var entries []pkcs12.TrustStoreEntry
 	for i, der := range append(roots, t.authority.Certificate[0]) {

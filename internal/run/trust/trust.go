@@ -1,5 +1,6 @@
 // Package trust makes the files and variables with which a command's programs trust the
 // CA of its run. Start at [Install]. Each client's settings are in clients.go, and Java's in java.go.
+// Chromium reads only a file in the home folder, which [NSSStore] makes.
 package trust
 
 import (
@@ -70,11 +71,9 @@ func Install(authority *tls.Certificate, options Options) (map[string]string, er
 		roots:     map[string][]byte{},
 		bundles:   map[string]string{},
 	}
-	if t.system == "" {
-		t.Say("warning: the system has no file of root certificates, so the command may trust " +
-			"only inspected hosts; name one in SSL_CERT_FILE")
+	steps := []func() error{
+		t.addVariables, t.addPip, t.addNpm, t.addConda, t.addApt, t.addWget, t.addCurl, t.addJava,
 	}
-	steps := []func() error{t.addVariables, t.addPip, t.addNpm, t.addWget, t.addCurl, t.addJava}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
