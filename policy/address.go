@@ -55,6 +55,34 @@ func classify(a netip.Addr) Reason {
 	return ""
 }
 
+// OnMachine returns p as it judges on a machine whose own addresses isOwn knows. They are
+// [Loopback], since a service that listens on every address answers there too.
+func (p *Policy) OnMachine(isOwn func(netip.Addr) bool) *Policy {
+	placed := *p
+	placed.isOwn = isOwn
+	return &placed
+}
+
+// classify returns the class of a on the policy's machine, or "" if it is public.
+func (p *Policy) classify(a netip.Addr) Reason {
+	class := classify(a)
+	if p.isOwn != nil && graver(Loopback, class) && p.isOwn(destination(a)) {
+		return Loopback
+	}
+	return class
+}
+
+// checkNotOwn refuses an IP literal that only the policy's machine makes [Loopback].
+func (p *Policy) checkNotOwn(t Target) error {
+	if !t.addr.IsValid() || p.classify(t.addr) == classify(t.addr) {
+		return nil
+	}
+	return &Refusal{
+		Reason: Loopback, Detail: t.host + " is an address of this machine",
+		Hint: "use a name for it, and give that name's entry the key addresses",
+	}
+}
+
 // IsNearby reports whether a client at a is on this machine or on a private network.
 func IsNearby(a netip.Addr) bool {
 	class := classify(a)

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 
@@ -76,21 +75,6 @@ func (e *entry) hasRequestRules() bool {
 func (e *entry) needsCA() bool { return e.inspect == inspectTrue || e.hasRequestRules() }
 
 func (e *entry) admitsPort(port uint16) bool { return slices.Contains(e.ports, port) }
-
-// worstAddress returns the gravest address in the answer that e does not open.
-func (e *entry) worstAddress(answer []netip.Addr) (class Reason, culprit netip.Addr) {
-	for _, addr := range answer {
-		c := classify(addr)
-		if c == "" || e.addresses.contain(addr.Unmap()) && openable(addr) {
-			continue
-		}
-		if graver(c, class) {
-			class = c
-			culprit = addr
-		}
-	}
-	return class, culprit
-}
 
 // admitsPath takes every reading of a path, which is none if the path cannot be judged.
 func (e *entry) admitsPath(readings []string) bool {

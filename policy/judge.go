@@ -93,7 +93,7 @@ type TestResult struct {
 // Test runs the policy's tests, offline and enforcing. One without resolves
 // stops before the address checks.
 func (p *Policy) Test() []TestResult {
-	p = p.Enforcing()
+	p = p.Enforcing().OnMachine(nil)
 	results := make([]TestResult, len(p.tests))
 	for i, t := range p.tests {
 		got := Outcome{Decision: Allowed}

@@ -14,6 +14,9 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 	if r == &p.top && role != "" {
 		return Admitted{}, &Refusal{Reason: AuthRequired, Detail: "the policy has no such role"}
 	}
+	if err := p.checkNotOwn(t); err != nil {
+		return Admitted{}, err
+	}
 	if err := checkForm(t); err != nil {
 		return Admitted{}, err
 	}

@@ -58,7 +58,7 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 		addrs[i] = netip.AddrPortFrom(addr.Unmap(), a.target.port)
 	}
 	kept := keep(a.entries, func(e *entry) bool {
-		class, _ := e.worstAddress(answer)
+		class, _ := a.policy.worstAddress(e, answer)
 		return class == ""
 	})
 	if len(kept) == 0 {
@@ -68,15 +68,34 @@ func (a Admitted) Pin(answer []netip.Addr) (Pinned, error) {
 	return Pinned{admitted: a, addrs: addrs}, nil
 }
 
+// worstAddress returns the gravest address in the answer that e does not open.
+func (p *Policy) worstAddress(e *entry, answer []netip.Addr) (class Reason, culprit netip.Addr) {
+	for _, addr := range answer {
+		c := p.classify(addr)
+		if c == "" || e.addresses.contain(addr.Unmap()) && openable(addr) {
+			continue
+		}
+		if graver(c, class) {
+			class = c
+			culprit = addr
+		}
+	}
+	return class, culprit
+}
+
 func (a Admitted) refuseAnswer(answer []netip.Addr) error {
-	class, addr := a.entries[0].worstAddress(answer)
+	class, addr := a.policy.worstAddress(a.entries[0], answer)
 	hint := "no entry can allow this address"
 	if openable(addr) {
 		hint = fmt.Sprintf("if that is meant, give the host's entry:  addresses: [%q]", addr.Unmap())
 	}
+	what := "a " + string(class) + " address"
+	if class != classify(addr) {
+		what = "an address of this machine"
+	}
 	return &Refusal{
 		Reason: class, Hint: hint, Basis: a.Basis(),
-		Detail: fmt.Sprintf("%s resolves to %s, a %s address", a.target.host, addr, class),
+		Detail: fmt.Sprintf("%s resolves to %s, %s", a.target.host, addr, what),
 	}
 }
 

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -16,6 +17,8 @@ type Policy struct {
 	tests       []test
 	report      bool // mode: report
 	noCA        bool // See [Policy.WithoutCA].
+
+	isOwn func(netip.Addr) bool // nil unless it comes from [Policy.OnMachine]
 
 	upstreamNames bool
 	bypass        hostIndex[bool]

@@ -19,6 +19,7 @@ import (
 func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	p = p.OnMachine(s.machine.Contain)
 	if s.cfg.CA == nil {
 		p = p.WithoutCA()
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/machine"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/api"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/secret"
@@ -44,6 +45,7 @@ type Server struct {
 	quotas    *quota.Table
 	flows     *flow.Table
 	dialer    *origin.Dialer
+	machine   *machine.Addresses
 	minter    *ca.Minter // nil without a CA
 	secrets   *secret.Filter
 	links     *links.Filter
@@ -79,6 +81,9 @@ func New(cfg Config) (*Server, error) {
 		if s.minter, err = ca.NewMinter(cfg.CA); err != nil {
 			return nil, err
 		}
+	}
+	if s.machine, err = machine.Read(); err != nil {
+		return nil, err
 	}
 	if err := s.SetPolicy(cfg.Policy); err != nil {
 		return nil, err

@@ -16,6 +16,9 @@ import (
 func Judge(
 	ctx context.Context, p *policy.Policy, role string, r policy.Request, t policy.Target, names *Resolver,
 ) (policy.Verdict, error) {
+	if names != nil {
+		p = p.OnMachine(names.IsOwn)
+	}
 	question := policy.Question{Role: role, Target: t, Request: &r}
 	verdict, err := p.Enforcing().Judge(question)
 	if err != nil || names == nil {
@@ -57,6 +60,7 @@ func NeedsBody(admitted policy.Admitted, method string) bool {
 type Resolver struct {
 	Fixed   map[string][]netip.Addr // by canonical name
 	Hosts   *resolver.Hosts         // may be nil
+	IsOwn   func(netip.Addr) bool   // knows this machine's addresses; may be nil
 	SkipDNS bool                    // A name that needs DNS is judged without its addresses.
 	// Remember keeps the first outcome for each name, so that a run has one view of it.
 	Remember bool

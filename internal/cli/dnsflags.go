@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/check"
+	"github.com/fetchgate/fetchgate/internal/machine"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/resolver"
@@ -52,7 +53,11 @@ func (d *DNSFlags) Servers() ([]netip.AddrPort, error) {
 
 // Resolver returns what all three flags describe.
 func (d *DNSFlags) Resolver() (*check.Resolver, error) {
-	r := &check.Resolver{Fixed: map[string][]netip.Addr{}, SkipDNS: d.noResolve}
+	own, err := machine.Read()
+	if err != nil {
+		return nil, err
+	}
+	r := &check.Resolver{Fixed: map[string][]netip.Addr{}, IsOwn: own.Contain, SkipDNS: d.noResolve}
 	for _, text := range d.fixed {
 		host, answer, err := parseResolve(text)
 		if err != nil {

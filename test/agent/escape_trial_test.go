@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// mockAddress is what leadToDummyAddress gives to the namespace's loopback interface.
+	// mockAddress is what leadToDummyAddress routes to the namespace's loopback interface.
 	mockAddress     = "192.88.98.1"
 	internalAddress = "127.0.0.2"
 	abstractSocket  = "@escape-daemon"

@@ -23,7 +23,7 @@ func claudeAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *accoun
 }
 
 // leadToDummyAddress makes the mocks' names lead to an address that any entry admits.
-// The address is on the namespace's only interface, its loopback.
+// A local route leads it to the namespace's loopback. An interface's address would be refused.
 func leadToDummyAddress(t *testing.T, s *account) {
 	t.Helper()
 	const addr = "192.88.98.1"
@@ -34,7 +34,7 @@ func leadToDummyAddress(t *testing.T, s *account) {
 			t.Fatalf("call rig.InNamespace first: %s is up", i.Name)
 		}
 	}
-	add := rig.Cmd{Path: rig.Need(t, "ip"), Args: []string{"address", "add", addr, "dev", "lo"}}
+	add := rig.Cmd{Path: rig.Need(t, "ip"), Args: []string{"route", "add", "local", addr, "dev", "lo"}}
 	assert.Equal(t, "ip", rig.Run(t, add), rig.Result{})
 	s.Origin.Listen(t, addr+":443")
 	rig.Start(t, rig.Cmd{Path: rig.Need(t, "dnsmasq"), Args: []string{

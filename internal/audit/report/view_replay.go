@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -186,7 +187,12 @@ func (r *replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy
 	if len(rec.Resolved) > 0 {
 		question.Resolved = rec.Resolved
 	}
-	result, err := r.policy.Judge(question)
+	p := r.policy
+	if rec.Reason == policy.Loopback && !slices.ContainsFunc(rec.Resolved, netip.Addr.IsLoopback) {
+		// The proxy's machine had one of these addresses, and the record does not say which.
+		p = p.OnMachine(func(netip.Addr) bool { return true })
+	}
+	result, err := p.Judge(question)
 	api := result.Admitted.Protocol()
 	hasDistance := rec.Distance != nil && result.Admitted.NeedsLink()
 	if err == nil && (api != nil || hasDistance) {
@@ -196,7 +202,7 @@ func (r *replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy
 			content.Distance = *rec.Distance
 		}
 		question.Request.Content = &content
-		result, err = r.policy.Judge(question)
+		result, err = p.Judge(question)
 	}
 
 	var again audit.Record
