@@ -116,6 +116,7 @@ func (f *yamlFile) sourceRow(n *yaml.Node, fallback Trust) (sourceRow, bool) {
 	}, true
 }
 
+// trust reads an unknown level as the lowest, so that a typo cannot promote a source.
 func (f *yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 	if yamlnode.IsNull(n) {
 		return fallback
@@ -123,8 +124,8 @@ func (f *yamlFile) trust(n *yaml.Node, fallback Trust) Trust {
 	t := Trust(strings.ToLower(strings.TrimSpace(yamlnode.Text(n))))
 	if t.rank() < 0 {
 		f.warnf(n, "trust %q is not primary, reputable, community or rumor; using %s",
-			yamlnode.Text(n), fallback)
-		return fallback
+			yamlnode.Text(n), Rumor)
+		return Rumor
 	}
 	return t
 }

@@ -37,7 +37,7 @@ func TestSourcesReadAsRubyReadsThem(t *testing.T) {
 		{"url: 'https://*.example/'", "not_allowlisted", "invalid_target"},
 		{"url: 'https://www.a.example/'", "not_allowlisted", ""},
 		{"url: 'https://a.example:8443/'", "allow", "not port 8443"},
-		{"trust: gospel", "allow", "using reputable"},
+		{"trust: gospel", "allow", "using rumor"},
 	} {
 		p := loadSources(t, "x: &parked {enabled: false}\nsources:\n- {url: 'https://b.example/'}\n- {id: a, url: 'https://a.example/', "+c.keys+"}")
 		warnings := strings.Join(p.Warnings(), "\n")
@@ -73,6 +73,24 @@ sources:
 		if b := a.Basis(); err != nil || b.Source+" "+string(b.Trust) != want || b.Rule != "p.yml:2" {
 			t.Errorf("%s: got %+v, %v; want %s", path, b, err, want)
 		}
+	}
+}
+
+func TestUnknownTrustIsTheLowest(t *testing.T) {
+	for _, c := range []struct {
+		defaults, row string
+		want          policy.Trust
+	}{
+		{"primary", "rumour", policy.Rumor},
+		{"primary", "[primary]", policy.Rumor},
+		{"gospel", "null", policy.Rumor},
+		{"gospel", "primary", policy.Primary},
+		{"null", "null", policy.Reputable},
+	} {
+		text := fmt.Sprintf("defaults: {trust: %s}\nsources: [{url: 'https://a.example/', trust: %s}]", c.defaults, c.row)
+		a, err := admit(loadSources(t, text), "", "https://a.example/")
+		assert.Must(t, err)
+		assert.Equal(t, text, a.Basis().Trust, c.want)
 	}
 }
 
