@@ -117,7 +117,8 @@ func (f *yamlFile) roleMap(n *yaml.Node) {
 		r := f.readRole(value)
 		token := tokenSource{r.tokenEnv, r.tokenFile}
 		if other, shared := owners[token]; shared && token != (tokenSource{}) {
-			f.warnf(key, "%s and %s share a token, so each can log in as the other", other, name)
+			err := fmt.Errorf("%s: %w", f.position(key), SharedTokenError(other, name))
+			f.policy.sharedToken = cmp.Or(f.policy.sharedToken, err)
 		}
 		f.policy.roles[name] = r
 		owners[token] = name

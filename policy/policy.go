@@ -27,6 +27,8 @@ type Policy struct {
 	files     []string
 	ruleFiles []string // files, less the backlogs
 	warnings  []string
+
+	sharedToken error // for the first two roles that name one variable or file
 }
 
 // Hash returns a short digest of everything that the policy was made from.

@@ -99,10 +99,12 @@ func TestPasswordInPlaceOfItsVariableIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestSharedTokenWarns(t *testing.T) {
-	if got := load(t, "roles: {r: {token_env: T}, s: {token_env: T}}").Warnings(); len(got) != 1 || !strings.Contains(got[0], "r and s share a token") {
-		t.Errorf("got %q", got)
+func TestSharedTokenLoadsAndIsReported(t *testing.T) {
+	for _, key := range []string{"token_env", "token_file"} {
+		err := load(t, "roles: {r: {"+key+": T}, s: {"+key+": T}}").CheckTokenSources()
+		assert.Contains(t, "the error", assert.Message(err), "p.yml:2: the roles r and s share a token")
 	}
+	assert.Must(t, load(t, "roles: {r: {token_env: T}, s: {token_file: T}, u: {}, v: {}}").CheckTokenSources())
 }
 
 func TestEntryThatUndoesMethodsWarns(t *testing.T) {

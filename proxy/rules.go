@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -14,8 +15,9 @@ import (
 )
 
 // SetPolicy puts p in force, and cuts the open tunnels and requests that it refuses.
-// It fails, and the old policy stays, if p needs a CA that the Server lacks, or a secret's
-// value is unusable. A role whose token is missing is shut out, with a warning.
+// It fails, and the old policy stays, if p fails its own tests, needs a CA that the Server
+// lacks, has two roles with one token, or has a secret whose value is unusable. A role whose
+// token is missing is shut out, with a warning.
 func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
@@ -30,7 +32,10 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 	roles := logins.Roles()
 	if hosts := p.InspectedHosts(roles...); len(hosts) > 0 && s.cfg.CA == nil {
 		return hint.Add(fmt.Errorf("the policy has requests to %s inspected, which needs a CA", hosts[0]),
-			"run fetchgate ca init --ca-dir DIR, and start serve with that --ca-dir")
+			policy.CAHint)
+	}
+	if err := cmp.Or(p.CheckTests(), p.CheckTokenSources(), logins.CheckDistinct()); err != nil {
+		return err
 	}
 	// The secrets come first, so that no request is judged as guarded without being filtered.
 	if err := s.secrets.SetPolicy(p, roles); err != nil {
@@ -39,7 +44,7 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.links.SetPolicy(p, roles)
 	s.quotas.SetLimits(p, roles)
 	s.flows.SetRules(&flow.Rules{Policy: p, Logins: logins})
-	s.warnOfShutOut(shutOut)
+	s.warnOfLogins(login.News{ShutOut: shutOut})
 	return nil
 }
 
@@ -59,8 +64,11 @@ func (s *Server) loginsUnder(p *policy.Policy) (logins login.Logins, shutOut []e
 	return logins, shutOut, err
 }
 
-func (s *Server) warnOfShutOut(causes []error) {
-	for _, cause := range causes {
+func (s *Server) warnOfLogins(news login.News) {
+	for _, cause := range news.Shared {
+		s.cfg.ErrorLog.Print(safetext.Error(fmt.Errorf("error: %w; that token is refused for both", cause)))
+	}
+	for _, cause := range news.ShutOut {
 		s.cfg.ErrorLog.Print(safetext.Error(fmt.Errorf("warning: %w, so nobody can log in as it", cause)))
 	}
 }
@@ -69,7 +77,7 @@ func (s *Server) warnOfShutOut(causes []error) {
 // reads each when it has changed and then settled.
 func (s *Server) RereadCredentials() { s.followCredentials(file.AtOnce) }
 
-// followCredentials cuts the connections whose token has been removed.
+// followCredentials cuts the connections whose token has been removed, or given to a second role.
 func (s *Server) followCredentials(when file.When) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
@@ -79,8 +87,8 @@ func (s *Server) followCredentials(when file.When) {
 	if news.Removed {
 		s.flows.SetRules(&inForce) // Every flow is judged again under rules that are new to it.
 	}
-	if len(news.ShutOut) > 0 {
-		go s.warnOfShutOut(news.ShutOut) // A blocked standard error must not keep the next token alive.
+	if len(news.ShutOut)+len(news.Shared) > 0 {
+		go s.warnOfLogins(news) // A blocked standard error must not keep the next token alive.
 	}
 }
 

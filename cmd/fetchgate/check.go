@@ -16,6 +16,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
@@ -179,16 +180,23 @@ func testPolicy(out io.Writer, p *policy.Policy) error {
 			}
 		}
 	}
+	sharedToken := p.CheckTokenSources()
+	if sharedToken != nil {
+		fmt.Fprintln(out, "FAIL", safetext.Error(sharedToken))
+	}
 	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)
 	for _, line := range check.LeftOutOfTests(p) {
 		fmt.Fprintln(out, line)
+	}
+	if serve.NeedsTrustedLoopback(p) {
+		fmt.Fprintln(out, "there are secrets and no roles, so serve needs --trust-loopback")
 	}
 	fmt.Fprintln(out, "hosts that can receive data of the agent's choosing:")
 	fmt.Fprintf(out, "  with no role: %s\n", safetext.Line(check.OpenHosts(p, "")))
 	for _, role := range p.Roles() {
 		fmt.Fprintf(out, "  role %s: %s\n", role, safetext.Line(check.OpenHosts(p, role)))
 	}
-	if failed > 0 {
+	if failed > 0 || sharedToken != nil {
 		return &cli.Exit{Status: cli.Failure}
 	}
 	return nil

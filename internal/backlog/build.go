@@ -49,6 +49,10 @@ func (b *Build) Run(ctx context.Context, names *check.Resolver) (plan *Plan, err
 		if g.Policy, err = cli.LoadPolicy(policy.Config{File: b.Policy}, b.Say); err != nil {
 			return nil, err
 		}
+		// The policy may be meant for a proxy with a CA, or for one without.
+		if err := g.Policy.CheckTests(); err != nil && g.Policy.WithoutCA().CheckTests() != nil {
+			return nil, err
+		}
 	}
 	if err := check.Role(g.Policy, b.Role); err != nil {
 		return nil, err

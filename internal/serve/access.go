@@ -9,15 +9,19 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
+// NeedsTrustedLoopback reports whether clients could spend p's secrets without a login.
+func NeedsTrustedLoopback(p *policy.Policy) bool {
+	return len(p.Secrets("")) > 0 && len(p.Roles()) == 0
+}
+
 // checkSecretsHaveOwners refuses a policy whose secrets need no login, unless the operator
 // has said that every local process may spend them. The proxy refuses all other clients.
 func (o Options) checkSecretsHaveOwners(p *policy.Policy) error {
-	secrets := p.Secrets("")
-	if len(secrets) == 0 || len(p.Roles()) > 0 || o.TrustLoopback {
+	if !NeedsTrustedLoopback(p) || o.TrustLoopback {
 		return nil
 	}
 	return hint.Add(fmt.Errorf("%s: the policy has secrets and no roles, "+
-		"so every process on this machine could spend them", secrets[0].Position),
+		"so every process on this machine could spend them", p.Secrets("")[0].Position),
 		"add a role with a token_env; or, if every local process may spend them, as in a pod, give --trust-loopback")
 }
 

@@ -35,6 +35,7 @@ type Logins struct {
 	audience audience              // counts only if no login is required
 	tokens   map[string]digest     // by role
 	files    map[string]*tokenFile // by role
+	reported map[digest]error      // the shared tokens that Refresh has told of
 	required bool                  // Clients must log in, even if no role has a token.
 }
 
@@ -51,7 +52,12 @@ func (e UnsetError) Error() string {
 // Read reads the tokens of p's roles, and goes on following the files that earlier has
 // open. A role whose tokens are missing is shut out, and has an error in shutOut.
 func Read(p *policy.Policy, earlier Logins) (logins Logins, shutOut []error) {
-	logins = Logins{audience: audienceOf(p), tokens: map[string]digest{}, files: map[string]*tokenFile{}}
+	logins = Logins{
+		audience: audienceOf(p),
+		tokens:   map[string]digest{},
+		files:    map[string]*tokenFile{},
+		reported: map[digest]error{},
+	}
 	for _, role := range p.Roles() {
 		logins.required = true
 		var err error
@@ -87,11 +93,12 @@ func (l Logins) addFile(role, path string, earlier *tokenFile) error {
 	return err
 }
 
-// Refresh brings the tokens into step with their files.
+// Refresh brings the tokens into step with their files. Its calls must not overlap.
 func (l Logins) Refresh(when file.When) (news News) {
 	for _, tokens := range l.files {
 		tokens.refresh(when, &news)
 	}
+	l.noteShared(&news)
 	return news
 }
 
@@ -127,6 +134,9 @@ func (l Logins) Check(header http.Header, client netip.Addr) (Identity, error) {
 	if !l.accepts(identity) {
 		return Identity{}, required("the role or its token is wrong")
 	}
+	if l.isShared(identity) {
+		return Identity{}, required("another role has the same token")
+	}
 	return identity, nil
 }
 
@@ -135,7 +145,7 @@ func (l Logins) Recheck(identity Identity) error {
 	if !l.required {
 		return l.audience.admit(identity.client)
 	}
-	if !l.accepts(identity) {
+	if !l.accepts(identity) || l.isShared(identity) {
 		return required("the login is no longer valid")
 	}
 	return nil

@@ -35,6 +35,7 @@ type tokenFile struct {
 type News struct {
 	Removed bool    // A token no longer works.
 	ShutOut []error // for each role that has just lost all of its tokens
+	Shared  []error // for each token that has just come to belong to two roles
 }
 
 // newTokenFile returns an error, along with a file that is still followed, if it has no token.
@@ -65,6 +66,13 @@ func (f *tokenFile) accepts(token digest) bool {
 	if !f.tokens[token] {
 		f.peek()
 	}
+	return f.tokens[token]
+}
+
+// holds is accepts without a look at the file.
+func (f *tokenFile) holds(token digest) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	return f.tokens[token]
 }
 
