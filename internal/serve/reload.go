@@ -55,6 +55,7 @@ func (s *service) applyPolicy(p *policy.Policy) error {
 	}
 	WarnOfMode(s.Say, p)
 	warnOfNoLogin(s.Say, p)
+	s.sayWhatIsUnread(p)
 	s.Say("reloaded; policy %s is in force", p.Hash())
 	return nil
 }

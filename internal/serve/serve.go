@@ -50,6 +50,7 @@ type service struct {
 	server      *proxy.Server
 	certificate *file.Live[*tls.Certificate] // nil without TLS
 	inForce     *policy.Policy
+	saidUnread  bool
 }
 
 // Run serves until a signal stops it or a listener fails. An error that [cli.Fail] has not
@@ -64,6 +65,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		if cfg.CA, err = ca.Load(o.CADir); err != nil {
 			return err
 		}
+		cfg.OnRecord = o.distrustReporter()
 	}
 
 	ln, err := listen(ctx, "--listen", o.Listen)
@@ -106,6 +108,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	tune.Heap()
 	go tune.Cores(ctx)
 	warnOfNoLogin(o.Say, cfg.Policy)
+	s.sayWhatIsUnread(cfg.Policy)
 	if cfg.CA != nil {
 		go ca.WatchExpiry(ctx, cfg.CA.Leaf, o.Say)
 	}
