@@ -3,6 +3,7 @@ package mounts
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,34 +11,57 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
 const cgroupMounts = "/sys/fs/cgroup"
 
-// cgroupsAreClosed reports whether the user can change none of this process's cgroups, nor
-// any below them. In a cgroup namespace a command can mount those, writable, and could then
-// kill or freeze the other processes in them.
-func cgroupsAreClosed() bool {
+// ownCgroups returns the folders of this process's cgroups, and whether it found them all.
+func ownCgroups() (folders []string, foundAll bool) {
 	text, err := os.ReadFile("/proc/self/cgroup")
-	if err != nil {
-		return false
-	}
+	foundAll = err == nil
 	for line := range strings.Lines(string(text)) {
 		_, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
 		controllers, path, _ := strings.Cut(rest, ":")
-		hierarchies := []string{strings.TrimPrefix(controllers, "name=")}
+		places := []string{filepath.Join(cgroupMounts, strings.TrimPrefix(controllers, "name="), path)}
 		if controllers == "" {
-			hierarchies = []string{".", "unified"}
+			places = append(places, filepath.Join(cgroupMounts, "unified", path))
 		}
-		isClosed := func(hierarchy string) bool {
-			folder := filepath.Join(cgroupMounts, hierarchy, path)
-			return holdsThisProcess(folder) && isClosedTree(folder)
-		}
-		if !slices.ContainsFunc(hierarchies, isClosed) {
-			return false
+		if i := slices.IndexFunc(places, holdsThisProcess); i >= 0 {
+			folders = append(folders, places[i])
+		} else {
+			foundAll = false
 		}
 	}
-	return true
+	return folders, foundAll
+}
+
+// judgeCgroups notes what this process's cgroups allow. In a cgroup namespace a command can
+// mount them, and those below, writable. If the user can change any, the command could kill or
+// freeze the other processes in it.
+func (p *Plan) judgeCgroups() {
+	folders, foundAll := ownCgroups()
+	p.CgroupNamespaces = foundAll
+	p.CgroupMemory = math.MaxUint64
+	for _, folder := range folders {
+		p.CgroupNamespaces = p.CgroupNamespaces && isClosedTree(folder)
+		p.CgroupMemory = min(p.CgroupMemory, memoryLimit(folder))
+	}
+}
+
+// memoryLimit returns the lowest limit of a cgroup and of those above it.
+func memoryLimit(cgroup string) uint64 {
+	var lowest uint64 = math.MaxUint64
+	for ; safepath.Within(cgroup, cgroupMounts); cgroup = filepath.Dir(cgroup) {
+		for _, name := range []string{"memory.max", "memory.limit_in_bytes"} {
+			text, _ := os.ReadFile(filepath.Join(cgroup, name)) // Each version of cgroups has one of the names.
+			if limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
+				lowest = min(lowest, limit)
+			}
+		}
+	}
+	return lowest
 }
 
 func holdsThisProcess(cgroup string) bool {

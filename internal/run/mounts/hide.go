@@ -57,7 +57,7 @@ func (p *planner) hideFiles() error {
 		delete(p.mounts, path)
 		if p.mountOver(path).Kind == Scratch {
 			// An overlay goes on showing the mount, whatever happens to the file outside.
-			p.mounts[path] = Mount{Path: path, Kind: Cover}
+			p.mounts[path] = coverFor(path)
 		}
 	}
 	// A folder must come before those below it.
@@ -68,6 +68,14 @@ func (p *planner) hideFiles() error {
 		}
 	}
 	return nil
+}
+
+// coverFor returns the mount that shows an empty file or folder in place of a real path.
+func coverFor(path string) Mount {
+	if file.IsFolder(path) {
+		return Mount{Path: path, Kind: Listing}
+	}
+	return Mount{Path: path, Kind: Cover}
 }
 
 // foldersOfSuccessors returns where a later version of a file may appear, which is

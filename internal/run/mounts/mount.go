@@ -18,6 +18,8 @@ type Plan struct {
 	Pipes []string
 	// CgroupNamespaces says that the command may make them, since it could change no cgroup.
 	CgroupNamespaces bool
+	// CgroupMemory is the most memory that the cgroups allow, in bytes.
+	CgroupMemory uint64
 }
 
 // A Kind is what a mount puts at its path.

@@ -126,7 +126,8 @@ func (p *planner) isRedundant(m Mount) bool {
 }
 
 func (p *planner) plan() *Plan {
-	plan := &Plan{Dir: p.dir, Pipes: p.findPipes(), CgroupNamespaces: cgroupsAreClosed()}
+	plan := &Plan{Dir: p.dir, Pipes: p.findPipes()}
+	plan.judgeCgroups()
 	maps.DeleteFunc(p.mounts, func(_ string, m Mount) bool { return p.isRedundant(m) })
 	p.addScratchSubmounts()
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {

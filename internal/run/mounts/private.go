@@ -131,19 +131,16 @@ func (p *planner) hideStateFolder() error {
 		for _, link := range state.Links {
 			p.pin(wayTo(link.Path))
 		}
-		if p.hides(state.Real) {
-			continue
-		}
 		// Another run may make the folder later, so it must be there to be covered.
-		if err := safepath.MkdirAll(state.Real, 0o700); err != nil {
-			if p.mountOver(state.Real).Kind != Writable {
-				continue
+		if !p.hides(state.Real) {
+			err := safepath.MkdirAll(state.Real, 0o700)
+			if err != nil && p.mountOver(state.Real).Kind == Writable {
+				return fmt.Errorf("cannot hide the state folder %s: %w", path, file.WithoutPath(err))
 			}
-			return fmt.Errorf("cannot hide the state folder %s: %w", path, file.WithoutPath(err))
 		}
 		for _, place := range append(p.machine.aliasesOf(state.Real), state.Real) {
-			if !p.hides(place) {
-				p.mounts[place] = Mount{Path: place, Kind: Listing}
+			if !p.hides(place) && file.IsFolder(place) {
+				p.mounts[place] = coverFor(place)
 				p.pin(wayTo(place))
 			}
 		}

@@ -54,7 +54,7 @@ func (p *planner) protectFile(path string) error {
 	}
 	if isNamedPipe(r.Real) && !p.hides(r.Real) {
 		return refuse("it is a named pipe, which a read-only mount leaves writable",
-			"name an ordinary file, or a pipe in a folder that --confine hides")
+			"name an ordinary file, or a pipe in a folder that the command does not see")
 	}
 	if len(p.writes) > 0 && hasOtherNames(info) {
 		return refuse("it has another hard link", "replace the file with a copy of itself")

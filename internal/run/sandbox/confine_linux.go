@@ -23,9 +23,17 @@ func confine(spec Spec) (starter, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
 	}
-	files, err := mountAll(spec.Files)
+	reserveThreads(len(spec.Files.Pipes))
+	bounds, err := findBounds(spec.Files.CgroupMemory)
+	if err != nil {
+		return nil, fmt.Errorf("reading the machine's limits: %w", err)
+	}
+	files, err := mountAll(spec.Files, bounds)
 	if err != nil {
 		return nil, err
+	}
+	if err := bounds.limitTasks(); err != nil {
+		return nil, fmt.Errorf("limiting processes: %w", err)
 	}
 	// The stage must outlive the signals that reach its process group.
 	CatchEndingSignals(make(chan os.Signal, 1))
@@ -97,13 +105,17 @@ func (l *launcher) start(control *os.File, env []string) int {
 		say("making a pipe for the command's output: %w", err)
 		return OwnFailure
 	}
+	usage := &boundsWatch{bounds: l.files.bounds, store: l.files.store.root}
+	usage.start()
 	status := l.runCommand(control, env)
+	usage.sample()
 	killNamespace()
 	// Nothing is printed until every output is finished, since standard error may be one of them.
 	var errs []error
 	for _, o := range outputs {
 		errs = append(errs, o.finish())
 	}
+	usage.report()
 	for _, err := range append(errs, pins.check()) {
 		if err != nil {
 			say("%w", err)

@@ -46,7 +46,7 @@ func closeInheritedSockets() error {
 	})
 }
 
-// reopenInherited must run while every file is visible and read-only. A descriptor
+// reopenInherited must run while the machine's files are still there, and read-only. A descriptor
 // keeps the mount on which it was opened, so through /proc/self/fd the command could
 // write to a file that it was given to read, or walk from a folder to any other.
 func reopenInherited() error {

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -91,14 +90,19 @@ func mountProc() error {
 }
 
 // closeKernelSettings makes the namespace's own settings, and keeps the command from the machine's.
-func closeKernelSettings(plan *mounts.Plan) error {
-	if !plan.CgroupNamespaces {
+func (v *view) closeKernelSettings() error {
+	if !v.plan.CgroupNamespaces {
 		if err := os.WriteFile(maxCgroupNamespaces, []byte("0"), 0); err != nil {
 			return err
 		}
 	}
 	// The machine's root may change the kernel's settings even without capabilities.
 	isMachinesRoot := unix.Access("/proc/sys/kernel/core_pattern", unix.W_OK) == nil
+	if isMachinesRoot {
+		if err := v.bounds.limitPIDs(); err != nil {
+			return err
+		}
+	}
 	if isMachinesRoot || os.Geteuid() == 0 {
 		return sealKernelSettings()
 	}

@@ -23,6 +23,7 @@ const (
 // one is the command's.
 type view struct {
 	plan     *mounts.Plan
+	bounds   bounds
 	writable map[string]int // the tree for each writable mount, by its path
 	store    store
 	pins     *pinWatch
@@ -32,8 +33,8 @@ type view struct {
 func inside(path string) string { return "." + path }
 
 // mountAll gives the stage's mount namespace the files that plan describes, and no others.
-func mountAll(plan *mounts.Plan) (*view, error) {
-	v := &view{plan: plan, writable: map[string]int{}}
+func mountAll(plan *mounts.Plan, b bounds) (*view, error) {
+	v := &view{plan: plan, bounds: b, writable: map[string]int{}}
 	steps := []struct {
 		what string
 		do   func() error
@@ -43,13 +44,13 @@ func mountAll(plan *mounts.Plan) (*view, error) {
 		{"making files read-only", func() error { return restrict(unix.AT_FDCWD, "/", readOnly) }},
 		{"checking inherited descriptors", reopenInherited},
 		{"making an empty root", makeRoot},
-		{"making room for private files", v.store.mount},
+		{"making room for private files", func() error { return v.store.mount(b) }},
 		{"mounting /dev", mountDev},
 		{"mounting", v.attachAll},
 		{"filling the private folders", v.fill},
 		{"mounting /proc", func() error { return cmp.Or(v.store.unmount(), mountProc()) }},
 		{"leaving the machine's root", enterRoot},
-		{"closing the kernel's settings", func() error { return closeKernelSettings(plan) }},
+		{"closing the kernel's settings", v.closeKernelSettings},
 		{"closing named pipes", func() error { return coverPipes(plan.Pipes) }},
 		{"sealing the root", v.sealListings},
 		{"pinning protected paths", v.holdPins},

@@ -19,8 +19,9 @@ type store struct {
 // storePath is where the store is while the view is made. No plan has a mount there.
 const storePath = "./proc"
 
-func (s *store) mount() (err error) {
-	tree, err := newFileSystem("tmpfs")
+func (s *store) mount(b bounds) error {
+	tree, err := newFileSystem("tmpfs",
+		option{"size", strconv.FormatUint(b.bytes, 10)}, option{"nr_inodes", strconv.FormatUint(b.files, 10)})
 	if err != nil {
 		return err
 	}

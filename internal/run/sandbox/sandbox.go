@@ -12,9 +12,10 @@
 //     one that the whole process group has had (witness.go).
 //
 // If files are confined, the stage stays, as the command's parent and the first process of
-// its namespace (confine_linux.go). It then also makes the mounts (mount*.go), checks the
-// descriptors that the command inherits (inherited_linux.go, outputs_linux.go), and is the
-// supervisor that answers the system calls which the seccomp filter hands over (supervisor*.go).
+// its namespace (confine_linux.go). It then also makes the mounts (mount*.go), bounds the
+// private folders and processes (bounds_linux.go), checks the descriptors that the command
+// inherits (inherited_linux.go, outputs_linux.go), and is the supervisor that answers the
+// system calls which the seccomp filter hands over (supervisor*.go).
 package sandbox
 
 import (

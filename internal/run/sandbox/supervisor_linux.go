@@ -52,7 +52,7 @@ const (
 	// in, since each call wakes them all.
 	receivers = 4
 	// maxCallsAtOnce bounds the threads and descriptors that calls take in the stage.
-	maxCallsAtOnce = 32
+	maxCallsAtOnce = 8
 )
 
 // A supervisor answers the calls of a confined command.
