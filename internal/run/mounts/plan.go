@@ -39,7 +39,7 @@ type planner struct {
 	spec      Spec
 	dir       string   // the working folder
 	home      string   // the real path of HOME, or ""
-	homes     []string // each real path at which the user's home folder, or everyone's, is found
+	homes     []string // the real paths of the user's home folders, and of those that hold everyone's
 	machine   mountTable
 	mounts    map[string]Mount
 	links     map[string]string // the target of each link that should be visible, by its path
@@ -50,6 +50,7 @@ type planner struct {
 	scratches []safepath.Resolution
 	private   []safepath.Resolution
 
+	homeAliases []string // where other mounts show homes
 	systemPipes []string // the named pipes among the system's settings
 }
 

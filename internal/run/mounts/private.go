@@ -39,7 +39,7 @@ func (p *planner) addPrivate(path string, mode fs.FileMode) {
 	if info, err := os.Stat(r.Real); err == nil && !info.IsDir() {
 		return
 	}
-	if _, seen := p.mounts[r.Real]; !seen {
+	if p.mounts[r.Real].Kind != Private {
 		p.mounts[r.Real] = Mount{Path: r.Real, Kind: Private, Mode: mode}
 	}
 	if file.IsFolder(r.Real) {
@@ -72,16 +72,19 @@ func (p *planner) findHomes() {
 	}
 	for _, path := range homes {
 		if r, err := follow(path); err == nil && r.Real != "/" {
-			p.homes = append(append(p.homes, r.Real), p.machine.aliasesOf(r.Real)...)
+			p.homes = append(p.homes, r.Real)
+			p.homeAliases = append(p.homeAliases, p.machine.aliasesOf(r.Real)...)
 		}
 	}
-	slices.Sort(p.homes)
-	p.homes = slices.Compact(p.homes)
 }
 
-// holdsHome reports whether a real path is a home folder, or lies above one.
+// holdsHome reports whether a real path is a home folder or another mount of one, or lies above either.
 func (p *planner) holdsHome(path string) bool {
-	return slices.ContainsFunc(p.homes, func(home string) bool { return safepath.Within(home, path) })
+	return holdsOneOf(path, p.homes) || holdsOneOf(path, p.homeAliases)
+}
+
+func holdsOneOf(folder string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return safepath.Within(path, folder) })
 }
 
 // hideHomes empties the home folders that a system folder shows, or a second mount. Those of
@@ -93,7 +96,7 @@ func (p *planner) hideHomes() error {
 			own = append(own, p.machine.aliasesOf(r.Real)...)
 		}
 	}
-	for _, home := range p.homes {
+	for _, home := range slices.Sorted(slices.Values(slices.Concat(p.homes, p.homeAliases))) {
 		isNamed := func(r safepath.Resolution) bool {
 			return r.Real == home || safepath.Within(home, r.Real) && !slices.Contains(own, home)
 		}

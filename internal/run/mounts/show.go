@@ -85,7 +85,7 @@ func (p *planner) showRoot() {
 // showWorkingFolder leaves the folder empty if it is a private one, or holds a home folder.
 func (p *planner) showWorkingFolder() error {
 	_, hasMount := p.mounts[p.dir]
-	if !hasMount && p.hides(p.dir) && !p.holdsHome(p.dir) && !belongsToTheKernel(p.dir, ReadOnly) {
+	if !hasMount && p.hides(p.dir) && !holdsOneOf(p.dir, p.homes) && !belongsToTheKernel(p.dir, ReadOnly) {
 		p.mounts[p.dir] = Mount{Path: p.dir, Kind: ReadOnly}
 	}
 	return nil
