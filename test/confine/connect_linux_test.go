@@ -14,7 +14,7 @@ func (s shell) withFile(name string) string {
 func TestSocketsTakeNoDescriptorsFromTheRun(t *testing.T) {
 	t.Parallel()
 	asEachUser(t, func(s shell) {
-		s.want(s.withFile("calls.py")+`ulimit -n 128; run --confine -- python3 calls.py many 2>&1`,
+		s.want(s.withFile("calls.py")+`ulimit -n 128; run -- python3 calls.py many 2>&1`,
 			"closed: ECONNREFUSED\n")
 	})
 }
@@ -40,7 +40,7 @@ func TestConnectThatBlocksEndsAsOutside(t *testing.T) {
 			}
 			t.Parallel()
 			asEachUser(t, func(s shell) {
-				s.want(s.withFile("calls.py")+`run --confine -- timeout -s KILL 20 python3 calls.py `+check+" 2>&1", output)
+				s.want(s.withFile("calls.py")+`run -- timeout -s KILL 20 python3 calls.py `+check+" 2>&1", output)
 			})
 		})
 	}

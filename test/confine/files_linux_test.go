@@ -25,7 +25,7 @@ func TestInheritedDescriptorsGiveNoMoreThanTheyShow(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			echo kept >../outside/file
-			run --confine -- sh -c '
+			run -- sh -c '
 				cat
 				echo changed >/proc/self/fd/0
 				chmod 777 /proc/self/fd/0 && echo changed the mode
@@ -38,9 +38,12 @@ func TestInheritedDescriptorsGiveNoMoreThanTheyShow(t *testing.T) {
 
 func TestTheSystemIsReadOnly(t *testing.T) {
 	asEachUser(t, func(s shell) {
-		s.want(`run --confine -- python3 probe.py system`, "tried\n")
+		s.want(`run -- python3 probe.py system`, "tried\n")
 	})
 }
+
+// notFetchgates makes find pass over the files with which programs trust the run's CA.
+const notFetchgates = `\( -name .pki -o -name "fetchgate-ca-*" \) -prune -o`
 
 func TestPrivateFoldersAreEmptyAndLeaveNothing(t *testing.T) {
 	asEachUser(t, func(s shell) {
@@ -48,7 +51,7 @@ func TestPrivateFoldersAreEmptyAndLeaveNothing(t *testing.T) {
 			mkdir ../temp; export TMPDIR=$PWD/../temp
 			touch ~/key ../temp/old
 			run --read .. -- sh -c '
-				find ~ $TMPDIR /var/tmp /dev/shm /run -mindepth 1
+				find ~ $TMPDIR /var/tmp /dev/shm /run -mindepth 1 `+notFetchgates+` -print
 				touch ~/new $TMPDIR/new && echo writable'
 			ls ~; ls ../temp`,
 			"writable\nkey\nold\n")
@@ -60,7 +63,7 @@ func TestTheHomeFolderIsHiddenAtEachOfItsMounts(t *testing.T) {
 		s.ownMounts = true
 		s.want(`
 			touch ~/key; mkdir again; mount --bind ~ again
-			run --confine -- ls again; echo $?`,
+			run -- ls again; echo $?`,
 			"0\n")
 	})
 }
@@ -73,6 +76,19 @@ func TestTheMostSpecificPathWins(t *testing.T) {
 				sh -c 'touch new a/new a/b/new a/b/c/new tie/new; mv a/b a/moved'
 			find . -name new | sort`,
 			"./a/b/c/new\n./a/new\n")
+	})
+}
+
+func TestFilesCanBeRenamedAcrossTheFoldersOfAProtectedFile(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		// mv would hide EXDEV by copying.
+		s.want(`
+			mkdir -p a/b c; mv policy.yml a/b; touch file
+			POLICY=a/b/policy.yml run --write . --write c -- python3 -c 'import os
+for old, new in ("file", "a/b/file"), ("a/b/file", "c/file"), ("c", "a/c"): os.rename(old, new)'
+			find . -name file`,
+			"./a/c/file\n")
 	})
 }
 

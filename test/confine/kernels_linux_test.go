@@ -20,7 +20,7 @@ func (s shell) lacking(what string) string {
 // cat waits for the sleep, which only a signal to timeout's group can end.
 const signalGroups = `
 	trap 'echo outside' USR1
-	run --confine -- sh -c '
+	run -- sh -c '
 		trap "echo inside" USR1
 		kill -USR1 0
 		timeout 0.3 sh -c "{ sleep 5; echo outlived; } & wait" | cat
@@ -58,7 +58,7 @@ func TestRunSaysWhatAKernelCannotDo(t *testing.T) {
 			asEachUser(t, func(s shell) {
 				result := s.script(s.lacking(lack) + `
 					trap 'echo outside' USR1
-					run --confine -- sh -c 'kill -USR1 0 || echo refused'`)
+					run -- sh -c 'kill -USR1 0 || echo refused'`)
 				assert.Equal(s.t, "output", result.Stdout, "refused\n")
 				assert.Contains(s.t, "warning", result.Stderr, cause, "Unix sockets", "timeout and kill 0", "hint: ")
 			})

@@ -44,7 +44,7 @@ func TestACopyOfACredentialBehindALinkIsWithheld(t *testing.T) {
 			export KEY_COPY=the-other-roles-key TOKEN_COPY=the-token-of-a-role
 			echo $KEY_COPY >../outside/key.1; ln -s key.1 ../outside/key
 			echo $TOKEN_COPY >../outside/token.1; ln -s token.1 ../outside/token
-			run --role mine --confine -- sh -c 'echo "[$KEY_COPY] [$TOKEN_COPY]"'`,
+			run --role mine -- sh -c 'echo "[$KEY_COPY] [$TOKEN_COPY]"'`,
 			"[] []\n")
 	})
 }
@@ -102,7 +102,7 @@ func TestAClientsRootsMayLieBehindALink(t *testing.T) {
 		s.policy = "version: 1\nallow: [{host: site.test, methods: [GET]}]\n"
 		s.want(`
 			"$FETCHGATE" ca init --ca-dir ../outside >/dev/null; ln -s ../outside/ca.pem roots
-			SSL_CERT_FILE=roots run --confine -- sh -c 'grep -c BEGIN $SSL_CERT_FILE'`,
+			SSL_CERT_FILE=roots run -- sh -c 'grep -c BEGIN $SSL_CERT_FILE'`,
 			"2\n")
 	})
 }

@@ -15,8 +15,8 @@ func TestAnyTMPDIRWorks(t *testing.T) {
 			mkdir closed; chmod 555 closed; ln -s ../outside planted
 			for TMPDIR in /no/such policy.yml closed planted; do
 				export TMPDIR
-				run --confine -- sh -c 'test -s $SSL_CERT_FILE && test -f "$(mktemp)" && echo confined'
-				run -- sh -c 'test -s $SSL_CERT_FILE && echo plain; ls ../outside'
+				run -- sh -c 'test -s $SSL_CERT_FILE && test -f "$(mktemp)" && echo confined'
+				run --confine=false -- sh -c 'test -s $SSL_CERT_FILE && echo plain; ls ../outside'
 			done`,
 			"confined\nplain\nconfined\nplain\nconfined\nplain\nconfined\nplain\n")
 	})
@@ -31,7 +31,7 @@ func TestProcMayRecordAccessTimesInAnyWay(t *testing.T) {
 	s.want(`
 		for flags in noatime strictatime relatime,nodiratime; do
 			unshare --mount --pid --fork sh -c 'umount -l /proc; mount -t proc -o $0 proc /proc; exec "$@"' $flags \
-				"$FETCHGATE" $RUN --policy policy.yml --confine -- echo works
+				"$FETCHGATE" $RUN --policy policy.yml -- echo works
 		done`,
 		"works\nworks\nworks\n")
 }

@@ -22,11 +22,21 @@ func asOrdinaryUser(t *testing.T) shell {
 func TestBubblewrapWorksInEveryLayout(t *testing.T) {
 	asOrdinaryUser(t).want(`
 		mkfifo pipe
-		for flags in --confine '--write out/' '--write .'; do
+		for flags in "" '--write out/' '--write .'; do
 			run $flags -- bwrap --unshare-user --unshare-pid --unshare-net --bind / / --dev /dev --proc /proc \
 				bwrap --ro-bind / / sh -c 'echo >policy.yml || echo works'
 		done`,
 		"works\nworks\nworks\n")
+}
+
+// Chromium refuses to start if it cannot make its own sandbox.
+func TestChromiumKeepsItsOwnSandbox(t *testing.T) {
+	rig.Slow(t)
+	rig.Need(t, "chromium")
+	asOrdinaryUser(t).want(`
+		echo '<p id=p></p><script>p.textContent = 6 * 7</script>' >page.html
+		run --write . -- chromium --headless --disable-gpu --dump-dom page.html | grep -o '>42<'`,
+		">42<\n")
 }
 
 func TestProtectedFilesHoldInNestedNamespaces(t *testing.T) {
@@ -52,19 +62,20 @@ func TestUnshareAllWorksUnlessItCouldChangeACgroup(t *testing.T) {
 	assert.Equal(t, "output", inside, "")
 }
 
+// standInCgroups gives fetchgate a writable stand-in for each of its cgroups.
+const standInCgroups = `while IFS=: read id names path; do
+		folder=/sys/fs/cgroup/${names#name=}$path
+		mkdir -p $folder; echo $$ >$folder/cgroup.procs
+	done </proc/self/cgroup`
+
 func TestCgroupNamespacesAreOffWhereACgroupMayBeOpen(t *testing.T) {
-	// This gives fetchgate a writable stand-in for each of its cgroups.
-	const standIns = `while IFS=: read id names path; do
-			folder=/sys/fs/cgroup/${names#name=}$path
-			mkdir -p $folder; echo $$ >$folder/cgroup.procs
-		done </proc/self/cgroup`
 	asEachUser(t, func(s shell) {
 		s.ownMounts = true
-		for _, cgroups := range []string{": none can be found", standIns} {
+		for _, cgroups := range []string{": none can be found", standInCgroups} {
 			result := s.script(`
 				mount -t tmpfs none /sys/fs/cgroup
 				` + cgroups + `
-				exec "$FETCHGATE" $RUN --policy policy.yml --confine -- unshare --user --cgroup echo made`)
+				exec "$FETCHGATE" $RUN --policy policy.yml -- unshare --user --cgroup echo made`)
 			assert.Equal(s.t, "output", result.Stdout, "")
 			assert.Contains(s.t, "error", result.Stderr, "cgroup namespaces are off", "in place of --unshare-all")
 		}

@@ -11,11 +11,11 @@ func TestAnOutputKeepsItsPast(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			echo past >out; echo past >extra
-			run --confine -- sh -c '
+			run -- sh -c '
 				echo 1 >/dev/stdout; echo 2 >&2; echo 3 >/dev/stderr; echo 4
 				echo 5 >/dev/fd/7; truncate -s 0 /dev/fd/7 2>/dev/null; exit 9' >>out 2>>out 7>>extra
 			echo $?; cat out extra
-			{ echo past; run --confine -- sh -c 'echo now >/dev/stdout'; echo later; } >out
+			{ echo past; run -- sh -c 'echo now >/dev/stdout'; echo later; } >out
 			cat out`,
 			"9\npast\n1\n2\n3\n4\npast\n5\npast\nnow\nlater\n")
 	})
@@ -24,9 +24,9 @@ func TestAnOutputKeepsItsPast(t *testing.T) {
 func TestAnOutputIsWholeWhenTheRunEnds(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
-			run --confine -- sh -c 'sleep 100 & seq 500000' >>out; seq 500000 | cmp - out && echo whole
-			run --confine -- no-such-command 2>>errors; echo $?; cat errors
-			run --confine -- test -f /dev/stdout >new && echo a new file stays a file`,
+			run -- sh -c 'sleep 100 & seq 500000' >>out; seq 500000 | cmp - out && echo whole
+			run -- no-such-command 2>>errors; echo $?; cat errors
+			run -- test -f /dev/stdout >new && echo a new file stays a file`,
 			"whole\n127\nfetchgate: no-such-command: command not found\na new file stays a file\n")
 	})
 }
@@ -51,7 +51,7 @@ func TestAnEmptyFileThatIsAppendedToCanBeLocked(t *testing.T) {
 	rig.Need(t, "flock")
 	asEachUser(t, func(s shell) {
 		s.want(`
-			{ run --confine -- flock 9; flock -n lock true || echo locked; } 9>>lock`,
+			{ run -- flock 9; flock -n lock true || echo locked; } 9>>lock`,
 			"locked\n")
 	})
 }
@@ -60,9 +60,9 @@ func TestAnInputThatIsAlsoWritableCanBeRead(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			printf 'first\nsecond\n' >in
-			{ read line; run --confine -- cat; } <>in
-			{ read line <&3; run --confine -- sh -c 'cat <&3'; } 3<>in
-			{ echo past; run --confine -- sh -c 'echo 1 >/dev/stdout; echo 3 >/dev/fd/3' 3>&1; } 1<>out
+			{ read line; run -- cat; } <>in
+			{ read line <&3; run -- sh -c 'cat <&3'; } 3<>in
+			{ echo past; run -- sh -c 'echo 1 >/dev/stdout; echo 3 >/dev/fd/3' 3>&1; } 1<>out
 			cat out`,
 			"second\nsecond\npast\n1\n3\n")
 	})
@@ -73,7 +73,7 @@ func TestLostOutputFailsTheRun(t *testing.T) {
 		s.ownMounts = true
 		result := s.script(`
 			mount -t tmpfs -o size=4k none ../outside
-			run --confine -- head -c 10000 /dev/zero >>../outside/out`)
+			run -- head -c 10000 /dev/zero >>../outside/out`)
 		assert.Equal(s.t, "status", result.Code, 125)
 		assert.Contains(s.t, "error", result.Stderr, "output is lost", "no space left", "hint: ")
 	})

@@ -18,14 +18,15 @@ func TestNamedPipesOutsideWritePathsAreNotWritable(t *testing.T) {
 	})
 }
 
-func TestANamedPipeElsewhereOnTheMachineIsNotWritable(t *testing.T) {
+func TestANamedPipeInASystemFolderIsNotWritable(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.ownMounts = true
-		s.want(`
-			mount -t tmpfs none /mnt; mkdir /mnt/jobs; mkfifo /mnt/jobs/p; exec 3<>/mnt/jobs/p
-			run 3>&- --write . -- sh -c 'test -p /mnt/jobs/p && echo seen; echo leaked >/mnt/jobs/p'
-			echo nothing >&3; read line <&3; echo $line`,
-			"seen\nnothing\n")
+		s.want(ownSystemFolders+`
+			mkdir /opt/jobs; mkfifo -m 666 /opt/jobs/p /usr/local/etc/p; exec 3<>/opt/jobs/p 4<>/usr/local/etc/p
+			run 3>&- 4>&- -- sh -c 'for p in /opt/jobs/p /usr/local/etc/p; do
+				test -p $p && echo seen; echo leaked >$p; done'
+			for fd in 3 4; do echo nothing >&$fd; read line <&$fd; echo $line; done`,
+			"seen\nseen\nnothing\nnothing\n")
 	})
 }
 
@@ -33,7 +34,7 @@ func TestACoveredPipeCanStillBeRead(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			mkfifo p
-			run --confine -- sh -c 'for i in 1 2 3; do wc -l <p; done' |
+			run -- sh -c 'for i in 1 2 3; do wc -l <p; done' |
 				for lines in 100000 0 2; do seq $lines >p; read count; echo $count; done`,
 			"100000\n0\n2\n")
 	})
@@ -44,7 +45,7 @@ func TestManyPipesDoNotStopARun(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			seq 300 | xargs mkfifo
-			run --confine -- sh -c 'find . -type p -writable; find /dev/pipes -type p -readable | wc -l'`,
+			run -- sh -c 'find . -type p -writable; find /dev/pipes -type p -readable | wc -l'`,
 			"256\n")
 	})
 }

@@ -14,9 +14,9 @@ func TestSignalsToTheGroupStayInside(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			trap 'echo outside' USR1
-			run --confine -- sh -c "trap 'echo inside' USR1; kill -USR1 0; kill -USR1 $$"
+			run -- sh -c "trap 'echo inside' USR1; kill -USR1 0; kill -USR1 $$"
 			before=$(nice)
-			run --confine -- python3 probe.py group
+			run -- python3 probe.py group
 			[ $(nice) = $before ] || echo changed the priority outside`,
 			"inside\ntried\n")
 	})
@@ -24,13 +24,13 @@ func TestSignalsToTheGroupStayInside(t *testing.T) {
 
 func TestATerminalCannotBeMadeToSendSignals(t *testing.T) {
 	asEachUser(t, func(s shell) {
-		s.want(`run --confine -- python3 probe.py terminal`, "tried\n")
+		s.want(`run -- python3 probe.py terminal`, "tried\n")
 	})
 }
 
 func TestTheFirstProcessIsClosedToTheCommand(t *testing.T) {
 	asEachUser(t, func(s shell) {
-		s.want(`run --confine -- python3 probe.py first`, "tried\n")
+		s.want(`run -- python3 probe.py first`, "tried\n")
 	})
 }
 
@@ -38,11 +38,11 @@ func TestTheFirstProcessIsClosedToTheCommand(t *testing.T) {
 func TestNoProcessOutlivesTheRun(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
-			run --confine -- sh -c 'setsid sh -c "sleep 10; echo outlived" & echo started' | cat`,
+			run -- sh -c 'setsid sh -c "sleep 10; echo outlived" & echo started' | cat`,
 			"started\n")
 		s.want(`
 			sh -c 'echo $$; exec "$@"' sh "$FETCHGATE" $RUN --policy policy.yml \
-				--confine -- sh -c 'echo started; sleep 10; echo outlived' |
+				-- sh -c 'echo started; sleep 10; echo outlived' |
 				{ read pid; read line; echo $line; kill -KILL $pid; cat; }`,
 			"started\n")
 	})

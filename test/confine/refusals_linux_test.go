@@ -12,6 +12,7 @@ func (s shell) wantRefusals(refusals []refusal) {
 }
 
 func TestUnsafeLayoutsAreRefused(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(s shell) {
 		s.wantRefusals([]refusal{
 			{"run --write policy.yml", "it is a --write path", "remove that flag"},
@@ -19,16 +20,24 @@ func TestUnsafeLayoutsAreRefused(t *testing.T) {
 			{"ln policy.yml ../outside; run --write ../outside", "hard link", "a copy of itself"},
 			{"ln -s . here; POLICY=here/policy.yml run --write .", "symbolic link", "name the file as"},
 			{"ln -s /dev/null log; run --write . --audit-log log", "symbolic link", "as /dev/null"},
-			{"run 5>>policy.yml --confine", "inherit a descriptor", "name a file"},
-			{"mkfifo ~/p; run 5<>~/p --confine --audit-log /dev/fd/5", "a descriptor", "name a file"},
-			{"mkfifo log; cat log & run --confine --audit-log log", "named pipe", "ordinary file"},
+			{"run 5>>policy.yml", "inherit a descriptor", "name a file"},
+			{"mkfifo ~/p; run 5<>~/p --audit-log /dev/fd/5", "a descriptor", "name a file"},
+			{"mkfifo log; cat log & run --audit-log log", "named pipe", "ordinary file"},
 			{"touch ~/rc; ln ~/rc out; run --write out", "hard link", "a copy of itself"},
 			{"ln -s ~ in; run --read in", "symbolic link", "give --read /"},
 			{"ln -s ~ ../outside/in; run --read ../outside/in", "symbolic link", "give --read /"},
 			{"ln -s ~ ../outside/out; run --write ../outside/out/x", "symbolic link", "give --write /"},
 			{"ln -s ../outside out; run --write out", "symbolic link", "give --write /"},
 			{"mkdir w; ln -s ~ w/in; run --write w --read w/in", "symbolic link", "give --read /"},
-			{"cp policy.yml ~; cd; run --confine", "the working folder is", "--read ."},
+			{"cp policy.yml ~; cd; run --write .", "a whole home folder", "start in a folder"},
+			{"run --write ..", "a whole home folder", "name only"},
+			{"run --write /home", "a whole home folder", "name only"},
+			{"run --scratch ~", "a whole home folder", "name only"},
+			{"run --scratch missing", "no such file", "a path that exists"},
+			{"ln -s ../outside in; run --scratch in", "symbolic link", "give --scratch /"},
+			{"run --write ~/.local/state/fetchgate/x/", "own state folder", "a path outside"},
+			{"run --no-isolate --scratch .", "cannot be used with", "leave out --no-isolate"},
+			{"run --confine=false --read .", "cannot be used with", "leave out --confine=false"},
 			{"run --write /", "would not be confined", "ordinary files"},
 			{"run --write /sys/kernel", "would not be confined", "ordinary files"},
 			{"run --read /proc", "would not be confined", "ordinary files"},
@@ -36,13 +45,13 @@ func TestUnsafeLayoutsAreRefused(t *testing.T) {
 			{"run --read missing", "no such file", "a path that exists"},
 			{"run --write ''", "the path is empty", "a file or a folder"},
 			{"run --confine --no-isolate", "cannot be used with", "leave out --no-isolate"},
-			{"run <. --confine", "descriptor 0 is a folder", "a file or a pipe"},
+			{"run <.", "descriptor 0 is a folder", "a file or a pipe"},
 		})
 	})
 }
 
 func TestASocketThatCouldBeAimedElsewhereIsRefusedAsInput(t *testing.T) {
-	const run = ` "$FETCHGATE" $RUN --policy policy.yml --confine`
+	const run = ` "$FETCHGATE" $RUN --policy policy.yml`
 	asEachUser(t, func(s shell) {
 		for _, kind := range []string{"datagram", "tcp", "unconnected"} {
 			s.wantRefusal("python3 probe.py input "+kind+run, "aimed elsewhere", "a file or a pipe")
@@ -56,9 +65,12 @@ func TestLayoutsThatShowASecretAreRefused(t *testing.T) {
 		s.policy = secretPolicy
 		s.wantRefusals([]refusal{
 			{makeSecret + "run --write ../outside", "lies in --write", "move the file"},
+			{makeSecret + "run --scratch ../outside/keys/key", "a --scratch path", "remove that flag"},
+			{makeSecret + "(cd ../outside; mkdir ..1; mv keys ..1; ln -s ..1 ..data; ln -s ..data/keys keys)\n" +
+				"run --scratch ../outside", "symbolic link in --scratch", "move the file"},
 			{makeSecret + "run --read ../outside/keys/key", "a --read path", "remove that flag"},
-			{makeSecret + "ln ../outside/keys/key .; run --confine", "hard link", "a copy of itself"},
-			{makeSecret + "run 5<../outside/keys/key --confine", "a descriptor", "close that"},
+			{makeSecret + "ln ../outside/keys/key .; run", "hard link", "a copy of itself"},
+			{makeSecret + "run 5<../outside/keys/key", "a descriptor", "close that"},
 		})
 	})
 }
@@ -73,8 +85,9 @@ func TestASecondMountOfAGuardedFileIsRefused(t *testing.T) {
 		} {
 			s.wantRefusal(script, "another mount", "move it out")
 		}
+		s.wantRefusal("mount --bind ~ ../outside; run --write ../outside", "a whole home folder", "name only")
 		s.policy = secretPolicy
-		s.wantRefusal(makeSecret+"mkdir again; mount --bind ../outside again; run --confine",
+		s.wantRefusal(makeSecret+"mkdir again; mount --bind ../outside again; run",
 			"another mount", "move the file")
 	})
 }

@@ -1,4 +1,4 @@
-"""Tries ways out of --confine. It prints each one that is open, and then "tried"."""
+"""Tries ways out of a confined run. It prints each one that is open, and then "tried"."""
 
 import ctypes
 import errno
