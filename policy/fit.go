@@ -12,32 +12,38 @@ import (
 
 // CheckTests returns an error if one of the policy's own tests fails.
 func (p *Policy) CheckTests() error {
-	results := p.Test()
-	total := len(results)
-	failed := slices.DeleteFunc(results, func(r TestResult) bool { return r.Passed })
+	failed := p.failedTests()
 	if len(failed) == 0 {
 		return nil
 	}
 	first := failed[0]
 	err := fmt.Errorf("%s: the policy fails %d of its %d tests, so it cannot be used: %s: got %s, want %s",
-		first.Position, len(failed), total, first.URL, first.Got, first.Want)
+		first.Position, len(failed), len(p.tests), first.URL, first.Got, first.Want)
 	if first.Why != "" {
 		err = fmt.Errorf("%w (%s)", err, first.Why)
 	}
-	cure := "mend the entry or the test; fetchgate check with the same flags lists each failure"
-	if p.noCA && p.passesWithCA() {
-		cure = "the tests pass only if requests are read: " + CAHint
-	}
-	return shortError{hint.Add(err, cure)}
+	return shortError{hint.Add(err, p.cureForTests())}
 }
 
 // CAHint says how to give serve a CA.
 const CAHint = "run fetchgate ca init --ca-dir DIR, and start serve with that --ca-dir"
 
-func (p *Policy) passesWithCA() bool {
-	reading := *p
-	reading.noCA = false
-	return reading.CheckTests() == nil
+// cureForTests blames the proxy's set-up if the tests would pass under another.
+func (p *Policy) cureForTests() string {
+	withCA, withAddresses := *p, *p
+	withCA.noCA = false
+	withAddresses.upstreamNames = false
+	switch {
+	case len(withCA.failedTests()) == 0:
+		return "the tests pass only if requests are read: " + CAHint
+	case len(withAddresses.failedTests()) == 0:
+		return "--upstream-names leaves addresses to the parent, so remove the tests that have resolves"
+	}
+	return "mend the entry or the test; fetchgate check with the same flags lists each failure"
+}
+
+func (p *Policy) failedTests() []TestResult {
+	return slices.DeleteFunc(p.Test(), func(r TestResult) bool { return r.Passed })
 }
 
 // CheckTokenSources returns an error if two roles name the same variable or file.

@@ -69,6 +69,11 @@ func TestTestsAreJudgedAsThisServeWouldJudge(t *testing.T) {
 	built := buildBacklog(t, rig.NewWireSite(t), "--no-resolve", "--policy", withoutCA.PolicyFile)
 	assert.Equal(t, "build-backlog's status", built.Code, 0)
 
+	wantNoStart(t, rig.Options{
+		Policy: "version: 1\nallow: [a.test]\ntests: [{url: 'https://a.test/', resolves: [10.0.0.1], want: deny}]\n",
+		Args:   []string{"--upstream-proxy", "http://127.0.0.1:1", "--upstream-names"},
+	}, "got allow, want deny", "remove the tests that have resolves")
+
 	refused.CADir = rig.NewCADir(t)
 	allowed.CADir = refused.CADir
 	rig.Serve(t, refused)
