@@ -10,15 +10,16 @@ data:
   fetchgate.yml: |
     version: 1
     allow:
-      - api.anthropic.com
+      - api.anthropic.com # model calls that make the provider fetch nothing
       # On a terminal, Claude Code starts only if it can fetch this.
       - {host: platform.claude.com, methods: [GET], paths: [/v1/oauth/hello]}
-      # The agent trusts only the proxy's CA, so every host must be inspected.
-      - {host: openai.com, inspect: true}
+      - openai.com # only reading
     secrets:
       ANTHROPIC_API_KEY: {hosts: api.anthropic.com, file: /etc/fetchgate-private/anthropic-api-key}
+    # The proxy neither starts nor reloads while one of these fails.
     tests:
       - {url: "https://openai.com/news/", want: allow}
+      - {url: "https://openai.com/news/", method: POST, want: method_not_allowed}
       - {url: "https://example.com/", want: not_allowlisted}
 ---
 apiVersion: v1
@@ -87,6 +88,8 @@ spec:
           env:
             - {name: FETCHGATE_POLICY, value: /etc/fetchgate/fetchgate.yml}
             - {name: FETCHGATE_LISTEN, value: "127.0.0.1:3128"}
+            # Only this pod's containers share its loopback, so the key needs no login.
+            - {name: FETCHGATE_TRUST_LOOPBACK, value: "true"}
             - {name: FETCHGATE_ADMIN_LISTEN, value: ":9090"}
             - {name: FETCHGATE_CA_DIR, value: /etc/fetchgate-private}
           ports:

@@ -109,5 +109,5 @@ func wantGoodPolicy(t *testing.T, file string) {
 	t.Helper()
 	r := rig.Fetchgate(t, "check", "--no-resolve", "--policy", file)
 	assert.Equal(t, "exit status of check", r.Code, 0)
-	assert.Contains(t, "check", r.Stdout+r.Stderr, "tests: 2 passed, 0 failed")
+	assert.Contains(t, "check", r.Stdout+r.Stderr, "tests: 3 passed, 0 failed")
 }

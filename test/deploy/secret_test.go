@@ -15,6 +15,7 @@ import (
 
 const (
 	apiHost    = "api.anthropic.com"
+	sourceHost = "openai.com"
 	apiKey     = "sk-test-only-the-proxy-has-this"
 	agentToken = "token-of-the-agent"
 )
@@ -132,42 +133,56 @@ func TestOnlyTheProxyHasTheKeys(t *testing.T) {
 				assert.Equal(t, name+" has the CA's key", strings.Contains(all, "PRIVATE KEY"), isProxy)
 			}
 
-			startProxyOf(t, views["fetchgate"], originEnv)
-			script := `"$0" -sS -H "X-Api-Key: $ANTHROPIC_API_KEY" https://` + apiHost
-			r := rig.Run(t, rig.Cmd{
-				Path: rig.Need(t, "sh"),
-				Args: []string{"-c", script, rig.Need(t, "curl")},
-				Env:  views["agent"].environ(),
-			})
-			want := "welcome, " + strings.Repeat("*", len(apiKey))
-			assert.Equal(t, "what the agent gets", r.Stdout+r.Stderr, want)
+			proxy := startProxyOf(t, views["fetchgate"], originEnv)
+			curl := func(args string) string {
+				r := rig.Run(t, rig.Cmd{
+					Path: rig.Need(t, "sh"),
+					Args: []string{"-c", `"$0" -sS ` + args, rig.Need(t, "curl")},
+					Env:  views["agent"].environ(),
+				})
+				return r.Stdout + r.Stderr
+			}
+			call := `-H "X-Api-Key: $ANTHROPIC_API_KEY" https://` + apiHost + `/v1/messages --json `
+			assert.Equal(t, "a model call", curl(call+`'{"model":"m","messages":[]}'`),
+				"welcome, "+strings.Repeat("*", len(apiKey)))
+			assert.Contains(t, "a call that fetches", curl(call+`'{"mcp_servers":[{"url":"https://a.test"}]}'`),
+				"operation_not_allowed")
+			assert.Equal(t, "a source", curl("https://"+sourceHost+"/news/"), "news")
+			assert.Contains(t, "an upload", curl("--data x https://"+sourceHost+"/news/"), "method_not_allowed")
+			assert.Lacks(t, "the proxy's messages", proxy.Stderr(), "warning")
 		})
 	}
 }
 
-// startAPI serves a stand-in that echoes the right key, and returns the variables that lead there.
+// startAPI serves stand-ins for the API, which echoes the right key, and for a source.
+// It returns the variables that lead there.
 func startAPI(t *testing.T) []string {
 	t.Helper()
 	site := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Api-Key") == apiKey {
 			_, _ = io.WriteString(w, "welcome, "+apiKey)
+		} else {
+			_, _ = io.WriteString(w, "news")
 		}
-	}, apiHost)
-	site.Origin.Listen(t, "127.0.0.1:443")
-	return site.Env()
+	}, apiHost, sourceHost)
+	// The examples' policies refuse loopback, and any address of an interface.
+	const addr = "192.88.98.1"
+	tool(t, "", "ip", "route", "add", "local", addr, "dev", "lo")
+	site.Origin.Listen(t, addr+":443")
+	hosts := rig.WriteFile(t, "hosts", addr+" "+apiHost+" "+sourceHost+"\n")
+	return append(site.Env(), "FETCHGATE_HOSTS_FILE="+hosts)
 }
 
-// startProxyOf serves the example's own policy, opened to the stand-in on loopback.
-func startProxyOf(t *testing.T, proxy view, originEnv []string) {
+// startProxyOf serves the example's own policy.
+func startProxyOf(t *testing.T, proxy view, originEnv []string) *rig.Process {
 	t.Helper()
 	path := proxy.env["FETCHGATE_POLICY"]
 	policy := proxy.localize(rig.ReadFile(t, filepath.Join(proxy.root, path)))
-	policy = strings.Replace(policy, "- "+apiHost, "- {host: "+apiHost+", addresses: [127.0.0.1]}", 1)
 	rig.Put(t, filepath.Join(proxy.root, path), policy)
 	if proxy.env["FETCHGATE_LISTEN"] == "" {
 		proxy.env["FETCHGATE_LISTEN"] = ":3128" // The image sets this.
 	}
-	startServing(t, rig.Cmd{
+	return startServing(t, rig.Cmd{
 		Path: rig.Binary(t, "fetchgate"),
 		Args: []string{"serve"},
 		Env:  append(proxy.environ(), originEnv...),
