@@ -43,16 +43,20 @@ func (d deployment) read(t *testing.T, name string) string {
 // serve starts a build's proxy in the folder.
 func (d deployment) serve(t *testing.T, b build, args ...string) *rig.Proxy {
 	t.Helper()
+	return rig.StartProxy(t, d.serveCmd(b, args...))
+}
+
+func (d deployment) serveCmd(b build, args ...string) rig.Cmd {
 	always := []string{
 		"serve", "--listen", "127.0.0.1:0", "--dns", d.site.DNS.Addr,
 		"--policy", "policy.yml", "--ca-dir", "ca",
 	}
-	return rig.StartProxy(t, rig.Cmd{
+	return rig.Cmd{
 		Path: b.fetchgate,
 		Args: append(always, args...),
 		Dir:  d.dir,
 		Env:  []string{"SCOUT_TOKEN=" + scoutToken, "SSL_CERT_FILE=" + d.site.CA.File},
-	})
+	}
 }
 
 // login returns the header that logs in as the role scout.

@@ -116,6 +116,7 @@ func TestStoredFilesOpen(t *testing.T) {
 		t.Run("policy", func(t *testing.T) { testPolicy(t, released, today) })
 		t.Run("log", func(t *testing.T) { testLog(t, released, today) })
 		t.Run("backlog", func(t *testing.T) { testBacklog(t, released, today) })
+		t.Run("old defaults", func(t *testing.T) { testOldDefaults(t, released, today) })
 		t.Run("CA", func(t *testing.T) { testCA(t, released, today) })
 	})
 }
