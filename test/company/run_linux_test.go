@@ -58,9 +58,11 @@ func TestCommandNeverSeesTheLogin(t *testing.T) {
 		"PLAIN=" + mark + "-@x", "HEADER=Basic " + basic, "EMAIL=alice@example.test",
 	}
 	const script = `env; cat /proc/$PPID/cmdline /proc/$PPID/environ /proc/$$/environ 2>/dev/null`
+	// Only an unconfined command can see fetchgate's own process.
+	args := []string{"--confine=false", "--env=WRITTEN", "--env=PLAIN", "--env=HEADER", "sh", "-c", script}
 	for name, cmd := range map[string]rig.Cmd{
-		"flag":     options(s, env).RunCmd(t, "--upstream-proxy="+url, "sh", "-c", script),
-		"variable": options(s, append(env, "FETCHGATE_UPSTREAM_PROXY="+url)).RunCmd(t, "sh", "-c", script),
+		"flag":     options(s, env).RunCmd(t, append([]string{"--upstream-proxy=" + url}, args...)...),
+		"variable": options(s, append(env, "FETCHGATE_UPSTREAM_PROXY="+url)).RunCmd(t, args...),
 	} {
 		result := rig.Run(t, cmd)
 		assert.Contains(t, name, result.Stdout, "EMAIL=alice@example.test", "--policy")
