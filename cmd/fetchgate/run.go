@@ -30,14 +30,22 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a command whose only network is the proxy",
-		Long: `Run a command in a network namespace that has only loopback and the proxy, and list
-what was refused when it ends. It needs Linux, but not root. The command sees only the
-system's files, its programs and the working folder, and changes only what --write names.
+		Long: `Run a command whose only network is the proxy. It needs Linux, but not root.
+What you do not name is closed:
+
+  Hosts      --allow lets it read a host, and --allow-write send it anything.
+  Files      It sees the system, its programs and the working folder, all read-only.
+             --read shows more, and --write lets it change a path.
+  Variables  It gets those of the locale, terminal, paths and toolchains. --env adds
+             more, and --secret lets it use a key that it cannot read.
+
+When the command ends, run lists what was refused, and what would allow it.
 
 Exit status: the command's; 3 if it succeeded but --fail-on-deny saw a refusal; 125 if
 fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 		Example: `  fetchgate run --allow example.com -- curl https://example.com/
-  fetchgate run --sources sources.yml --allow api.anthropic.com --fail-on-deny -- claude -p "..."`,
+  fetchgate run --allow github.com --write . --env 'APP_*' -- make test
+  fetchgate run --sources sources.yml --allow api.anthropic.com --write ideas.jsonl -- claude -p "..."`,
 	}
 	o.addTo(cmd)
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
@@ -53,7 +61,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	flags.StringArrayVar(&o.Env, "env", nil,
 		"also give the command the variable `NAME`, those that match 'PREFIX_*', or NAME=VALUE; repeatable")
 	flags.BoolVar(&o.Confine, "confine", true,
-		"show the command only the system's files, its programs and the working folder, all read-only")
+		"confine the command's files and processes; --confine=false lets it read and change all of yours")
 	flags.StringArrayVar(&o.Files.Write, "write", nil,
 		"let the command change `PATH`, creating it if need be; repeatable")
 	flags.StringArrayVar(&o.Files.Read, "read", nil, "show `PATH` to the command, read-only; repeatable")
@@ -135,6 +143,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if err := o.configure(&o.Proxy, nil); err != nil {
 		return 0, err
 	}
+	o.PolicyFile = o.policy.File
 	o.Sandbox.Argv = argv
 	o.Files.HostsFile = o.hostsFile
 	return run.Run(cmd.Context(), o.Options)

@@ -28,11 +28,8 @@ const (
 // drain ends the connections of a command that has ended with status. A program may
 // exit as soon as the kernel has taken its last write, so those bytes are delivered first.
 func drain(ctx context.Context, server *proxy.Server, status int, say safetext.Printer) error {
-	// A command that a signal has ended was meant to stop at once, and its status says so.
-	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
-	wasStopped := slices.Contains(stopSignals, syscall.Signal(status-128))
 	limit := uploadDrain
-	if wasStopped {
+	if wasStopped(status) {
 		limit = quietPeriod
 	}
 	waiting, stopWaiting := context.WithTimeout(ctx, limit)
@@ -50,7 +47,7 @@ func drain(ctx context.Context, server *proxy.Server, status int, say safetext.P
 	err := server.Shutdown(draining)
 	stopWaiting()
 	targets := <-undelivered
-	if len(targets) == 0 || wasStopped {
+	if len(targets) == 0 || wasStopped(status) {
 		return err
 	}
 	slices.Sort(targets)
@@ -63,6 +60,12 @@ func drain(ctx context.Context, server *proxy.Server, status int, say safetext.P
 	// A command that has failed may have given up on that upload, and its status says why.
 	say("warning: %w", reset)
 	return err
+}
+
+// wasStopped reports whether a signal has ended the command, which was then meant to stop at once.
+func wasStopped(status int) bool {
+	stopSignals := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGTERM}
+	return slices.Contains(stopSignals, syscall.Signal(status-128))
 }
 
 // awaitUploads returns nil once nothing has been uploading for quietPeriod. If ctx ends

@@ -43,11 +43,11 @@ func (e Env) list() []string {
 
 // newEnv builds the command's environment from the inherited one, but for the proxy's
 // address. That is known only once the sandbox has started, and [Env.addProxy] adds it.
-// If the proxy has a CA, caDir gets the files that the variables name.
-func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, error) {
+// caDir gets the files that the variables name, if the proxy has a CA.
+func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, withheldVariables, error) {
 	flags, err := o.parseEnvFlags()
 	if err != nil {
-		return nil, err
+		return nil, withheldVariables{}, err
 	}
 	offered := maps.Clone(inherited)
 	maps.Copy(offered, flags.values)
@@ -55,19 +55,20 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, erro
 
 	// Cleaning comes first, so that no later step can copy a credential.
 	cleaned := o.clean(offered, secrets, isWanted)
-	trusting := Env{}
+	wanted := maps.Clone(cleaned)
+	maps.DeleteFunc(wanted, func(name, _ string) bool { return !isWanted(name) })
 	if o.Proxy.CA != nil {
 		// A variable that is not passed may still say which roots a client trusts.
-		options := trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say}
-		if trusting, err = trust.Install(o.Proxy.CA, options); err != nil {
-			return nil, err
+		trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say})
+		if err != nil {
+			return nil, withheldVariables{}, err
 		}
+		maps.Copy(wanted, trusting)
 	}
-	env := maps.Clone(cleaned)
-	maps.DeleteFunc(env, func(name, _ string) bool { return !isWanted(name) })
-	maps.Copy(env, trusting)
 	// Logins go last, since one may be the password of Java's trust store.
+	env := maps.Clone(wanted)
 	env.removeLogins(flags)
+	withheld := findWithheld(cleaned, wanted, env)
 	env.addPlaceholders(secrets)
 	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
 	// A confined command could not make the folder itself.
@@ -80,7 +81,7 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, erro
 			o.Say("warning: --env %s: it is not set, so the command does not get it", name)
 		}
 	}
-	return env, nil
+	return env, withheld, nil
 }
 
 func (e Env) has(name string) bool {

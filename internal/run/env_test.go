@@ -56,7 +56,7 @@ func envOf(t testing.TB, inherited Env) (env Env, warnings string) {
 	}
 	secrets, err := o.readSecrets()
 	assert.Must(t, err)
-	env, err = o.newEnv(inherited, secrets, "")
+	env, _, err = o.newEnv(inherited, secrets, "")
 	assert.Must(t, err)
 	return env, warnings
 }

@@ -35,7 +35,8 @@ type Options struct {
 	Sandbox sandbox.Spec // Run adds the plan of the files.
 	Files   mounts.Spec  // Run adds the command, the policy and the CA's folder.
 
-	Confine    bool // Without it, only the audit log among Files is used.
+	Confine    bool   // Without it, only the audit log among Files is used.
+	PolicyFile string // It is for messages, and "" if only flags made the policy.
 	Role       string
 	Labels     []string // each KEY=VALUE
 	Env        []string // each NAME, PREFIX* or NAME=VALUE
@@ -89,12 +90,15 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err := caDir.create(); err != nil {
 		return 0, err
 	}
-	env, err := o.newEnv(parseEnv(os.Environ()), secrets, caDir.path)
+	env, withheld, err := o.newEnv(parseEnv(os.Environ()), secrets, caDir.path)
 	if err != nil {
 		return 0, err
 	}
 
-	seen := newSummarizer()
+	seen, err := newSummarizer(o.Proxy.Policy, o.PolicyFile)
+	if err != nil {
+		return 0, err
+	}
 	o.Proxy.OnRecord = seen.add
 	o.Proxy.Role = &o.Role
 	server, err := proxy.New(o.Proxy)
@@ -113,6 +117,8 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(box.Proxy) }()
 
+	trace := tracer{findMentions(o.Sandbox.Argv, env["HOME"]), withheld, box.Files()}
+	trace.warnOfSilentLosses(o.Say)
 	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.Sandbox.NoIsolate)
 	status, err = box.Run(env.list(), pauseFetches(ctx, server, o.Say))
 	if err != nil {
@@ -121,9 +127,11 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 
 	finishFetches(ctx, server, o.Say)
 	err = errors.Join(drain(ctx, server, status, o.Say), <-served)
-	for _, line := range seen.lines() {
+	stopped := seen.lines()
+	for _, line := range stopped {
 		o.Say("%s", line)
 	}
+	trace.explain(status, len(stopped) > 0, o.Say)
 	if status == 0 && o.FailOnDeny && seen.sawRefusal() {
 		status = exitRefused
 	}

@@ -19,7 +19,7 @@ var networkReasons = []policy.Reason{policy.ConnectFailed, policy.DNSFailure, po
 // rewrite the file.
 type summarizer struct {
 	mu      sync.Mutex
-	summary *report.Summary
+	summary *report.Brief
 	refused bool
 	// needsHostsFile is set once a name has failed that /etc/hosts knows.
 	needsHostsFile bool
@@ -28,8 +28,9 @@ type summarizer struct {
 	parentCauses map[policy.Reason]string
 }
 
-func newSummarizer() *summarizer {
-	return &summarizer{summary: report.NewSummary(), parentCauses: map[policy.Reason]string{}}
+func newSummarizer(p *policy.Policy, policyFile string) (*summarizer, error) {
+	brief, err := report.NewBrief(p, policyFile)
+	return &summarizer{summary: brief, parentCauses: map[policy.Reason]string{}}, err
 }
 
 func (s *summarizer) add(rec *audit.Record) {

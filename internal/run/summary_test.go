@@ -16,7 +16,7 @@ func TestSummaryListsWhatStoppedARequest(t *testing.T) {
 	}{
 		{reason: "connect_failed", method: "GET", want: "1 x error connect_failed a.test"},
 		{reason: "internal_error", method: "GET", want: "1 x error internal_error a.test"},
-		{reason: "client_tls_failed", want: "1 x error client_tls_failed a.test\nhint for"},
+		{reason: "client_tls_failed", want: "1 x error client_tls_failed a.test\n  have the client trust"},
 		{reason: "invalid_target", method: "PUT", want: "1 x cut invalid_target a.test"},
 		{reason: "idle", method: "GET", want: "1 x cut idle a.test"},
 		{reason: "revoked", want: "1 x cut revoked a.test"},
@@ -26,7 +26,8 @@ func TestSummaryListsWhatStoppedARequest(t *testing.T) {
 		{reason: "shutdown", method: "GET"},
 		{method: "GET"},
 	} {
-		seen := newSummarizer()
+		seen, err := newSummarizer(&policy.Policy{}, "")
+		assert.Must(t, err)
 		seen.add(&audit.Record{Event: audit.Close, Host: "a.test", Reason: policy.Reason(c.reason), Method: c.method})
 		got := strings.Join(seen.lines(), "\n")
 		assert.Contains(t, c.reason, got, c.want)

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +50,8 @@ func TestSuggestionIgnoresOtherReasons(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range ReasonNames() {
-		if reason := policy.Reason(name); reason != policy.NotAllowlisted && reason != policy.PathNotAllowed {
+		suggested := []policy.Reason{policy.NotAllowlisted, policy.MethodNotAllowed, policy.PathNotAllowed}
+		if reason := policy.Reason(name); !slices.Contains(suggested, reason) {
 			s.add(entryOf(denial(reason, "denied.test")))
 			s.add(entryOf(&audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: reason, Host: "failed.test"}))
 			s.add(entryOf(&audit.Record{Event: audit.Connect, Decision: policy.Allowed, WouldDeny: reason, Host: "passed.test"}))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/policy"
 )
 
 const sample = `{"v":1,"ts":"2026-01-02T03:04:05.000Z","id":"a","event":"connect","decision":"deny","reason":"metadata"}`
@@ -31,7 +32,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log string) {
 		var r audit.Reader
 		var last string
-		summary := NewSummary()
+		summary := newBrief(t, policy.Config{})
 		err := r.Read("log", strings.NewReader(log+"\n"+sample), func(e audit.Entry) {
 			last = string(e.Raw)
 			summary.Add(e.Record)

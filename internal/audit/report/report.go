@@ -3,7 +3,7 @@
 //
 // Start at [Run], which reads the logs and gives each matching record to one view. Each view
 // has a view_*.go file. The usual one is the [Summary], whose sections are listed in
-// view_summary.go and each have a section_*.go file.
+// view_summary.go and each have a section_*.go file. The [Brief] is the summary that run prints.
 package report
 
 import (

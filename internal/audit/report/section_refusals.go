@@ -22,9 +22,11 @@ const (
 
 // refusals is the section that groups what was denied, would be denied, was cut or failed.
 type refusals struct {
-	groups map[policy.Reason]*tally[groupKey, sighting]
+	groups map[policy.Reason]*tally[groupKey, groupValue]
 	others map[class]int64 // the records whose groups were folded away
 	pages  *pages          // Its hint is printed with this section's.
+	// adviser is set only in a [Brief].
+	adviser *adviser
 }
 
 // A class is what became of a record, and why.
@@ -52,10 +54,15 @@ type groupKey struct {
 	detail string // from requestDetail
 }
 
+type groupValue struct {
+	sighting
+	cures []cure // One more than maxCures shows that some are left out.
+}
+
 type group struct {
 	groupKey
 	Count int64 `json:"count"`
-	sighting
+	groupValue
 	Hint string `json:"hint,omitempty"`
 }
 
@@ -67,7 +74,7 @@ type remainder struct {
 
 func newRefusals(pages *pages) refusals {
 	return refusals{
-		groups: map[policy.Reason]*tally[groupKey, sighting]{},
+		groups: map[policy.Reason]*tally[groupKey, groupValue]{},
 		others: map[class]int64{},
 		pages:  pages,
 	}
@@ -99,17 +106,22 @@ func (r *refusals) addToGroup(k kind, reason policy.Reason, rec *audit.Record) {
 		seen.Detail = key.detail
 		seen.Operations = clipOperations(rec.Operations)
 	}
+	if r.adviser != nil && len(seen.cures) <= maxCures {
+		if c := r.adviser.cure(reason, rec); !slices.Contains(seen.cures, c) {
+			seen.cures = append(seen.cures, c)
+		}
+	}
 }
 
-func (r *refusals) groupsOf(reason policy.Reason) *tally[groupKey, sighting] {
+func (r *refusals) groupsOf(reason policy.Reason) *tally[groupKey, groupValue] {
 	if groups := r.groups[reason]; groups != nil {
 		return groups
 	}
-	groups := &tally[groupKey, sighting]{limit: maxGroups}
+	groups := &tally[groupKey, groupValue]{limit: maxGroups}
 	if reason == policy.NotAllowlisted {
 		groups.limit = maxUnlisted
 	}
-	groups.fold = func(it *item[groupKey, sighting]) { r.others[it.key.general()] += it.weight }
+	groups.fold = func(it *item[groupKey, groupValue]) { r.others[it.key.general()] += it.weight }
 	r.groups[reason] = groups
 	return groups
 }
@@ -131,6 +143,8 @@ func requestDetail(reason policy.Reason, rec *audit.Record) string {
 	}
 	detail := clip(rec.Method, maxWordBytes) + " " + clip(rec.Path, maxShownPathBytes)
 	switch {
+	case rec.Lack.ReadOnly: // Its own detail would repeat a brief's advice.
+		detail += ": the body does more than read"
 	case rec.Detail != "" && (rec.Reason == reason || reason == policy.NotLinked):
 		detail += ": " + rec.Detail
 	case len(rec.Operations) > 0: // Report mode writes no detail.
@@ -259,9 +273,13 @@ var summaryHints = map[policy.Reason]string{
 	policy.SecretLeak: "A placeholder was sent where it is not swapped, and the value stayed " +
 		"at the proxy. If the command was meant to do that, add the host or the header to " +
 		"the secret. Otherwise the command may have been hijacked.",
-	policy.ForeignCredential: "A secret's host takes only its placeholder, and only if the " +
-		"secret has a value. Set the secret's variable, and remove any other login that the " +
+	policy.ForeignCredential: "A host with a secret or an `api` takes no credential but a secret's " +
+		"placeholder. Declare the key under `secrets`, and remove any other login that the " +
 		"client has, such as a token in git's configuration or in .npmrc.",
+	policy.SecretMissing: "A request had the placeholder of a secret that has no value. " +
+		"Set its variable for fetchgate, or mend its file.",
+	policy.MethodNotAllowed: "An entry without `methods` only reads. If the command was meant to " +
+		"write, `audit --suggest` drafts an entry for each method and path.",
 	policy.OperationNotAllowed: "An entry with `api` passes only what is harmless or in its `permit`. " +
 		"If the command was meant to do this, change the entry as the detail says; " +
 		"`audit --suggest` drafts a `permit` from the log. " +

@@ -14,8 +14,8 @@ import (
 // maxSuggestions keeps a suggestion below the size limit of a policy file.
 const maxSuggestions = 5000
 
-// A suggestion is the view for --suggest, which prints a policy for the hosts, paths and
-// operations that were refused.
+// A suggestion is the view for --suggest, which prints a policy for the hosts, methods, paths
+// and operations that were refused.
 type suggestion struct {
 	drafter         drafter
 	entries         tally[draft, struct{}]
@@ -93,7 +93,11 @@ func (s *suggestion) print(p *printer, _ *audit.Reader) error {
 		case s.wouldUndoLinks(d):
 			undoingLinks += it.weight
 		default:
-			byRole[d.role] = append(byRole[d.role], fmt.Sprintf("- %s  # %s", d.yaml(), times(it.weight)))
+			line := fmt.Sprintf("- %s  # %s", d.yaml(), times(it.weight))
+			if d.caution != "" {
+				line += "; think twice: " + d.caution
+			}
+			byRole[d.role] = append(byRole[d.role], line)
 		}
 	}
 	sayCount("# Records left out, because an entry would not let them through: %d", s.skipped)
@@ -108,12 +112,12 @@ func (s *suggestion) print(p *printer, _ *audit.Reader) error {
 		return nil
 	}
 
+	say("# An entry without methods only reads. Under a serve with no CA, it admits any request.")
 	if lines := byRole[""]; lines != nil {
 		say("allow:\n  %s", strings.Join(lines, "\n  "))
 		delete(byRole, "")
 	}
 	if len(byRole) > 0 {
-		say("# A role's new hosts are read-only. Remove methods where the role must write.")
 		say("roles:")
 	}
 	for _, role := range slices.Sorted(maps.Keys(byRole)) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -29,25 +30,39 @@ const (
 // A draft is an allow entry that would have let a refused record through. Each
 // key holds the items of its YAML list, or "" if the entry lacks that key.
 //
-// To suggest another key, add its field here and in yaml, and set it in a remedy.
+// To suggest another key, add its field here and in keys, and set it in a remedy.
 type draft struct {
 	role   string
 	target policy.Target
 	api    string
+	unread bool // It has inspect: false.
 
+	ports     string // By default, the target's.
 	addresses string
 	methods   string
 	paths     string
 	permit    string
+
+	caution string // why it may be unwise
 }
+
+const anyMethod = `"*"`
 
 // appliesBeside reports whether one client can have both d and an entry of role.
 func (d draft) appliesBeside(role string) bool { return role == d.role || role == "" || d.role == "" }
 
 func (d draft) yaml() string {
-	ports := ""
-	if d.target.Port() != httpsPort {
-		ports = strconv.Itoa(int(d.target.Port()))
+	if d.keys() == "" {
+		return strconv.Quote(d.target.Host())
+	}
+	return fmt.Sprintf("{host: %q%s}", d.target.Host(), d.keys())
+}
+
+// keys returns what follows the host, or "" for a bare entry.
+func (d draft) keys() string {
+	ports := cmp.Or(d.ports, strconv.Itoa(int(d.target.Port())))
+	if ports == strconv.Itoa(httpsPort) {
+		ports = ""
 	}
 	keys := ""
 	if d.api != "" {
@@ -64,10 +79,14 @@ func (d draft) yaml() string {
 			keys += fmt.Sprintf(", %s: [%s]", key.name, key.items)
 		}
 	}
-	if keys == "" {
-		return strconv.Quote(d.target.Host())
+	if d.unread {
+		keys += ", inspect: false"
 	}
-	return fmt.Sprintf("{host: %q%s}", d.target.Host(), keys)
+	return keys
+}
+
+func joinPorts(ports []uint16) string {
+	return strings.Join(strings.Fields(strings.Trim(fmt.Sprint(ports), "[]")), ", ")
 }
 
 // A remedy sets the keys that answer one reason. It reports false if none would.
@@ -75,6 +94,7 @@ type remedy func(drafter, *draft, *audit.Record) bool
 
 var remedies = map[policy.Reason]remedy{
 	policy.NotAllowlisted:      drafter.allowHost,
+	policy.MethodNotAllowed:    drafter.allowPath,
 	policy.PathNotAllowed:      drafter.allowPath,
 	policy.OperationNotAllowed: drafter.allowOperations,
 }
@@ -126,15 +146,20 @@ func (d drafter) draft(rec *audit.Record, reason policy.Reason) (draft, bool) {
 	return entry, ok
 }
 
-// allowHost keeps a role read-only, since the log does not show whether its entries are.
-func (drafter) allowHost(entry *draft, _ *audit.Record) bool {
-	if entry.role != "" {
-		entry.methods = "GET, HEAD"
-	}
-	return true
+// allowHost gives a bare entry, which only reads, unless the record is of a write.
+func (d drafter) allowHost(entry *draft, rec *audit.Record) bool {
+	entry.caution = hostCaution(entry.target.Host())
+	return onlyReads(rec) || protocol.OfHost(rec.Host) != nil || d.allowPath(entry, rec)
 }
 
-// allowPath allows the one path, for a method that the host's entries already allow.
+// onlyReads reports whether a bare entry admits a record's tunnel, or the head of its request.
+func onlyReads(rec *audit.Record) bool {
+	reading := []string{"", http.MethodGet, http.MethodHead, http.MethodOptions}
+	return len(rec.Traits) == 0 && !rec.Lack.ReadOnly &&
+		(slices.Contains(reading, rec.Method) || protocol.Reading.Route(rec.Method, rec.Path) != nil)
+}
+
+// allowPath allows one method on one path.
 func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 	pattern, ok := exactPattern(rec.Path)
 	plainMethod := methodName.MatchString(rec.Method) && rec.Method != http.MethodConnect
@@ -142,6 +167,10 @@ func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 		return false
 	}
 	entry.methods = rec.Method
+	if rec.Method == "NULL" {
+		entry.methods = strconv.Quote(rec.Method) // YAML would read it as nothing.
+	}
+	entry.caution = cmp.Or(entry.caution, requestCaution(rec))
 	entry.paths = strconv.Quote(pattern)
 	entry.addresses, ok = d.openAddresses(rec.Resolved)
 	return ok
@@ -151,7 +180,7 @@ func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 // only addresses that the host's entry admitted, and the new entry must admit them too.
 func (d drafter) openAddresses(resolved []netip.Addr) (list string, ok bool) {
 	openable := []policy.Reason{policy.Loopback, policy.Private, policy.Reserved}
-	var items []string
+	var closed []netip.Addr
 	for _, addr := range resolved {
 		addr = addr.Unmap().WithZone("")
 		_, err := d.anyName.Pin([]netip.Addr{addr})
@@ -162,10 +191,18 @@ func (d drafter) openAddresses(resolved []netip.Addr) (list string, ok bool) {
 		if !unicast || !slices.Contains(openable, policy.RefusalIn(err).Reason) {
 			return "", false
 		}
-		items = append(items, strconv.Quote(addr.String()))
+		closed = append(closed, addr)
+	}
+	return quoteAddresses(closed), len(closed) <= maxAddresses
+}
+
+func quoteAddresses(addrs []netip.Addr) string {
+	var items []string
+	for _, addr := range addrs {
+		items = append(items, strconv.Quote(addr.Unmap().WithZone("").String()))
 	}
 	slices.Sort(items)
-	return strings.Join(items, ", "), len(items) <= maxAddresses
+	return strings.Join(items, ", ")
 }
 
 // exactPattern returns a pattern that matches only path. It fails for a path that
@@ -184,16 +221,21 @@ func exactPattern(path string) (pattern string, ok bool) {
 	}
 	// This also escapes a star, which would otherwise be a wildcard.
 	pattern = (&url.URL{Path: decoded}).EscapedPath()
+	pattern = strings.NewReplacer("$", "%24", "&", "%26").Replace(pattern) // A shell would act on these.
 	return pattern, len(pattern) <= maxPathBytes
 }
 
 // allowOperations permits a request's operations on its one path. It lists them
 // all, since a single entry must admit the whole request.
 func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
-	if !listsAllOperations(rec) || !d.allowPath(entry, rec) {
-		return false
+	if len(rec.Operations) == 0 && (rec.Lack.ReadOnly || !resemblesAnAPI(rec.Path)) {
+		return d.allowPath(entry, rec) // No api has read it.
 	}
 	entry.api = apiOf(rec)
+	if entry.api == "" || !listsAllOperations(rec) || !d.allowPath(entry, rec) {
+		return false
+	}
+	entry.caution = permitCaution(entry.api, rec.Operations)
 	entry.methods = "" // The route has only one.
 
 	var items []string
@@ -202,11 +244,21 @@ func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
 			return false
 		}
 		// Escapes keep a name from passing for another that looks like it.
-		items = append(items, strconv.QuoteToASCII(operation))
+		items = append(items, shellMarks.Replace(strconv.QuoteToASCII(operation)))
 	}
 	slices.Sort(items)
 	entry.permit = strings.Join(slices.Compact(items), ", ")
-	return entry.api != "" && len(entry.permit) <= maxPermitBytes
+	return len(entry.permit) <= maxPermitBytes
+}
+
+// shellMarks escapes, for YAML, what could run a command if a permit were pasted into a shell.
+var shellMarks = strings.NewReplacer("$", `\x24`, "`", `\x60`, "!", `\x21`, "'", `\x27`, `\"`, `\x22`,
+	";", `\x3b`, "&", `\x26`, "|", `\x7c`, "<", `\x3c`, ">", `\x3e`, "(", `\x28`, ")", `\x29`)
+
+func resemblesAnAPI(path string) bool {
+	decoded, err := url.PathUnescape(path)
+	resembles := func(name string) bool { return protocol.Named(name).Resembles(decoded) }
+	return err != nil || slices.ContainsFunc(protocol.Names(), resembles)
 }
 
 // apiOf returns the API that reads a record's request, or "". A record does not

@@ -1,11 +1,9 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
-	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // A section is one part of the summary. It is given every record, keeps a bounded amount,
@@ -70,25 +68,3 @@ func (s *Summary) print(p *printer, read *audit.Reader) error {
 
 // Add counts a record, and does not keep it.
 func (s *Summary) Add(rec *audit.Record) { s.add(entry{Entry: audit.Entry{Record: rec}}) }
-
-// Lines returns the gravest n groups of denials, would-be denials, cuts and errors
-// as plain lines, and one more if any were left out. Hints may follow.
-// With none it returns nil.
-func (s *Summary) Lines(n int) (lines []string) {
-	left := s.totals.Denied + s.totals.WouldDeny + s.totals.Cut + s.totals.Errors
-	for _, g := range firstOf(s.refusals.sorted(), n) {
-		line := fmt.Sprintf("%d x %s %s %s", g.Count, g.Kind, g.Reason, g.Host)
-		if g.Role != "" {
-			line += " (role " + g.Role + ")"
-		}
-		if g.Detail != "" {
-			line += ": " + g.Detail
-		}
-		lines = append(lines, safetext.Line(line))
-		left -= g.Count
-	}
-	if left > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", left))
-	}
-	return append(lines, s.refusals.hints()...)
-}

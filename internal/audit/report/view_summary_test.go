@@ -126,23 +126,6 @@ func TestTimelineIsSmallAndExact(t *testing.T) {
 	}
 }
 
-func TestLines(t *testing.T) {
-	s := NewSummary()
-	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Allowed})
-	if lines := s.Lines(2); lines != nil {
-		t.Errorf("with no refusal: %q", lines)
-	}
-	for _, host := range []string{"a.test", "b\x1b.test", "b\x1b.test"} {
-		s.Add(denial(policy.NotAllowlisted, host))
-	}
-	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Denied, Reason: policy.Metadata, Host: "m.test", Role: "r"})
-	s.Add(&audit.Record{Event: audit.Connect, Decision: policy.Failed, Reason: policy.DNSFailure})
-	want := []string{"1 x deny metadata m.test (role r)", `2 x deny not_allowlisted b\x1b.test`, "and 2 more"}
-	if got := s.Lines(2); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestExplanationKeepsTheCloseOfABusyTunnel(t *testing.T) {
 	s := newExplanation("t")
 	raw := []byte(`"` + strings.Repeat("x", 1022) + `"`)

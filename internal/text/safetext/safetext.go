@@ -2,6 +2,7 @@
 package safetext
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -77,6 +78,16 @@ func Code(s string) string {
 
 // Cell is Code for a table, where renderers disagree on how to escape a pipe.
 func Cell(s string) string { return Code(strings.ReplaceAll(s, "|", `\x7c`)) }
+
+var plainWord = regexp.MustCompile(`^[\w./@:+-]+$`)
+
+// ShellWord quotes s, if need be, so that a shell reads it as one word.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
 
 // IsASCII reports whether text has no byte above 127.
 func IsASCII[T string | []byte](text T) bool {

@@ -1,0 +1,133 @@
+package run
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
+)
+
+// This file tells the user which file or variable a command may lack because of run.
+
+// maxClues is how many exact clues one line gives.
+const maxClues = 4
+
+// A clue is something that the command lacks, and the flag that gives it.
+type clue struct{ lack, flag string }
+
+func joinClues(clues []clue) string {
+	var parts []string
+	for _, c := range clues {
+		parts = append(parts, c.lack+" ("+c.flag+")")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// A tracer holds what a command names against what it is given.
+type tracer struct {
+	mentions mentions
+	withheld withheldVariables
+	plan     *mounts.Plan // nil without confinement
+}
+
+// warnOfSilentLosses names what could go wrong with no failure to show for it: a variable that
+// a shell would expand to nothing, and output that would be thrown away.
+func (t tracer) warnOfSilentLosses(say safetext.Printer) {
+	if clues := t.withheld.among(t.mentions.expanded); len(clues) > 0 {
+		say("warning: the command gets only the usual variables, so %s", joinClues(clues[:min(len(clues), maxClues)]))
+	}
+	if t.plan == nil {
+		return
+	}
+	// A file that is named twice is probably read again, and so meant to be temporary.
+	i := slices.IndexFunc(t.mentions.paths, func(m pathMention) bool {
+		return m.isWritten && m.times == 1 && !isKernels(m.path) &&
+			file.IsFolder(filepath.Dir(m.path)) && t.plan.MountOver(m.path).Kind == mounts.Private
+	})
+	if i >= 0 {
+		say("warning: the command's home and temporary folders are private, so what it writes to %s "+
+			"is thrown away (--write %[1]s)", safetext.ShellWord(t.mentions.paths[i].path))
+	}
+}
+
+// explain says one line after a failure that run may have caused. proxyStopped says that the
+// proxy has stopped something, which is then the likelier cause.
+func (t tracer) explain(status int, proxyStopped bool, say safetext.Printer) {
+	// The stage speaks of its own failures, and of a program that cannot be run.
+	isStages := status >= sandbox.OwnFailure && status <= 127
+	if status == 0 || isStages || wasStopped(status) || status == 128+int(syscall.SIGPIPE) {
+		return
+	}
+	clues := slices.Concat(t.pathClues(), t.withheld.among(slices.Concat(t.mentions.expanded, t.mentions.words)))
+	clues = clues[:min(len(clues), maxClues)]
+	if len(clues) == 0 && !proxyStopped {
+		clues = slices.Concat(t.fileOverview(), t.withheld.overview())
+	}
+	if len(clues) > 0 {
+		say("the command failed, perhaps as it is confined: %s", joinClues(clues))
+	}
+}
+
+func (t tracer) pathClues() []clue {
+	if t.plan == nil {
+		return nil
+	}
+	var clues []clue
+	for _, m := range t.mentions.paths {
+		path := safetext.ShellWord(m.path)
+		folder := filepath.Dir(m.path)
+		switch {
+		case isKernels(m.path):
+		case m.isWritten && t.isHidden(folder):
+			clues = append(clues, clue{safetext.ShellWord(folder) + " is hidden", "--write " + path})
+		case m.isWritten:
+			if file.IsFolder(folder) && !t.plan.Writes(m.path) && t.plan.MountOver(m.path).Kind != mounts.Private {
+				clues = append(clues, clue{path + " is read-only", "--write " + path})
+			}
+		case t.isHidden(m.path):
+			clues = append(clues, clue{path + " is hidden", "--read " + path})
+		}
+	}
+	return clues
+}
+
+// isHidden reports whether path exists outside, and not for the command. A folder that holds
+// a mount is there for both, however little it shows.
+func (t tracer) isHidden(path string) bool {
+	if !exists(path) || t.plan.Shows(path) {
+		return false
+	}
+	r, err := safepath.Resolve(path)
+	isBelow := func(m mounts.Mount) bool { return m.Kind != mounts.Cover && safepath.Within(m.Path, r.Real) }
+	return err == nil && r.Real != t.plan.Dir && !slices.ContainsFunc(t.plan.Mounts, isBelow)
+}
+
+// isKernels reports whether path lies in a folder that no flag changes.
+func isKernels(path string) bool {
+	return slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(dir string) bool { return safepath.Within(path, dir) })
+}
+
+// fileOverview says what any command lacks under this plan.
+func (t tracer) fileOverview() []clue {
+	p := t.plan
+	if p == nil {
+		return nil
+	}
+	var clues []clue
+	switch isWritable := func(m mounts.Mount) bool { return m.Kind == mounts.Writable || m.Kind == mounts.Scratch }; {
+	case !p.Shows(p.Dir):
+		clues = append(clues, clue{"the working folder is empty", "start in a project's folder"})
+	case p.Writes(p.Dir):
+	case slices.ContainsFunc(p.Mounts, isWritable):
+		clues = append(clues, clue{"other paths are read-only", "--write PATH"})
+	default:
+		clues = append(clues, clue{"the working folder is read-only", "--write ."})
+	}
+	return append(clues, clue{"your other files are hidden", "--read PATH"})
+}
