@@ -22,16 +22,15 @@ func (c *runCost) add(s *workspace, argv ...string) {
 	c.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
-// BenchmarkOverhead runs true alone, under fetchgate run, and with --confine too, in turns.
+// BenchmarkOverhead runs true alone, under run with --confine=false, and confined, in turns.
 func BenchmarkOverhead(b *testing.B) {
-	s := newWorkspace(b).inConfinedMode()
-	s.modeFlags = nil
+	s := newWorkspace(b)
 	const program = "/bin/true"
 	var bare, wrapped, confined runCost
 	for b.Loop() {
 		bare.add(s, program)
-		wrapped.add(s, s.wrap("--", program)...)
-		confined.add(s, s.wrap("--confine", "--", program)...)
+		wrapped.add(s, s.wrap("--confine=false", "--", program)...)
+		confined.add(s, s.wrap("--", program)...)
 	}
 	for unit, total := range map[string]time.Duration{
 		"bare-ms":              bare.wall,

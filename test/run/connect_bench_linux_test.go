@@ -38,7 +38,7 @@ with multiprocessing.get_context("fork").Pool(3) as pool:
 
 // The share that fails depends on the scheduler and the load, so this is no test.
 func BenchmarkConnectBesideSignals(b *testing.B) {
-	s := newWorkspace(b).inConfinedMode()
+	s := newWorkspace(b)
 	result := s.run("--", s.need("python3"), "-c", fetchBesideSignals, strconv.Itoa(b.N))
 	failures, err := strconv.Atoi(strings.TrimSpace(result.Stdout))
 	assert.Must(b, err)

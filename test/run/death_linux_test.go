@@ -27,7 +27,7 @@ func TestEitherSideDying(t *testing.T) {
 				_, _ = io.WriteString(w, "start\n")
 				w.(http.Flusher).Flush()
 				<-r.Context().Done()
-			}))
+			})).unconfined()
 			s.need("curl")
 			written := func(name string) string {
 				var text []byte
@@ -55,10 +55,10 @@ func TestEitherSideDyingEndsEveryConfinedProcess(t *testing.T) {
 	for victim, status := range map[string]int{"wrapper": -1, "command": 137} {
 		t.Run(victim, func(t *testing.T) {
 			t.Parallel()
-			s := newWorkspace(t).inConfinedMode()
+			s := newWorkspace(t)
 			const script = `sleep 100 & echo pids $$ $PPID $!; wait`
 			j := startJob(t, s, "sh", "-c", script)
-			background, _ := s.outerPIDs(s.parsePID(strings.Fields(j.Stdout())[3]), 0)
+			background, _ := s.outerPIDs(s.parsePID(strings.Fields(j.Stdout())[3]), 1)
 			witness := j.witness()
 
 			pids := map[string]int{"wrapper": j.wrapper, "command": j.command}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,8 +107,7 @@ func TestCommandCannotPauseAFetchByStopping(t *testing.T) {
 	rig.Eventually(t, "the origin's last write", func() bool { return len(wrote) > 0 })
 	assert.Must(t, <-wrote)
 
-	command, err := strconv.Atoi(strings.TrimSpace(run.Stdout()))
-	assert.Must(t, err)
+	command, _ := s.outerPIDs(s.parsePID(strings.TrimSpace(run.Stdout())), 1)
 	assert.Must(t, syscall.Kill(command, syscall.SIGCONT))
 	assert.Equal(t, "exit status", run.Wait(t).Code, 0)
 }

@@ -60,15 +60,21 @@ func workspaceAt(t testing.TB, site *rig.Site) *workspace {
 	if probeBuild.refusal != nil {
 		rig.Unavailable(t, fmt.Sprintf("no unprivileged user namespaces: %.100s", probeBuild.refusal))
 	}
-	var err error
-	s.dir, err = os.MkdirTemp("", "fetchgate-run-") // t.TempDir is closed to other users
-	assert.Must(t, err)
-	t.Cleanup(func() { os.RemoveAll(s.dir) })
-	assert.Must(t, os.Chown(s.dir, uid(), -1))
+	s.dir = usersFolder(t)
 	s.write("policy.yml", site.Policy(), 0o600)
 	ca := s.write("ca.pem", rig.ReadFile(t, site.CA.File), 0o600)
-	s.env = append(rig.TrustEnv(ca), "HOME="+s.dir, "GIT_CONFIG_NOSYSTEM=1")
+	s.env = append(rig.TrustEnv(ca), "HOME="+usersFolder(t), "GIT_CONFIG_NOSYSTEM=1",
+		"PATH="+os.Getenv("PATH")+":"+filepath.Dir(s.probe)) // A command sees what is on PATH.
 	return s
+}
+
+func usersFolder(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "fetchgate-run-") // t.TempDir is closed to other users
+	assert.Must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	assert.Must(t, os.Chown(dir, uid(), -1))
+	return dir
 }
 
 func build(out, pkg string, env ...string) error {

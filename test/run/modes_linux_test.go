@@ -10,26 +10,22 @@ import (
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
-// inBothModes runs a test without --confine and with it.
+// inBothModes runs a test with --confine=false and without it.
 func inBothModes(t *testing.T, test func(*testing.T, *workspace)) {
 	t.Parallel()
-	t.Run("plain", func(t *testing.T) {
+	t.Run("unconfined", func(t *testing.T) {
 		t.Parallel()
-		test(t, newWorkspace(t))
+		test(t, newWorkspace(t).unconfined())
 	})
 	t.Run("confined", func(t *testing.T) {
 		t.Parallel()
-		test(t, newWorkspace(t).inConfinedMode())
+		test(t, newWorkspace(t))
 	})
 }
 
-// inConfinedMode gives --confine to every later run. The home folder moves to "home",
-// because --confine refuses to start in it.
-func (s *workspace) inConfinedMode() *workspace {
-	s.t.Helper()
-	prints(s.t, s.bare("/bin/mkdir", "home"), "")
-	s.env = append(s.env, "HOME="+s.path("home"))
-	s.modeFlags = []string{"--confine", "--read", s.probe}
+// unconfined gives --confine=false to every later run.
+func (s *workspace) unconfined() *workspace {
+	s.modeFlags = []string{"--confine=false"}
 	return s
 }
 
@@ -39,8 +35,8 @@ var pidsInNamespaces = regexp.MustCompile(`(?m)^NSpid:\t(\d+).*\t(\d+)$`)
 // command and the wrapper. A confined command has other numbers, and the stage for a parent.
 func (s *workspace) outerPIDs(own, parent int) (command, wrapper int) {
 	s.t.Helper()
-	if s.modeFlags == nil {
-		return own, parent
+	if parent > 1 {
+		return s.ownProcess(own), s.ownProcess(parent)
 	}
 	dirs, _ := filepath.Glob("/proc/[0-9]*") // The pattern is valid.
 	for _, dir := range dirs {
@@ -53,10 +49,22 @@ func (s *workspace) outerPIDs(own, parent int) (command, wrapper int) {
 		}
 		command = s.parsePID(pids[1])
 		stage := s.parsePID(stat(command)[1])
-		return command, s.parsePID(stat(stage)[1])
+		return s.ownProcess(command), s.ownProcess(s.parsePID(stat(stage)[1]))
 	}
 	s.t.Fatalf("no confined process has the number %d", own)
 	return 0, 0
+}
+
+// ownProcess fails unless the test has started pid. Tests signal these numbers and their
+// groups, and one from another namespace could mean any process, or as -1 all of them.
+func (s *workspace) ownProcess(pid int) int {
+	s.t.Helper()
+	for ancestor := stat(pid)[1]; ancestor != strconv.Itoa(os.Getpid()); ancestor = stat(s.parsePID(ancestor))[1] {
+		if ancestor == "" || ancestor == "0" {
+			s.t.Fatalf("the test has not started process %d", pid)
+		}
+	}
+	return pid
 }
 
 func (s *workspace) parsePID(text string) int {
@@ -65,3 +73,6 @@ func (s *workspace) parsePID(text string) int {
 	assert.Must(s.t, err)
 	return pid
 }
+
+// inConfinedMode is the default.
+func (s *workspace) inConfinedMode() *workspace { return s }
