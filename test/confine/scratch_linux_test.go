@@ -33,9 +33,9 @@ func TestScratchMayHaveMountsBelowIt(t *testing.T) {
 		s.ownMounts = true
 		s.want(makeTree+`
 			mkdir volume; mount -t tmpfs none volume; echo kept >volume/file
-			run --scratch . -- sh -c 'echo added >>volume/file; cat volume/file'; cat volume/file
+			run --scratch . -- sh -c 'echo added >>volume/file; cat volume/file; mountpoint volume'; cat volume/file
 			run --scratch . -- `+changeEverything,
-			"kept\nadded\nkept\n"+changedOnlyInside)
+			"kept\nadded\nvolume is a mountpoint\nkept\n"+changedOnlyInside)
 	})
 }
 
