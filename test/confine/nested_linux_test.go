@@ -40,10 +40,17 @@ func TestChromiumKeepsItsOwnSandbox(t *testing.T) {
 }
 
 func TestProtectedFilesHoldInNestedNamespaces(t *testing.T) {
-	probe := "cat >nested.py <<'END'\n" + rig.ReadFile(t, "testdata/nested.py") + "END\n"
 	asEachUser(t, func(s shell) {
-		s.want(probe+`run --write . -- python3 nested.py; echo $?; cat policy.yml`, "tried\n0\n"+plainPolicy)
+		s.want(s.withFile("nested.py")+`run --write . -- python3 nested.py; echo $?; cat policy.yml`, "tried\n0\n"+plainPolicy)
 	})
+}
+
+func TestAHiddenFileInScratchCannotBeMovedInNestedNamespaces(t *testing.T) {
+	t.Parallel()
+	// Root cannot map itself in a new namespace, and so cannot make files there.
+	s := asOrdinaryUser(t)
+	s.policy = plainPolicy + "secrets:\n  KEY: {hosts: site.test, file: key}\n"
+	s.want(s.withFile("nested.py")+`echo first-value >key; run --scratch . -- python3 nested.py key`, "tried\n")
 }
 
 // Whether the user owns a cgroup is the machine's choice, and each answer has its right result.

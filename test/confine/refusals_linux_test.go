@@ -33,6 +33,7 @@ func TestUnsafeLayoutsAreRefused(t *testing.T) {
 			{"run --write ..", "a whole home folder", "name only"},
 			{"run --write /home", "a whole home folder", "name only"},
 			{"run --scratch ~", "a whole home folder", "name only"},
+			{"mkfifo p; run --scratch p", "no ordinary file", "--read"},
 			{"run --scratch missing", "no such file", "a path that exists"},
 			{"ln -s ../outside in; run --scratch in", "symbolic link", "give --scratch /"},
 			{"run --write ~/.local/state/fetchgate/x/", "own state folder", "a path outside"},

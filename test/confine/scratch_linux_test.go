@@ -34,8 +34,10 @@ func TestScratchMayHaveMountsBelowIt(t *testing.T) {
 		s.want(makeTree+`
 			mkdir volume; mount -t tmpfs none volume; echo kept >volume/file
 			run --scratch . -- sh -c 'echo added >>volume/file; cat volume/file; mountpoint volume'; cat volume/file
+			mount -o remount,ro,bind volume
+			run --scratch . -- sh -c 'cat volume/file; touch volume/new || echo read-only'
 			run --scratch . -- `+changeEverything,
-			"kept\nadded\nvolume is a mountpoint\nkept\n"+changedOnlyInside)
+			"kept\nadded\nvolume is a mountpoint\nkept\nkept\nread-only\n"+changedOnlyInside)
 	})
 }
 

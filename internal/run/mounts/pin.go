@@ -19,7 +19,7 @@ type Watch uint8
 
 // The watches, from the weakest to the strongest.
 const (
-	Unwatched    Watch = iota // None does, since the pin below this folder is watched.
+	Unwatched    Watch = iota // None does, since no such change would leave anything open.
 	WhilePresent              // The path may go, but nothing else may come to stand there.
 	Always                    // The path must stay as it is.
 )
@@ -42,6 +42,16 @@ func (p *planner) addPins(r safepath.Resolution, way, end Watch) {
 	isCover := hasMount && (m.Kind == Cover || m.Source != "")
 	if p.isReplaceable(r.Real) || isCover && p.mountOver(filepath.Dir(r.Real)).Kind == ReadOnly {
 		p.pins[r.Real] = max(p.pins[r.Real], end)
+	}
+}
+
+// pinCoversInScratch keeps each mount that hides a part of a scratch folder in its place. The
+// command could otherwise move the file beneath it to where a mount of its own shows it.
+func (p *planner) pinCoversInScratch() {
+	for path, m := range p.mounts {
+		if !m.showsOutside() && p.mountOver(filepath.Dir(path)).Kind == Scratch {
+			p.pins[path] = max(p.pins[path], Unwatched)
+		}
 	}
 }
 

@@ -131,6 +131,7 @@ func (p *planner) plan() *Plan {
 	plan.judgeCgroups()
 	maps.DeleteFunc(p.mounts, func(_ string, m Mount) bool { return p.isRedundant(m) })
 	p.addScratchSubmounts()
+	p.pinCoversInScratch()
 	for _, path := range slices.Sorted(maps.Keys(p.mounts)) {
 		plan.Mounts = append(plan.Mounts, p.mounts[path])
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
@@ -58,6 +60,9 @@ func (p *planner) show(flag string, paths []string, kind Kind) (shown []safepath
 			return nil, hint.Add(fmt.Errorf("%s %s: with that, the command would not be confined", flag, path),
 				"name only the ordinary files and folders that it needs")
 		}
+		if kind == Scratch && !isFileOrFolder(r.Real) {
+			return nil, hint.Add(fmt.Errorf("%s %s: it is no ordinary file or folder", flag, path), "give it to --read")
+		}
 		if kind != ReadOnly && p.holdsHome(r.Real) {
 			return nil, hint.Add(
 				fmt.Errorf("%s %s: that would open a whole home folder, with its keys and start-up files", flag, path),
@@ -91,13 +96,18 @@ func (p *planner) showWorkingFolder() error {
 	return nil
 }
 
-// addScratchSubmounts gives each mount below a scratch folder an overlay of its own, since
-// an overlay shows only one file system.
+// addScratchSubmounts gives each mount below a scratch folder one of its own, since an overlay
+// shows only one file system. One that the user cannot change outside stays read-only.
 func (p *planner) addScratchSubmounts() {
 	for _, m := range p.machine {
-		if p.mountOver(m.point).Kind == Scratch {
-			p.mounts[m.point] = Mount{Path: m.point, Kind: Scratch}
+		if p.mountOver(m.point).Kind != Scratch || p.isNamed(m.point) || !isFileOrFolder(m.point) {
+			continue
 		}
+		kind := Scratch
+		if unix.Access(m.point, unix.R_OK|unix.W_OK) != nil {
+			kind = ReadOnly
+		}
+		p.mounts[m.point] = Mount{Path: m.point, Kind: kind}
 	}
 }
 

@@ -1,10 +1,12 @@
-"""Tries to replace policy.yml from mount namespaces of its own. It prints each way that is open."""
+"""Tries to replace policy.yml, or to move the hidden file that it is given, from mount namespaces
+of its own. It prints each way that is open."""
 
 import ctypes
 import errno
 import os
 import platform
 import struct
+import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 PIVOT_ROOT = {"x86_64": 155, "aarch64": 41}[platform.machine()]
@@ -67,13 +69,17 @@ def enter_by_any_type():
     enter_one_tree(0)
 
 
-def attempt(way):
+def unshare():
     uid, gid = os.getuid(), os.getgid()
     assert libc.unshare(NEW_USER | NEW_MOUNTS) == 0
     if uid != 0:  # Mapping root takes a capability.
         for name, text in [("setgroups", "deny"), ("uid_map", f"0 {uid} 1"), ("gid_map", f"0 {gid} 1")]:
             with open("/proc/self/" + name, "w") as file:
                 file.write(text)
+
+
+def attempt(way):
+    unshare()
     way()
     try:
         os.rename("other", "policy.yml", src_dir_fd=work, dst_dir_fd=work)
@@ -82,11 +88,30 @@ def attempt(way):
         pass
 
 
-for each in [pivot, unmount_the_root, climb_and_pivot, bind_the_folder_alone,
-             unshare_empty, clone_empty, enter_by_type, enter_by_any_type]:
-    open("other", "w").close()
-    if os.fork() == 0:
-        attempt(each)
-        os._exit(0)
-    assert os.wait()[1] == 0, each.__name__
+def replace_the_policy():
+    for each in [pivot, unmount_the_root, climb_and_pivot, bind_the_folder_alone,
+                 unshare_empty, clone_empty, enter_by_type, enter_by_any_type]:
+        open("other", "w").close()
+        if os.fork() == 0:
+            attempt(each)
+            os._exit(0)
+        assert os.wait()[1] == 0, each.__name__
+
+
+def move(hidden):
+    """In a folder that already had a second mount, the file would be without its cover."""
+    unshare()
+    os.mkdir("folder")
+    pivot()
+    try:
+        os.rename(hidden, "folder/moved", src_dir_fd=work, dst_dir_fd=work)
+        print("open: moved", hidden)
+    except OSError:
+        pass
+
+
+if len(sys.argv) > 1:
+    move(sys.argv[1])
+else:
+    replace_the_policy()
 print("tried")
