@@ -1,0 +1,77 @@
+package sweep
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+)
+
+// A Survey is what the walks at a run's start have found.
+type Survey struct {
+	GitFolders []GitFolder // a folder before those below it
+	Settings   []string    // also each link in the place of a folder that would hold some
+	Dotenvs    []string    // the files and links named .env or .env.*
+
+	rules  Rules
+	finder finder
+	stamps map[digest]bool
+}
+
+// A GitFolder is a folder that git would take for a repository, or for a linked worktree's.
+type GitFolder struct {
+	Path string
+	// Fetched says that it lies among [Rules.Packages] or [Rules.Caches].
+	Fetched bool
+}
+
+// NewSurvey returns a survey that has found nothing yet.
+func NewSurvey(rules Rules) *Survey {
+	return &Survey{rules: rules, finder: newFinder(rules), stamps: map[digest]bool{}}
+}
+
+// Walk adds what lies below a real path, less the folders that it skips.
+func (s *Survey) Walk(root string, skips func(path string) bool) error {
+	return visitor{visit: s.visit, skips: skips}.walk(root)
+}
+
+// AddFile adds a file or link that is shown without its folder.
+func (s *Survey) AddFile(path string) {
+	if info, err := os.Lstat(path); err == nil && isDotenv(entry{info.Name(), info.Mode().Type()}) {
+		s.Dotenvs = append(s.Dotenvs, path)
+	}
+}
+
+func (s *Survey) visit(f *folder) error {
+	s.finder.locate(f)
+	// No program reaches a longer path, and no mount does.
+	add := func(list *[]string, name string) {
+		if path := f.pathOf(name); len(path) < maxPathBytes {
+			*list = append(*list, path)
+			f.keepUnlocked()
+		}
+	}
+	if f.isGit && len(f.path) < maxPathBytes/2 {
+		s.GitFolders = append(s.GitFolders, GitFolder{Path: f.path, Fetched: f.inFetched})
+		f.keepUnlocked()
+	}
+	if f.top == f.path {
+		s.stamps[stampOfTop(f)] = true
+	}
+	for _, e := range f.entries {
+		if isDotenv(e) && !f.inPackages {
+			add(&s.Dotenvs, e.name)
+		}
+		r := s.finder.roleOf(f, e)
+		if r != noRole {
+			s.stamps[stampOf(f, e.name)] = true
+		}
+		if r == setting || r == submodules {
+			add(&s.Settings, e.name)
+		}
+	}
+	return nil
+}
+
+func isDotenv(e entry) bool {
+	return (e.name == ".env" || strings.HasPrefix(e.name, ".env.")) && (e.kind.IsRegular() || e.kind == fs.ModeSymlink)
+}

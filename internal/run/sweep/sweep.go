@@ -1,0 +1,143 @@
+// Package sweep disarms the hooks and settings that a command has made where no mount could stop it.
+//
+// A [Survey] notes what is there at a run's start, and a [Journal] keeps that where the next run
+// finds it after a kill. At the end, sweep.go walks the writable folders again. suspect.go says
+// which entries matter, and judge.go which of the new ones are harmless. The rest are renamed.
+// carry.go then keeps what is harmless in the command's private copies of git's files.
+package sweep
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
+)
+
+const (
+	// disarmedMark goes into the new name. No branch has a ~, so git can never be led to use that name.
+	disarmedMark = ".disarmed~"
+	// maxReports keeps a command from burying the other messages.
+	maxReports = 20
+)
+
+// A sweeper is one sweep.
+type sweeper struct {
+	*record
+	finder  finder
+	reaches func(url string) bool
+	say     safetext.Printer
+	awaited map[string]map[string]bool // by folder and name: true at the end of an awaited path
+	count   int
+}
+
+func (j *Journal) sweep(r *record) error {
+	s := &sweeper{record: r, finder: newFinder(r.Rules), reaches: j.Reaches, say: j.Say, awaited: map[string]map[string]bool{}}
+	for _, end := range r.Awaited {
+		for path := end; path != "/"; path = filepath.Dir(path) {
+			folder := filepath.Dir(path)
+			if s.awaited[folder] == nil {
+				s.awaited[folder] = map[string]bool{}
+			}
+			s.awaited[folder][filepath.Base(path)] = slices.Contains(r.Awaited, path)
+		}
+	}
+	var err error
+	for _, root := range r.Roots {
+		err = cmp.Or(err, visitor{visit: s.visit, skips: s.skips}.walk(root))
+	}
+	if s.count > maxReports {
+		s.say("disarmed %d more; to list them all: find %s -name '*%s*'", s.count-maxReports, words(r.Roots...), disarmedMark)
+	}
+	return cmp.Or(err, s.carry())
+}
+
+// skips reports whether a path had a mount of its own all along, so that any change is the user's.
+func (s *sweeper) skips(path string) bool {
+	inode, isMounted := s.Inodes[path]
+	var stat unix.Stat_t
+	return isMounted && unix.Lstat(path, &stat) == nil && stat.Ino == inode
+}
+
+func (s *sweeper) visit(f *folder) (err error) {
+	s.finder.locate(f)
+	awaited := s.awaited[f.path]
+	for i, e := range f.entries {
+		r := s.finder.roleOf(f, e)
+		isEnd, isOnTheWay := awaited[e.name]
+		if isEnd || isOnTheWay && e.kind == fs.ModeSymlink || s.isNewHookFolder(f, e) {
+			r = setting
+		}
+		if r == noRole || s.isTheUsers(f, e, r) {
+			continue
+		}
+		if v := s.judge(f, e, r); v.danger != "" {
+			err = cmp.Or(err, s.disarm(f, &f.entries[i], v))
+		}
+	}
+	return err
+}
+
+// isNewHookFolder reports whether an entry is where a relative core.hooksPath points in a new linked worktree.
+func (s *sweeper) isNewHookFolder(f *folder, e entry) bool {
+	if len(s.HookFolders) == 0 || !f.isLinked || s.Stamps[stampOfTop(f)] {
+		return false
+	}
+	path := strings.TrimPrefix(f.pathOf(e.name), f.top+"/")
+	return slices.ContainsFunc(s.HookFolders, func(hooks string) bool {
+		return hooks == path || e.kind == fs.ModeSymlink && safepath.Within(hooks, path)
+	})
+}
+
+// stampOfTop is in a survey for each work tree that it found.
+func stampOfTop(f *folder) digest { return digestOf("top", f.top) }
+
+func (s *sweeper) isTheUsers(f *folder, e entry, r role) bool {
+	path := f.pathOf(e.name)
+	if s.skips(path) || s.Stamps[stampOf(f, e.name)] {
+		return true
+	}
+	if r == config {
+		path = filepath.Join(gitFolderOf(f), e.name)
+	}
+	return slices.ContainsFunc(s.Opened, func(opened string) bool { return safepath.Within(path, opened) })
+}
+
+// disarm renames an entry, and puts what is harmless of it in its place.
+func (s *sweeper) disarm(f *folder, e *entry, v verdict) error {
+	const nameBytes, randomLetters = 200, 8
+	name := e.name
+	aside := safetext.Cut(name, nameBytes) + disarmedMark + strings.ToLower(rand.Text()[:randomLetters])
+	f.unlock()
+	if err := unix.Renameat(f.fd(), name, f.fd(), aside); err != nil {
+		if unlessGone(err) == nil {
+			return nil // Another run's sweep was first.
+		}
+		return fmt.Errorf("%s %s, and cannot be renamed: %w", f.pathOf(name), v.danger, err)
+	}
+	e.name = aside
+	if s.count++; s.count <= maxReports {
+		s.say("disarmed %s, which %s; if you trust it: mv %s", words(f.pathOf(name)), v.danger,
+			words(f.pathOf(aside), f.pathOf(name)))
+	}
+	if v.rest == nil {
+		return nil
+	}
+	return f.failure(f.create(name, v.rest, 0o666))
+}
+
+// words returns paths as a shell would take them.
+func words(paths ...string) string {
+	var quoted []string
+	for _, path := range paths {
+		quoted = append(quoted, safetext.ShellWord(path))
+	}
+	return strings.Join(quoted, " ")
+}
