@@ -17,6 +17,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -139,6 +140,10 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if o.Sandbox.NoIsolate && len(o.Sandbox.HostPorts) > 0 {
 		return 0, hint.New("--no-isolate cannot be used with --host-port",
 			"leave out one of them; a command that is not isolated reaches every port")
+	}
+	// What a killed run's command has left must be disarmed before any file is read.
+	if err := sweep.Recover(say); err != nil {
+		return 0, err
 	}
 	if err := o.configure(&o.Proxy, nil); err != nil {
 		return 0, err

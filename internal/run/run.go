@@ -13,16 +13,19 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/check"
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/internal/serve/tune"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy"
 )
 
@@ -106,6 +109,9 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 
+	o.Files.Journal = &sweep.Journal{Say: o.Say, Reaches: o.admits}
+	finishSweep := sync.OnceValue(o.Files.Journal.Finish)
+	defer func() { err = errors.Join(err, finishSweep()) }()
 	box, err := o.startSandbox(env, caDir.path)
 	if err != nil {
 		return 0, err
@@ -124,6 +130,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	_ = finishSweep() // It does not wait for the connections. Its error is returned above.
 
 	finishFetches(ctx, server, o.Say)
 	err = errors.Join(drain(ctx, server, status, o.Say), <-served)
@@ -136,6 +143,15 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		status = exitRefused
 	}
 	return status, err
+}
+
+// admits reports whether the policy lets the command reach a URL's host.
+func (o Options) admits(url string) bool {
+	target, err := policy.ParseURL(url)
+	if err == nil {
+		_, err = o.Proxy.Policy.Admit(o.Role, target)
+	}
+	return err == nil
 }
 
 // startSandbox plans the command's files, and starts a sandbox that waits to run it.

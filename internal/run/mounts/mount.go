@@ -18,6 +18,7 @@ type Plan struct {
 	Pipes []string
 	// CgroupNamespaces says that the command may make them, since it could change no cgroup.
 	CgroupNamespaces bool
+	Withheld
 	// CgroupMemory is the most memory that the cgroups allow, in bytes.
 	CgroupMemory uint64
 }

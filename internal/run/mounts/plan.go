@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -32,25 +33,29 @@ type Spec struct {
 	AuditLog  string
 	HostsFile string
 	CADir     string
+
+	// Journal gets what is to be swept and undone at the run's end, even if planning fails.
+	Journal *sweep.Journal
 }
 
 // A planner builds a Plan.
 type planner struct {
-	spec      Spec
-	dir       string   // the working folder
-	home      string   // the real path of HOME, or ""
-	homes     []string // the real paths of the user's home folders, and of those that hold everyone's
-	machine   mountTable
-	mounts    map[string]Mount
-	links     map[string]string // the target of each link that should be visible, by its path
-	pins      map[string]Watch
-	seeds     []Seed
-	writes    []safepath.Resolution
-	reads     []safepath.Resolution
-	scratches []safepath.Resolution
-	private   []safepath.Resolution
-
+	spec        Spec
+	dir         string   // the working folder
+	home        string   // the real path of HOME, or ""
+	homes       []string // the real paths of the user's home folders, and of those that hold everyone's
+	machine     mountTable
+	mounts      map[string]Mount
+	links       map[string]string // the target of each link that should be visible, by its path
+	pins        map[string]Watch
+	seeds       []Seed
+	writes      []safepath.Resolution
+	reads       []safepath.Resolution
+	scratches   []safepath.Resolution
+	private     []safepath.Resolution
+	work        workState
 	homeAliases []string // where other mounts show homes
+
 	systemPipes []string // the named pipes among the system's settings
 }
 
@@ -81,12 +86,14 @@ func NewPlan(spec Spec) (*Plan, error) {
 	steps := []func() error{
 		p.showPaths,
 		p.showWorkingFolder,
+		p.showCheckout,
 		p.showPrograms,
 		p.hideHomes,
 		p.hideStateFolder,
 		p.hideFiles,
 		p.protect,
 		p.create,
+		p.guardWork,
 		p.checkCommand,
 	}
 	for _, step := range steps {
@@ -144,6 +151,7 @@ func (p *planner) plan() *Plan {
 		plan.Pins = append(plan.Pins, Pin{Path: path, Watch: p.pins[path]})
 	}
 	plan.Seeds = p.placeSeeds()
+	plan.Withheld = p.work.Withheld
 	return plan
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
@@ -107,20 +108,9 @@ func (p *planner) hideHomes() error {
 	return nil
 }
 
-// stateFolders returns where fetchgate keeps what one run leaves for the next. That run may
-// not have this one's XDG_STATE_HOME.
-func stateFolders() (folders []string) {
-	for _, base := range []string{os.Getenv("XDG_STATE_HOME"), os.Getenv("HOME") + "/.local/state"} {
-		if filepath.IsAbs(base) {
-			folders = append(folders, filepath.Join(base, "fetchgate"))
-		}
-	}
-	return folders
-}
-
 // hideStateFolder keeps the command from reading or forging what later runs believe.
 func (p *planner) hideStateFolder() error {
-	for _, path := range stateFolders() {
+	for _, path := range sweep.StateFolders() {
 		state, err := follow(path)
 		if err != nil {
 			continue // The command cannot get there either.

@@ -5,10 +5,38 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
+
+// rules name the files of other programs that are protected, at any depth of a writable folder.
+// git's own folder is in git_folders.go. One that does not exist yet is left to the sweep.
+var rules = sweep.Rules{
+	Settings: slices.Concat(
+		// git, and the programs that its hooks ask what to run
+		strings.Fields(`.gitconfig .githooks .husky .pre-commit-config.yaml .pre-commit-config.yml .overcommit.yml
+			lefthook.yml lefthook.yaml lefthook.toml lefthook.json .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json
+			lefthook-local.yml lefthook-local.yaml .lefthook-local.yml .lefthook-local.yaml .config/lefthook.yml
+			.lefthook .lefthook-local`),
+		// shells, and what they run on cd
+		strings.Fields(`.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout
+			.ripgreprc .envrc .envrc.local .direnv .autoenv .autoenv.zsh .rvmrc .rtx.toml
+			mise.toml mise.local.toml .mise.toml .mise.local.toml mise/config.toml .mise/config.toml
+			.config/mise.toml .config/mise`),
+		// editors
+		strings.Fields(`.vscode .idea .zed .helix .exrc .vimrc .lvimrc .nvimrc .nvim.lua .lazy.lua .dir-locals.el`),
+		// agents
+		strings.Fields(`.mcp.json .agents .codex .gemini .opencode opencode.json opencode.jsonc
+			.claude/settings.json .claude/settings.local.json .claude/agents .claude/commands .claude/hooks
+			.claude/plugins .claude/skills .cursor/cli.json .cursor/hooks .cursor/hooks.json .cursor/mcp.json`),
+	),
+	Packages: strings.Fields(`node_modules bower_components site-packages dist-packages pkg/mod registry/src`),
+	Caches: strings.Fields(`vendor .venv venv .tox _deps pods .build .terraform .cache .npm .pnpm-store .yarn
+		.gradle .m2 git/checkouts git/db`),
+}
 
 // protectedFiles lists the files that the command can never change or replace.
 func (s Spec) protectedFiles() []string {
