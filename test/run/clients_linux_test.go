@@ -63,7 +63,7 @@ func TestProxyVariablesAreReplaced(t *testing.T) {
 		s.env = append(s.env, name+"=inherited")
 	}
 	s.env = append(s.env, "GOPROXY=off", "OTHER=a=b c", "JAVA_TOOL_OPTIONS=-Xmx64m")
-	text := s.run("--", "env").Stdout
+	text := s.run("--env", "OTHER", "--", "env").Stdout
 	assert.Equal(t, "an inherited value is left", strings.Contains(text, "inherited"), false)
 	env := settings(text)
 	port, ok := strings.CutPrefix(env["https_proxy"], "http://127.0.0.1:")
@@ -77,7 +77,7 @@ func TestProxyVariablesAreReplaced(t *testing.T) {
 	} {
 		assert.Equal(t, name, env[name], want)
 	}
-	assert.Contains(t, "JAVA_TOOL_OPTIONS", env["JAVA_TOOL_OPTIONS"], "-Xmx64m -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort="+port+" ")
+	assert.Contains(t, "JAVA_TOOL_OPTIONS", env["JAVA_TOOL_OPTIONS"], "-Xmx64m ", " -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort="+port+" ")
 }
 
 // The port is taken outside, so only a loopback of the command's own has it free.

@@ -21,10 +21,9 @@ func TestNpmUnderNvmInstallsAndAudits(t *testing.T) {
 	d := newDesk(t, files{
 		audit: "{}",
 		"/plover": `{"name": "plover", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0":
-			{` + manifest + `, "dist": {"tarball": "https://HOST/plover.tgz"}}}}`,
+			{` + manifest + `, "hasInstallScript": true, "dist": {"tarball": "https://HOST/plover.tgz"}}}}`,
 		"/plover.tgz": files{
-			"package/package.json": "{" + manifest + "}",
-			"package/index.js":     "module.exports = 42",
+			"package/package.json": "{" + manifest + `, "scripts": {"postinstall": "echo 42 >index.json"}}`,
 		}.tarball(t),
 	}.ServeHTTP)
 	const prefix = ".nvm/versions/node/v24.0.0"
