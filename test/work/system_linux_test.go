@@ -13,8 +13,11 @@ func TestChromiumLoadsAPageInItsOwnSandbox(t *testing.T) {
 	needSystems(t, "chromium")
 	d := newDesk(t, files{"/": `<script>document.write("answer " + 6*7)</script>`}.ServeHTTP)
 	d.do("home", "secret .pki/nssdb/key4.db .config/chromium/Default/Cookies")
-	d.works(`run chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
-		--disable-background-networking --disable-component-update --dump-dom "$SITE/"`, "answer 42")
+	// The second start finds a store that the first has changed.
+	d.works(`run sh -ec 'for start in first second; do
+		echo $start $(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
+			--disable-background-networking --disable-component-update --dump-dom "$0" | grep -o "answer 42")
+		done' "$SITE/"`, "first answer 42\nsecond answer 42\n")
 }
 
 func TestTmuxRunsASession(t *testing.T) {
