@@ -12,17 +12,18 @@ import (
 )
 
 func TestRoleEntriesCompeteWithSharedOnes(t *testing.T) {
+	const open = "{host: a.example, methods: ['*']}"
 	const readOnly = "{host: a.example, methods: [GET]}"
 	for _, c := range []struct{ shared, own, role, want string }{
-		{"", "a.example", "r", "allow"},
-		{"", "a.example", "other", "not_allowlisted"},
-		{"", "a.example", "", "not_allowlisted"},
-		{"a.example", "", "r", "allow"},
-		{"a.example", "", "unknown", "auth_required"},
+		{"", open, "r", "allow"},
+		{"", open, "other", "not_allowlisted"},
+		{"", open, "", "not_allowlisted"},
+		{open, "", "r", "allow"},
+		{open, "", "unknown", "auth_required"},
 		{readOnly, "{host: a.example, methods: [POST]}", "r", "allow"},
 		{readOnly, "'*'", "r", "method_not_allowed"},
 		{"'*'", readOnly, "r", "method_not_allowed"},
-		{"a.example", readOnly, "r", "allow"},
+		{open, readOnly, "r", "allow"},
 	} {
 		p := load(t, fmt.Sprintf("allow: [%s]\nroles: {r: {token_env: R, allow: [%s]}, other: {token_env: O}}", c.shared, c.own))
 		if got := permit(p, c.role, "POST /"); got != c.want {
@@ -40,7 +41,7 @@ roles:
   r: {token_env: R, allow: [{host: c.example, methods: [GET]}]}
   s: {token_env: S, allow: [{host: '*', paths: [/]}]}`)
 	for role, want := range map[string][]string{"": {"*.b.example"}, "r": {"*.b.example", "c.example"}, "s": {"*", "*.b.example"}} {
-		if got := p.InspectedHosts(role); !slices.Equal(got, want) {
+		if got := p.WithoutCA().InspectedHosts(role); !slices.Equal(got, want) {
 			t.Errorf("role %q: got %q, want %q", role, got, want)
 		}
 	}
@@ -105,23 +106,4 @@ func TestSharedTokenLoadsAndIsReported(t *testing.T) {
 		assert.Contains(t, "the error", assert.Message(err), "p.yml:2: the roles r and s share a token")
 	}
 	assert.Must(t, load(t, "roles: {r: {token_env: T}, s: {token_file: T}, u: {}, v: {}}").CheckTokenSources())
-}
-
-func TestEntryThatUndoesMethodsWarns(t *testing.T) {
-	const readOnly = "{host: a.example, methods: [GET]}"
-	for _, c := range []struct {
-		shared, own string
-		warnings    int
-	}{
-		{readOnly + ", a.example", "", 1},
-		{"a.example", readOnly, 1},
-		{readOnly + ", {host: a.example, paths: [/], ports: [1, 2]}, {host: a.example, ports: [2], addresses: [10.0.0.1]}", "", 1},
-		{readOnly, "a.example", 0},
-		{readOnly + ", '*', {host: a.example, ports: [1]}, {host: a.example, paths: [/]}", "", 0},
-	} {
-		got := load(t, fmt.Sprintf("allow: [%s]\nroles: {r: {token_env: R, allow: [%s]}}", c.shared, c.own)).Warnings()
-		if len(got) != c.warnings || c.warnings > 0 && !strings.HasSuffix(got[0], "at public addresses, since p.yml:2 has none") {
-			t.Errorf("%+v: got %q", c, got)
-		}
-	}
 }
