@@ -36,6 +36,9 @@ func (p *Policy) cureForTests() string {
 	switch {
 	case len(withCA.failedTests()) == 0:
 		return "the tests pass only if requests are read: " + CAHint
+	case len(p.WithoutCA().failedTests()) == 0:
+		return "with a CA, as under run, an entry that only names a host admits only reading, or a model's api; " +
+			"give the entry methods, or the test the method that clients use"
 	case len(withAddresses.failedTests()) == 0:
 		return "--upstream-names leaves addresses to the parent, so remove the tests that have resolves"
 	}

@@ -23,7 +23,7 @@ func testOldDefaults(t *testing.T, released, today build) {
 		},
 		"a write to a bare entry": {
 			"allow: [a.test]\ntests: [{url: 'https://a.test/', method: POST, want: allow}]",
-			[]string{"policy.yml:3", "method_not_allowed", "methods"},
+			[]string{"policy.yml:3", "admits only reading", "give the entry methods"},
 		},
 		"a shared token": {
 			"roles: {a: {token_env: SCOUT_TOKEN}, b: {token_env: SCOUT_TOKEN}}",

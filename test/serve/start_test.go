@@ -77,7 +77,7 @@ func TestTestsAreJudgedAsThisServeWouldJudge(t *testing.T) {
 	refused.CADir = rig.NewCADir(t)
 	allowed.CADir = refused.CADir
 	rig.Serve(t, refused)
-	wantNoStart(t, allowed, "got method_not_allowed, want allow", "methods")
+	wantNoStart(t, allowed, "got method_not_allowed, want allow", "admits only reading", "give the entry methods")
 }
 
 func TestSharedTokenStopsAStartAndAReload(t *testing.T) {
