@@ -101,13 +101,14 @@ func TestMissingWritePathsAreCreated(t *testing.T) {
 	})
 }
 
-func TestABacklogMayBeWritable(t *testing.T) {
+func TestABacklogIsWritableOnlyIfItIsNamed(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.policy = "version: 1\nstart: [{backlog: b.yml}]\nallow: [{host: site.test, links: 1}]\n"
 		s.want(`
 			echo 'backlog: []' >b.yml
 			run --write b.yml -- sh -c 'echo "# one" >>b.yml'
-			run --write . -- sed -i s/one/two/ b.yml
+			run --write . --write b.yml -- sed -i s/one/two/ b.yml
+			run --write . -- sed -i s/two/three/ b.yml
 			cat b.yml`,
 			"backlog: []\n# two\n")
 

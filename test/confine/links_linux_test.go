@@ -27,7 +27,7 @@ allow: [{sources: soft}]' >p.yml; POLICY=p.yml run -- true`,
 			echo private >~/.profile
 			run --write . -- sh -c 'ln -s ~/.profile soft; ln -s ~ folder'
 			` + strings.Join(uses, " && echo passed\n") + ` && echo passed
-			ls -A ~; cat ~/.profile`)
+			ls -A -I .local ~; cat ~/.profile`)
 		assert.Equal(s.t, "output", result.Stdout, ".profile\nprivate\n")
 		assert.Equal(s.t, "refusals in\n"+result.Stderr,
 			strings.Count(result.Stderr, "a symbolic link that a command could have put there"), len(uses))

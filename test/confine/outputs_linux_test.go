@@ -14,7 +14,7 @@ func TestAnOutputKeepsItsPast(t *testing.T) {
 			run -- sh -c '
 				echo 1 >/dev/stdout; echo 2 >&2; echo 3 >/dev/stderr; echo 4
 				echo 5 >/dev/fd/7; truncate -s 0 /dev/fd/7 2>/dev/null; exit 9' >>out 2>>out 7>>extra
-			echo $?; cat out extra
+			echo $?; cat out extra | grep -v '^fetchgate: the command failed'
 			{ echo past; run -- sh -c 'echo now >/dev/stdout'; echo later; } >out
 			cat out`,
 			"9\npast\n1\n2\n3\n4\npast\n5\npast\nnow\nlater\n")

@@ -36,6 +36,23 @@ func TestACommandThatEndsAtOnceCannotHideAReplacement(t *testing.T) {
 	})
 }
 
+func TestAProtectedSettingMayBeRemovedFromOutsideButNotReplaced(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		for change, output := range map[string]string{
+			"rm sub/.envrc":                   "0\n",
+			"rm -r sub; mkdir sub":            "0\n",
+			"rm sub/.envrc; touch sub/.envrc": "125\n",
+		} {
+			s.want(`
+				mkdir sub; echo true >sub/.envrc; mkfifo go
+				{ run --write . -- sh -c 'echo started; read line <go'; echo $?; } |
+					{ read line; exec 3>go; `+change+`; (echo >&3); cat; }`,
+				output)
+		}
+	})
+}
+
 func TestHonestChangesDoNotEndTheRun(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
