@@ -119,5 +119,9 @@ func TestTheStateFolderIsNeverShown(t *testing.T) {
 			XDG_STATE_HOME=$PWD/state run --write . -- sh -c "$forge" state/fetchgate
 			find $state state -name forged`,
 			"tried\ntried\ntried\n")
+		if s.uid != 0 {
+			s.wantRefusal("mkdir -p ~/.local/state; chmod 0 ~/.local/state; run --write ~/.local",
+				"cannot hide the state folder", "usable again")
+		}
 	})
 }

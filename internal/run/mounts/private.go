@@ -112,8 +112,11 @@ func (p *planner) hideHomes() error {
 func (p *planner) hideStateFolder() error {
 	for _, path := range sweep.StateFolders() {
 		state, err := follow(path)
+		if err != nil && p.couldOpenWayTo(path) {
+			return hint.Add(fmt.Errorf("cannot hide the state folder %w", err), "make the folders above it usable again")
+		}
 		if err != nil {
-			continue // The command cannot get there either.
+			continue
 		}
 		for _, shown := range append(p.named(), wayTo(p.dir)) {
 			if safepath.Within(shown.Real, state.Real) {
@@ -139,6 +142,16 @@ func (p *planner) hideStateFolder() error {
 		}
 	}
 	return nil
+}
+
+// couldOpenWayTo reports whether the command could remove what keeps a path from being followed,
+// such as a folder's mode.
+func (p *planner) couldOpenWayTo(path string) bool {
+	r, err := follow(filepath.Dir(path))
+	if err != nil {
+		return p.couldOpenWayTo(filepath.Dir(path))
+	}
+	return !p.hides(r.Real) && p.mountOver(r.Real).Kind != ReadOnly
 }
 
 // placeSeeds returns the seeds that lie in a private folder, by their real paths. Whatever a
