@@ -47,6 +47,14 @@ func TestGroupSignalsWorkWithoutTheListener(t *testing.T) {
 	})
 }
 
+func TestWithoutMountsOnlyTheNetworkCanBeIsolated(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		s.wantRefusal(s.lacking("mounts")+"run", "cannot confine the command", "--confine=false")
+		s.want(s.lacking("mounts")+"run --confine=false -- echo started", "started\n")
+	})
+}
+
 func TestRunSaysWhatAKernelCannotDo(t *testing.T) {
 	t.Parallel()
 	for lack, cause := range map[string]string{

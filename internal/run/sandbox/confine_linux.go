@@ -29,6 +29,9 @@ func confine(spec Spec) (starter, error) {
 		return nil, fmt.Errorf("reading the machine's limits: %w", err)
 	}
 	files, err := mountAll(spec.Files, bounds)
+	if err != nil && hint.Of(err) == "" {
+		err = hint.Add(err, "if a container's seccomp or AppArmor profile forbids mounts, allow them; "+withoutConfinement)
+	}
 	if err != nil {
 		return nil, err
 	}

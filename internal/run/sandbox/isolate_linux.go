@@ -95,16 +95,18 @@ func remedy() string {
 
 // diagnose names the fix for what forbids user namespaces here.
 func diagnose(proc func(name string) string) string {
+	for _, kind := range []string{"user", "net", "mnt", "pid", "ipc"} {
+		if setting := "max_" + kind + "_namespaces"; proc("sys/user/"+setting) == "0" {
+			return kind + " namespaces are turned off: run sudo sysctl -w user." + setting + "=15000"
+		}
+	}
 	switch {
-	case proc("sys/user/max_user_namespaces") == "0":
-		return "user namespaces are turned off: run sudo sysctl -w user.max_user_namespaces=15000"
-	case proc("sys/user/max_net_namespaces") == "0":
-		return "network namespaces are turned off: run sudo sysctl -w user.max_net_namespaces=15000"
 	case proc("sys/kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are only for root: run sudo sysctl -w kernel.unprivileged_userns_clone=1"
 	case strings.Contains(proc("self/status"), "Seccomp:\t2"):
 		return "a container's default seccomp profile forbids user namespaces: start it with " +
-			"--security-opt seccomp=unconfined --security-opt apparmor=unconfined, or use fetchgate as a sidecar"
+			"--security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
+			"--security-opt systempaths=unconfined, or use fetchgate as a sidecar"
 	case proc("sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return "AppArmor restricts user namespaces, as on Ubuntu 24.04: " +
 			"run sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0, " +

@@ -10,7 +10,7 @@ import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 SECCOMP = {"x86_64": 317, "aarch64": 277}[platform.machine()]
-LANDLOCK_CREATE_RULESET = 444
+LANDLOCK_CREATE_RULESET, OPEN_TREE = 444, 428
 LOAD, IF_EQUAL, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x45, 0x06
 NUMBER, ARG1 = 0, 24
 ALLOW, FAIL = 0x7FFF0000, 0x50000
@@ -25,6 +25,7 @@ FILTERS = {
         (LOAD, 0, 0, NUMBER), (IF_EQUAL, 0, 3, SECCOMP),
         (LOAD, 0, 0, ARG1), (IF_ANY_BIT, 0, 1, WAIT_KILLABLE_RECV),
         (RETURN, 0, 0, FAIL | errno.EINVAL)]),
+    "mounts": (0, [(LOAD, 0, 0, NUMBER), (IF_EQUAL, 0, 1, OPEN_TREE), (RETURN, 0, 0, FAIL | errno.EPERM)]),
     "listener": (NEW_LISTENER, []),
 }
 
