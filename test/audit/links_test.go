@@ -170,5 +170,5 @@ func TestSuggestionDoesNotUndoLinks(t *testing.T) {
 	assert.Contains(t, "not_linked", auditOf(t, log, 0, "--suggest").Stdout,
 		"allow: []", "were not linked: 2")
 	assert.Contains(t, "another role", auditOf(t, log+unlistedFor("ci", "a.test"), 0, "--suggest").Stdout,
-		`{host: "a.test", methods: [GET, HEAD]}`)
+		`- "a.test"`)
 }

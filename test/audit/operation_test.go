@@ -108,7 +108,7 @@ func TestSuggestionOffersOnlyExactPermits(t *testing.T) {
 func TestReplayJudgesOperations(t *testing.T) {
 	withAPI := rig.WriteFile(t, "api.yml",
 		"version: 1\nallow: [{host: a.test, api: graphql, permit: [m*]}]\n")
-	without := rig.WriteFile(t, "plain.yml", "version: 1\nallow: [a.test]\n")
+	without := rig.WriteFile(t, "plain.yml", "version: 1\nallow: [{host: a.test, methods: [POST]}]\n")
 	type totals struct {
 		Skipped    int `json:"skipped"`
 		NowDenied  int `json:"now_denied"`

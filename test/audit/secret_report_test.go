@@ -8,7 +8,7 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-const secretPolicy = "version: 1\nallow: [api.test, {host: web.test, inspect: true}, plain.test]\n" +
+const secretPolicy = "version: 1\nallow: [api.test, {host: web.test, inspect: true}, {host: plain.test, inspect: false}]\n" +
 	"secrets: {KEY: api.test}\n"
 
 func credentialLog() string {

@@ -40,6 +40,9 @@ type replay struct {
 	replayTotals
 	toDeny, toAllow tally[flipKey, sighting]
 	usedDistances   bool
+	// tunnels counts, by host, those that the policy would inspect. The value says that the
+	// log has a request from one.
+	tunnels tally[string, bool]
 }
 
 type replayTotals struct {
@@ -55,12 +58,15 @@ type replayTotals struct {
 	BodiesUnchecked int64 `json:"bodies_unchecked,omitempty"`
 	// LinksUnchecked counts those that need a link, and whose record has no distance.
 	LinksUnchecked int64 `json:"links_unchecked,omitempty"`
+	// RequestsUnchecked counts the tunnels that went unread, and would now be inspected.
+	RequestsUnchecked int64 `json:"requests_unchecked,omitempty"`
 }
 
 func newReplay(p *policy.Policy) *replay {
 	r := &replay{policy: p.Enforcing(), hasRoles: len(p.Roles()) > 0}
 	r.toDeny.limit = maxFlips
 	r.toAllow.limit = maxFlips
+	r.tunnels.limit = maxHosts
 	return r
 }
 
@@ -71,11 +77,15 @@ func (r *replay) add(e entry) {
 	if !e.IsDecision() {
 		return
 	}
-	if isAboutCredentials(e.Reason) {
+	if e.Tunnel != "" {
+		*r.tunnels.add(clip(e.Host, maxHostBytes), 0) = true
+	}
+	restsOnCredentials := isAboutCredentials(cmp.Or(e.Reason, e.WouldDeny)) || e.Reason == policy.SecretMissing
+	if restsOnCredentials {
 		r.CredentialsUnchecked++
 	}
 	t, ok := replayable(e.Record)
-	if !ok {
+	if !ok || restsOnCredentials {
 		r.Skipped += weight(e.Record)
 		return
 	}
@@ -105,8 +115,11 @@ func (r *replay) add(e entry) {
 	if e.Distance != nil && admitted.AllEntriesHaveLinks() {
 		r.usedDistances = true
 	}
-	if now == allowed && (admitted.HasOwnSecret() || e.Secret != "") {
+	if now == allowed && (admitted.HasOwnSecret() || admitted.RefusesCredentials() || e.Secret != "") {
 		r.CredentialsUnchecked++
+	}
+	if e.Event == audit.Connect && was == allowed && now == allowed && admitted.Inspected() {
+		r.tunnels.add(clip(e.Host, maxHostBytes), 1)
 	}
 	r.Replayed++
 	if (was == allowed) != (now == allowed) {
@@ -242,6 +255,11 @@ func listFlips(t *tally[flipKey, sighting]) (flips []flip) {
 func (r *replay) print(p *printer, read *audit.Reader) error {
 	toDeny, toAllow := listFlips(&r.toDeny), listFlips(&r.toAllow)
 	folded := r.toDeny.folded || r.toAllow.folded
+	for _, host := range r.tunnels.items {
+		if !host.value {
+			r.RequestsUnchecked += host.weight
+		}
+	}
 	if p.format == JSON {
 		return printJSON(p.w, struct {
 			replayTotals
@@ -258,6 +276,8 @@ func (r *replay) print(p *printer, read *audit.Reader) error {
 		"which api could still refuse.", r.BodiesUnchecked)
 	p.sayCount("Whether a URL was linked was left out of %d decisions, which have no recorded "+
 		"distance.", r.LinksUnchecked)
+	p.sayCount("The log shows no request inside %d tunnels. With a CA, those would be inspected, "+
+		"and an entry without methods only reads.", r.RequestsUnchecked)
 	if r.usedDistances {
 		p.say("Distances are as recorded, so changes to the start URLs were left out.")
 	}
