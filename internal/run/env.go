@@ -51,7 +51,7 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	}
 	offered := maps.Clone(inherited)
 	maps.Copy(offered, flags.values)
-	isWanted := func(name string) bool { return flags.match(name) || isPassedByDefault(name) }
+	isWanted := func(name string) bool { return flags.match(name) || isPassedByDefault(name) || secrets.isOwn(name) }
 
 	// Cleaning comes first, so that no later step can copy a credential.
 	cleaned := o.clean(offered, secrets, isWanted)

@@ -85,7 +85,7 @@ func findMentions(argv []string, home string) mentions {
 
 // argumentWords splits --flag=PATH, and finds the paths in a prompt or a line of code.
 func argumentWords(arg string) []string {
-	if exists(arg) {
+	if exists(arg) || strings.Contains(arg, "/") && exists(filepath.Dir(arg)) {
 		return []string{arg}
 	}
 	isMark := func(word string) bool { return strings.Contains(word, ">") }

@@ -112,6 +112,10 @@ func mayExist(path string) bool {
 // inUse reports whether the role has a secret, or another role's has a value here.
 func (h Secrets) inUse() bool { return len(h.own) > 0 || len(h.others) > 0 }
 
+func (h Secrets) isOwn(name string) bool {
+	return slices.ContainsFunc(h.own, func(s heldSecret) bool { return s.Name == name })
+}
+
 // findIn returns the secrets whose values text holds, each by its name.
 func (h Secrets) findIn(text string) []privateValue {
 	var values []privateValue

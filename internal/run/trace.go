@@ -59,9 +59,11 @@ func (t tracer) warnOfSilentLosses(say safetext.Printer) {
 // explain says one line after a failure that run may have caused. proxyStopped says that the
 // proxy has stopped something, which is then the likelier cause.
 func (t tracer) explain(status int, proxyStopped bool, say safetext.Printer) {
-	// The stage speaks of its own failures, and of a program that cannot be run.
+	// The stage speaks of its own failures, and of a program that cannot be run. A 32-bit
+	// program dies of SIGSYS, whatever it is given.
 	isStages := status >= sandbox.OwnFailure && status <= 127
-	if status == 0 || isStages || wasStopped(status) || status == 128+int(syscall.SIGPIPE) {
+	signal := syscall.Signal(status - 128)
+	if status == 0 || isStages || wasStopped(status) || signal == syscall.SIGPIPE || signal == syscall.SIGSYS {
 		return
 	}
 	clues := slices.Concat(t.pathClues(), t.withheld.among(slices.Concat(t.mentions.expanded, t.mentions.words)))
@@ -84,6 +86,8 @@ func (t tracer) pathClues() []clue {
 		folder := filepath.Dir(m.path)
 		switch {
 		case isKernels(m.path):
+		case t.isProtected(m.path):
+			clues = append(clues, clue{path + " is protected", "--write " + path})
 		case m.isWritten && t.isHidden(folder):
 			clues = append(clues, clue{safetext.ShellWord(folder) + " is hidden", "--write " + path})
 		case m.isWritten:
@@ -97,15 +101,22 @@ func (t tracer) pathClues() []clue {
 	return clues
 }
 
+// isProtected reports whether path is a setting that stays read-only inside --write.
+func (t tracer) isProtected(path string) bool {
+	r, err := safepath.Resolve(path)
+	holdsIt := func(protected string) bool { return safepath.Within(r.Real, protected) }
+	return err == nil && slices.ContainsFunc(t.plan.Protected, holdsIt)
+}
+
 // isHidden reports whether path exists outside, and not for the command. A folder that holds
 // a mount is there for both, however little it shows.
 func (t tracer) isHidden(path string) bool {
-	if !exists(path) || t.plan.Shows(path) {
+	r, err := safepath.Resolve(path)
+	if err != nil || !exists(path) || t.plan.Shows(path) {
 		return false
 	}
-	r, err := safepath.Resolve(path)
-	isBelow := func(m mounts.Mount) bool { return m.Kind != mounts.Cover && safepath.Within(m.Path, r.Real) }
-	return err == nil && r.Real != t.plan.Dir && !slices.ContainsFunc(t.plan.Mounts, isBelow)
+	isBelow := func(m mounts.Mount) bool { return safepath.Within(m.Path, r.Real) }
+	return slices.Contains(t.plan.Hidden, r.Real) || r.Real != t.plan.Dir && !slices.ContainsFunc(t.plan.Mounts, isBelow)
 }
 
 // isKernels reports whether path lies in a folder that no flag changes.
@@ -120,14 +131,36 @@ func (t tracer) fileOverview() []clue {
 		return nil
 	}
 	var clues []clue
-	switch isWritable := func(m mounts.Mount) bool { return m.Kind == mounts.Writable || m.Kind == mounts.Scratch }; {
+	switch {
 	case !p.Shows(p.Dir):
 		clues = append(clues, clue{"the working folder is empty", "start in a project's folder"})
-	case p.Writes(p.Dir):
-	case slices.ContainsFunc(p.Mounts, isWritable):
-		clues = append(clues, clue{"other paths are read-only", "--write PATH"})
-	default:
+	case !p.Writes(p.Dir):
 		clues = append(clues, clue{"the working folder is read-only", "--write ."})
+	case p.ClosedRepository != "":
+		clues = append(clues, clue{"the git repository is read-only", "--write " + t.spell(p.ClosedRepository)})
 	}
+	clues = append(clues, t.listed(p.Hidden, "hidden", "--read")...)
+	clues = append(clues, t.listed(p.Protected, "protected", "--write")...)
 	return append(clues, clue{"your other files are hidden", "--read PATH"})
+}
+
+// listed names the first few of paths.
+func (t tracer) listed(paths []string, state, flag string) []clue {
+	const maxNamedPaths = 3
+	var names []string
+	for _, path := range paths {
+		names = append(names, t.spell(path))
+	}
+	switch len(names) {
+	case 0:
+		return nil
+	case 1:
+		return []clue{{names[0] + " is " + state, flag + " " + names[0]}}
+	}
+	return []clue{{someOf(names, maxNamedPaths) + " are " + state, flag + " PATH"}}
+}
+
+// spell returns a real path as the user would type it in the working folder.
+func (t tracer) spell(path string) string {
+	return safetext.ShellWord(strings.TrimPrefix(path, t.plan.Dir+"/"))
 }

@@ -75,6 +75,19 @@ func TestFailureWithNoClueNamesWhatIsClosed(t *testing.T) {
 	assert.Lacks(t, "after a refusal", p.run("", rig.Need(t, "curl"), "-s", "https://b.test/").Stderr, failureLine)
 }
 
+func TestFailureNamesHiddenAndProtectedFiles(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	rig.Put(t, p.dir+"/.env", "A=1\n")
+	rig.Put(t, p.dir+"/.envrc", "\n")
+	assert.Contains(t, "with no clue", p.run("--write .", "false").Stderr,
+		".env is hidden (--read .env); .envrc is protected (--write .envrc)")
+	const script = "grep A .env && echo x >.envrc"
+	assert.Contains(t, "with clues", p.run("--write .", "sh", "-c", script).Stderr,
+		failureLine+".env is hidden (--read .env); .envrc is protected (--write .envrc)\n")
+	prints(t, p.run("--write . --read .env --write .envrc", "sh", "-c", script), "A=1\n")
+}
+
 func TestLossThatCausesNoFailureIsNamedFirst(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
