@@ -19,7 +19,7 @@ func TestRefusedPushIsExplainedAndItsPermitSuggested(t *testing.T) {
 		"      - {host: %s, ports: [%d], addresses: [127.0.0.1/32], api: git}\n", rig.Host, s.Port)
 	s.write("policy.yml", policy, 0o600)
 	runGit := func(args ...string) rig.Result {
-		flags := []string{"--role", "bot", "--audit-log", "log.jsonl", "--fail-on-deny", "--"}
+		flags := []string{"--role", "bot", "--audit-log", "log.jsonl", "--write", ".", "--fail-on-deny", "--"}
 		// Like an agent, the shell carries on after a refusal.
 		return s.run(append(append(flags, "sh", "-c", `"$@"; true`, "sh", git), args...)...)
 	}
@@ -30,7 +30,7 @@ func TestRefusedPushIsExplainedAndItsPermitSuggested(t *testing.T) {
 
 	refused := push("topic")
 	assert.Equal(t, "exit status", refused.Code, 3)
-	assert.Contains(t, "summary", refused.Stderr, "hint for operation_not_allowed",
+	assert.Contains(t, "summary", refused.Stderr, "to allow it, add under the role bot's allow",
 		"1 x deny operation_not_allowed origin.test (role bot): POST /acme/site.git/git-receive-pack",
 		`permit: ["refs/heads/topic"]`)
 

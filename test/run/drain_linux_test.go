@@ -71,6 +71,7 @@ func withAbandonedUpload(t *testing.T, test func(t *testing.T, run *rig.Process,
 			t.Parallel()
 			listener := rig.Listen(t, "127.0.0.1:0")
 			s := workspaceAt(t, rig.SiteAt(t, listener.Addr().(*net.TCPAddr).Port))
+			s.write("policy.yml", s.Policy("inspect: false"), 0o600)
 			var server net.Conn
 			run, sent := s.abandonUpload(way, func() {
 				server = socket.Accept(t, listener)
@@ -110,7 +111,7 @@ func TestInspectedUploadOutlivesTheCommand(t *testing.T) {
 		n, _ := io.Copy(io.Discard, r.Body) // The body is shorter than it was said to be.
 		received <- n
 	}))
-	s.inspectSite()
+	s.write("policy.yml", s.Policy("methods: [POST]"), 0o600)
 	run, sent := s.abandonUpload("inspected", func() {})
 	time.Sleep(lateRead)
 	close(mayRead)

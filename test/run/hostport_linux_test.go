@@ -190,7 +190,7 @@ func TestRunLabelsEveryRecord(t *testing.T) {
 	s.need("curl")
 	s.withHostPort(server.Port, "curl -s "+s.URL("/")+"; "+askEcho, "--label", "job=a,b=c")
 	log := rig.ReadFile(t, s.path("audit.jsonl"))
-	assert.Equal(t, "records", len(s.hostPortRecords()), 4)
-	assert.Equal(t, "labelled records", strings.Count(log, `"labels":{"job":"a,b=c"}`), 4)
+	assert.Equal(t, "records", len(s.hostPortRecords()), 6)
+	assert.Equal(t, "labelled records", strings.Count(log, `"labels":{"job":"a,b=c"}`), 6)
 	assert.Equal(t, "a bad label's status", s.run("--label", "job", "--", "/bin/true").Code, 125)
 }

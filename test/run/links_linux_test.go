@@ -52,7 +52,7 @@ func TestUnlinkedURLIsExplainedAndALinkedOneHasATrail(t *testing.T) {
 	refused := follow("/storey")
 	assert.Equal(t, "exit status after a refusal", refused.Code, 3)
 	assert.Contains(t, "summary", refused.Stderr, "1 x deny not_linked origin.test: GET /storey: ",
-		"it is nearly "+s.URL("/story"), "hint for not_linked")
+		"it is nearly "+s.URL("/story"), "under start in policy.yml")
 
 	s.write("policy.yml", policy+"mode: report\n", 0o600)
 	reported := follow("/storey")

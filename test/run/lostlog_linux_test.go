@@ -9,7 +9,7 @@ import (
 
 func TestACommandThatDeletesTheLogIsStillRecorded(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t)
+	s := newWorkspace(t).unconfined()
 	const script = `rm audit.jsonl && "$0" -s "$1"`
 	r := s.run("--audit-log", "audit.jsonl", "--", "/bin/sh", "-c", script, s.need("curl"), s.URL("/"))
 	assert.Equal(t, "the status", r.Code, 0)

@@ -73,6 +73,3 @@ func (s *workspace) parsePID(text string) int {
 	assert.Must(s.t, err)
 	return pid
 }
-
-// inConfinedMode is the default.
-func (s *workspace) inConfinedMode() *workspace { return s }

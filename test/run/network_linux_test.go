@@ -71,7 +71,7 @@ func TestCanariesGetNothing(t *testing.T) {
 			t.Parallel()
 			s := newWorkspace(t)
 			addr, reached := s.canary(tt.listen, strings.Replace(tt.addr, "FILE", s.path("canary"), 1))
-			for flag, want := range map[string]bool{"--no-isolate": true, "--allow-unix-sockets": tt.addr == "FILE", "--no-isolate=false": false} {
+			for flag, want := range map[string]bool{"--no-isolate": true, "--allow-unix-sockets": tt.addr == "FILE", "--confine=false": false, "--confine": false} {
 				assert.Equal(t, "exit status", s.run(flag, "--", "env", "-i", s.probe, "send", tt.send, addr).Code, 0)
 				assert.Equal(t, "reached with "+flag, reached(), want)
 			}
@@ -115,8 +115,8 @@ func TestWrapperIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	s := newWorkspace(t)
 	const look = `readlink /proc/$PPID/ns/net`
-	assert.Equal(t, "isolated", s.run("--", "sh", "-c", look).Code, 1)
-	assert.Equal(t, "not isolated", s.run("--no-isolate", "--", "sh", "-c", look).Code, 0)
+	assert.Equal(t, "isolated", s.run("--confine=false", "--", "sh", "-c", look).Code, 1)
+	assert.Equal(t, "under a shell", s.script(`"$@"; exit $?`, "sh", "-c", look).Code, 0)
 }
 
 func TestInheritedFilesStayAndSocketsClose(t *testing.T) {

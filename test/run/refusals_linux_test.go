@@ -17,7 +17,8 @@ func TestSummaryAndFailOnDeny(t *testing.T) {
 	s := newWorkspace(t)
 	s.need("curl")
 	const refused = "curl -s https://unlisted.test/ https://unlisted.test/; "
-	const summary = "fetchgate: 2 x deny not_allowlisted unlisted.test\n"
+	const summary = "fetchgate: 2 x deny not_allowlisted unlisted.test\n" +
+		"fetchgate:   to allow reading, add under allow in policy.yml:  - \"unlisted.test\"\n"
 	allowed := "curl -s " + s.URL("/")
 	for _, tt := range []struct {
 		flag, script string
@@ -46,14 +47,15 @@ func TestSummaryIsShort(t *testing.T) {
 	t.Parallel()
 	s := newWorkspace(t)
 	lines := strings.Count(s.run("--", s.need("curl"), "-s", "https://host[1-40].test/").Stderr, "\n")
-	if lines < 10 || lines > 11 {
+	if lines < 20 || lines > 21 {
 		t.Errorf("the summary of 40 hosts has %d lines", lines)
 	}
 }
 
 func TestAuditLog(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t)
+	s := newWorkspace(t).unconfined() // A confined command cannot empty the log.
+	s.write("policy.yml", s.Policy("inspect: false"), 0o600)
 	curl, log := s.need("curl"), s.path("audit.jsonl")
 	prints(t, s.run("--audit-log", log, "--", curl, "-s", s.URL("/")), rig.Greeting)
 	s.run("--audit-log", log, "--", curl, "-s", "https://unlisted.test/")
@@ -73,7 +75,7 @@ func TestAuditLog(t *testing.T) {
 // The command also sends the signal that makes serve reload, and waits to get it back.
 func TestPolicyIsReadOnce(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t)
+	s := newWorkspace(t).unconfined() // A confined command can reach neither the policy nor the wrapper.
 	s.need("curl")
 	s.write("wider.yml", s.Policy(), 0o600)
 	s.write("policy.yml", "version: 1\nallow: [other.test]\n", 0o600)

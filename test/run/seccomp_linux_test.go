@@ -11,9 +11,10 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
+// test/confine has the calls of a confined command, whose own Unix sockets work.
 func TestSystemCalls(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t)
+	s := newWorkspace(t).unconfined()
 	want := map[string]string{
 		"inet": "ok", "route": "ok", "pair-stream": "ok", "pair-seqpacket": "ok", "tiocgwinsz": "EBADF",
 		"unix": "EPERM", "unixgram": "EPERM", "pair-dgram": "EPERM", "pair-raw": "EPERM",

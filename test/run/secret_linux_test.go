@@ -43,7 +43,8 @@ func TestCommandGetsPlaceholders(t *testing.T) {
 	s.env = append(s.env, forms(secretValue)...)
 	s.env = append(s.env, "EMPTY=", "SAME="+secretValue, "THEIR_COPY="+basic("me:"+otherValue))
 
-	got := s.run("--role", "mine", "--", "env")
+	got := s.run("--role", "mine", "--env", "PLAIN", "--env", "GIT", "--env", "NAMED", "--env", "FIRST",
+		"--env", "REMOTE", "--env", "OTH*", "--env", "SA*", "--env", "THEIR_COPY", "--", "env")
 	env := "\n" + got.Stdout
 	for _, want := range append(forms(placeholder), "KEY="+placeholder, "EMPTY=") {
 		assert.Contains(t, "environment", env, "\n"+want+"\n")
@@ -65,9 +66,9 @@ func TestRunRefusesToExposeASecret(t *testing.T) {
 	}{
 		{"no isolation", own, []string{"--no-isolate"}, "--no-isolate cannot"},
 		{"no isolation beside another role", theirs, []string{"--no-isolate"}, "--no-isolate cannot"},
-		{"file", "secrets: {KEY: {hosts: origin.test, file: none}}\n", nil, "add --confine"},
+		{"file", "secrets: {KEY: {hosts: origin.test, file: none}}\n", []string{"--confine=false"}, "leave out --confine=false"},
 		{"another role's file", "roles: {r: {secrets: {F: {hosts: origin.test, file: ca.pem}}}}\n",
-			nil, "add --confine"},
+			[]string{"--confine=false"}, "leave out --confine=false"},
 		{"argument", own, []string{"echo", "x" + secretValue}, "/proc shows"},
 		{"login in an argument", own, []string{"echo", basic("me:" + secretValue)}, "/proc shows"},
 		{"another role's argument", theirs, []string{"echo", otherValue}, "/proc shows"},
@@ -101,11 +102,11 @@ func TestSummaryExplainsRefusedCredentials(t *testing.T) {
 	for script, wants := range map[string][]string{
 		`curl -s "$0?q=$KEY"`: {
 			"1 x deny secret_leak origin.test: the placeholder of KEY is in the URL",
-			"hint for secret_leak",
+			"passes only as the value of a credential header",
 		},
 		`curl -s -u me:not-the-key "$0"`: {
 			"1 x deny foreign_credential origin.test: the header Authorization",
-			"hint for foreign_credential",
+			"remove any other login",
 		},
 	} {
 		got := s.run("--secret", secretFlag, "--fail-on-deny", "--", "sh", "-c", script, s.URL("/"))
@@ -120,7 +121,9 @@ func TestSummaryExplainsRefusedCredentials(t *testing.T) {
 func TestWarnsOfASecretInTheCallersArguments(t *testing.T) {
 	t.Parallel()
 	s := secretWorkspace(t)
-	got := s.script("KEY="+secretValue+` "$@"; exit $?`, s.wrap("--secret", secretFlag, "--", "true")...)
+	const caller = "KEY=" + secretValue + ` "$@"; exit $?`
+	prints(t, s.script(caller, s.wrap("--secret", secretFlag, "--", "true")...), "")
+	got := s.script(caller, s.wrap("--confine=false", "--secret", secretFlag, "--", "true")...)
 	assert.Equal(t, "exit status", got.Code, 0)
 	assert.Contains(t, "warning", got.Stderr, "a process that started fetchgate")
 }

@@ -35,7 +35,7 @@ func TestCommandGetsNoValueOfARoleWithTheSameName(t *testing.T) {
 				s.write("key", c.file+"\n", 0o600)
 			}
 			s.env = append(s.env, c.copies...)
-			got := s.run("--role", c.role, "--read", ".", "--", "sh", "-c", show)
+			got := s.run("--role", c.role, "--env", "COP*", "--", "sh", "-c", show)
 			assert.Equal(t, "exit status", got.Code, 0)
 			assert.Contains(t, "environment", "\n"+got.Stdout, "\nKEY="+placeholder+"\n")
 			assert.Lacks(t, "output", got.Stdout+got.Stderr, secretValue, inFile)

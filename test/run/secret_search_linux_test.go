@@ -35,7 +35,7 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 	t.Parallel()
 	for name, user := range map[string]int{"root": 0, "another user": uid()} {
 		t.Run(name, func(t *testing.T) {
-			s := secretWorkspace(t)
+			s := secretWorkspace(t).unconfined() // A confined command sees no other process.
 			s.need("curl")
 			s.env = append(s.env, "COPY=Bearer "+secretValue)
 			backwards := []byte(secretValue) // run refuses an argument that holds the value.
@@ -49,7 +49,7 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 			}
 
 			script := `curl -fsS -H "X-Api-Key: $KEY" "$0" && exec "$@"`
-			command := append([]string{"--secret", secretFlag, "--", "sh", "-c", script, s.URL("/")}, hunt...)
+			command := append([]string{"--secret", secretFlag, "--env", "COPY", "--", "sh", "-c", script, s.URL("/")}, hunt...)
 			got := s.underOwnProc(user, s.wrap(command...)...)
 			assert.Equal(t, "exit status", got.Code, 0)
 			var keys []string
@@ -68,7 +68,7 @@ func TestHostileCommandCannotFindTheSecret(t *testing.T) {
 // The kernel gives root the files in /proc of a process that cannot dump core.
 func TestHolderOfSecretsCannotDumpCore(t *testing.T) {
 	t.Parallel()
-	s := secretWorkspace(t)
-	got := s.run("--secret", secretFlag, "--", "sh", "-c", `test -O /proc/$PPID/environ || echo no`)
+	s := secretWorkspace(t).unconfined()
+	got := s.run("--", "sh", "-c", `test -O /proc/$PPID/environ || echo no`)
 	prints(t, got, "no\n")
 }

@@ -19,16 +19,17 @@ func TestServeKeepsSecretsOffAnOpenListener(t *testing.T) {
 	const refusal = "secrets and no roles"
 	dir := rig.NewCADir(t)
 	env := []string{"KEY=" + secretValue, "TOKEN=" + otherValue}
+	distrusting := append([]string{"FETCHGATE_TRUST_LOOPBACK=false"}, env...)
 	everywhere := []string{"--listen", "0.0.0.0:0"}
 
-	got := rig.Run(t, rig.Options{Policy: withSecret, CADir: dir, Env: env, Args: everywhere}.ServeCmd(t))
+	got := rig.Run(t, rig.Options{Policy: withSecret, CADir: dir, Env: distrusting, Args: everywhere}.ServeCmd(t))
 	assert.Equal(t, "exit status", got.Code, 2)
 	assert.Contains(t, "message", got.Stderr, refusal)
 
 	rig.Serve(t, rig.Options{Policy: withSecret, CADir: dir, Env: env})
 
 	withRole := withSecret + "roles: {ci: {token_env: TOKEN}}\n"
-	p := rig.Serve(t, rig.Options{Policy: withRole, CADir: dir, Env: env, Args: everywhere})
+	p := rig.Serve(t, rig.Options{Policy: withRole, CADir: dir, Env: distrusting, Args: everywhere})
 	assert.Must(t, os.WriteFile(p.PolicyFile, []byte(withSecret), 0o600))
 	p.Signal(t, syscall.SIGHUP)
 	p.AwaitStderr(t, refusal, 1)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,9 @@ func testExitStatus(t *testing.T, s *workspace) {
 	} {
 		got := s.run(strings.Split(tt.args, ",")...)
 		assert.Equal(t, tt.args+": exit status", got.Code, tt.status)
+		if s.modeFlags == nil && tt.says == "" && slices.Contains([]int{1, 7, 42, 255}, tt.status) {
+			tt.says = failureLine
+		}
 		assert.Equal(t, tt.args+": silent", got.Stderr == "", tt.says == "")
 		assert.Equal(t, tt.args+": raw escape", strings.Contains(got.Stderr, "\x1b"), false)
 		assert.Contains(t, tt.args+": message", got.Stderr, tt.says)

@@ -7,11 +7,6 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// inspectSite makes the policy inspect the workspace's site.
-func (s *workspace) inspectSite() {
-	s.write("policy.yml", s.Policy("inspect: true"), 0o600)
-}
-
 func wantToolOutput(t *testing.T, got rig.Result, text string) {
 	t.Helper()
 	if got.Code != 0 || !strings.Contains(got.Stdout, text) {
@@ -21,7 +16,7 @@ func wantToolOutput(t *testing.T, got rig.Result, text string) {
 
 func TestConfinedTmuxRunsASession(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t).inConfinedMode()
+	s := newWorkspace(t)
 	s.need("tmux")
 	const script = `tmux new-session -d sh
 		tmux send-keys 'echo answer $((6*7)); tmux wait-for -S typed' Enter
@@ -32,7 +27,7 @@ func TestConfinedTmuxRunsASession(t *testing.T) {
 
 func TestConfinedTmuxAttachesToTheTerminal(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t).inConfinedMode()
+	s := newWorkspace(t)
 	s.need("tmux")
 	s.env = append(s.env, "TERM=xterm")
 	term := newTerminal(t, s)
@@ -45,7 +40,7 @@ func TestConfinedTmuxAttachesToTheTerminal(t *testing.T) {
 
 func TestConfinedForkserverPoolWorks(t *testing.T) {
 	t.Parallel()
-	s := newWorkspace(t).inConfinedMode()
+	s := newWorkspace(t)
 	s.write("pool.py", `import multiprocessing
 if __name__ == "__main__":
     with multiprocessing.get_context("forkserver").Pool(2) as pool:

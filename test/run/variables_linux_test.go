@@ -71,7 +71,7 @@ func TestWithheldVariableIsNotInProc(t *testing.T) {
 		}
 		return found
 	}
-	assert.Equal(t, "confined", len(places("--read", s.probe)), 0)
+	assert.Equal(t, "confined", len(places()), 0)
 	assert.Equal(t, "not confined", len(places("--confine=false")), 0)
 
 	// With no namespace, the shell that started fetchgate gives it away. fetchgate itself does not.
