@@ -110,6 +110,9 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 			"; another route needs its own entry, with methods and paths"
 		refusal.Hint = "its routes are " + e.api.DescribeRoutes() + "; " + a.writeAdvice(r)
 	}
+	if e.apiIsImplied {
+		refusal.Detail += " (an entry that only names a model's host has its api)"
+	}
 	return nil, refusal
 }
 

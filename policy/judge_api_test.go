@@ -288,20 +288,21 @@ func TestReportModeRelaxesAnAPIButNotOnASecretsHost(t *testing.T) {
 	assert.Equal(t, "the reader of what is no route", admitted.Protocol(), nil)
 }
 
-func TestModelWithoutASecretWarns(t *testing.T) {
-	const secret = "secrets: {KEY: a.example}"
-	const warning = "p.yml:3: a.example has api: anthropic but no secret, " +
-		"so the agent could use another account"
-	model := onHost("api: anthropic")
+func TestAPIWithoutASecretTakesNoCredential(t *testing.T) {
+	const secret, foreign = "secrets: {KEY: a.example}", "foreign_credential"
+	const beside = "methods: [GET], paths: [/info/refs]"
 	for text, want := range map[string]string{
-		model:                           warning,
-		model + "roles: {a: {}, b: {}}": warning,
-		model + "roles: {a: {" + secret + "}, b: {}}": warning,
-		model + "roles: {a: {" + secret + "}}":        "",
-		model + secret:                                "",
-		onHost("api: git"):                            "",
+		onHost("api: git"):                                  foreign,
+		onHost("api: graphql", beside):                      foreign,
+		onHost("api: git") + "roles: {a: {" + secret + "}}": foreign,
+		onHost("api: git") + "mode: report":                 "would deny " + foreign,
+		onHost("api: git") + secret:                         "read as git",
+		onHost(beside):                                      "unread",
 	} {
-		assert.Equal(t, text, strings.Join(load(t, text).Warnings(), "\n"), want)
+		p := load(t, text)
+		assert.Equal(t, text, outcomeOf(t, p, "GET /info/refs", policy.Request{Credential: "a header"}), want)
+		_, err := judgeCall(t, p, "GET /info/refs", policy.Request{})
+		assert.Equal(t, text+" with none", err, nil)
 	}
 }
 

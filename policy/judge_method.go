@@ -75,10 +75,12 @@ func (a Admitted) writeAdvice(r Request) string {
 	switch api := protocol.OfHost(t.host); {
 	case a.guarded:
 		return "to allow it, add the entry " + entryFor(t, methods, pathsFor(t))
-	case t.port != httpsPort:
-		return "to allow it, add the entry " + entryFor(t, methods)
 	case api != nil && a.byWildcard:
 		return "to call the model, name its host exactly: --allow " + t.host
+	case t.port != httpsPort || len(a.entries[0].addresses) > 0:
+		// The client is told this, so it cannot spell the entry's addresses.
+		return "to allow it, add a copy of the host's entry with " + methods +
+			" (--allow-write " + t.host + " opens only port 443, at public addresses)"
 	}
 	return "to allow it, use --allow-write " + t.host + ", or add the entry " + entryFor(t, methods)
 }

@@ -19,7 +19,7 @@ func permit(p *policy.Policy, role, request string) string {
 	}
 	admitted, err := admit(p, role, "https://a.example"+words[1])
 	if err == nil {
-		admitted, err = admitted.Permit(policy.NewRequest(words[0], header, slices.Contains(words, "body")))
+		admitted, err = admitted.Permit(policy.NewRequest(words[0], words[1], header, slices.Contains(words, "body")))
 	}
 	if err == nil {
 		_, err = admitted.Pin(addrs(public))
@@ -29,7 +29,7 @@ func permit(p *policy.Policy, role, request string) string {
 
 func TestMethods(t *testing.T) {
 	readOnly := load(t, "allow: ['*', {host: a.example, methods: [get, HEAD]}]")
-	inspected := load(t, "allow: [{host: a.example, inspect: true}]")
+	open := load(t, "allow: [{host: a.example, methods: ['*']}]")
 	for request, want := range map[string]string{
 		"GET /":                        "allow",
 		"HEAD / X-Request-Id":          "allow",
@@ -46,8 +46,8 @@ func TestMethods(t *testing.T) {
 		if got := permit(readOnly, "", request); got != want {
 			t.Errorf("%s: got %s, want %s", request, got, want)
 		}
-		if got := permit(inspected, "", request); got != "allow" {
-			t.Errorf("%s under plain inspection: got %s", request, got)
+		if got := permit(open, "", request); got != "allow" {
+			t.Errorf("%s with any method: got %s", request, got)
 		}
 	}
 }
@@ -75,13 +75,13 @@ func TestPaths(t *testing.T) {
 		"/**":          {"/@acme%2fui /a%2f%2fb", "/a%2f..%2fb"},
 		"/@acme/*":     {"/@acme/ui", "/@acme%2fui /@acme/a%2fb /@acme/a%252fb"},
 		"/a/b":         {"/a/b", "/a%2fb"},
-		"/a/b/**":      {"/a/b%2fc", "/a%2fb/c /a%2fb%2fc"},
+		"/a/b/**":      {"/a/b/c%2fd", "/a/b%2fc /a%2fb/c /a%2fb%2fc"},
 		"/a/*/**":      {"/a/b/c%2fd", "/a/b%2fc /a/b%2fc/d"},
 		"/a/**/z":      {"/a/b%2fc/z", "/a/b%2fz /a/%2f/z"},
 		"/a.b+/*.json": {"/a.b+/x.json /a.b%2B/.json", "/aXb+/x.json /a.bb/x.json /a.b+/x.jsonp"},
 		"/caf%C3%A9":   {"/caf%c3%a9 /café", "/cafe"},
 	} {
-		p := load(t, fmt.Sprintf("allow: [{host: a.example, paths: [%q]}]", pattern))
+		p := load(t, fmt.Sprintf("allow: [{host: a.example, methods: [PUT], paths: [%q]}]", pattern))
 		for want, paths := range map[string]string{"allow": cases.allowed, "path_not_allowed": cases.refused} {
 			for _, path := range strings.Fields(paths) {
 				if got := permit(p, "", "PUT "+path); got != want {
@@ -130,36 +130,13 @@ func TestReportModeLetsRequestsPass(t *testing.T) {
 	}
 }
 
-func TestWhichTunnelsAreInspected(t *testing.T) {
-	for entries, want := range map[string]bool{
-		"a.example":                                                                  false,
-		"{host: a.example, inspect: false}":                                          false,
-		"{host: a.example, methods: [GET]}":                                          true,
-		"{host: a.example, paths: [/]}":                                              true,
-		"a.example, {host: a.example, inspect: true}":                                true,
-		"a.example, {host: a.example, methods: [GET]}":                               false,
-		"'*', {host: a.example, methods: [GET]}":                                     true,
-		"a.example, {host: a.example, ports: [1], inspect: true}":                    false,
-		"{host: a.example, ports: [1]}, {host: a.example, paths: [/], ports: [443]}": true,
-	} {
-		admitted, _ := admit(load(t, "allow: ["+entries+"]"), "", "https://a.example/")
-		if pinned, err := admitted.Pin(addrs(public)); err != nil || pinned.Inspected() != want {
-			t.Errorf("%s: got %v, %v", entries, pinned.Inspected(), err)
-		}
-	}
-	admitted, _ := admit(load(t, "allow: [a.example, {host: a.example, methods: [GET], addresses: [10.0.0.1]}]"), "", "https://a.example/")
-	if pinned, err := admitted.Pin(addrs("10.0.0.1")); err != nil || !pinned.Inspected() {
-		t.Errorf("an entry that does not open the address lifted inspection: %v", err)
-	}
-}
-
 func TestMistakesInRequestRules(t *testing.T) {
 	for options, text := range map[string]string{
 		"methds: [GET]":                   `unknown key "methds"`,
 		"methods: []":                     "methods is empty",
 		"methods: ":                       "methods is empty",
 		"paths: []":                       "paths is empty",
-		"methods: ['*']":                  "not an HTTP method",
+		"methods: ['**']":                 "not an HTTP method",
 		"methods: [GET HEAD]":             "not an HTTP method",
 		"methods: ['']":                   "empty",
 		"methods: [CONNECT]":              "needs no listing",

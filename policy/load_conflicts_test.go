@@ -19,7 +19,9 @@ func inTwoLists(shared, own string) string {
 func TestEntryThatWouldUndoAnAPI(t *testing.T) {
 	for _, host := range []string{"api.a.example", "*.a.example", "*"} {
 		strict := fmt.Sprintf("{host: %q, api: git}", host)
-		for _, options := range []string{"", "inspect: true", "methods: [GET]", "paths: [/a]"} {
+		for _, options := range []string{
+			"", "inspect: true", "inspect: false", "methods: [GET]", "methods: ['*']", "paths: [/a]",
+		} {
 			loose := fmt.Sprintf("{host: %q, %s}", strings.ToUpper(host), options)
 			for _, tt := range []struct{ text, looseAt, strictAt string }{
 				{"version: 1\nallow:\n- " + strict + "\n- " + loose, "4", "3"},
@@ -86,6 +88,8 @@ func TestFlagThatWouldReplaceAnAPI(t *testing.T) {
 			} else {
 				assert.Equal(t, text+tt.allow, err, nil)
 			}
+			_, err = policy.Load(policy.Config{File: "p.yml", AllowWrite: []string{tt.allow}})
+			assert.Equal(t, text+tt.allow+" is refused for writing", err != nil, tt.replaces)
 			_, err = policy.Load(policy.Config{File: "p.yml", Sources: []string{"s.yml"}})
 			assert.Contains(t, text, assert.Message(err), "--sources: s.yml:2: ", undoes, "hint: ")
 		}

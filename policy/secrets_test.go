@@ -64,8 +64,8 @@ roles:
 func TestHostOfAnotherRolesSecretIsReadButNotGuarded(t *testing.T) {
 	p := load(t, `roles:
   holds: {allow: [a.example], secrets: {KEY: a.example}}
-  r: {allow: ['*']}
-  apart: {allow: [b.example]}`)
+  r: {allow: [{host: '*', inspect: false}]}
+  apart: {allow: [{host: b.example, inspect: false}]}`)
 	assert.Equal(t, "hosts of a role that reaches it", fmt.Sprint(p.InspectedHosts("r")), "[a.example]")
 	assert.Equal(t, "hosts of a role that does not", fmt.Sprint(p.InspectedHosts("apart")), "[]")
 	admitted, err := admit(p, "r", "https://a.example/")
@@ -193,7 +193,7 @@ func TestReportModeRelaxesNothingOnASecretsHost(t *testing.T) {
 }
 
 func TestSecretsHostTakesNoTraceOrUpgrade(t *testing.T) {
-	p := load(t, twoHosts+"secrets: {KEY: a.example}")
+	p := load(t, "allow: [{host: a.example, methods: ['*']}]\nsecrets: {KEY: a.example}")
 	for _, request := range []string{"TRACE /", "trace /", "TRACK /", "GET / Upgrade"} {
 		assert.Equal(t, request, permit(p, "", request), "method_not_allowed")
 	}

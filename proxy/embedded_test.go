@@ -155,7 +155,7 @@ func TestClientThatLeavesASilentNameServerIsNoDNSFailure(t *testing.T) {
 }
 
 func TestOpenTunnelsDoNotKeepOldPolicies(t *testing.T) {
-	for name, options := range map[string]string{"plain": "}", "inspected": ", inspect: true}"} {
+	for name, options := range map[string]string{"plain": ", inspect: false}", "inspected": ", inspect: true}"} {
 		t.Run(name, func(t *testing.T) {
 			s := rig.NewSite(t, nil)
 			var loaded []weak.Pointer[policy.Policy]

@@ -83,7 +83,7 @@ func newRelayServerWith(t *testing.T, cfg Config, d disguise, morePolicy string)
 		}
 		return conn, err
 	}
-	cfg.Policy = rig.LoadPolicy(t, site.Policy()+morePolicy)
+	cfg.Policy = rig.LoadPolicy(t, site.Policy("inspect: false")+morePolicy)
 	var err error
 	s.front, err = (&net.ListenConfig{KeepAlive: -1}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	assert.Must(t, err)

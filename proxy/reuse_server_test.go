@@ -118,7 +118,7 @@ func (s *reuseServer) policy(t *testing.T, site *rig.Site, addresses, more strin
 	t.Helper()
 	text := "version: 1\nallow:\n"
 	for _, host := range site.Hosts {
-		text += fmt.Sprintf("  - {host: %s, ports: [%d, %d], addresses: [%s], inspect: true}\n",
+		text += fmt.Sprintf("  - {host: %s, ports: [%d, %d], addresses: [%s], methods: ['*']}\n",
 			host, site.Port, s.otherPort, addresses)
 	}
 	return rig.LoadPolicy(t, text+more)

@@ -106,7 +106,7 @@ func TestReuseKeepsToTheRoute(t *testing.T) {
 	s := newReuseServer(t, Config{Upstream: parent}, "")
 	site.Store(s.Site)
 	text := fmt.Sprintf("version: 1\nallow:\n"+
-		"  - {host: %s, ports: [%d, %d], addresses: [127.0.0.1/32], inspect: true}\n",
+		"  - {host: %s, ports: [%d, %d], addresses: [127.0.0.1/32], methods: ['*']}\n",
 		rig.Host, s.Site.Port, s.otherPort)
 	last := ""
 	routes := []policy.Config{{UpstreamBypass: []string{rig.Host}}, {}, {UpstreamNames: true}}

@@ -42,7 +42,8 @@ func checkCommand() *cobra.Command {
 		Long: `Give the proxy's verdict on each URL, with the deciding rule and a hint. It asks
 DNS but never connects. "-" reads URLs from standard input, and a bare host means
 https://host/. With no URL, it validates the policy, runs its tests, and lists the
-hosts that can receive data of the agent's choosing.
+hosts that can receive data of the agent's choosing. It judges as run does: a serve
+without --ca-dir lets any request through to a host that may only be read here.
 
 Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad policy or usage.`,
 		Example: `  fetchgate check --policy fetchgate.yml

@@ -32,10 +32,7 @@ type endpoint struct {
 	contentType string
 }
 
-const (
-	pushType  = "application/x-git-receive-pack-request"
-	fetchType = "application/x-git-upload-pack-request"
-)
+const pushType = "application/x-git-receive-pack-request"
 
 var (
 	messages = endpoint{anthropic.Route("POST", "/v1/messages"), "application/json"}

@@ -45,7 +45,7 @@ func TestServeNeedsACAToInspect(t *testing.T) {
 	}{
 		{allow(s, readOnly), nil},
 		{allow(s, "paths: [/]"), nil},
-		{allow(s, inspected), nil},
+		{allow(s, "inspect: true"), nil},
 		{allow(s, opaque) + roles("", "allow: ["+entry(s, readOnly)+"]"), nil},
 		{allow(s, inspected), []string{"--ca-dir", t.TempDir()}},
 	} {

@@ -12,8 +12,10 @@ import (
 // The options of an entry.
 const (
 	readOnly  = "methods: [GET, HEAD]"
-	inspected = "inspect: true"
-	opaque    = ""
+	bare      = ""
+	inspected = `inspect: true, methods: ["*"]`
+	opaque    = "inspect: false"
+	writable  = `methods: ["*"]`
 )
 
 // tokens are the passwords of the two roles that the tests use.

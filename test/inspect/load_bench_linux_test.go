@@ -30,7 +30,7 @@ start: [https://pages.test:PORT/page, https://pages.test:PORT/large, https://pag
 limits: {fetches: 1000000/h}
 allow:
   - {host: api.test, ports: [PORT], addresses: [127.0.0.0/8], api: anthropic}
-  - {host: files.test, ports: [PORT], addresses: [127.0.0.0/8], inspect: true}
+  - {host: files.test, ports: [PORT], addresses: [127.0.0.0/8], methods: ["*"]}
   - {host: pages.test, ports: [PORT], addresses: [127.0.0.0/8], links: 1}
 `
 

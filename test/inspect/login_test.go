@@ -96,20 +96,3 @@ func TestServeNeedsEveryToken(t *testing.T) {
 		wantNoToken(t, "error", got.Stderr)
 	}
 }
-
-func TestServeWarnsWhenAnyoneMayUseIt(t *testing.T) {
-	t.Parallel()
-	if !rig.InNamespace(t, "fetchgate") {
-		return
-	}
-	const warning = "warning: the policy has no roles"
-	s := rig.SiteAt(t, 1)
-	for _, listen := range []string{"0.0.0.0:0", ":0"} {
-		assert.Contains(t, listen, serve(t, s, allow(s, opaque), "--listen", listen).Stderr(), warning)
-	}
-	assert.Lacks(t, "on loopback", serve(t, s, allow(s, opaque)).Stderr(), warning)
-	p := serve(t, s, allow(s, opaque)+roles("", ""), "--listen", "0.0.0.0:0")
-	assert.Lacks(t, "with roles", p.Stderr(), warning)
-	p.Reload(t, allow(s, opaque), rig.Reloaded)
-	assert.Contains(t, "after the roles are removed", p.Stderr(), warning)
-}

@@ -62,7 +62,7 @@ func TestOriginCertificateIsVerified(t *testing.T) {
 func TestOptionsOfTwoEntriesDoNotCombine(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serve(t, s, allow(s, readOnly)+fmt.Sprintf("  - {host: %s, ports: [%d]}\n", rig.Host, s.Port))
+	p := serve(t, s, allow(s, readOnly)+fmt.Sprintf("  - {host: %s, ports: [%d], methods: [POST]}\n", rig.Host, s.Port))
 	c := openSession(t, p, rig.HTTP1)
 	wantRefusal(t, c.ask(t, request{method: "POST"}), 403, "loopback")
 	c.wantPage(t, request{})
@@ -74,8 +74,8 @@ func TestOtherHostsStayEndToEnd(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	for name, policy := range map[string]string{
 		"another host is inspected": allow(s, opaque) + "  - {host: other.test, inspect: true}\n",
-		"one entry has no rules":    allow(s, readOnly, opaque),
-		"inspect is false":          allow(s, "inspect: false"),
+		"beside a bare entry":       allow(s, bare, opaque),
+		"inspect is false":          allow(s, opaque),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := serve(t, s, policy)

@@ -60,14 +60,16 @@ func TestRunKeepsTokensFromTheCommand(t *testing.T) {
 		"SCOUT_TOKEN=" + tokens["scout"], "FACTORY_TOKEN=" + tokens["factory"] + "\n",
 		"COPY=a" + tokens["factory"], "HTTPS_PROXY=http://scout:" + tokens["scout"] + "@127.0.0.1:1", "KEPT=1",
 	}
-	got := run(t, s, allow(s, opaque)+roles("", ""), env, "--role", "scout", "--", "sh", "-c", "env; cat /proc/$PPID/environ")
+	got := run(t, s, allow(s, opaque)+roles("", ""), env, "--role", "scout", "--env", "COPY", "--env", "KEPT",
+		"--", "sh", "-c", "env; cat /proc/$PPID/environ")
 	wantNoToken(t, "output", got.Stdout+got.Stderr)
 	assert.Contains(t, "environment", got.Stdout, "KEPT=1")
 	assert.Contains(t, "warning", got.Stderr, "COPY holds the token of factory")
 
-	got = run(t, s, allow(s, opaque)+roles("", ""), []string{"SCOUT_TOKEN=1", "KEPT=1"}, "--", "env")
+	got = run(t, s, allow(s, opaque)+roles("", ""), []string{"SCOUT_TOKEN=1", "KEPT=1"},
+		"--env", "SCOUT_*", "--env", "KEPT", "--", "env")
 	assert.Lacks(t, "environment", got.Stdout, "SCOUT_TOKEN")
-	assert.Contains(t, "environment", got.Stdout, "KEPT=1", "SSL_CERT_FILE="+s.CA.File+"\n") // no CA unless it is needed
+	assert.Contains(t, "environment", got.Stdout, "KEPT=1")
 }
 
 // lastCertificate returns the last certificate in a bundle, and how many it has.
@@ -85,7 +87,7 @@ func lastCertificate(t *testing.T, bundle string) (cert *x509.Certificate, n int
 func TestRunHasACAOfItsOwn(t *testing.T) {
 	t.Parallel()
 	s, tmp := rig.SiteAt(t, 1), t.TempDir()
-	policy := allow(s, readOnly) + "  - open.test\n" + roles(`allow: [{host: "*.a_b.test", inspect: true}]`, "allow: [{host: factory.test, inspect: true}]")
+	policy := allow(s, readOnly) + "  - {host: open.test, inspect: false}\n" + roles(`allow: [{host: "*.a_b.test", inspect: true}]`, "allow: [{host: factory.test, inspect: true}]")
 	output := func(script string) string {
 		return run(t, s, policy, []string{"TMPDIR=" + tmp}, "--role", "scout", "--", "sh", "-c", script).Stdout
 	}

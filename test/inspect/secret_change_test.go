@@ -19,7 +19,7 @@ func TestRotationScrubsBothValues(t *testing.T) {
 	pieces := make(relayedStream)
 	s := rig.NewSite(t, pieces.serve)
 	file := rig.WriteFile(t, "key", "")
-	policy := allow(s, opaque) + keyInFile(file)
+	policy := allow(s, writable) + keyInFile(file)
 	p := serveKey(t, s, policy)
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		older := "older-value-" + string(a.way)
@@ -49,7 +49,7 @@ func TestSpoiltFileStopsTheSwapUntilItIsMended(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	file := rig.WriteFile(t, "key", keyValue)
-	p := serveKey(t, s, allow(s, opaque)+keyInFile(file))
+	p := serveKey(t, s, allow(s, writable)+keyInFile(file))
 	a := newAgent(t, p, rig.HTTP2)
 	for text, message := range map[string]string{
 		"Zq8-7by":              "shorter than 8 bytes",
@@ -57,14 +57,14 @@ func TestSpoiltFileStopsTheSwapUntilItIsMended(t *testing.T) {
 		"\n":                   "missing or empty",
 	} {
 		rig.ReplaceFile(t, file, text)
-		a.wantStopped(t, withKey("/"), foreignCredential)
+		a.wantStopped(t, withKey("/"), secretMissing)
 		p.AwaitStderr(t, message, 1)
 		rig.ReplaceFile(t, file, "8-bytes!")
 		assert.Equal(t, "mended", sentCredential(a.arrives(t, withKey("/"))), "8-bytes!")
 	}
 	assert.Must(t, os.Remove(file))
 	p.AwaitStderr(t, "missing or empty", 2)
-	a.wantStopped(t, withKey("/"), foreignCredential)
+	a.wantStopped(t, withKey("/"), secretMissing)
 	stopAndSearch(t, p, "Zq8-7by", "8-bytes!")
 }
 
@@ -72,14 +72,14 @@ func TestShortValueStopsAStartAndAReload(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	const short = "SHORT= Zq8-7by \n"
-	policy := allow(s, opaque) + "secrets: {SHORT: origin.test}\n"
+	policy := allow(s, writable) + "secrets: {SHORT: origin.test}\n"
 	o := rig.Options{Policy: policy, CADir: rig.NewCADir(t), Env: []string{short}}
 	got := rig.Run(t, o.ServeCmd(t))
 	assert.Equal(t, "serve fails", got.Code > 0, true)
 	assert.Contains(t, "error", got.Stderr, "policy.yml:4", "SHORT", "8 bytes", "hint: ")
 	assert.Lacks(t, "error", got.Stderr, "Zq8-7by")
 
-	p := serveKey(t, s, allow(s, opaque)+keyOnSite, short)
+	p := serveKey(t, s, allow(s, writable)+keyOnSite, short)
 	p.Reload(t, policy, rig.ReloadFailed)
 	assert.Equal(t, "login", sentCredential(newAgent(t, p, rig.HTTP1).arrives(t, withKey("/"))), keyValue)
 	stopAndSearch(t, p, "Zq8-7by")
@@ -88,13 +88,13 @@ func TestShortValueStopsAStartAndAReload(t *testing.T) {
 func TestHostOfAnUnsetSecretStaysGuarded(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serveKey(t, s, allow(s, opaque)+"secrets: {KEY: origin.test, UNSET: origin.test}\n")
+	p := serveKey(t, s, allow(s, writable)+"secrets: {KEY: origin.test, UNSET: origin.test}\n")
 	assert.Lacks(t, "messages while the host has another secret", p.Stderr(), "UNSET")
-	p.Reload(t, allow(s, opaque)+"secrets: {UNSET: origin.test}\n", rig.Reloaded)
+	p.Reload(t, allow(s, writable)+"secrets: {UNSET: origin.test}\n", rig.Reloaded)
 	assert.Contains(t, "messages", p.Stderr(), "warning: ", ":4: the secret UNSET is unset")
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		a.wantStopped(t, sending("X-Api-Key: sk-another-account"), foreignCredential)
-		a.wantStopped(t, sending("X-Api-Key: fetchgate-placeholder-UNSET"), foreignCredential)
+		a.wantStopped(t, sending("X-Api-Key: fetchgate-placeholder-UNSET"), secretMissing)
 		assert.Equal(t, "cookie", a.arrives(t, sending("Cookie: a=1")).Header.Get("Cookie"), "")
 	})
 }
@@ -104,7 +104,7 @@ func TestReloadThatAddsASecretCutsWhatIsUnguarded(t *testing.T) {
 	s := rig.NewSite(t, feed(nil))
 	p := serveKey(t, s, allow(s, opaque))
 	unread := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
-	p.Reload(t, allow(s, opaque)+keyOnSite, rig.Reloaded)
+	p.Reload(t, allow(s, writable)+keyOnSite, rig.Reloaded)
 	unread.Rest(t)
 
 	eachAgent(t, p, func(t *testing.T, a agent) {
@@ -143,11 +143,11 @@ func TestReloadThatChangesASecretScrubsItsNewAndOldForms(t *testing.T) {
 	t.Parallel()
 	pieces := make(relayedStream)
 	s := rig.NewSite(t, pieces.serve)
-	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+	p := serveKey(t, s, allow(s, writable)+keyOnSite)
 	a := newAgent(t, p, rig.HTTP2)
 	inFlight := a.start(t, withKey("/?packing=plain"), io.Discard)
 	const moved = "value-from-a-file"
-	p.Reload(t, allow(s, opaque)+keyInFile(rig.WriteFile(t, "key", moved)), rig.Reloaded)
+	p.Reload(t, allow(s, writable)+keyInFile(rig.WriteFile(t, "key", moved)), rig.Reloaded)
 	pieces.step(t, inFlight, keyValue+moved+"\n", starsFor(keyValue+moved)+"\n")
 	pieces.end(t, inFlight)
 

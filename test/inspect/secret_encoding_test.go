@@ -45,7 +45,7 @@ func TestSecretIsMaskedInEveryEncoding(t *testing.T) {
 func TestStoredFileIsNotUnpackedUnasked(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, servePacked(t, "key: "+keyValue))
-	a := newAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), rig.HTTP2)
+	a := newAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), rig.HTTP2)
 	for _, path := range []string{
 		"/a.tar.gz" + packedAs("gzip", "text/plain"),
 		"/a" + packedAs("gzip", "application/x-tar"),
@@ -80,7 +80,7 @@ func TestRealClientsGetAStoredFileAsWithoutAProxyOrAnError(t *testing.T) {
 			t.Parallel()
 			program := need(t, client.argv[0])
 			s := rig.NewSite(t, servePacked(t, content))
-			p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+			p := serveKey(t, s, allow(s, writable)+keyOnSite)
 			args := append(client.argv[1:], s.URL("/a.tar.gz"+packedAs("gzip", "application/x-tar")))
 			got := rig.Run(t, rig.Cmd{Path: program, Args: args, Env: p.ClientEnv(p.CAFile)})
 			assert.Contains(t, "the output", got.Stdout, client.want)

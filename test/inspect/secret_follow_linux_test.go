@@ -32,7 +32,7 @@ type keyLoad struct {
 func startKeyLoad(t *testing.T, path string) *keyLoad {
 	t.Helper()
 	s := rig.NewSite(t, nil)
-	l := &keyLoad{policy: allow(s, opaque) + keyInFile(path)}
+	l := &keyLoad{policy: allow(s, writable) + keyInFile(path)}
 	l.Proxy = serveKey(t, s, l.policy)
 	var stop atomic.Bool
 	var clients sync.WaitGroup

@@ -56,7 +56,7 @@ func seenAfterGuess(t *testing.T, p *rig.Proxy, guess string) string {
 // twoProxies returns proxies that differ only in their secrets' values.
 func twoProxies(t *testing.T, s *rig.Site) (first, second *rig.Proxy) {
 	t.Helper()
-	policy := allow(s, opaque) + keyOnSite
+	policy := allow(s, writable) + keyOnSite
 	return serveKey(t, s, policy), serveKey(t, s, policy, "KEY="+otherValue)
 }
 

@@ -53,7 +53,7 @@ func eachOrigin(t *testing.T, handler http.HandlerFunc, test func(*testing.T, ag
 	t.Helper()
 	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		s := siteSpeaking(t, proto, handler)
-		p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+		p := serveKey(t, s, allow(s, writable)+keyOnSite)
 		eachAgent(t, p, test)
 		for _, form := range sentForms {
 			assert.Lacks(t, "log", p.Stdout(), form.sent)
@@ -147,7 +147,7 @@ func TestReencodedEchoIsOverwritten(t *testing.T) {
 	for _, echo := range echoesOf(value) {
 		want = append(want, starsFor(echo))
 	}
-	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite, "KEY="+value), func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite, "KEY="+value), func(t *testing.T, a agent) {
 		got := a.fetch(t, withKey("/"))
 		assert.Equal(t, "body", got.body, strings.Join(want, " "))
 		assert.Equal(t, "header", got.Header.Get("X-Echo"), got.body)
@@ -160,7 +160,7 @@ func TestSecretsHostOffersNoRanges(t *testing.T) {
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(rig.Greeting))
 	})
-	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 		for _, method := range []string{"GET", "HEAD"} {
 			got := a.fetch(t, request{method: method, header: []string{"Range: bytes=3-"}})
 			assert.Equal(t, "status", got.StatusCode, http.StatusOK)
@@ -230,7 +230,7 @@ func TestStreamIsPromptAndScrubbedAtEverySplit(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		pieces := make(relayedStream)
 		s := siteSpeaking(t, proto, pieces.serve)
-		eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+		eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 			for _, packing := range []string{"plain", "gzip", "members"} {
 				resp := a.start(t, withKey("/?packing="+packing), io.Discard)
 				pieces.step(t, resp, "data: 1\n\n", "data: 1\n\n")
@@ -264,7 +264,7 @@ func TestEachMessageOfOtherStreamsPassesAtOnce(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, proto rig.Protocol) {
 		pieces := make(relayedStream)
 		s := siteSpeaking(t, proto, pieces.serve)
-		eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+		eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 			for _, stream := range streams {
 				r := withKey("/?packing=" + stream.packing).withHeader("Accept: " + stream.contentType)
 				resp := a.start(t, r.withHeader("Accept-Encoding: gzip"), io.Discard)
@@ -321,7 +321,7 @@ func TestMalformedAnswerIsNotQuoted(t *testing.T) {
 			conn.Close()
 		}
 	})
-	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+	p := serveKey(t, s, allow(s, writable)+keyOnSite)
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		for i, answer := range answers {
 			got := a.fetch(t, withKey("/?"+strconv.Itoa(i)))
@@ -376,7 +376,7 @@ func TestDebugDataOfAGoAwayIsNotQuoted(t *testing.T) {
 			go sayGoAway(tls.Server(conn, config))
 		}
 	}()
-	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+	p := serveKey(t, s, allow(s, writable)+keyOnSite)
 	a := newAgent(t, p, rig.HTTP2)
 	early := a.fetch(t, withKey("/"))
 	assert.Equal(t, "status", early.StatusCode, http.StatusBadGateway)

@@ -12,6 +12,7 @@ import (
 
 const (
 	foreignCredential = "foreign_credential"
+	secretMissing     = "secret_missing"
 	secretLeak        = "secret_leak"
 )
 
@@ -26,7 +27,7 @@ const vaultKey = "secrets: {KEY: {hosts: " + rig.Host + ", header: x-vault-token
 func TestPlaceholderIsSwappedInEachHeaderAndScheme(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serveKey(t, s, allow(s, opaque)+vaultKey)
+	p := serveKey(t, s, allow(s, writable)+vaultKey)
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		for _, name := range credentialNames {
 			for _, scheme := range []string{"", "Bearer ", "bearer ", "token ", "Basic "} {
@@ -45,7 +46,7 @@ func TestProxyWritesTheOtherHalfOfABasicLogin(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
 	const secrets = "secrets: {KEY: origin.test, LAB: {hosts: origin.test, user: oauth2}}\n"
-	p := serveKey(t, s, allow(s, opaque)+secrets, "LAB=glpat-12345")
+	p := serveKey(t, s, allow(s, writable)+secrets, "LAB=glpat-12345")
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		for sent, want := range map[string]string{
 			rig.Basic(keyPlaceholder, ""):                rig.Basic(keyValue, ""),
@@ -73,23 +74,24 @@ func TestBothHalvesOfABasicLoginAreSwapped(t *testing.T) {
 	login := func(user string) request {
 		return sending("Authorization: " + rig.Basic("fetchgate-placeholder-"+user, keyPlaceholder))
 	}
-	p := serveKey(t, s, allow(s, opaque)+secrets, "PUBLIC="+public, "FAR=for-another-host")
+	p := serveKey(t, s, allow(s, writable)+secrets, "PUBLIC="+public, "FAR=for-another-host")
 	a := newAgent(t, p, rig.HTTP1)
 	assert.Equal(t, "login", sentCredential(a.arrives(t, login("PUBLIC"))), bareLogin(public, keyValue))
 	const colon = "6" // This digit has no bit of either value.
 	assert.Equal(t, "echo", strings.Trim(a.fetch(t, login("PUBLIC")).body, "*="), colon)
-	a.wantStopped(t, login("UNSET"), foreignCredential)
+	a.wantStopped(t, login("UNSET"), secretMissing)
+	p.Await(t, "request error "+secretMissing)
 	a.wantStopped(t, login("FAR"), secretLeak)
 	a.wantStopped(t, sending("Authorization: "+rig.Basic(keyPlaceholder, "fetchgate-placeholder-FAR")), secretLeak)
 	stopAndSearch(t, p, keyValue, public)
 	assert.Equal(t, "records", loggedSecrets(t, p),
-		"allow:KEY,PUBLIC allow:KEY,PUBLIC foreign_credential: secret_leak:FAR secret_leak:FAR")
+		"allow:KEY,PUBLIC allow:KEY,PUBLIC secret_missing:UNSET secret_leak:FAR secret_leak:FAR")
 }
 
 func TestHarmlessKeyInTheQueryPassesBesideAPlaceholder(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.arrives(t, withKey("/?key=SITE"))
 		assert.Equal(t, "query", got.URL.RawQuery, "key=SITE")
 		assert.Equal(t, "login", sentCredential(got), keyValue)
@@ -122,7 +124,7 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 	} {
 		refused = append(refused, withKey("/?"+key+"="+theirs))
 	}
-	p := serveKey(t, s, allow(s, opaque)+vaultKey+"mode: report\n")
+	p := serveKey(t, s, allow(s, writable)+vaultKey+"mode: report\n")
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		for _, r := range refused {
 			a.wantStopped(t, r, foreignCredential)
@@ -139,7 +141,7 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 func TestSecretsHostGetsNoCookieRangeTraceOrUpgrade(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.arrives(t, sending("Cookie: a=1", "Range: bytes=0-3", "X-Kept: yes"))
 		assert.Equal(t, "removed", got.Header.Get("Cookie")+got.Header.Get("Range"), "")
 		assert.Equal(t, "kept", got.Header.Get("X-Kept"), "yes")
@@ -154,7 +156,7 @@ func TestSecretsHostGetsNoCookieRangeTraceOrUpgrade(t *testing.T) {
 func TestPlaceholderInABodyIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-	eachAgent(t, serveKey(t, s, allow(s, opaque)+keyOnSite), func(t *testing.T, a agent) {
+	eachAgent(t, serveKey(t, s, allow(s, writable)+keyOnSite), func(t *testing.T, a agent) {
 		got := a.fetch(t, request{method: "POST", body: keyPlaceholder})
 		assert.Equal(t, "echo", got.body, keyPlaceholder)
 	})
@@ -223,7 +225,7 @@ func TestMisplacedPlaceholderRaisesTheAlarm(t *testing.T) {
 func TestValueThatAClientSendsIsNotLogged(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	p := serveKey(t, s, allow(s, opaque)+keyOnSite)
+	p := serveKey(t, s, allow(s, writable)+keyOnSite)
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		a.fetch(t, request{path: "/" + keyValue})
 		a.fetch(t, request{method: keyValue})
@@ -258,7 +260,7 @@ func TestNobodyLogsInAsARoleWithNoToken(t *testing.T) {
 	p := serveKey(t, s, allow(s, opaque)+roles("", "")).As("scout")
 	open := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
 	for _, others := range []string{"  factory: {token_env: FACTORY_TOKEN}\n", ""} {
-		p.Reload(t, allow(s, opaque)+"roles:\n  scout:\n"+others, rig.Reloaded)
+		p.Reload(t, allow(s, writable)+"roles:\n  scout:\n"+others, rig.Reloaded)
 		for _, login := range []string{
 			"", rig.Basic("", ""), rig.Basic("scout", ""), rig.Basic("scout", tokens["scout"]),
 			rig.Basic("scout", tokens["factory"]),

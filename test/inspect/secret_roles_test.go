@@ -28,7 +28,7 @@ func TestEchoIsMaskedForARoleWithoutTheSecret(t *testing.T) {
 			t.Parallel()
 			s := rig.NewSite(t, showKey)
 			// The entry alone would give the scout a tunnel that the proxy does not read.
-			p := serveKey(t, s, allow(s, opaque)+rest)
+			p := serveKey(t, s, allow(s, writable)+rest)
 			eachAgent(t, p.As("scout"), func(t *testing.T, a agent) {
 				got := a.fetch(t, request{})
 				assert.Contains(t, "body", got.body, starsFor(keyValue))
@@ -41,7 +41,7 @@ func TestEchoIsMaskedForARoleWithoutTheSecret(t *testing.T) {
 func TestRoleWithoutTheSecretKeepsItsLoginButGetsNoRangeOrUpgrade(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	a := newAgent(t, serveKey(t, s, allow(s, opaque)+roles("", factoryHasKey)).As("scout"), rig.HTTP1)
+	a := newAgent(t, serveKey(t, s, allow(s, writable)+roles("", factoryHasKey)).As("scout"), rig.HTTP1)
 	got := a.arrives(t, sending("Authorization: Bearer its-own", "Cookie: a=1", "Range: bytes=0-3"))
 	assert.Equal(t, "login", sentCredential(got), "its-own")
 	assert.Equal(t, "cookie", got.Header.Get("Cookie"), "a=1")
@@ -52,7 +52,7 @@ func TestRoleWithoutTheSecretKeepsItsLoginButGetsNoRangeOrUpgrade(t *testing.T) 
 func TestUnusableSecretOfARoleThatCannotLogInStopsNothing(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	policy := allow(s, opaque) + "roles:\n  scout: {token_env: SCOUT_TOKEN}\n  factory: {" + factoryHasKey + "}\n"
+	policy := allow(s, writable) + "roles:\n  scout: {token_env: SCOUT_TOKEN}\n  factory: {" + factoryHasKey + "}\n"
 	newAgent(t, serveKey(t, s, policy, "KEY=short").As("scout"), rig.HTTP1).arrives(t, request{})
 }
 
@@ -61,7 +61,7 @@ func TestReloadThatGivesAnotherRoleASecretCutsWhatIsUnmasked(t *testing.T) {
 	s := rig.NewSite(t, feed(nil))
 	p := serveKey(t, s, allow(s, opaque)+roles("", "")).As("scout")
 	unread := tunnel(t, p).TLS(t, s.CA.ClientConfig(rig.Host))
-	p.Reload(t, allow(s, opaque)+roles("", factoryHasKey), rig.Reloaded)
+	p.Reload(t, allow(s, writable)+roles("", factoryHasKey), rig.Reloaded)
 	unread.Rest(t)
 
 	p.Reload(t, allow(s, inspected)+roles("", ""), rig.Reloaded)

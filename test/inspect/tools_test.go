@@ -95,7 +95,7 @@ func TestReplayAndMetrics(t *testing.T) {
 		"the same":       {pipeline(s), 0, 0},
 		"other paths":    {strings.Replace(pipeline(s), "/repos/*/pulls", "/gists", 1), 1, 1},
 		"other methods":  {strings.Replace(pipeline(s), readOnly, "methods: [HEAD]", 1), 1, 0},
-		"no methods":     {allow(s, inspected) + roles("", ""), 0, 3},
+		"any method":     {allow(s, inspected) + roles("", ""), 0, 3},
 		"a role is gone": {strings.Replace(pipeline(s), "factory:", "other:", 1), 2, 0},
 		"no roles":       {allow(s, readOnly), 1, 0}, // its proxy ignores logins
 	} {

@@ -25,16 +25,14 @@ type workplace struct {
 	flags, env    []string
 }
 
-// inBothModes runs a test with and without --confine.
+// inBothModes runs a test with and without confinement.
 func inBothModes(t *testing.T, handler http.HandlerFunc, test func(w *workplace)) {
 	t.Helper()
-	for _, mode := range []string{"plain", "confined"} {
+	for mode, flag := range map[string]string{"plain": "--confine=false", "confined": "--write=."} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			w := &workplace{t: t, site: rig.NewSite(t, handler), home: t.TempDir(), project: t.TempDir()}
-			if mode == "confined" {
-				w.flags = []string{"--write", "."}
-			}
+			w.flags = []string{flag}
 			test(w)
 		})
 	}
@@ -45,23 +43,16 @@ func (w *workplace) write(path, text string) {
 	assert.Must(w.t, os.WriteFile(path, []byte(text), 0o644))
 }
 
-// need returns a program's path, and shows a confined command where it is installed.
-func (w *workplace) need(program string) string {
-	path := rig.Need(w.t, program)
-	if prefix := filepath.Dir(filepath.Dir(path)); w.flags != nil && prefix != "/" {
-		w.flags = append(w.flags, "--read", prefix)
-	}
-	return path
-}
+func (w *workplace) need(program string) string { return rig.Need(w.t, program) }
 
 func (w *workplace) cmd(script string) rig.Cmd {
 	s := w.site
 	s.DNS.Set("open.test", "127.0.0.1")
-	const openEntry = "  - {host: open.test, ports: [%d], addresses: [127.0.0.0/8]}\n"
+	const openEntry = "  - {host: open.test, ports: [%d], addresses: [127.0.0.0/8], inspect: false}\n"
 	ownCA := rig.NewCA(w.t)
 	w.open = rig.NewOrigin(w.t, ownCA.ServerConfig(w.t, "open.test"), nil)
 	w.write(w.project+"/own root.pem", rig.ReadFile(w.t, ownCA.File))
-	o := s.Options(w.flags...)
+	o := s.Options(append([]string{"--env=INSPECTED", "--env=OPAQUE"}, w.flags...)...)
 	o.Policy = allow(s, inspected) + fmt.Sprintf(openEntry, w.open.Port)
 	o.Env = append([]string{
 		"HOME=" + w.home, "INSPECTED=" + s.URL("/"), fmt.Sprintf("OPAQUE=https://open.test:%d/", w.open.Port),
@@ -104,6 +95,7 @@ func TestClientsKeepTheRootsOfTheirSettings(t *testing.T) {
 				path := w.need(program)
 				w.write(w.project+"/empty", "") // Given /dev/null, wget reads the system's settings.
 				w.env = []string{"SYSTEM_WGETRC=" + w.project + "/empty"}
+				w.flags = append(w.flags, "--env=SYSTEM_WGETRC")
 				w.write(w.home+"/"+tt.file, fmt.Sprintf(tt.text, w.project+"/own root.pem"))
 				command := filepath.Dir(path) + "/" + tt.command
 				w.output(`for url in $INSPECTED $OPAQUE; do ` + command + ` || true; done`)
@@ -129,7 +121,6 @@ func TestNpmInstallsDespiteAProjectsCafile(t *testing.T) {
 func TestSettingsBringOnlyCertificatesIntoConfinement(t *testing.T) {
 	t.Parallel()
 	w := &workplace{t: t, site: rig.NewSite(t, nil), home: t.TempDir(), project: t.TempDir()}
-	w.flags = []string{"--confine"}
 	w.write(w.home+"/key", "hidden\n-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n")
 	w.write(w.home+"/.wgetrc", "password = hidden\n")
 	w.write(w.project+"/.npmrc", "cafile=~/key\n")
@@ -207,7 +198,9 @@ subprocess.run(["curl", "-sS", url])
 func TestRunInsideRunNamesTheCause(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, nil, func(w *workplace) {
-		inner := w.need(rig.Binary(w.t, "fetchgate")) + " run --dns 127.0.0.1 --allow a.test "
+		fetchgate := rig.Binary(w.t, "fetchgate")
+		w.env = []string{"PATH=" + filepath.Dir(fetchgate) + ":" + os.Getenv("PATH")}
+		inner := fetchgate + " run --dns 127.0.0.1 --allow a.test "
 		for _, flag := range []string{"", "--no-isolate"} {
 			got := w.run(w.cmd("echo outer; " + inner + flag + " -- true"))
 			assert.Contains(w.t, "message", got.Stderr, "inside another fetchgate run")
@@ -285,8 +278,8 @@ func TestUnreadableJavaStoreIsAWarning(t *testing.T) {
 		w.write(w.project+"/store", "\xfe\xed\xfe\xed\x00\x00\x00\x02\xff\xff\xff\xff")
 		w.env = []string{"JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=store"}
 		got := w.run(w.cmd("printenv JAVA_TOOL_OPTIONS"))
-		assert.Contains(w.t, "warning", got.Stderr, "Java will not trust", "cut short")
-		assert.Contains(w.t, "options", got.Stdout, "trustStore=store -Dhttps.proxyHost")
+		assert.Contains(w.t, "warning", got.Stderr, "Java will trust only inspected hosts", "cut short")
+		assert.Contains(w.t, "options", got.Stdout, ".p12", "-Dhttps.proxyHost")
 	})
 }
 

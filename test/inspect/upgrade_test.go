@@ -44,7 +44,7 @@ func TestWebSocket(t *testing.T) {
 func TestOnlyAWebSocketUpgradeIsForwarded(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	c := openSession(t, serve(t, s, allow(s, "paths: [/]")), rig.HTTP1)
+	c := openSession(t, serve(t, s, allow(s, writable+", paths: [/]")), rig.HTTP1)
 	for i, upgrade := range []string{"h2c", "websocket, h2c", "websocket\r\nUpgrade: h2c"} {
 		c.wantPage(t, request{header: []string{"Connection: Upgrade", "Upgrade: " + upgrade}})
 		assert.Equal(t, "Upgrade", s.Origin.Requests()[i].Header.Get("Upgrade"), "")

@@ -57,7 +57,7 @@ func wantExit(t *testing.T, r rig.Result, code int, parts ...string) {
 func inspecting(t *testing.T, s *rig.Site, args ...string) *rig.Proxy {
 	t.Helper()
 	o := s.Options(args...)
-	o.Policy = s.Policy("inspect: true")
+	o.Policy = s.Policy(`methods: ["*"]`)
 	o.CADir = rig.NewCADir(t)
 	return rig.Serve(t, o)
 }

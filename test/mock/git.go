@@ -45,6 +45,9 @@ func NewGit(t testing.TB) *Git {
 	return g
 }
 
+// Dir returns the folder of the bare repository, for a test to fill.
+func (g *Git) Dir() string { return g.dir }
+
 // Refs returns the names of the repository's refs, in order, with spaces between.
 func (g *Git) Refs(t testing.TB) string {
 	t.Helper()

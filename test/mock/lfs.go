@@ -1,6 +1,7 @@
 package mock
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ const StorageHost = "storage.test"
 
 // LFS is a server of Git LFS, with no locks.
 type LFS struct {
+	Storage string // the host and port of its files; "" is [StorageHost]
+
 	mu      sync.Mutex
 	objects map[string][]byte // by path
 	calls   []string
@@ -64,7 +67,7 @@ func (l *LFS) serveBatch(w http.ResponseWriter, r *http.Request) {
 	var objects []string
 	for _, o := range batch.Objects {
 		const format = `{"oid":%q,"size":%d,"authenticated":true,"actions":{%q:{"href":%q}}}`
-		href := "https://" + StorageHost + "/" + o.OID
+		href := "https://" + cmp.Or(l.Storage, StorageHost) + "/" + o.OID
 		objects = append(objects, fmt.Sprintf(format, o.OID, o.Size, batch.Operation, href))
 	}
 	l.answer(w, batch.Operation, `{"objects":[`+strings.Join(objects, ",")+`]}`)

@@ -73,8 +73,8 @@ func newTestbed(t *testing.T, args ...string) *testbed {
 	s.options.CADir = rig.NewCADir(t)
 	s.options.Policy = fmt.Sprintf(`version: 1
 allow:
-  - {host: "*.soak.test", ports: [%d, %d], addresses: [127.0.0.1/32]}
-`, s.origin.port, site.Port) + site.Entry(inspectedHost, "inspect: true")
+  - {host: "*.soak.test", ports: [%d, %d], addresses: [127.0.0.1/32], inspect: false}
+`, s.origin.port, site.Port) + site.Entry(inspectedHost, `methods: ["*"]`)
 	s.trust = &tls.Config{RootCAs: rig.Roots(t, site.CA.File, s.options.CADir+"/ca.pem")}
 	return s
 }

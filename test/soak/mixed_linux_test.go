@@ -77,8 +77,8 @@ func newComparison(t *testing.T) *comparison {
 	}
 	s.options.Policy = fmt.Sprintf(`version: 1
 allow:
-  - {host: %[1]s, ports: [%[3]d, %[4]d], addresses: [127.0.0.1/32]}
-  - {host: %[2]s, ports: [%[3]d, %[4]d], addresses: [127.0.0.1/32], inspect: true}
+  - {host: %[1]s, ports: [%[3]d, %[4]d], addresses: [127.0.0.1/32], inspect: false}
+  - {host: %[2]s, ports: [%[3]d, %[4]d], addresses: [127.0.0.1/32], methods: ["*"]}
 `, tunnelledHost, inspectedHost, c.origins[false].port, c.origins[true].port)
 	s.serve(t, nil)
 	return c

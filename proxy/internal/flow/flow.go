@@ -95,7 +95,7 @@ func (f *Flow) Target() policy.Target { return f.target }
 // Role returns the client's role.
 func (f *Flow) Role() string { return f.identity.Role }
 
-// SetSecret notes the name of the secret that a request uses or leaks.
+// SetSecret notes the name of the secret that a request uses, lacks or leaks.
 func (f *Flow) SetSecret(name string) { f.secret = name }
 
 // Pinned returns the proof that the flow's addresses have passed. It is zero until

@@ -202,6 +202,7 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 func (g *grant) logIn(r *forward.Outgoing) error {
 	used, err := g.swap(r.Header)
 	if err != nil {
+		r.Flow.SetSecret(policy.RefusalIn(err).Lack.Secret)
 		return err
 	}
 	if err := checkQuery(r.Flow.Target().Host(), r.URI, len(used) > 0); err != nil {

@@ -1,0 +1,91 @@
+package policy_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/test/assert"
+)
+
+const modelHost = "api.anthropic.com"
+
+// withModel loads a policy in which MODEL stands for the model's host.
+func withModel(t *testing.T, text string) *policy.Policy {
+	t.Helper()
+	return load(t, strings.ReplaceAll(text, "MODEL", modelHost))
+}
+
+func TestWhichEntriesGetTheModelsAPI(t *testing.T) {
+	for entries, want := range map[string]string{
+		"MODEL":                                "[anthropic]",
+		"API.Anthropic.com.":                   "[anthropic]",
+		"{host: MODEL, ports: [443, 8443]}":    "[anthropic]",
+		"MODEL, {host: MODEL, api: anthropic}": "[anthropic]",
+		"{host: MODEL, methods: ['*']}":        "[]",
+		"{host: MODEL, paths: [/v1/**]}":       "[]",
+		"{host: MODEL, inspect: true}":         "[]",
+		"{host: MODEL, inspect: false}":        "[]",
+		"{host: MODEL, links: 0}":              "[]",
+		"'*.anthropic.com'":                    "[]",
+		"'*.MODEL'":                            "[]",
+	} {
+		assert.Equal(t, entries, fmt.Sprint(withModel(t, "allow: ["+entries+"]").Hosts("")[0].APIs), want)
+	}
+
+	target, err := policy.ParseURL("https://" + modelHost + "/v1/messages")
+	assert.Must(t, err)
+	_, err = load(t, "allow: ['*']").Judge(policy.Question{Target: target, Request: &policy.Request{Method: "POST"}})
+	assert.Contains(t, "a call under a wildcard", assert.Message(err), badMethod, "--allow "+modelHost)
+}
+
+func TestModelsAPICannotBeUndone(t *testing.T) {
+	const undoes = "since an entry that only names a model's host has api: anthropic"
+	both := []string{modelHost}
+	_, err := policy.Load(policy.Config{Allow: both, AllowWrite: both})
+	assert.Contains(t, "both flags", assert.Message(err), undoes)
+
+	_, err = loadFiles(t, "version: 1\nallow: [{host: "+modelHost+", inspect: false}]", "")
+	assert.Must(t, err)
+	_, err = policy.Load(policy.Config{File: "p.yml", Allow: both})
+	assert.Contains(t, "a flag beside a tunnel", assert.Message(err), "p.yml:2: ", undoes)
+
+	_, err = loadFiles(t, "version: 1\nallow: [{host: "+modelHost+", api: anthropic, permit: [url]}]", "")
+	assert.Must(t, err)
+	loadFlags(t, policy.Config{File: "p.yml", Allow: []string{modelHost, modelHost}})
+}
+
+func TestWhichVariablesBecomeTheModelsSecrets(t *testing.T) {
+	const key, token = "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"
+	isSet := func(name string) bool { return name == key || name == token }
+	const role = "\nroles: {r: {}}"
+	for text, want := range map[string]string{
+		"allow: [MODEL]" + role:                                                key + " " + token,
+		"roles: {r: {allow: [MODEL]}}":                                         key + " " + token,
+		"allow: [{host: MODEL, api: anthropic}]" + role:                        key + " " + token,
+		"allow: [MODEL]\nsecrets: {OWN: MODEL}" + role:                         key + " " + token,
+		"allow: [MODEL, a.example]\nsecrets: {" + key + ": a.example}" + role:  token,
+		"allow: [MODEL]\nroles: {r: {}, s: {secrets: {" + key + ": MODEL}}}":   token,
+		"allow: [{host: MODEL, api: anthropic}]\nsecrets: {OWN: MODEL}" + role: "",
+		"roles: {r: {}, s: {allow: [MODEL]}}":                                  "",
+		"allow: [{host: '*', api: anthropic}]" + role:                          "",
+		"allow: [{host: a.example, api: anthropic}]" + role:                    "",
+		"allow: [{host: MODEL, methods: ['*']}]" + role:                        "",
+	} {
+		p := withModel(t, text)
+		before := fmt.Sprint(p.AllSecrets())
+		next, added := p.WithModelSecrets("r", isSet)
+		var names []string
+		for _, s := range added {
+			names = append(names, s.Name)
+			assert.Contains(t, text, hostsOfSecrets(next, "r"), s.Name+"@"+modelHost)
+			admitted, err := admit(next, "r", "https://"+modelHost+"/")
+			assert.Must(t, err)
+			assert.Equal(t, text+" is guarded", admitted.HasOwnSecret() && admitted.HasAnySecret(), true)
+		}
+		assert.Equal(t, text, strings.Join(names, " "), want)
+		assert.Equal(t, "the first policy's secrets", fmt.Sprint(p.AllSecrets()), before)
+		assert.Equal(t, "hash", next.Hash(), p.Hash())
+	}
+}
