@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,14 @@ func mint(t *testing.T, m *Minter, host string) *x509.Certificate {
 	cert, err := x509.ParseCertificate(pair.Certificate[0])
 	assert.Must(t, err)
 	return cert
+}
+
+func TestEphemeralCAForManyHostsFitsAHandshake(t *testing.T) {
+	const openSSLLimit = 100 << 10
+	for _, count := range []int{maxConstraints, 10_000} {
+		patterns := slices.Repeat([]string{strings.Repeat("long-label.", 22) + "example"}, count)
+		assert.Equal(t, "the certificate fits", len(newMinter(t, patterns...).issuer.Raw) < openSSLLimit, true)
+	}
 }
 
 func TestEphemeralCAIsBelievedOnlyAboutItsHosts(t *testing.T) {

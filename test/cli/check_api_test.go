@@ -19,7 +19,11 @@ func TestCheckSaysThatItLeftTheBodyOut(t *testing.T) {
 		push + " --json":                        {0, true},
 		push + "/":                              {1, false},
 		"--role bot https://a.test/r/info/refs": {0, false},
-		"--method POST https://plain.test/r/git-receive-pack": {0, false},
+		"--method POST https://plain.test/r/git-receive-pack":     {1, false},
+		"--method POST https://plain.test/r/git-upload-pack":      {0, true},
+		"https://plain.test/?_method=PUT":                         {1, false},
+		"--role bot https://a.test/r/info/refs?access_token=a":    {1, false},
+		"--allow-write b.test,plain.test --method PUT plain.test": {0, false},
 	} {
 		got := rig.Check(t, policy, "", strings.Fields("--no-resolve "+args)...)
 		assert.Equal(t, args, got.Code, want.code)

@@ -42,9 +42,12 @@ func TestCheckSaysThatItLeftLinksOut(t *testing.T) {
 
 func TestCheckListsTheHostsThatCanReceiveData(t *testing.T) {
 	assert.Contains(t, "roles", rig.Check(t, linksPolicy, "").Stdout,
-		"  with no role: none\n  role scout: none\n  role writer: docs.test, git.test (api: git)\n")
+		"  with no role: none\n  role scout: none\n  role writer: docs.test (only reading), git.test (api: git)\n")
 	assert.Contains(t, "top level", rig.Check(t, linksPolicy+"allow: [top.test]\n", "").Stdout,
-		"  with no role: top.test\n  role scout: top.test\n")
+		"  with no role: top.test (only reading)\n  role scout: top.test (only reading)\n")
+	const open = "allow: [a.test, {host: a.test, methods: [PUT]}, {host: b.test, inspect: false}]\n"
+	assert.Contains(t, "writes", rig.Check(t, "version: 1\n"+open, "", "--allow-write", "c.test").Stdout,
+		"  with no role: a.test, b.test, c.test\n")
 	assert.Contains(t, "report mode", rig.Check(t, linksPolicy+"mode: report\n", "").Stdout,
 		"  role scout: any, in report mode\n")
 }

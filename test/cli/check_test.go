@@ -204,7 +204,7 @@ func TestShippedPolicy(t *testing.T) {
 		urls = append(urls, "https://"+url)
 		want = append(want, "check allow "+trust)
 	}
-	urls = append(urls, "api.anthropic.com", "example.com")
+	urls = append(urls, "https://api.anthropic.com/v1/models", "example.com")
 	for flag, want := range map[string][]string{
 		"--policy=" + policy:   append(slices.Clone(want), "check allow ", "check deny not_allowlisted "),
 		"--sources=" + sources: append(slices.Clone(want), "check deny not_allowlisted ", "check deny not_allowlisted "),

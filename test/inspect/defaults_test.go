@@ -44,6 +44,15 @@ func TestBareEntryReadsAllOfAFetchFirst(t *testing.T) {
 	tooLarge := newAgent(t, p, rig.HTTP2).call(t, fetchCall(170_000).gzipped())
 	assert.Contains(t, "refusal", tooLarge.wantRefused(t, "git", badOperation), "larger than 8 MiB")
 	assert.Equal(t, "at the origin", seen(s), before)
+	wantReplayAgrees(t, p)
+}
+
+// wantReplayAgrees stops the proxy, and requires that its own policy changes no decision of its log.
+func wantReplayAgrees(t *testing.T, p *rig.Proxy) {
+	t.Helper()
+	p.Stop(t)
+	got := rig.Fetchgate(t, "audit", "--replay", p.PolicyFile, rig.WriteFile(t, "audit.jsonl", p.Stdout()))
+	assert.Contains(t, "replay", got.Stdout, " 0 would now be denied and 0 would now be allowed")
 }
 
 func TestNameUnderAWildcardAwaitsARequestThatPasses(t *testing.T) {
@@ -54,6 +63,7 @@ func TestNameUnderAWildcardAwaitsARequestThatPasses(t *testing.T) {
 	notAFetch.body = privateText
 	eachAgent(t, p, func(t *testing.T, a agent) {
 		a.wantStopped(t, request{method: "POST"}, badMethod)
+		a.wantStopped(t, request{path: "/?_method=PUT"}, badMethod)
 		a.wantStopped(t, notAFetch, badOperation)
 	})
 	assert.Equal(t, "queries", fmt.Sprint(s.DNS.Queries()), "[]")
@@ -62,6 +72,7 @@ func TestNameUnderAWildcardAwaitsARequestThatPasses(t *testing.T) {
 		a.arrives(t, request{})
 		a.arrives(t, fetchCall(1))
 	})
+	wantReplayAgrees(t, p)
 }
 
 func TestAPIWithoutASecretRefusesEveryCredential(t *testing.T) {
@@ -82,10 +93,22 @@ func TestAPIWithoutASecretRefusesEveryCredential(t *testing.T) {
 	assert.Contains(t, "detail", refusal.Detail, "secrets: {TOKEN: origin.test}", "--secret TOKEN@origin.test")
 	assert.Lacks(t, "the log", p.Stdout(), "stolen")
 
-	// A private registry needs its client's own login, and a host that is only read keeps nothing.
+	// A private registry needs its client's own login, so a bare entry passes it on.
 	p.Reload(t, allow(s, bare), rig.Reloaded)
 	arrived := newAgent(t, p, rig.HTTP1).arrives(t, sending("Authorization: Bearer own"))
 	assert.Equal(t, "login", arrived.Header.Get("Authorization"), "Bearer own")
+}
+
+func TestReportModeLetsACredentialReachAnAPI(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil)
+	p := serve(t, s, allow(s, "api: git")+"mode: report\n")
+
+	arrived := newAgent(t, p, rig.HTTP1).arrives(t, request{path: "/info/refs", header: []string{"X-Api-Key: own"}})
+
+	assert.Equal(t, "key", arrived.Header.Get("X-Api-Key"), "own")
+	assert.Equal(t, "would_deny", p.Await(t, "request allow").WouldDeny, foreignCredential)
+	wantReplayAgrees(t, p)
 }
 
 func TestRunGivesAModelsHostItsAPIAndSecrets(t *testing.T) {

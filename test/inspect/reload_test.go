@@ -87,7 +87,7 @@ func TestReloadCutsWhatItCanNoLongerJudge(t *testing.T) {
 		"the host is now read-only": {"", open, allow(s, readOnly)},
 		"there are now roles":       {"", open, withRoles},
 		"the role is gone":          {"scout", withRoles, strings.Replace(withRoles, "scout:", "other:", 1)},
-		"the token has changed":     {"scout", withRoles, strings.Replace(withRoles, "SCOUT_", "FACTORY_", 1)},
+		"the token has changed":     {"scout", withRoles, strings.NewReplacer("SCOUT_", "FACTORY_", "FACTORY_", "SCOUT_").Replace(withRoles)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -134,9 +134,10 @@ func TestSettingsBringOnlyCertificatesIntoConfinement(t *testing.T) {
 func TestSharedRootsAreWrittenOnce(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, nil, func(w *workplace) {
-		w.env = []string{"NIX_SSL_CERT_FILE=" + w.site.CA.File, "CONDA_SSL_VERIFY=false"}
+		w.env = []string{"NIX_SSL_CERT_FILE=" + w.site.CA.File, "HEX_CACERTS_PATH=false"}
+		w.flags = append(w.flags, "--env=HEX_CACERTS_PATH")
 		got := w.output(`printenv SSL_CERT_FILE CURL_CA_BUNDLE AWS_CA_BUNDLE \
-			CARGO_HTTP_CAINFO NIX_SSL_CERT_FILE | uniq | wc -l; echo $CONDA_SSL_VERIFY`)
+			CARGO_HTTP_CAINFO NIX_SSL_CERT_FILE | uniq | wc -l; echo $HEX_CACERTS_PATH`)
 		assert.Equal(w.t, "files, and a value that names none", got, "1\nfalse\n")
 	})
 }

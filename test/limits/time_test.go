@@ -97,7 +97,7 @@ func TestShutdownWithALogThatNobodyReads(t *testing.T) {
 func TestRunCutsWhatItsCommandLeftOpen(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	dir := filepath.Dir(rig.WriteFile(t, "policy.yml", s.Policy()))
+	dir := filepath.Dir(rig.WriteFile(t, "policy.yml", s.Policy("inspect: false")))
 	// The command hands its proxy to the test, and ends when told to.
 	const script = `echo "${HTTPS_PROXY#http://}"; while [ -e policy.yml ]; do sleep 0.05; done`
 	o := s.Options("--no-isolate", "--audit-log", "audit.jsonl")
