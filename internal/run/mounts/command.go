@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // showCommand shows the command's program, which need not be on PATH.
@@ -63,21 +63,11 @@ func (p *planner) checkCommand() error {
 	overlap := func(a, b string) bool { return safepath.Within(a, b) || safepath.Within(b, a) }
 	flags := ""
 	for _, path := range slices.CompactFunc(missing, overlap) {
-		flags += " --read " + shellWord(path)
+		flags += " --read " + safetext.ShellWord(path)
 	}
 	err := fmt.Errorf("a part of the command %s is hidden, and a command could have planted what leads there",
 		p.spec.Command)
 	return hint.Add(err, "if you put it there, add"+flags)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord quotes a path that is to be pasted.
-func shellWord(path string) string {
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // pathsToShow returns what --read must name for a program to start.
