@@ -46,6 +46,7 @@ cache'
 		cp -rT "$GOCACHE" cache'`
 	assert.Contains(t, "output in the checkout", d.do("checkout", build+"; mv cache ../worktree"),
 		"42\n", "PASS", "vcs.revision="+commit)
+	// Some releases of Go stamp nothing in a linked worktree, with or without fetchgate.
 	assert.Contains(t, "output in the worktree", d.do("worktree", build), "42\n", "PASS")
 	assert.Equal(t, "readable credentials", d.do("checkout", "secrets"), "")
 }
