@@ -51,7 +51,7 @@ func TestGit(t *testing.T) {
 		`git init; echo text >README; git add README; git -c user.name=test -c user.email=test@origin.test commit -m Add`}}).Code, 0)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
 	s := workspaceAt(t, rig.NewSite(t, backend.ServeHTTP))
-	prints(t, s.run("--", s.need("git"), "clone", "-q", s.URL("/.git"), "copy"), "")
+	prints(t, s.run("--write", ".", "--", s.need("git"), "clone", "-q", s.URL("/.git"), "copy"), "")
 	assert.Equal(t, "cloned file", rig.ReadFile(t, s.path("copy/README")), "text\n")
 }
 
