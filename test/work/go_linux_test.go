@@ -46,7 +46,11 @@ cache'
 		cp -rT "$GOCACHE" cache'`
 	assert.Contains(t, "output in the checkout", d.do("checkout", build+"; mv cache ../worktree"),
 		"42\n", "PASS", "vcs.revision="+commit)
-	// Some releases of Go stamp nothing in a linked worktree, with or without fetchgate.
-	assert.Contains(t, "output in the worktree", d.do("worktree", build), "42\n", "PASS")
+	linked := d.do("worktree", build)
+	assert.Contains(t, "output in the worktree", linked, "42\n", "PASS")
+	// Go 1.26 stamps nothing in a linked worktree, with or without fetchgate.
+	if !strings.Contains(linked, "app: go1.26") {
+		assert.Contains(t, "the stamp in the worktree", linked, "vcs.revision="+commit)
+	}
 	assert.Equal(t, "readable credentials", d.do("checkout", "secrets"), "")
 }
