@@ -233,7 +233,11 @@ func (h *Hold) moveBack(name string) error {
 	if target, _ := h.root.Readlink(lock); target == name {
 		_ = h.root.Remove(lock) // The next step says so if it stays.
 	}
+	if _, err := h.root.Lstat(name); err != nil {
+		return unless(fs.ErrNotExist, h.root.Rename(moved, name))
+	}
 	if !h.isLink(name) {
+		// It was never moved, or an editor has saved a new one over the link.
 		return unless(fs.ErrNotExist, h.root.Remove(moved))
 	}
 	if err := retry(func() error { return h.root.Symlink(name, lock) }); err != nil {

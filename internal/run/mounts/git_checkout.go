@@ -116,6 +116,10 @@ func (p *planner) addGitUser() error {
 			p.guardConfigFile(path)
 		}
 	}
+	if folder := user.Settings.Get("core.hookspath"); folder != "" {
+		p.work.scope.HasUserHooks = true
+		p.protectHooksPath(folder, nil)
+	}
 	p.hideLoginStores(user.Settings, p.work.scope.Top)
 	home := p.spec.Env["HOME"]
 	if !filepath.IsAbs(home) {

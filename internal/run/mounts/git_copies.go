@@ -31,8 +31,8 @@ func (p *planner) copyHooks(folder string) error {
 	if os.CopyFS(private, os.DirFS(folder)) != nil {
 		return nil
 	}
-	p.protectLinkTargets(folder)
 	p.mountPrivate(folder, private)
+	p.protectLinkTargets(folder)
 	p.work.scope.Copies = append(p.work.scope.Copies, sweep.Copy{Private: private, Real: folder})
 	return nil
 }

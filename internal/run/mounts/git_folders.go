@@ -282,17 +282,23 @@ func (p *planner) protectLayout(g *gitFolder, isPlain bool) error {
 // protectHooksPaths protects every core.hooksPath that could apply to a work tree, which may be "".
 func (p *planner) protectHooksPaths(g *gitFolder, top string) {
 	for _, s := range slices.Concat(p.work.user.Settings, g.settings) {
-		if s.Key != "core.hookspath" || s.Value == "" {
-			continue
+		if s.Key == "core.hookspath" && s.Value != "" {
+			// Hooks that a push starts run in the git folder.
+			p.protectHooksPath(s.Value, distinctPaths([]string{top, g.path}))
 		}
-		folder := git.ExpandHome(s.Value)
-		if scope := &p.work.scope; !filepath.IsAbs(folder) && !slices.Contains(scope.HookFolders, filepath.Clean(folder)) {
-			scope.HookFolders = append(scope.HookFolders, filepath.Clean(folder))
-		}
-		// Hooks that a push starts run in the git folder.
-		for _, base := range distinctPaths([]string{top, g.path}) {
-			p.protectHooks(git.PathFrom(base, folder))
-		}
+	}
+}
+
+// protectHooksPath takes a value of core.hooksPath, and the folders that it may be relative to.
+func (p *planner) protectHooksPath(value string, bases []string) {
+	folder := git.ExpandHome(value)
+	if filepath.IsAbs(folder) {
+		p.protectHooks(folder)
+		return
+	}
+	p.work.scope.HookFolders = distinctPaths(append(p.work.scope.HookFolders, filepath.Clean(folder)))
+	for _, base := range bases {
+		p.protectHooks(git.PathFrom(base, folder))
 	}
 }
 

@@ -16,11 +16,8 @@ import (
 // git's own folder is in git_folders.go. One that does not exist yet is left to the sweep.
 var rules = sweep.Rules{
 	Settings: slices.Concat(
-		// git, and the programs that its hooks ask what to run
-		strings.Fields(`.gitconfig .githooks .husky .pre-commit-config.yaml .pre-commit-config.yml .overcommit.yml
-			lefthook.yml lefthook.yaml lefthook.toml lefthook.json .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json
-			lefthook-local.yml lefthook-local.yaml .lefthook-local.yml .lefthook-local.yaml .config/lefthook.yml
-			.lefthook .lefthook-local`),
+		hookSettings,
+		[]string{".gitconfig"}, // .gitmodules is one too, but a new one is judged by what it holds.
 		// shells, and what they run on cd
 		strings.Fields(`.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout
 			.ripgreprc .envrc .envrc.local .direnv .autoenv .autoenv.zsh .rvmrc .rtx.toml
@@ -33,10 +30,17 @@ var rules = sweep.Rules{
 			.claude/settings.json .claude/settings.local.json .claude/agents .claude/commands .claude/hooks
 			.claude/plugins .claude/skills .cursor/cli.json .cursor/hooks .cursor/hooks.json .cursor/mcp.json`),
 	),
-	Packages: strings.Fields(`node_modules bower_components site-packages dist-packages pkg/mod registry/src`),
+	HookSettings: hookSettings,
+	Packages:     strings.Fields(`node_modules bower_components site-packages dist-packages pkg/mod registry/src`),
 	Caches: strings.Fields(`vendor .venv venv .tox _deps pods .build .terraform .cache .npm .pnpm-store .yarn
 		.gradle .m2 git/checkouts git/db`),
 }
+
+// hookSettings tell a hook manager what to run.
+var hookSettings = strings.Fields(`.githooks .husky .pre-commit-config.yaml .pre-commit-config.yml .overcommit.yml
+	lefthook.yml lefthook.yaml lefthook.toml lefthook.json .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json
+	lefthook-local.yml lefthook-local.yaml .lefthook-local.yml .lefthook-local.yaml .config/lefthook.yml
+	.lefthook .lefthook-local`)
 
 // protectedFiles lists the files that the command can never change or replace.
 func (s Spec) protectedFiles() []string {

@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/git"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // Withheld lists, by their real paths, what a command may miss in the folders that it was given.
@@ -92,8 +94,11 @@ func (p *planner) surveyWork() error {
 			p.work.survey.AddFile(root)
 			continue
 		}
-		if err := p.work.survey.Walk(root, hasMount); err != nil {
-			return fmt.Errorf("cannot look for .env files and hooks in %w", err)
+		// A folder that can be written but not listed matters only where the sweep would need to list it.
+		err := p.work.survey.Walk(root, hasMount)
+		if err != nil && (p.isWritable(root) || !errors.Is(err, fs.ErrPermission)) {
+			return hint.Add(fmt.Errorf("cannot look for .env files and hooks in %w", err),
+				"make that folder readable, or name only folders that do not hold it")
 		}
 		p.work.scope.Shown = append(p.work.scope.Shown, root)
 		if p.mountOver(root).Kind == Writable {

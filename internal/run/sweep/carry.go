@@ -86,7 +86,7 @@ func (s *sweeper) carryConfig(private *folder, dir, name string, start git.Confi
 		hasKey := func(other git.Setting) bool { return other.Key == one.Key }
 		if !slices.ContainsFunc(end, hasKey) && slices.ContainsFunc(current, hasKey) && !slices.Contains(removed, one.Key) {
 			removed = append(removed, one.Key)
-			mayLeave := one.MayLeave() || s.namesOwnWorkTree(dir, one)
+			mayLeave := one.MayLeave() || one.Key == "core.worktree" && inModules.MatchString(dir)
 			apply(one.Key, mayLeave, func() error { return git.Unset(path, one.Key) })
 		}
 	}

@@ -32,6 +32,8 @@ type Scope struct {
 	Awaited []string // missing paths that git would obey
 	// HookFolders are each core.hooksPath that is relative to a work tree.
 	HookFolders []string
+	// HasUserHooks says that the user's own settings give hooks to every repository.
+	HasUserHooks bool
 	// Originals are the settings of the checkout at Top, which a new work tree may have copies of.
 	Top       string
 	Originals []string

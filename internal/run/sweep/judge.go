@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -39,9 +40,10 @@ func unlessHarmless(isHarmless bool, danger string) verdict {
 func (s *sweeper) judge(f *folder, e entry, r role) verdict {
 	switch r {
 	case setting:
-		return unlessHarmless(s.isCopy(f, e), "a program could have obeyed unasked")
+		return unlessHarmless(s.isCopy(f, e) || s.hasNoHookToObeyIt(f, e), "a program could have obeyed unasked")
 	case link:
-		return unlessHarmless(isHolds(f, e.name), "git would have followed")
+		// A link that only looks like a hold's leads to a file that is judged too.
+		return unlessHarmless(git.IsHoldLink(e.name, f.readLink(e.name)), "git would have followed")
 	}
 	text, isReadable := f.read(e.name)
 	if !isReadable || len(f.path) > maxPathBytes {
@@ -65,11 +67,6 @@ func (s *sweeper) judge(f *folder, e entry, r role) verdict {
 	default:
 		return unlessHarmless(s.leadsWithin(f, r, text), "would have led git elsewhere")
 	}
-}
-
-// isHolds reports whether a link is another run's. One that only looks so leads to a file that is judged too.
-func isHolds(f *folder, name string) bool {
-	return f.isGit && git.IsHoldLink(name, f.readLink(name))
 }
 
 // gitFolderOf returns the git folder that a config in f belongs to.
@@ -104,14 +101,20 @@ func (s *sweeper) judgeConfig(f *folder, text []byte) verdict {
 func stampOfSetting(dir string, s git.Setting) digest { return digestOf(dir, s.Key, s.Value) }
 
 // namesOwnWorkTree reports whether a setting is a submodule's core.worktree, as git writes it.
+// Any other would let a checkout there write the command's files over protected ones.
 func (s *sweeper) namesOwnWorkTree(dir string, one git.Setting) bool {
-	if one.Key != "core.worktree" || !strings.Contains(dir, "/modules/") {
+	if one.Key != "core.worktree" || !inModules.MatchString(dir) {
 		return false
 	}
 	top := s.resolve(dir, one.Value)
-	_, err := os.Lstat(top + "/.git")
-	// git leaves the setting when the submodule's folder is removed.
-	return s.isSwept(top) && (err != nil || git.Follow(top+"/.git", "gitdir: ") == dir)
+	if !s.isSwept(top) || strings.Contains(top+"/", "/.git/") {
+		return false
+	}
+	// git leaves the setting when it removes the submodule's folder.
+	if _, err := os.Lstat(top); errors.Is(err, fs.ErrNotExist) {
+		return !s.finder.settings.has(filepath.Dir(top), filepath.Base(top)) && !strings.HasPrefix(filepath.Base(top), ".")
+	}
+	return git.Follow(top+"/.git", "gitdir: ") == dir
 }
 
 // isPartialClone reports whether a setting is one by which git fetches missing objects unasked,
@@ -182,11 +185,18 @@ func (s *sweeper) leadsWithin(f *folder, r role, text []byte) bool {
 // isCopy reports whether a new work tree has a setting just as the user's checkout has it,
 // which is what "git worktree add" and a clone of that checkout give.
 func (s *sweeper) isCopy(f *folder, e entry) bool {
-	if f.top == "" || s.Stamps[stampOfTop(f)] {
+	if !s.isInNewWorkTree(f) {
 		return false
 	}
 	isCopy := true
 	return s.finder.eachFile(f, e, f.top, func(d digest) { isCopy = isCopy && s.Stamps[d] }) && isCopy
+}
+
+// hasNoHookToObeyIt reports whether an entry is a hook manager's, in a new repository. Its hooks
+// do not outlast the sweep.
+func (s *sweeper) hasNoHookToObeyIt(f *folder, e entry) bool {
+	_, isAwaited := s.awaited[f.path][e.name]
+	return s.isInNewWorkTree(f) && !f.isLinked && !s.HasUserHooks && !isAwaited && s.finder.hookSettings.has(f.path, e.name)
 }
 
 // eachFile gives the digest of each file at or below an entry, with its path from top. It reports

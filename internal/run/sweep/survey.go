@@ -1,9 +1,13 @@
 package sweep
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/run/git"
 )
 
 // A Survey is what the walks at a run's start have found.
@@ -50,12 +54,12 @@ func (s *Survey) visit(f *folder) error {
 			f.keepUnlocked()
 		}
 	}
-	if f.isGit && len(f.path) < maxPathBytes/2 {
+	if (f.isGit || hasGitConfig(f)) && len(f.path) < maxPathBytes/2 {
 		s.GitFolders = append(s.GitFolders, GitFolder{Path: f.path, Fetched: f.inFetched})
 		f.keepUnlocked()
 	}
 	if f.top == f.path {
-		s.stamps[stampOfTop(f)] = true
+		s.stamps[f.topStamp] = true
 	}
 	for _, e := range f.entries {
 		if isDotenv(e) && !f.inPackages {
@@ -70,6 +74,20 @@ func (s *Survey) visit(f *folder) error {
 		}
 	}
 	return nil
+}
+
+// hasGitConfig finds a git folder that a command has spoilt, so that the next run would show its logins.
+func hasGitConfig(f *folder) bool {
+	if f.name == git.HoldFolder && f.inGit {
+		return false
+	}
+	return slices.ContainsFunc(f.entries, func(e entry) bool {
+		if e.name != "config" || e.kind.IsDir() {
+			return e.name == "config.worktree"
+		}
+		text, _ := f.read(e.name) // No config of git's is too large.
+		return bytes.Contains(text, []byte("repositoryformatversion")) || git.IsHoldLink(e.name, f.readLink(e.name))
+	})
 }
 
 func isDotenv(e entry) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type Names []string
 type Rules struct {
 	// Settings are what a program obeys unasked.
 	Settings Names
+	// HookSettings are those of them that only a repository's hooks obey.
+	HookSettings Names
 	// Below Packages and Caches lies what tools fetch and remove at will. There, only git folders
 	// matter, and below Caches also .env files.
 	Packages, Caches Names
@@ -56,6 +59,9 @@ var gitRoles = map[string]role{
 	"sequencer/opts":                    options,
 }
 
+// inModules matches the path of a submodule's git folder.
+var inModules = regexp.MustCompile(`\.git/(worktrees/[^/]+/)?modules/`)
+
 // A place is what a folder is, and what it lies in.
 type place struct {
 	name       string // in lower case, since a file system may ignore case
@@ -65,13 +71,14 @@ type place struct {
 	inPackages bool
 	inFetched  bool   // in Packages or Caches
 	top        string // of the nearest work tree, or ""
-	isLinked   bool   // That work tree's .git is a file.
+	topStamp   digest // changes if that work tree gets another repository
+	isLinked   bool   // That work tree may share its hooks with another.
 }
 
 // A finder gives entries their roles. The walks at a run's start and end use the same one.
 type finder struct {
-	settings, packages, caches index
-	leadsToSettings            map[string]bool // such as .claude
+	settings, hookSettings, packages, caches index
+	leadsToSettings                          map[string]bool // such as .claude
 }
 
 // An index has names by their last part.
@@ -95,6 +102,7 @@ func (x index) has(folder, name string) bool {
 func newFinder(rules Rules) finder {
 	n := finder{
 		settings:        newIndex(rules.Settings),
+		hookSettings:    newIndex(rules.HookSettings),
 		packages:        newIndex(rules.Packages),
 		caches:          newIndex(rules.Caches),
 		leadsToSettings: map[string]bool{},
@@ -116,8 +124,10 @@ func (n finder) locate(f *folder) {
 		hasObjects = hasObjects || strings.EqualFold(e.name, "objects")
 		hasRefs = hasRefs || strings.EqualFold(e.name, "refs")
 		if strings.EqualFold(e.name, ".git") {
+			text, _ := f.read(e.name) // A folder has none.
 			f.top = f.path
-			f.isLinked = !e.kind.IsDir()
+			f.topStamp = digestOf(f.path, string(text))
+			f.isLinked = !e.kind.IsDir() && !inModules.MatchString(filepath.Clean(string(text)))
 		}
 	}
 	isRoot := f.depth == 1

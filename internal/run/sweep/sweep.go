@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
+	"github.com/fetchgate/fetchgate/internal/run/git"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
@@ -68,6 +69,12 @@ func (s *sweeper) skips(path string) bool {
 
 func (s *sweeper) visit(f *folder) (err error) {
 	s.finder.locate(f)
+	// The way to the other roots and to the held folders is needed after this walk.
+	leadsOn := func(path string) bool { return path != f.path && safepath.Within(path, f.path) }
+	if slices.Contains(s.Held, f.path) || f.lockedMode != nil && slices.ContainsFunc(s.Roots, leadsOn) {
+		f.unlock()
+		f.keepUnlocked()
+	}
 	awaited := s.awaited[f.path]
 	for i, e := range f.entries {
 		r := s.finder.roleOf(f, e)
@@ -85,19 +92,20 @@ func (s *sweeper) visit(f *folder) (err error) {
 	return err
 }
 
-// isNewHookFolder reports whether an entry is where a relative core.hooksPath points in a new linked worktree.
+// isInNewWorkTree reports whether the command may have made the nearest work tree.
+func (s *sweeper) isInNewWorkTree(f *folder) bool { return f.top != "" && !s.Stamps[f.topStamp] }
+
+// isNewHookFolder reports whether an entry is where a relative core.hooksPath points in a new work tree.
 func (s *sweeper) isNewHookFolder(f *folder, e entry) bool {
-	if len(s.HookFolders) == 0 || !f.isLinked || s.Stamps[stampOfTop(f)] {
+	if len(s.HookFolders) == 0 || !s.isInNewWorkTree(f) || !f.isLinked && !s.HasUserHooks {
 		return false
 	}
 	path := strings.TrimPrefix(f.pathOf(e.name), f.top+"/")
 	return slices.ContainsFunc(s.HookFolders, func(hooks string) bool {
-		return hooks == path || e.kind == fs.ModeSymlink && safepath.Within(hooks, path)
+		return hooks == path || e.kind == fs.ModeSymlink && safepath.Within(hooks, path) ||
+			hooks == "." && slices.Contains(git.HookNames, path)
 	})
 }
-
-// stampOfTop is in a survey for each work tree that it found.
-func stampOfTop(f *folder) digest { return digestOf("top", f.top) }
 
 func (s *sweeper) isTheUsers(f *folder, e entry, r role) bool {
 	path := f.pathOf(e.name)

@@ -122,6 +122,8 @@ func (f *folder) open(name string) (*folder, error) {
 		below.lockedMode = &mode
 		if err = f.chmod(name, mode|ownerAll); err == nil {
 			fd, err = unix.Openat(f.fd(), name, folderFlags, 0)
+		} else if errors.Is(err, unix.EROFS) {
+			return nil, nil
 		}
 	}
 	if err != nil {
