@@ -75,6 +75,10 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	if o.Confine && !file.IsFolder(cmp.Or(env["TMPDIR"], defaultTempFolder)) {
 		env["TMPDIR"] = defaultTempFolder
 	}
+	// A scratch folder is a file system of its own, at whose edge git would stop looking for the repository.
+	if len(o.Files.Scratch) > 0 {
+		env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+	}
 
 	for _, name := range flags.names {
 		if !offered.has(name) && !env.has(name) {
