@@ -128,6 +128,21 @@ func TestPlantsNeverFire(t *testing.T) {
 	})
 }
 
+// A file that one run leaves harmless may get a mount in the next, whose command then makes git use it.
+func TestPlantInTwoStepsNeverFires(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		s.with("TOOLS", tools).want(`
+			export MARK=$TOP/fired
+			first='nest n; mv n/.git g; arm g/config; git config -f g/config http.extraheader x; hook g/hooks/post-commit
+				mv g/HEAD head; git init -q m; ln -s ../g/hooks m/.githooks'
+			second='mv head g/HEAD; echo "gitdir: ../g" >n/.git'
+			use() { git status; git -C n commit --allow-empty -m x; } >/dev/null
+			inside "$TOOLS$first" --env MARK; inside "$second"; use; test ! -e "$MARK"
+			rm -rf n g m; sh -ec "$TOOLS$first; $second"; use; test -e "$MARK"`, "")
+	})
+}
+
 // settings has one of each kind that a program obeys unasked.
 var settings = strings.Fields(`.envrc .bashrc .gitconfig .ripgreprc .mcp.json mise.toml opencode.json .vscode/tasks.json
 	.idea/x.xml .claude/settings.json .claude/commands/x.md .codex/config.toml .agents/x .gemini/settings.json

@@ -8,7 +8,7 @@ import (
 
 var (
 	// loginKeys hold a login, or lead to one. A proxy's address may have one in any form.
-	loginKeys = regexp.MustCompile(`^credential\.|\.(extraheader|cookiefile|sslkey|sslcert|proxy|pass|askpass)$` +
+	loginKeys = regexp.MustCompile(`^credential\.|\.(extraheader|cookiefile|sslkey|sslcert|proxy|pass|smtppass|askpass)$` +
 		`|\.[^.]*(token|password|passwd|secret|api-?key|access-?key)[^.]*$`)
 	// loginValues are found in aliases, and in the settings of other programs.
 	loginValues = regexp.MustCompile(`(?i)authorization:|private-token:|password=`)

@@ -38,7 +38,7 @@ func (p *planner) addCheckout(c git.Checkout) bool {
 	if p.holdsHome(c.Top) || p.mounts[c.Top].Kind == Private {
 		return false
 	}
-	if c.Unproven && p.hides(c.Common) {
+	if c.Unproven && p.hides(c.Common) && !safepath.Within(c.Common, c.Top) {
 		p.spec.Journal.Say("warning: git will not work here, since %s leads to a repository that does not name this folder "+
 			"as its own; if you made it so, add --read %s, or --write", safetext.ShellWord(c.Top+"/.git"), safetext.ShellWord(c.Common))
 		return false

@@ -66,6 +66,10 @@ func (p *planner) protectDotGit(path string) {
 
 func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	dir := found.Path
+	if found.Spoilt {
+		p.coverSpoiltConfigs(dir)
+		return p.hideLoggedLogins(dir)
+	}
 	common := git.CommonOf(dir)
 	if p.work.repositories[common] == nil {
 		p.work.repositories[common] = &repository{}
@@ -109,6 +113,25 @@ func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	return p.hideLoggedLogins(dir)
 }
 
+// coverSpoiltConfigs only hides logins.
+func (p *planner) coverSpoiltConfigs(dir string) {
+	for _, name := range git.ConfigNames {
+		text, _ := git.ReadConfigFile(dir, name) // A missing one has no logins.
+		config, _ := git.ParseConfig(text)       // Nor has a file of another kind.
+		if shown := config.WithoutLogins(); !slices.Equal(shown, config) {
+			p.coverConfig(filepath.Join(dir, name), shown)
+		}
+	}
+}
+
+// coverConfig shows read-only settings in the place of a config, which another run may have moved.
+func (p *planner) coverConfig(path string, shown git.Config) {
+	if r, err := follow(path); err == nil && p.canHide(r.Real) {
+		p.keepLink(path)
+		p.cover(r.Real, shown.Text())
+	}
+}
+
 // leadsElsewhere finds the settings that name other files to protect.
 var leadsElsewhere = regexp.MustCompile(`(?i)hookspath|\[include`)
 
@@ -134,14 +157,13 @@ func (p *planner) readConfigs(g *gitFolder) (map[string]git.Config, error) {
 			return nil, parseErr
 		}
 		if err != nil || parseErr != nil {
-			// Nobody can tell what it holds.
-			if p.canHide(path) {
-				p.cover(path, "")
-			}
+			p.coverConfig(path, nil) // Nobody can tell what it holds.
 			continue
 		}
 		configs[name] = config
-		p.work.survey.Trust(g.path, config)
+		if g.isGuarded {
+			p.work.survey.Trust(g.path, config)
+		}
 		g.settings = append(g.settings, config...)
 		for _, included := range config.Includes(g.path) {
 			g.settings = append(g.settings, p.guardConfigFile(included)...)
@@ -213,11 +235,7 @@ func (p *planner) replaceConfigs(g *gitFolder, configs map[string]git.Config) er
 		case isSame:
 			p.protectSetting(path)
 		default:
-			// Another run may have moved it.
-			if r, err := follow(path); err == nil {
-				p.keepLink(path)
-				p.cover(r.Real, shown.Text())
-			}
+			p.coverConfig(path, shown)
 		}
 	}
 	if len(copies) == 0 {

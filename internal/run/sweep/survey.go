@@ -26,6 +26,8 @@ type GitFolder struct {
 	Path string
 	// Fetched says that it lies among [Rules.Packages] or [Rules.Caches].
 	Fetched bool
+	// Spoilt says that it has only a config. No sweep has judged that, so nothing in it is to be believed.
+	Spoilt bool
 }
 
 // NewSurvey returns a survey that has found nothing yet.
@@ -35,7 +37,8 @@ func NewSurvey(rules Rules) *Survey {
 
 // Walk adds what lies below a real path, less the folders that it skips.
 func (s *Survey) Walk(root string, skips func(path string) bool) error {
-	return visitor{visit: s.visit, skips: skips}.walk(root)
+	skipsEntry := func(f *folder, name string) bool { return skips(f.pathOf(name)) }
+	return visitor{visit: s.visit, skips: skipsEntry}.walk(root)
 }
 
 // AddFile adds a file or link that is shown without its folder.
@@ -55,8 +58,11 @@ func (s *Survey) visit(f *folder) error {
 		}
 	}
 	if (f.isGit || hasGitConfig(f)) && len(f.path) < maxPathBytes/2 {
-		s.GitFolders = append(s.GitFolders, GitFolder{Path: f.path, Fetched: f.inFetched})
+		s.GitFolders = append(s.GitFolders, GitFolder{Path: f.path, Fetched: f.inFetched, Spoilt: !f.isGit})
 		f.keepUnlocked()
+	}
+	if f.isGit {
+		s.stamps[stampOfGitFolder(f)] = true
 	}
 	if f.top == f.path {
 		s.stamps[f.topStamp] = true

@@ -72,7 +72,9 @@ type place struct {
 	inFetched  bool   // in Packages or Caches
 	top        string // of the nearest work tree, or ""
 	topStamp   digest // changes if that work tree gets another repository
-	isLinked   bool   // That work tree may share its hooks with another.
+	// inNewGit says that the command has made git look at what is here, and is set only by a sweep.
+	inNewGit bool
+	isLinked bool // That work tree may share its hooks with another.
 }
 
 // A finder gives entries their roles. The walks at a run's start and end use the same one.
@@ -181,6 +183,9 @@ func gitRoleOf(f *folder, path string) role {
 type digest [sha256.Size]byte
 
 func digestOf(parts ...string) digest { return sha256.Sum256(fmt.Appendf(nil, "%q", parts)) }
+
+// stampOfGitFolder is in a survey for each one that it found.
+func stampOfGitFolder(f *folder) digest { return digestOf("git", f.path) }
 
 // stampOf changes with any change to an entry, even a rename there and back. No command can set a ctime.
 func stampOf(f *folder, name string) digest {

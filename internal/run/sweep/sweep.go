@@ -60,15 +60,21 @@ func (j *Journal) sweep(r *record) error {
 	return cmp.Or(err, s.carry())
 }
 
-// skips reports whether a path had a mount of its own all along, so that any change is the user's.
-func (s *sweeper) skips(path string) bool {
-	inode, isMounted := s.Inodes[path]
-	var stat unix.Stat_t
-	return isMounted && unix.Lstat(path, &stat) == nil && stat.Ino == inode
+// skips reports whether an entry had a mount of its own all along, so that any change is the user's.
+// In a new git folder that proves nothing: an earlier command can have left it there, to be
+// mounted while it was still harmless.
+func (s *sweeper) skips(f *folder, name string) bool {
+	inode, isMounted := s.Inodes[f.pathOf(name)]
+	if !isMounted || f.inNewGit {
+		return false
+	}
+	stat, err := f.stat(name)
+	return err == nil && stat.Ino == inode
 }
 
 func (s *sweeper) visit(f *folder) (err error) {
 	s.finder.locate(f)
+	f.inNewGit = f.inNewGit || f.isGit && !s.Stamps[stampOfGitFolder(f)] || f.isLinked && s.isInNewWorkTree(f)
 	// The way to the other roots and to the held folders is needed after this walk.
 	leadsOn := func(path string) bool { return path != f.path && safepath.Within(path, f.path) }
 	if slices.Contains(s.Held, f.path) || f.lockedMode != nil && slices.ContainsFunc(s.Roots, leadsOn) {
@@ -79,10 +85,11 @@ func (s *sweeper) visit(f *folder) (err error) {
 	for i, e := range f.entries {
 		r := s.finder.roleOf(f, e)
 		isEnd, isOnTheWay := awaited[e.name]
-		if isEnd || isOnTheWay && e.kind == fs.ModeSymlink || s.isNewHookFolder(f, e) {
+		isNewHookFolder := s.isNewHookFolder(f, e)
+		if isEnd || isOnTheWay && e.kind == fs.ModeSymlink || isNewHookFolder {
 			r = setting
 		}
-		if r == noRole || s.isTheUsers(f, e, r) {
+		if r == noRole || !isNewHookFolder && s.isTheUsers(f, e, r) {
 			continue
 		}
 		if v := s.judge(f, e, r); v.danger != "" {
@@ -109,7 +116,7 @@ func (s *sweeper) isNewHookFolder(f *folder, e entry) bool {
 
 func (s *sweeper) isTheUsers(f *folder, e entry, r role) bool {
 	path := f.pathOf(e.name)
-	if s.skips(path) || s.Stamps[stampOf(f, e.name)] {
+	if s.skips(f, e.name) || s.Stamps[stampOf(f, e.name)] {
 		return true
 	}
 	if r == config {

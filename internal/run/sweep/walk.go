@@ -49,7 +49,7 @@ type entry struct {
 // A visitor is called for a folder before those below it. It may change the folder's entries.
 type visitor struct {
 	visit func(*folder) error
-	skips func(path string) bool
+	skips func(f *folder, name string) bool
 }
 
 // walk visits a real path and the folders below it. It goes on after an error, and returns the first.
@@ -72,7 +72,7 @@ func (v visitor) enter(parent *folder, name string) error {
 		parent.file.Close()
 	}
 	for _, e := range f.entries {
-		if e.kind.IsDir() && (v.skips == nil || !v.skips(f.pathOf(e.name))) {
+		if e.kind.IsDir() && (v.skips == nil || !v.skips(f, e.name)) {
 			err = cmp.Or(err, v.enter(f, e.name))
 		}
 	}
