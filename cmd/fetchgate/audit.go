@@ -82,7 +82,7 @@ verdict flipped, --id was not found, or the input had no record or could not all
 	flags.Var(&o.Filter.Reasons, "reason", "only records with a `REASON[,...]`")
 	flags.Var(&o.FailOn, "fail-on", "exit 1 if a record has a `REASON[,...]`; \"any\" is any refusal")
 	flags.BoolVar(&o.Records, "records", false, "print the matching records as they arrive")
-	flags.BoolVar(&o.Suggest, "suggest", false, "print a policy for the hosts, paths and operations that were not allowed")
+	flags.BoolVar(&o.Suggest, "suggest", false, "print a policy for the hosts, methods, paths and operations that were not allowed")
 	flags.Var(cli.File(&o.replayFile), "replay", "list the decisions that would flip under `POLICY`")
 	cmd.MarkFlagsMutuallyExclusive("records", "suggest", "replay")
 	for flag, values := range map[string][]string{

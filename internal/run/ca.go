@@ -17,7 +17,6 @@ import (
 )
 
 // A caFolder holds the files with which a command trusts its run's CA.
-// Its zero value stands for a run that has no CA.
 type caFolder struct {
 	path    string
 	signals chan os.Signal
@@ -70,10 +69,8 @@ func (f *caFolder) removeOnSignal() {
 func (f *caFolder) releaseSignals() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.signals != nil {
-		signal.Stop(f.signals)
-		close(f.signals)
-	}
+	signal.Stop(f.signals)
+	close(f.signals)
 }
 
 func (f *caFolder) remove() {

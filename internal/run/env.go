@@ -43,7 +43,7 @@ func (e Env) list() []string {
 
 // newEnv builds the command's environment from the inherited one, but for the proxy's
 // address. That is known only once the sandbox has started, and [Env.addProxy] adds it.
-// caDir gets the files that the variables name, if the proxy has a CA.
+// caDir gets the files that make it trust the run's CA.
 func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, withheldVariables, error) {
 	flags, err := o.parseEnvFlags()
 	if err != nil {
@@ -57,14 +57,12 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	cleaned := o.clean(offered, secrets, isWanted)
 	wanted := maps.Clone(cleaned)
 	maps.DeleteFunc(wanted, func(name, _ string) bool { return !isWanted(name) })
-	if o.Proxy.CA != nil {
-		// A variable that is not passed may still say which roots a client trusts.
-		trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say})
-		if err != nil {
-			return nil, withheldVariables{}, err
-		}
-		maps.Copy(wanted, trusting)
+	// A variable that is not passed may still say which roots a client trusts.
+	trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say})
+	if err != nil {
+		return nil, withheldVariables{}, err
 	}
+	maps.Copy(wanted, trusting)
 	// Logins go last, since one may be the password of Java's trust store.
 	env := maps.Clone(wanted)
 	env.removeLogins(flags)

@@ -68,7 +68,7 @@ var (
 	option = regexp.MustCompile(`\s*(?:"[^"]*"|'[^']*'|\S)+`)
 	// loginOption also matches the settings of another proxy, which would win over the run's.
 	loginOption = regexp.MustCompile(
-		`(?i)(pass|pwd|secret|token|key|credential|login|auth|header|proxy)[\w.-]*=|://\S*@`)
+		`(?i)(pass|pwd|secret|token|key|credential|login|auth|proxy)[\w.-]*=|headers?=|://\S*@`)
 	placeholderOption = regexp.MustCompile(`^[^=]*=["']?` + placeholderPattern + `["']?$`)
 )
 

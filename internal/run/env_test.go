@@ -33,7 +33,7 @@ const (
 	password      = "pass/wo+rd ?>~0006"
 )
 
-// envOf returns the environment of the role "mine", and the warnings.
+// envOf returns what the role "mine" could be given, and the warnings.
 func envOf(t testing.TB, inherited Env) (env Env, warnings string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -50,14 +50,13 @@ func envOf(t testing.TB, inherited Env) (env Env, warnings string) {
 	o := Options{
 		Proxy:   proxy.Config{Policy: p, Upstream: &url.URL{User: url.UserPassword("alice", password)}},
 		Role:    "mine",
-		Env:     []string{"COPY*", "HARMLESS*", "A*"},
 		Confine: true,
 		Say:     func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) + "\n" },
 	}
 	secrets, err := o.readSecrets()
 	assert.Must(t, err)
-	env, _, err = o.newEnv(inherited, secrets, "")
-	assert.Must(t, err)
+	env = o.clean(inherited, secrets, func(string) bool { return true })
+	env.addPlaceholders(secrets)
 	return env, warnings
 }
 
