@@ -150,6 +150,8 @@ func (a *adviser) allowRequest(r refusal) cure {
 	isModel := protocol.OfHost(r.Host) != nil
 	isEcho := strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK")
 	switch {
+	case r.Method == http.MethodConnect:
+		return noCure("a tunnel inside a tunnel could not be read")
 	case r.listing.HasSecret && (isEcho || slices.Contains(r.Traits, policy.Upgrade)):
 		return noCure("on a secret's host, a WebSocket or a TRACE could show the agent the key")
 	case isModel && r.Lack.ReadOnly && r.listing.ByWildcard:
@@ -167,9 +169,12 @@ func (a *adviser) allowRequest(r refusal) cure {
 		// The path cannot be written as a pattern.
 		d = r.readingDraft()
 		d.methods = anyMethod
+		if method, isPlain := methodItem(r.Method); isPlain && len(r.Traits) == 0 {
+			d.methods = method
+		}
 		d.caution = cautionAccount
 		c = a.offer(r, d)
-		c.fix = "no entry fits only this request; with any other, " + c.fix
+		c.fix = "no entry fits only this path; " + c.fix
 	}
 	if a.policyFile == "" && r.Port == httpsPort && !r.Lack.Guarded && !isModel {
 		c.wider = "or, for every request to that host" + paste + "--allow-write " + r.target.Host()

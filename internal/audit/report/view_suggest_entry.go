@@ -162,18 +162,23 @@ func onlyReads(rec *audit.Record) bool {
 // allowPath allows one method on one path.
 func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 	pattern, ok := exactPattern(rec.Path)
-	plainMethod := methodName.MatchString(rec.Method) && rec.Method != http.MethodConnect
+	method, plainMethod := methodItem(rec.Method)
 	if !ok || !plainMethod || len(rec.Traits) > 0 {
 		return false
 	}
-	entry.methods = rec.Method
-	if rec.Method == "NULL" {
-		entry.methods = strconv.Quote(rec.Method) // YAML would read it as nothing.
-	}
+	entry.methods = method
 	entry.caution = cmp.Or(entry.caution, requestCaution(rec))
 	entry.paths = strconv.Quote(pattern)
 	entry.addresses, ok = d.openAddresses(rec.Resolved)
 	return ok
+}
+
+// methodItem spells a method for YAML, and reports whether an entry can list it.
+func methodItem(method string) (item string, ok bool) {
+	if method == "NULL" {
+		return strconv.Quote(method), true
+	}
+	return method, methodName.MatchString(method) && method != http.MethodConnect
 }
 
 // openAddresses lists the addresses that are not public. A refused path's record has
