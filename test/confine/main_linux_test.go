@@ -2,8 +2,6 @@ package confine
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -12,11 +10,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-const (
-	plainPolicy = "version: 1\nallow: [site.test]\n"
-	// otherUser is not 65534, which is what an unmapped user looks like.
-	otherUser = 54321
-)
+const plainPolicy = "version: 1\nallow: [site.test]\n"
 
 // prelude starts each script. Its run takes the flags and the command of fetchgate run.
 // Where a shell function will not do, a script writes "$FETCHGATE" $RUN.
@@ -42,11 +36,7 @@ type shell struct {
 // asEachUser runs a test as this user and, if that is root, as another one too.
 func asEachUser(t *testing.T, test func(s shell)) {
 	rig.Need(t, "python3")
-	users := []int{os.Geteuid()}
-	if os.Geteuid() == 0 {
-		users = append(users, otherUser)
-	}
-	for _, uid := range users {
+	for _, uid := range rig.Users() {
 		t.Run(fmt.Sprint("uid ", uid), func(t *testing.T) {
 			test(shell{t: t, uid: uid, policy: plainPolicy})
 		})
@@ -55,34 +45,8 @@ func asEachUser(t *testing.T, test func(s shell)) {
 
 func (s shell) script(text string) rig.Result {
 	s.t.Helper()
-	run := rig.Options{}.RunCmd(s.t)
-	// A socket's path must be short, and that of t.TempDir is not.
-	dir, err := os.MkdirTemp("", "confine-")
-	assert.Must(s.t, err)
-	s.t.Cleanup(func() { os.RemoveAll(dir) })
-	assert.Must(s.t, os.Chown(dir, s.uid, -1))
-
-	// The script gets a session of its own, so that a broken guard can signal only it.
-	args := []string{"--wait"}
-	if s.uid != os.Geteuid() {
-		id := fmt.Sprint(s.uid)
-		args = append(args, rig.Need(s.t, "setpriv"), "--reuid", id, "--regid", id, "--clear-groups")
-	}
-	if s.ownMounts {
-		args = append(args, rig.Need(s.t, "unshare"), "--map-root-user", "--mount")
-	}
-	return rig.Run(s.t, rig.Cmd{
-		Path: rig.Need(s.t, "setsid"),
-		Args: append(args, "/bin/sh", "-c", prelude+text),
-		Dir:  dir,
-		Env: append(run.Env,
-			"PATH=/usr/bin:/bin:/usr/local/bin",
-			"FETCHGATE="+run.Path,
-			"RUN="+strings.Join(run.Args, " "),
-			"POLICY_TEXT="+s.policy,
-			"PROBE_TEXT="+rig.ReadFile(s.t, "testdata/probe.py"),
-		),
-	})
+	env := []string{"POLICY_TEXT=" + s.policy, "PROBE_TEXT=" + rig.ReadFile(s.t, "testdata/probe.py")}
+	return rig.Shell{UID: s.uid, Env: env, OwnMounts: s.ownMounts}.Run(s.t, prelude+text)
 }
 
 // want runs a script, and checks all that it prints.

@@ -14,7 +14,7 @@ func asOrdinaryUser(t *testing.T) shell {
 	rig.Need(t, "bwrap")
 	s := shell{t: t, uid: os.Geteuid(), policy: plainPolicy}
 	if s.uid == 0 {
-		s.uid = otherUser
+		s.uid = rig.OtherUser
 	}
 	return s
 }
