@@ -161,3 +161,15 @@ func TestFoldersThatVariablesNameAreWritableAndPrivate(t *testing.T) {
 	assert.Contains(t, "output", got, "cargo\nnew\n", "cache:\nnew\n", "cargo:\nbin\ncredentials.toml\n")
 	assert.Equal(t, "the credential was read", strings.Contains(got, "cargo/credentials"), false)
 }
+
+func TestInstallationAmongTheSystemsFoldersLosesItsLogins(t *testing.T) {
+	t.Parallel()
+	got := newDesk(t, nil).do("checkout", `mkdir -p ../opt/node/bin
+		put ../opt/node/etc/npmrc login
+		put ../opt/node/etc/other setting
+		unshare --map-root-user --mount sh -c 'mount --bind ../opt /opt
+			PATH=/opt/node/bin:$PATH
+			$FETCHGATE $RUN -- sh -c "cat /opt/node/etc/*"
+			$FETCHGATE $RUN --read /opt/node/etc/npmrc -- cat /opt/node/etc/npmrc'`)
+	assert.Equal(t, "output", got, "setting\nlogin\n")
+}

@@ -49,7 +49,7 @@ func (p *planner) showPrograms() error {
 type programFinder struct {
 	*planner
 	personal []string        // the real paths of personalFolders
-	shown    []string        // the folders that it has shown
+	shown    []string        // the folders that it has shown, and the installations that are visible anyway
 	writable []string        // the hidden folders that tools must be able to write
 	seen     map[string]bool // the installations and interpreters that it has dealt with
 }
@@ -92,7 +92,7 @@ func (s *programFinder) showProgramFolder(path string) {
 		return
 	}
 	isWhole := slices.Contains(programFolderNames, filepath.Base(folder))
-	if isWhole && s.hides(folder) {
+	if isWhole {
 		s.showInstallationOf(folder)
 		s.showPart(folder)
 	}

@@ -28,7 +28,9 @@ func (s *programFinder) isSystems(path string) bool {
 	over := s.mountOver(path)
 	isNamed := func(r safepath.Resolution) bool { return safepath.Within(path, r.Real) }
 	isWork := safepath.Within(path, s.dir) && s.dir != "/" || safepath.Within(s.dir, path)
-	return over.Kind == ReadOnly && over.Path != path && !isWork && !slices.ContainsFunc(s.reads, isNamed)
+	isInCheckout := safepath.Within(s.dir, over.Path) && !slices.Contains(systemPaths, over.Path)
+	return over.Kind == ReadOnly && over.Path != path && !isWork && !isInCheckout &&
+		!slices.ContainsFunc(s.reads, isNamed)
 }
 
 // makeWritable makes each folder private that tools must write, unless it is visible or private already.

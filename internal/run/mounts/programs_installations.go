@@ -42,11 +42,15 @@ func (s *programFinder) showInstallationOf(folder string) {
 }
 
 func (s *programFinder) showInstallation(prefix string) {
-	if s.seen[prefix] || !s.hides(prefix) {
+	if s.seen[prefix] {
 		return
 	}
 	s.seen[prefix] = true
-	s.showParts(prefix, s.partsOf(prefix))
+	if s.hides(prefix) {
+		s.showParts(prefix, s.partsOf(prefix))
+	} else if s.isSystems(prefix) {
+		s.shown = append(s.shown, prefix)
+	}
 }
 
 // partsOf returns "" for a folder that is no installation. A command may have forged the
