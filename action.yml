@@ -6,13 +6,17 @@ inputs:
   run:
     description: A bash script to run confined. Without it, the action only builds the programs.
   policy:
-    description: The policy file.
+    description: The policy file. Keep it and the files that it names under .github/.
   role:
     description: The policy's role for the command.
   write:
-    description: Paths that the command may change, one a line.
+    description: Paths that the command may change, one a line, as for --write.
+  scratch:
+    description: Paths whose changes are thrown away, one a line, as for --scratch.
   read:
-    description: Hidden paths that the command may read, one a line.
+    description: Hidden paths that the command may read, one a line, as for --read.
+  env:
+    description: Variables that the command gets, one a line, as for --env.
 
 outputs:
   audit-log:
@@ -66,28 +70,38 @@ runs:
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_ROLE: ${{ inputs.role }}
         INPUT_WRITE: ${{ inputs.write }}
+        INPUT_SCRATCH: ${{ inputs.scratch }}
         INPUT_READ: ${{ inputs.read }}
+        INPUT_ENV: ${{ inputs.env }}
       run: |
         if [[ -z $INPUT_RUN ]]; then
-          if [[ -n $INPUT_POLICY$INPUT_ROLE$INPUT_WRITE$INPUT_READ ]]; then
-            echo "::error::policy, role, write and read apply only to the run input. Set it."
+          if [[ -n $INPUT_POLICY$INPUT_ROLE$INPUT_WRITE$INPUT_SCRATCH$INPUT_READ$INPUT_ENV ]]; then
+            echo "::error::policy, role, write, scratch, read and env apply only to the run input. Set it."
             exit 1
           fi
           exit 0
         fi
 
-        # The runner acts on these files after this step, so no write path may hold one.
-        for file in "$RUNNER_TEMP" "$GITHUB_ENV" "$GITHUB_OUTPUT" "$GITHUB_PATH" \
-          "$GITHUB_STATE" "$GITHUB_STEP_SUMMARY"; do
-          [[ -n $file ]] || continue
+        # keep_out fails if a path in $2, the input named $1, holds the file $3. $4 says why.
+        keep_out() {
+          local line folder
           while read -r line; do
-            if [[ -n $line && $(realpath -m -- "$file")/ == "$(realpath -m -- "$line")"/* ]]; then
-              echo "::error::write includes $file, through which the command could change later steps." \
-                "Name a folder of its own, such as $RUNNER_TEMP/out/."
+            [[ -n $line && -n $3 ]] || continue
+            folder=$(realpath -m -- "$line")
+            if [[ $(realpath -m -- "$3")/ == "${folder%/}"/* ]]; then
+              echo "::error::$1 includes $3, $4. Name a folder of its own, such as $RUNNER_TEMP/out/."
               exit 1
             fi
-          done <<< "${INPUT_WRITE//$'\r'/}"
+          done <<< "${2//$'\r'/}"
+        }
+        # The runner acts on these files after this step.
+        for file in "$RUNNER_TEMP" "$GITHUB_ENV" "$GITHUB_OUTPUT" "$GITHUB_PATH" \
+          "$GITHUB_STATE" "$GITHUB_STEP_SUMMARY"; do
+          keep_out write "$INPUT_WRITE" "$file" "through which the command could change later steps"
         done
+        # It has the checkout's token or SSH key, and earlier steps' scripts with their secrets.
+        keep_out read "$INPUT_READ" "$RUNNER_TEMP" "which holds the job's credentials"
+        keep_out scratch "$INPUT_SCRATCH" "$RUNNER_TEMP" "which holds the job's credentials"
 
         # A self-hosted runner's folders may lie behind a link, which fetchgate would not trust.
         log=$(mktemp -d "$(realpath "$RUNNER_TEMP")/fetchgate-log-XXXXXX")/audit.jsonl
@@ -95,7 +109,23 @@ runs:
         echo "audit-log=$log" >> "$GITHUB_OUTPUT"
 
         # Later steps run these programs, so they stay read-only even inside a write path.
-        flags=(--confine "--audit-log=$log" "--read=$INPUT_BIN" "--read=$(realpath "$INPUT_BIN")")
+        flags=("--audit-log=$log" "--read=$INPUT_BIN" "--read=$(realpath "$INPUT_BIN")")
+
+        # These describe the job. A prefix would also pass tokens, and the command files' paths.
+        for name in GITHUB_{ACTION,ACTIONS,ACTOR,ACTOR_ID,TRIGGERING_ACTOR,EVENT_NAME,JOB,SHA} \
+          GITHUB_ACTION_{PATH,REF,REPOSITORY} GITHUB_{API,GRAPHQL,SERVER}_URL \
+          GITHUB_{REF,REF_NAME,REF_PROTECTED,REF_TYPE,BASE_REF,HEAD_REF,RETENTION_DAYS,WORKSPACE} \
+          GITHUB_REPOSITORY{,_ID,_OWNER,_OWNER_ID} GITHUB_RUN_{ATTEMPT,ID,NUMBER} \
+          GITHUB_WORKFLOW{,_REF,_SHA} RUNNER_{ARCH,DEBUG,ENVIRONMENT,NAME,OS,TEMP,TOOL_CACHE}; do
+          if [[ -v $name ]]; then
+            flags+=("--env=$name")
+          fi
+        done
+        if [[ -f $GITHUB_EVENT_PATH ]]; then
+          event=$(realpath "$GITHUB_EVENT_PATH")
+          flags+=("--read=$event" "--env=GITHUB_EVENT_PATH=$event")
+        fi
+
         # add_flags adds the flag $1 for each line of $2 that is not blank.
         add_flags() {
           local line
@@ -108,7 +138,9 @@ runs:
         add_flags --policy "$INPUT_POLICY"
         add_flags --role "$INPUT_ROLE"
         add_flags --write "$INPUT_WRITE"
+        add_flags --scratch "$INPUT_SCRATCH"
         add_flags --read "$INPUT_READ"
+        add_flags --env "$INPUT_ENV"
 
         # The runner obeys no workflow command until it sees this token again. The pipe to cat
         # keeps both streams in order, and keeps the command from reading the token back.
@@ -119,10 +151,6 @@ runs:
           bash --noprofile --norc -eo pipefail -c -- "$INPUT_RUN" < /dev/null 2>&1 |
           cat || status=$?
         printf '\n::%s::\n' "$token"
-
-        if [[ $status == 127 ]]; then
-          echo "hint: if the program is in the home or a temporary folder, add its folder to read"
-        fi
         exit "$status"
 
     - name: Report the traffic
