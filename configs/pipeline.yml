@@ -1,9 +1,12 @@
 # A scout that reads its sources and what they link to, and a content factory that also reads
 # its backlog's stories and may open pull requests in one repository. Replace acme/site with yours.
+#
+# sources.yml and backlog.yml open URLs, so they are policy too. Keep all three where a person
+# reviews every change, such as .github/fetchgate/, and never in a folder of content.
 version: 1
 
 allow:
-  - {host: api.anthropic.com, api: anthropic}   # both agents' model, which may fetch nothing
+  - api.anthropic.com   # both agents' model, which may fetch nothing
 
 # On a terminal, Claude Code starts only if it can fetch this.
 start: ["https://platform.claude.com/v1/oauth/hello"]
@@ -42,11 +45,11 @@ roles:
       - host: github.com
         api: git
         paths: ["/acme/**"]
-      # gh may open, edit and label a pull request, but not merge it. A mutation's
-      # arguments are not judged, so use a token that reaches only this repository.
+      # gh may open a pull request, but not merge, edit or label one, since labels drive merge
+      # bots. A mutation's arguments are not judged, so use a token for this repository only.
       - host: api.github.com
         api: graphql
-        permit: [createPullRequest, updatePullRequest, addLabelsToLabelable]
+        permit: [createPullRequest]
 
 # Run these with: fetchgate check --policy configs/pipeline.yml
 # A test has no body and no history, so it judges the route, and not permit or links.

@@ -1,5 +1,6 @@
 # The sites that the scout agent reads. fetchgate uses defaults.trust and each
 # row's id, url, trust and enabled, and ignores other keys.
+# A row opens its host, so keep this file beside the policy, and review it as one.
 defaults:
   trust: reputable
 
