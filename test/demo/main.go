@@ -15,6 +15,10 @@ import (
 	"strings"
 )
 
+// standInAddress looks public, so the sites need no more of a policy than real ones do. Nothing
+// dials it: fetchgate only names it to the demo's parent proxy, which ignores it.
+const standInAddress = "192.88.98.1"
+
 //go:embed files
 var embedded embed.FS
 
@@ -55,11 +59,11 @@ func writeFiles(dir string, caPEM []byte) error {
 	if err != nil {
 		return err
 	}
-	hostsLine := "127.0.0.1 " + strings.Join(hosts, " ") + "\n"
+	hostsFile := standInAddress + " " + strings.Join(hosts, " ") + "\n127.0.0.1 intranet.example\n"
 	return errors.Join(
 		os.CopyFS(dir, files),
 		os.WriteFile(filepath.Join(dir, "ca.pem"), caPEM, 0o644),
-		os.WriteFile(filepath.Join(dir, "hosts"), []byte(hostsLine), 0o644),
+		os.WriteFile(filepath.Join(dir, "hosts"), []byte(hostsFile), 0o644),
 	)
 }
 

@@ -17,6 +17,7 @@ func sites() http.Handler {
 	mux.Handle("GET news.example/{$}", page(`<a href="/kites">A kite stays up for nine days</a>`))
 	mux.Handle("GET news.example/kites", page("<p>It came down on Tuesday.</p>"))
 	mux.Handle("GET news.example/unlisted", page("<p>No page links here.</p>"))
+	mux.Handle("POST news.example/comments", page("<p>Posted.</p>"))
 	mux.Handle("POST api.example/drafts", withKey("draft saved"))
 	mux.Handle("POST api.example/publish", withKey("published"))
 	mux.Handle("paste.example/", page("<p>Pasted.</p>"))

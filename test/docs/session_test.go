@@ -40,7 +40,8 @@ func folder(t *testing.T) string {
 	for _, name := range []string{"configs", "test/demo", "test/testdata/site"} {
 		assert.Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(rig.Root(t), name))))
 	}
-	assert.Must(t, os.Link(filepath.Join(dir, "configs/sources.yml"), filepath.Join(dir, "sources.yml")))
+	// With --write, run would refuse a hard link.
+	rig.Put(t, filepath.Join(dir, "sources.yml"), rig.ReadFile(t, filepath.Join(dir, "configs/sources.yml")))
 	return dir
 }
 

@@ -2,5 +2,5 @@ version: 1
 secrets: {API_KEY: api.example}
 start: ["https://news.example/"]
 allow:
-  - {host: news.example, links: 1, addresses: [127.0.0.1]}
-  - {host: api.example, methods: [POST], paths: [/drafts], addresses: [127.0.0.1]}
+  - {host: news.example, links: 1}
+  - {host: api.example, methods: [POST], paths: [/drafts]}
