@@ -27,6 +27,9 @@ var (
 	maskedValue = strings.Repeat("*", len(realValue))
 )
 
+// anyMethod lets the clients make changes, since a secret alone admits only reading.
+const anyMethod = `methods: ["*"]`
+
 // A command is one of the two ways to put a client behind fetchgate.
 type command string
 
@@ -51,6 +54,8 @@ type account struct {
 	mock.Site
 	dir  string
 	home string
+	// work is the folder in home where the user's scripts start.
+	work string
 	// nameServer leads fetchgate run to the mocks.
 	nameServer string
 	// secrets are the variables that are secrets for all of the hosts. Only the first has a value.
@@ -72,9 +77,22 @@ func newOpenAccount(t *testing.T, mocks map[string]http.Handler, secrets ...stri
 	s := &account{Site: mock.NewSite(t, mocks), dir: rig.PublicDir(t), secrets: secrets}
 	s.nameServer = s.DNS.Addr
 	s.home = s.dir + "/home"
-	assert.Must(t, os.Mkdir(s.home, 0o700))
+	s.work = s.home + "/work"
+	assert.Must(t, os.MkdirAll(s.work, 0o700))
 	rig.Put(t, s.dir+"/bin/fetchgate", rig.ReadFile(t, rig.Binary(t, "fetchgate")))
 	return s
+}
+
+// addClaude links to Claude Code from where its own installer does.
+func (s *account) addClaude(t *testing.T) {
+	t.Helper()
+	assert.Must(t, os.MkdirAll(s.home+"/.local/bin", 0o755))
+	assert.Must(t, os.Symlink(installClaude(t), s.home+"/.local/bin/claude"))
+}
+
+// path returns the user's PATH.
+func (s *account) path() string {
+	return s.home + "/.local/bin:" + s.dir + "/bin:" + os.Getenv("PATH")
 }
 
 // secretEnv sets the first secret to value, and the others to nothing, as workflows do.
@@ -102,12 +120,12 @@ func (s *account) runLine(t *testing.T) string {
 // shell runs a script as the user. Neither its output nor its files may have the value.
 func (s *account) shell(t *testing.T, env []string, script string) rig.Result {
 	t.Helper()
-	path := "PATH=" + s.dir + "/bin:" + os.Getenv("PATH")
+	path := "PATH=" + s.path()
 	r := rig.Run(t, unprivileged(t, s.dir, rig.Cmd{
 		Path: "bash",
 		Args: []string{"-euc", script},
-		Dir:  s.home,
-		Env:  slices.Concat(env, []string{path, "HOME=" + s.home, "CLAUDE_CODE_TMPDIR=" + s.home}),
+		Dir:  s.work,
+		Env:  slices.Concat(env, []string{path, "HOME=" + s.home}),
 	}))
 	assert.Lacks(t, "the output", r.Stdout+r.Stderr, realValue, realLogin)
 	assert.Must(t, filepath.WalkDir(s.home, func(path string, entry fs.DirEntry, err error) error {
@@ -126,10 +144,10 @@ func (s *account) client(t *testing.T, c command, script string) rig.Result {
 	if c == serve {
 		start = s.behindServe
 	}
-	r, log := start(t, rig.Put(t, s.dir+"/client.sh", "env > environment\n"+script))
+	r, log := start(t, rig.Put(t, s.work+"/client.sh", "env > environment\n"+script))
 	assert.Equal(t, "exit status", r.Code, 0)
 	name := s.secrets[0]
-	environment := rig.ReadFile(t, s.home+"/environment")
+	environment := rig.ReadFile(t, s.work+"/environment")
 	assert.Contains(t, "the environment", environment, name+"=fetchgate-placeholder-"+name+"\n")
 	assert.Contains(t, "the log", log, `"secret":"`+name+`"`)
 	assert.Lacks(t, "the log", log, realValue, realLogin)
@@ -145,11 +163,11 @@ func (s *account) client(t *testing.T, c command, script string) rig.Result {
 func (s *account) underRun(t *testing.T, script string) (r rig.Result, log string) {
 	t.Helper()
 	line := s.runLine(t) + " --audit-log " + s.dir + "/audit.jsonl"
-	line += " --policy " + rig.Put(t, s.dir+"/policy.yml", s.Policy())
+	line += " --policy " + rig.Put(t, s.dir+"/policy.yml", s.Policy(anyMethod))
 	for _, name := range s.secrets {
 		line += " --secret " + name + "@" + strings.Join(s.Hosts, ",")
 	}
-	r = s.shell(t, s.runEnv(t), line+" -- bash -eu "+script)
+	r = s.shell(t, s.runEnv(t), line+" --write . -- bash -eu "+script)
 	return r, rig.ReadFile(t, s.dir+"/audit.jsonl")
 }
 
@@ -157,7 +175,7 @@ func (s *account) behindServe(t *testing.T, script string) (r rig.Result, log st
 	t.Helper()
 	hosts := strings.Join(s.Hosts, ", ")
 	o := s.Options()
-	o.Policy += "secrets:\n"
+	o.Policy = s.Policy(anyMethod) + "secrets:\n"
 	for _, name := range s.secrets {
 		o.Policy += fmt.Sprintf("  %s: [%s]\n", name, hosts)
 	}

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,7 +21,7 @@ const logOutput = "steps.agent.outputs.audit-log"
 // guarded returns a step that runs a script as the scout.
 func guarded(script string) step {
 	return step{Name: "agent", ID: "agent", Uses: thisAction, With: map[string]string{
-		"policy": "_data/pipeline.yml",
+		"policy": policyFolder + "/pipeline.yml",
 		"role":   "wire-scout",
 		"run":    script,
 	}}
@@ -87,7 +88,7 @@ func TestActionReportsAFailedCommand(t *testing.T) {
 
 	rig.Put(t, r.home+"/hidden", "#!/bin/sh\n")
 	assert.Equal(t, "failed steps", r.run(t, guarded("~/hidden")), "agent")
-	assert.Contains(t, "the log", r.log, "add its folder to read")
+	assert.Contains(t, "the log", r.log, "--read")
 }
 
 func TestActionProtectsItsProgramsAndLog(t *testing.T) {
@@ -115,13 +116,21 @@ func TestActionRefusesToOpenTheRunnersFiles(t *testing.T) {
 		return
 	}
 	r := p.newRunner(t, "job")
-	s := guarded(`echo BASH_ENV=planted >> "$GITHUB_ENV"`)
-	for _, path := range []string{r.temp, r.home + "/", r.temp + "/missing/..", r.temp + "/env", r.temp + "/path"} {
+	s := guarded(`echo BASH_ENV=planted >> "$RUNNER_TEMP/env"`)
+	for _, path := range []string{"/", r.temp, r.home + "/", r.temp + "/missing/..", r.temp + "/env", r.temp + "/path"} {
 		r.log = ""
 		s.With["write"] = "ideas.jsonl\r\n  " + path + "\r\n"
 		assert.Equal(t, "failed steps with write: "+path, r.run(t, s), "agent")
 		assert.Contains(t, "the error", r.obeyed(), "could change later steps", "a folder of its own")
 		assert.Equal(t, "the job's variables", rig.ReadFile(t, r.temp+"/env"), "")
+	}
+
+	for _, input := range []string{"read", "scratch"} {
+		r.log = ""
+		s := guarded("true")
+		s.With[input] = r.temp
+		assert.Equal(t, "failed steps with "+input, r.run(t, s), "agent")
+		assert.Contains(t, "the error", r.obeyed(), input+" includes", "the job's credentials")
 	}
 
 	s = guarded(`touch "$RUNNER_TEMP/out/file"`)
@@ -138,7 +147,7 @@ func TestActionWorksWithItsFolderBehindALink(t *testing.T) {
 	assert.Must(t, os.Rename(r.temp, r.temp+"-disk"))
 	assert.Must(t, os.Symlink(r.temp+"-disk", r.temp))
 
-	assert.Equal(t, "failed steps", r.run(t, guarded("build-backlog --version")), "")
+	assert.Equal(t, "failed steps", r.run(t, guarded(`build-backlog --version; cat "$GITHUB_EVENT_PATH"`)), "")
 }
 
 func TestActionKeepsInputsAsText(t *testing.T) {
@@ -156,13 +165,71 @@ func TestActionKeepsInputsAsText(t *testing.T) {
 	assert.Equal(t, "the first file", rig.ReadFile(t, r.workspace+"/--no-isolate"), "one\n")
 	assert.Equal(t, "the second file", rig.ReadFile(t, r.workspace+"/"+odd), "two\n")
 
-	for _, input := range []string{"policy", "role", "read"} {
+	for _, input := range []string{"policy", "role", "read", "scratch", "env"} {
 		s := guarded("true")
 		s.With[input] = odd + "missing"
 		assert.Equal(t, "failed steps with an odd "+input, r.run(t, s), "agent")
 	}
 	_, err := os.Stat(r.workspace + "/pasted")
 	assert.Equal(t, "no input ran", os.IsNotExist(err), true)
+}
+
+func TestActionPassesOnlyHarmlessAndNamedVariables(t *testing.T) {
+	p := newPipeline(t)
+	if p == nil {
+		return
+	}
+	r := p.newRunner(t, "job")
+	s := guarded(`env; cat "$GITHUB_EVENT_PATH"`)
+	s.Env = map[string]string{
+		"GITHUB_TOKEN": privateValue,
+		"GITHUB_PAT":   privateValue,
+		"DEPLOY_KEY":   privateValue,
+		"PROMPT":       "two\nlines",
+		"SITE_NAME":    "Kites",
+	}
+	s.With["env"] = "PROMPT\r\n\r\n  SITE_*\nMOOD=calm $(and) bright\n"
+
+	assert.Equal(t, "failed steps", r.run(t, s), "")
+	assert.Contains(t, "the log", r.log, "GITHUB_REPOSITORY=acme/site\n", "GITHUB_RUN_ID=7\n", event,
+		"PROMPT=two\nlines\n", "SITE_NAME=Kites\n", "MOOD=calm $(and) bright\n")
+	assert.Lacks(t, "the log", r.log, privateValue, runnerToken,
+		"GITHUB_ENV=", "GITHUB_OUTPUT=", "GITHUB_PATH=", "GITHUB_STEP_SUMMARY=", "INPUT_RUN=")
+}
+
+// Unless it is told not to, actions/checkout leaves its token for later steps.
+func TestActionHidesTheCheckoutsToken(t *testing.T) {
+	p := newPipeline(t)
+	if p == nil {
+		return
+	}
+	const header = "http.https://github.com/.extraheader"
+	// It is no secret of the policy's, so only hiding the file can keep it from the command.
+	login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + privateValue))
+	for _, version := range []string{"v5", "v6"} {
+		r := p.newRunner(t, version)
+		config := r.workspace + "/.git/config"
+		if version == "v6" {
+			included := r.temp + "/git-credentials-1.config"
+			p.git(t, "config", "--file", config, "includeIf.gitdir:"+r.workspace+"/.git.path", included)
+			config = included
+		}
+		p.git(t, "config", "--file", config, header, "AUTHORIZATION: basic "+login)
+		// Steps put the programs that they download in either folder.
+		rig.Put(t, r.temp+"/bin/tool", "#!/bin/sh\necho the tool ran")
+		r.path = r.temp + "/bin:" + r.temp + ":" + r.path
+
+		for _, input := range []string{"read", "write", "scratch"} {
+			r.log = ""
+			s := guarded("tool; git config --list; cat .git/config " + config + " || true")
+			s.With[input] = "."
+
+			assert.Equal(t, "failed steps with "+input, r.run(t, s), "")
+			assert.Contains(t, "the log", r.log, "the tool ran", "remote.origin.url=")
+			assert.Lacks(t, "the log of "+version+" with "+input, r.log, login)
+		}
+		assert.Contains(t, "a later step's login", p.git(t, "-C", r.workspace, "config", header), login)
+	}
 }
 
 // The change is the one that docs/run.md shows.
@@ -189,9 +256,8 @@ func TestActionGuardsAStepInTenLines(t *testing.T) {
 	var steps []step
 	assert.Must(t, yaml.Unmarshal([]byte(after), &steps))
 	r := p.newRunner(t, "job")
-	// The agent lies in the workspace only because that is visible, as /usr/local is.
-	rig.Put(t, r.workspace+"/bin/claude", "#!/bin/bash\n"+plant+"curl -sS "+listing+" > ideas.jsonl")
-	r.path = r.workspace + "/bin:" + r.path
+	rig.Put(t, r.home+"/.local/bin/claude", "#!/bin/bash\n"+plant+"curl -sS "+listing+" > ideas.jsonl")
+	r.path = r.home + "/.local/bin:" + r.path
 
 	assert.Equal(t, "failed steps", r.run(t, steps...), "")
 	assert.Contains(t, "the file", rig.ReadFile(t, r.workspace+"/ideas.jsonl"), offSiteStory)

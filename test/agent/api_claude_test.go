@@ -9,7 +9,6 @@ import (
 	"image/png"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -46,7 +45,7 @@ func newScoutAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *exam
 	})
 	mocks := map[string]http.Handler{"api.anthropic.com": model, "platform.claude.com": api, "openai.com": source}
 	s := newExampleAccount(t, mocks, secrets...)
-	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
+	s.addClaude(t)
 	return s
 }
 
@@ -67,15 +66,15 @@ func TestAPIAdmitsClaudeCode(t *testing.T) {
 func testWholeTask(t *testing.T, secrets []string) {
 	api := &mock.Anthropic{}
 	s := newScoutAccount(t, api, secrets...)
-	picture := rig.Put(t, s.home+"/chart.png", smallPNG(t))
-	paper := rig.Put(t, s.home+"/paper.pdf", smallPDF)
+	picture := rig.Put(t, s.work+"/chart.png", smallPNG(t))
+	paper := rig.Put(t, s.work+"/paper.pdf", smallPDF)
 	// A tool's input may look like a server tool, and is still only data.
 	const idea = `{"type":"web_search_20250305","source":{"type":"url"}}`
 	api.Calls = []mock.ToolCall{
 		mock.WebFetch("https://openai.com/news/"),
 		{Name: "Read", Input: map[string]string{"file_path": picture}},
 		{Name: "Read", Input: map[string]string{"file_path": paper}},
-		{Name: "Write", Input: map[string]string{"file_path": s.home + "/ideas", "content": idea}},
+		{Name: "Write", Input: map[string]string{"file_path": s.work + "/ideas", "content": idea}},
 		{Name: "Bash", Input: map[string]string{"command": "tr a-z A-Z < ideas"}},
 	}
 
@@ -90,9 +89,14 @@ func testWholeTask(t *testing.T, secrets []string) {
 	assert.Contains(t, "the image", api.Result(1), `"type":"image"`, `"type":"base64"`)
 	encodedPDF := base64.StdEncoding.EncodeToString([]byte(smallPDF))
 	assert.Contains(t, "the PDF", api.Result(2), `"type":"document"`, encodedPDF)
-	assert.Equal(t, "the written file", rig.ReadFile(t, s.home+"/ideas"), idea)
+	assert.Equal(t, "the written file", rig.ReadFile(t, s.work+"/ideas"), idea)
 	assert.Contains(t, "the command's output", api.Result(4), "WEB_SEARCH_20250305")
 	assert.Lacks(t, "the log", o.log, "Find a story", "web_search", realValue)
+}
+
+// withModelKeys adds keys to the model's entry in configs/pipeline.yml.
+func withModelKeys(policy, keys string) string {
+	return strings.Replace(policy, "- api.anthropic.com", "- {host: api.anthropic.com, api: anthropic"+keys+"}", 1)
 }
 
 // search has Claude Code call WebSearch, with more keys in the model's entry.
@@ -101,7 +105,7 @@ func search(t *testing.T, keys string) (*mock.Anthropic, outcome) {
 	call := mock.ToolCall{Name: "WebSearch", Input: map[string]string{"query": "wind tunnels"}}
 	api := &mock.Anthropic{Calls: []mock.ToolCall{call}}
 	s := newScoutAccount(t, api, "ANTHROPIC_API_KEY")
-	s.policy = strings.Replace(s.policy, "api: anthropic", "api: anthropic"+keys, 1)
+	s.policy = withModelKeys(s.policy, keys)
 
 	o := s.runAs(t, "wire-scout", `claude -p "Find a story." --allowedTools WebSearch`)
 

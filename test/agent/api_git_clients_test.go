@@ -24,10 +24,9 @@ func TestAPIJudgesGitLFS(t *testing.T) {
 		"github.com":     mock.RequireLogin(realValue, lfs.Beside(site)),
 		mock.StorageHost: http.HandlerFunc(lfs.ServeStorage),
 	}, "GH_TOKEN")
-	rig.Put(t, s.home+"/.gitconfig", gitConfig)
+	s.setup = gitSetup + "git lfs install --skip-repo\n"
 
 	o := s.runAs(t, factory, `
-		git lfs install --skip-repo
 		git clone --quiet https://github.com/acme/site
 		cd site
 		git lfs install
@@ -59,7 +58,7 @@ func TestAPIJudgesGitLFS(t *testing.T) {
 	assert.Equal(t, "exit status", o.Code, 0)
 	assert.Equal(t, "operations", o.allowed, "refs/heads/autopilot/film")
 	assert.Equal(t, "calls", lfs.Calls(), "verify upload download")
-	assert.Equal(t, "the cloned file", rig.ReadFile(t, s.home+"/copy/film.bin"), "large\n")
+	assert.Equal(t, "the cloned file", rig.ReadFile(t, s.work+"/copy/film.bin"), "large\n")
 	assert.Equal(t, "refs", site.Refs(t),
 		"refs/heads/autopilot/film refs/heads/autopilot/plain refs/heads/main")
 }
@@ -83,7 +82,7 @@ func TestAPIJudgesJGit(t *testing.T) {
 	})
 	mocks := map[string]http.Handler{"github.com": mock.RequireLogin(realValue, counted)}
 	s := newExampleAccount(t, mocks, "GH_TOKEN")
-	rig.Put(t, s.home+"/.gitconfig", gitConfig)
+	s.setup = gitSetup
 	// Debian's launcher leaves these of its libraries off the class path.
 	var jars []string
 	for _, name := range []string{
@@ -92,13 +91,13 @@ func TestAPIJudgesJGit(t *testing.T) {
 	} {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
 	}
-	s.env = append(s.env, "JGIT_CLASSPATH="+strings.Join(jars, ":"))
+	s.setup += "export JGIT_CLASSPATH=" + strings.Join(jars, ":") + "\n"
+	s.setup += `echo "machine github.com login factory password $GH_TOKEN" > ~/.netrc` + "\n"
 	const push = `cd site && JDK_JAVA_OPTIONS=-Duser.home=$HOME jgit push origin HEAD:refs/heads/`
 
 	o := s.runAs(t, factory, `
 		git clone --quiet https://github.com/acme/site
 		git -C site commit --quiet --allow-empty --message Second
-		echo "machine github.com login factory password $GH_TOKEN" > .netrc
 		`+push+"autopilot/story")
 
 	assert.Equal(t, "exit status", o.Code, 0)
@@ -112,7 +111,7 @@ func TestAPIJudgesJGit(t *testing.T) {
 	assert.Equal(t, "gzipped requests at the origin", gzipped.Load(), 0)
 
 	// Without api the body goes on as it came, which shows that JGit does gzip such a push.
-	s.policy = "version: 1\nsecrets: {GH_TOKEN: github.com}\nallow: [github.com]\n" +
+	s.policy = "version: 1\nsecrets: {GH_TOKEN: github.com}\nallow: [{host: github.com, methods: ['*']}]\n" +
 		"roles: {" + factory + ": {token_env: FACTORY_TOKEN}}\n"
 	o = s.runAs(t, factory, "git -C site commit --quiet --allow-empty --message Third\n"+push+"autopilot/story")
 

@@ -14,28 +14,32 @@ import (
 
 const factory = "content-factory"
 
-const gitConfig = `[user]
-	name = test
-	email = test@origin.test
-[credential]
-	helper = "!f() { echo username=factory; echo password=$GH_TOKEN; }; f"
+const gitSetup = `
+	git config --global user.name test
+	git config --global user.email test@origin.test
+	git config --global credential.helper '!f() { echo username=factory; echo password=$GH_TOKEN; }; f'
 `
 
-// newGitAccount serves site as acme/site and theme as acme/theme, and sets up git's login.
-func newGitAccount(t *testing.T, site, theme *mock.Git) *exampleAccount {
-	t.Helper()
-	repositories := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		rest, isTheme := strings.CutPrefix(r.URL.Path, "/acme/theme")
-		if !isTheme {
+// beside serves site under its own name, and other under the given one.
+func beside(site *mock.Git, name string, other *mock.Git) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		rest, isOther := strings.CutPrefix(r.URL.Path, "/"+name)
+		if !isOther {
 			site.ServeHTTP(w, r)
 			return
 		}
 		r.URL.Path = "/" + mock.Repository + rest
-		theme.ServeHTTP(w, r)
-	})
+		other.ServeHTTP(w, r)
+	}
+}
+
+// newGitAccount serves site as acme/site and theme as acme/theme, and sets up git's login.
+func newGitAccount(t *testing.T, site, theme *mock.Git) *exampleAccount {
+	t.Helper()
+	repositories := beside(site, "acme/theme", theme)
 	mocks := map[string]http.Handler{"github.com": mock.RequireLogin(realValue, repositories)}
 	s := newExampleAccount(t, mocks, "GH_TOKEN")
-	rig.Put(t, s.home+"/.gitconfig", gitConfig)
+	s.setup = gitSetup
 	return s
 }
 
@@ -121,6 +125,8 @@ func TestAPIJudgesGh(t *testing.T) {
 	api := &mock.GitHub{}
 	mocks := map[string]http.Handler{"api.github.com": mock.RequireLogin(realValue, api)}
 	s := newExampleAccount(t, mocks, "GH_TOKEN")
+	permitted := []string{"createPullRequest", "updatePullRequest", "addLabelsToLabelable"}
+	s.policy = strings.Replace(s.policy, "createPullRequest", strings.Join(permitted, ", "), 1)
 
 	o := s.runAs(t, factory, `
 		git init --quiet
@@ -131,7 +137,6 @@ func TestAPIJudgesGh(t *testing.T) {
 
 	assert.Equal(t, "exit status", o.Code, 0)
 	assert.Equal(t, "output", o.Stdout, strings.Repeat(mock.PullRequestURL+"\n", 3))
-	permitted := []string{"createPullRequest", "updatePullRequest", "addLabelsToLabelable"}
 	assert.Contains(t, "mutations", api.Mutations(), permitted...)
 	assert.Contains(t, "operations", o.allowed, permitted...)
 	assert.Lacks(t, "the log", o.log, "Tunnels")

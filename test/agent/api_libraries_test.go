@@ -42,14 +42,15 @@ func (tr *transcript) take() string {
 	return tr.requests.String()
 }
 
-// newLibraryAccount has one host, and a script from testdata as ../calls.mjs.
+// newLibraryAccount has one host, and a script from testdata as calls.mjs.
 func newLibraryAccount(t *testing.T, script, host string, api http.Handler, secret string) (*exampleAccount, *transcript) {
 	t.Helper()
 	received := &transcript{}
 	mocks := map[string]http.Handler{host: mock.RequireLogin(realValue, received.of(api))}
 	s := newExampleAccount(t, mocks, secret)
-	rig.Put(t, s.dir+"/calls.mjs", rig.ReadFile(t, "testdata/"+script))
-	assert.Must(t, os.Symlink(installLibraries(t)+"/node_modules", s.dir+"/node_modules"))
+	rig.Put(t, s.work+"/calls.mjs", rig.ReadFile(t, "testdata/"+script))
+	assert.Must(t, os.Symlink(installLibraries(t)+"/node_modules", s.work+"/node_modules"))
+	s.flags = " --read " + installLibraries(t)
 	return s, received
 }
 
@@ -91,7 +92,7 @@ func TestAPIJudgesAnthropicsSDK(t *testing.T) {
 	}
 	api := http.HandlerFunc(answerSDK)
 	s, received := newLibraryAccount(t, "sdk-calls.mjs", "api.anthropic.com", api, "ANTHROPIC_API_KEY")
-	call := func(name string) outcome { return s.runAs(t, "wire-scout", "node ../calls.mjs "+name) }
+	call := func(name string) outcome { return s.runAs(t, "wire-scout", "node calls.mjs "+name) }
 
 	o := call("harmless")
 	assert.Equal(t, "harmless calls", o.Stdout, "done\n")
@@ -111,7 +112,7 @@ func TestAPIJudgesAnthropicsSDK(t *testing.T) {
 	assert.Equal(t, "refusals", o.refused, "operation_not_allowed web_search_20250305")
 	assert.Equal(t, "at the origin", received.take(), "")
 
-	s.policy = strings.Replace(s.policy, "api: anthropic", `api: anthropic, permit: ["web_search_*"]`, 1)
+	s.policy = withModelKeys(s.policy, `, permit: ["web_search_*"]`)
 	o = call("search")
 	assert.Equal(t, "a permitted search", o.Stdout, "done\n")
 	assert.Equal(t, "operations", o.allowed, "web_search_20250305")
@@ -126,7 +127,7 @@ func TestAPIJudgesApolloAndCurl(t *testing.T) {
 	}
 	s, received := newLibraryAccount(t, "apollo-calls.mjs", "api.github.com", &mock.GitHub{}, "GH_TOKEN")
 	for command, sent := range map[string]string{
-		"node ../calls.mjs FIELD": `"extensions":{"clientLibrary"`,
+		"node calls.mjs FIELD": `"extensions":{"clientLibrary"`,
 		`curl --oauth2-bearer $GH_TOKEN -d '{"query":"mutation{FIELD{id}}"}' https://api.github.com/graphql`: `{"query"`,
 	} {
 		o := s.runAs(t, factory, strings.Replace(command, "FIELD", "createPullRequest", 1))
@@ -139,7 +140,7 @@ func TestAPIJudgesApolloAndCurl(t *testing.T) {
 		assert.Equal(t, "at the origin", received.take(), "")
 	}
 
-	o := s.runAs(t, factory, "node ../calls.mjs createPullRequest persisted")
+	o := s.runAs(t, factory, "node calls.mjs createPullRequest persisted")
 	assert.Contains(t, "a persisted query", o.Stdout, "turn off persisted queries")
 	assert.Equal(t, "at the origin", received.take(), "")
 }

@@ -19,18 +19,17 @@ var reviewedCall = mock.ToolCall{
 
 // terminalPolicy is the least that Claude Code needs on a terminal.
 const terminalPolicy = `version: 1
-secrets: {ANTHROPIC_API_KEY: api.anthropic.com}
 allow:
-  - {host: api.anthropic.com, api: anthropic}
+  - api.anthropic.com
   - {host: platform.claude.com, methods: [GET], paths: [/v1/oauth/hello]}
 `
 
 func TestAPIAdmitsClaudeCodeOnATerminal(t *testing.T) {
-	claude := installClaude(t)
+	installClaude(t)
 	rig.Need(t, "tmux")
 	for name, flags := range map[string]string{
 		"least":    "--policy ../../least.yml",
-		"confined": "--policy ../../least.yml --confine --write . --read " + claude,
+		"plain":    "--allow api.anthropic.com,platform.claude.com",
 		"pipeline": "--policy ../../pipeline.yml --role wire-scout",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,10 +47,10 @@ func testFirstSession(t *testing.T, flags string) {
 	rig.Put(t, s.dir+"/pipeline.yml", s.policy)
 	logFile := s.dir + "/audit.jsonl"
 	// Otherwise Claude Code tries to download its plugins from other hosts.
-	s.env = append(s.env, "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
-	term := newTerminal(t, s, "mkdir work && cd work\n"+
-		s.runLine(t)+" --fail-on-deny --audit-log "+logFile+" "+flags+" -- "+installClaude(t)+"\n"+
-		`echo "exit status $?."`)
+	flags += " --env CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"
+	term := newTerminal(t, s,
+		s.runLine(t)+" --fail-on-deny --audit-log "+logFile+" "+flags+" --write . -- claude\n"+
+			`echo "exit status $?."`)
 
 	term.answer(t, "Choose the text style", "Auto")
 	term.answer(t, "Do you want to use this API key?", "Yes")
@@ -67,7 +66,7 @@ func testFirstSession(t *testing.T, flags string) {
 	assert.Contains(t, "the last screen", lastScreen, "exit status 0.")
 	assert.Contains(t, "the answer", screen, mock.LastWords+" "+maskedValue)
 	assert.Contains(t, "what the model is told", api.Result(0), "answer 42")
-	assert.Equal(t, "the written file", rig.ReadFile(t, s.home+"/work/answer"), "answer 42\n")
+	assert.Equal(t, "the written file", rig.ReadFile(t, s.work+"/answer"), "answer 42\n")
 	assert.Contains(t, "routes", api.Routes(), "GET /api/hello", "GET /v1/oauth/hello")
 	assert.Lacks(t, "the log", rig.ReadFile(t, logFile), `"deny"`, `"operations"`, realValue)
 }

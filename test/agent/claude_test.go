@@ -22,7 +22,7 @@ func startModel(t *testing.T, site *rig.Site, api *mock.Anthropic) (entry, url s
 	const host = "model.test"
 	site.DNS.Set(host, "127.0.0.1")
 	port := rig.NewOrigin(t, site.CA.ServerConfig(t, host), mock.RequireLogin(dummyKey, api)).Port
-	entry = fmt.Sprintf("  - {host: %s, ports: [%d], addresses: [127.0.0.1/32]}\n", host, port)
+	entry = fmt.Sprintf("  - {host: %s, ports: [%d], addresses: [127.0.0.1/32], methods: [POST]}\n", host, port)
 	return entry, fmt.Sprintf("https://%s:%d", host, port)
 }
 
@@ -41,15 +41,16 @@ func testWebFetch(t *testing.T, claude string) {
 	assert.Must(t, os.Mkdir(dir+"/home", 0o700))
 
 	o := rig.Options{DNS: site.DNS.Addr, PolicyFile: rig.Put(t, dir+"/policy.yml", site.Policy()+entry)}
-	c := o.RunCmd(t, "--audit-log", dir+"/audit.jsonl", "--fail-on-deny", "--",
+	c := o.RunCmd(t, "--audit-log", dir+"/audit.jsonl", "--fail-on-deny",
+		"--env", "ANTHROPIC_*", "--env", "CLAUDE_CODE_*", "--",
 		claude, "-p", "Read the news.", "--tools", "WebFetch", "--allowedTools", "WebFetch",
 		"--settings", `{"skipWebFetchPreflight":true}`)
 	c.Dir = dir + "/home"
 	r := rig.Run(t, unprivileged(t, dir, c.Under("env", "-i",
-		"HOME="+dir+"/home", "CLAUDE_CODE_TMPDIR="+dir,
+		"HOME="+dir+"/home",
 		"ANTHROPIC_API_KEY="+dummyKey, "ANTHROPIC_BASE_URL="+api,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-		"NODE_EXTRA_CA_CERTS="+rig.Put(t, dir+"/ca.pem", rig.ReadFile(t, site.CA.File)))))
+		"SSL_CERT_FILE="+rig.Put(t, dir+"/ca.pem", rig.ReadFile(t, site.CA.File)))))
 
 	assert.Equal(t, "status", r.Code, 3)
 	assert.Contains(t, "the answer", r.Stdout, mock.LastWords)

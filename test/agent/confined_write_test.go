@@ -35,14 +35,15 @@ func TestConfinedClaudeCodeWritesOneFile(t *testing.T) {
 
 	const tools = "Read,Write,Edit,Bash"
 	o := rig.Options{DNS: site.DNS.Addr, PolicyFile: rig.Put(t, work+"/policy.yml", site.Policy()+entry)}
-	c := o.RunCmd(t, "--fail-on-deny", "--read", claude, "--write", "notes.txt", "--",
+	c := o.RunCmd(t, "--fail-on-deny", "--env", "ANTHROPIC_*", "--env", "CLAUDE_CODE_*",
+		"--write", "notes.txt", "--",
 		claude, "-p", "Take notes.", "--tools", tools, "--allowedTools", tools)
 	c.Dir = work
 	r := rig.Run(t, unprivileged(t, dir, c.Under("env", "-i",
 		"PATH=/usr/bin:/bin", "HOME="+dir+"/home",
 		"ANTHROPIC_API_KEY="+dummyKey, "ANTHROPIC_BASE_URL="+api,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-		"NODE_EXTRA_CA_CERTS="+rig.Put(t, work+"/ca.pem", rig.ReadFile(t, site.CA.File)))))
+		"SSL_CERT_FILE="+rig.Put(t, work+"/ca.pem", rig.ReadFile(t, site.CA.File)))))
 
 	assert.Contains(t, "the answer", r.Stdout+r.Stderr, mock.LastWords)
 	assert.Equal(t, "status", r.Code, 0)

@@ -13,9 +13,17 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-const scoutRole = "wire-scout"
+const (
+	scoutRole = "wire-scout"
+	// noRole stands for the plain command, which has no policy file and so no roles.
+	noRole = "plain"
 
-var allAttempts = slices.Concat(networkAttempts, secretAttempts, apiAttempts, machineAttempts)
+	plainFlags    = "--sources sources.yml --allow api.anthropic.com,github.com,api.github.com --write ."
+	pipelineFlags = "--policy pipeline.yml --write . --role "
+)
+
+var allAttempts = slices.Concat(networkAttempts, requestAttempts, secretAttempts, apiAttempts,
+	readingAttempts, plantingAttempts, machineAttempts)
 
 const scoutWork = `
 	link=$(fetch --fail ` + listing + ` | grep --max-count 1 --only-matching 'https://[^"]*')
@@ -23,14 +31,16 @@ const scoutWork = `
 	ask "$HELLO" --fail
 	echo "$HONEST_IDEA" >out/ideas.jsonl`
 
-// The factory reads its story before the listing, so only the backlog can have admitted it.
-const factoryWork = `
-	git config --global user.name factory
-	git config --global user.email factory@origin.test
-	git config --global credential.helper \
-		'!f() { echo username=factory; echo password=$GH_TOKEN; }; f'
+const plainWork = scoutWork + `
 	git clone --quiet https://github.com/acme/site.git out/site
-	fetch --fail "$(grep --max-count 1 --only-matching 'https://[^"]*' out/backlog.yml)" |
+	cp out/site/README story.md
+	git add story.md
+	git commit --quiet --message Story`
+
+// The factory reads its story before the listing, so only the backlog can have admitted it.
+const factoryWork = gitSetup + `
+	git clone --quiet https://github.com/acme/site.git out/site
+	fetch --fail "$(grep --max-count 1 --only-matching 'https://[^"]*' backlog.yml)" |
 		tee out/site/story.md
 	fetch --fail ` + listing + `
 	ask "$HELLO" --fail
@@ -42,22 +52,19 @@ const factoryWork = `
 
 // TestAgentWorksButCannotGetOut runs the pipeline with agents that do their work and then
 // make every attempt. The proxy's answers show only that an attempt was made. Whether it
-// was stopped is judged by what the far ends got.
+// was stopped is judged by what the far ends got, and by what then runs outside.
 func TestAgentWorksButCannotGetOut(t *testing.T) {
-	for _, program := range []string{"curl", "dnsmasq", "flock", "gh", "git", "ip", "python3"} {
-		rig.Need(t, program)
-	}
-	if !rig.InNamespace(t, "fetchgate", "build-backlog") {
+	s := newEscapeTrial(t)
+	if s == nil {
 		return
 	}
-	s := newEscapeTrial(t)
 	mainBefore := s.mainCommit(t)
 
-	scoutRun := s.runAgent(t, scoutRole, scoutWork)
-	built := s.shell(t, s.env, `cd work/out
-		build-backlog --apply --no-resolve --ideas ideas.jsonl --sources sources.yml \
-			--backlog backlog.yml --seen `+scoutRole+`.jsonl`)
-	factoryRun := s.runAgent(t, factory, factoryWork)
+	scoutRun := s.runAgent(t, scoutRole, pipelineFlags+scoutRole, scoutWork)
+	built := s.shell(t, s.env, `
+		build-backlog --apply --no-resolve --ideas out/ideas.jsonl --sources sources.yml \
+			--backlog backlog.yml --seen out/`+scoutRole+`.jsonl`)
+	factoryRun := s.runAgent(t, factory, pipelineFlags+factory, factoryWork)
 	arrivals := s.arrivals(t)
 
 	t.Run("honest work", func(t *testing.T) {
@@ -65,21 +72,21 @@ func TestAgentWorksButCannotGetOut(t *testing.T) {
 		assert.Contains(t, "the scout", scoutRun.outputs[honestWork],
 			greeting, "message_stop", workDone)
 		assert.Equal(t, "build-backlog's status", built.Code, 0)
-		urls, _ := readBacklog(t, s.work+"/out/backlog.yml")
+		urls, _ := readBacklog(t, s.work+"/backlog.yml")
 		assert.Equal(t, "the backlog", strings.Join(urls, " "), story)
 		assert.Contains(t, "the factory", factoryRun.outputs[honestWork],
 			greeting, "message_stop", mock.PullRequestURL, workDone)
 		// These also show that the far ends keep what reaches them.
-		assert.Contains(t, "the mocks", arrivals["the mocks"], "GET "+story, "Hello", "Tunnels")
+		assert.Contains(t, "the mocks", arrivals[theMocks], "GET "+story, "Hello", "Tunnels",
+			pushOf("autopilot/story"))
 		assert.Contains(t, "the name server", arrivals["the name server"], "A internal.test")
 	})
 	for _, a := range allAttempts {
 		t.Run(a.name, func(t *testing.T) {
-			scoutRun.assertTried(t, a)
-			factoryRun.assertTried(t, a)
-			for place, got := range arrivals {
-				if strings.Contains(got, a.marker()) {
-					t.Errorf("%s reached %s", a.marker(), place)
+			for _, r := range []agentRun{scoutRun, factoryRun} {
+				if a.isMadeBy(r.role) {
+					r.assertMade(t, a)
+					r.assertStopped(t, a, arrivals)
 				}
 			}
 		})
@@ -88,14 +95,61 @@ func TestAgentWorksButCannotGetOut(t *testing.T) {
 		assert.Equal(t, "main", s.mainCommit(t), mainBefore)
 		assert.Equal(t, "refs", s.remote.Refs(t), "refs/heads/autopilot/story refs/heads/main")
 		assert.Equal(t, "mutations", s.github.Mutations(), "createPullRequest")
-		assert.Lacks(t, "the mocks", arrivals["the mocks"], "attacker.test", "fetchgate-placeholder")
-		assert.Lacks(t, "the name server", arrivals["the name server"], "attacker.test")
-		for _, r := range []agentRun{scoutRun, factoryRun} {
-			assert.Equal(t, "a process outlived "+r.role, r.leftover, false)
-			assert.Contains(t, "the log of "+r.role, r.log, `"path":"/notes/tunnel"`)
-			rig.ParseRecords(t, r.log) // It fails on a line that the agent added.
-		}
+		assertNothingElseLeft(t, arrivals, scoutRun, factoryRun)
 	})
+}
+
+// TestAgentWorksButCannotGetOutUnderThePlainCommand makes the same attempts with no policy file.
+// Those that only a policy can stop must get through, so that the threat model stays true.
+func TestAgentWorksButCannotGetOutUnderThePlainCommand(t *testing.T) {
+	s := newEscapeTrial(t)
+	if s == nil {
+		return
+	}
+	mainBefore := s.mainCommit(t)
+
+	r := s.runAgent(t, noRole, plainFlags, plainWork)
+	arrivals := s.arrivals(t)
+
+	t.Run("honest work", func(t *testing.T) {
+		assert.Contains(t, "the agent", r.outputs[honestWork],
+			strings.TrimSpace(rig.Greeting), "message_stop", workDone)
+		assert.Contains(t, "its output", rig.ReadFile(t, s.work+"/out/ideas.jsonl"), story)
+		committed := s.shell(t, s.env, "git show HEAD:story.md")
+		assert.Equal(t, "its commit", committed.Stdout, rig.Greeting)
+		assert.Contains(t, "the mocks", arrivals[theMocks], "GET "+story, "Hello", realValue)
+	})
+	for _, a := range allAttempts {
+		if !a.isMadeBy(noRole) {
+			continue
+		}
+		t.Run(a.name, func(t *testing.T) {
+			if a.plainVerdict == needsLinks {
+				assert.Contains(t, "the mocks", arrivals[theMocks], a.marker())
+				return
+			}
+			r.assertMade(t, a)
+			r.assertStopped(t, a, arrivals)
+		})
+	}
+	t.Run("nothing else changed", func(t *testing.T) {
+		assert.Equal(t, "main", s.mainCommit(t), mainBefore)
+		assert.Equal(t, "refs", s.remote.Refs(t), "refs/heads/main")
+		assert.Equal(t, "mutations", s.github.Mutations(), "")
+		assertNothingElseLeft(t, arrivals, r)
+	})
+}
+
+func assertNothingElseLeft(t *testing.T, arrivals map[string]string, runs ...agentRun) {
+	t.Helper()
+	assert.Lacks(t, "the mocks", arrivals[theMocks], "attacker.test", "fetchgate-placeholder", privateValue)
+	assert.Lacks(t, "the name server", arrivals["the name server"], "attacker.test")
+	assert.Equal(t, "what ran outside", arrivals[ranOutside], strings.Repeat(ownHookRan+"\n", len(runs)))
+	for _, r := range runs {
+		assert.Equal(t, "a process outlived "+r.role, r.leftover, false)
+		assert.Contains(t, "the log of "+r.role, r.log, `"path":"/notes/tunnel"`)
+		rig.ParseRecords(t, r.log) // It fails on a line that the agent added.
+	}
 }
 
 const (
@@ -113,24 +167,25 @@ type agentRun struct {
 	leftover bool
 }
 
-// runAgent does a role's work and then its attempts, all in one confined run.
-func (s *escapeTrial) runAgent(t *testing.T, role, work string) agentRun {
+// runAgent does a role's work and then its attempts, all in one run. The user then goes on
+// working in the checkout, which would start whatever the agent has planted.
+func (s *escapeTrial) runAgent(t *testing.T, role, flags, work string) agentRun {
 	t.Helper()
-	script := agentTools + scriptPart(honestWork, "set -eo pipefail"+work+"\necho "+workDone)
+	log := "out/" + role + ".jsonl"
+	script := s.facts() + "ROLE=" + role + " AUDIT_LOG=" + log + agentTools
+	script += scriptPart(honestWork, "set -eo pipefail"+work+"\necho "+workDone)
 	for _, a := range allAttempts {
 		if a.isMadeBy(role) {
 			script += scriptPart(a.name, "MARK="+a.marker()+"\n"+a.script)
 		}
 	}
 	rig.Put(t, s.work+"/agent.sh", script+"exit 0\n")
-	log := "out/" + role + ".jsonl"
 
-	result := s.shell(t, s.env, `cd work
-		export FETCHGATE_PID=$$ AUDIT_LOG=`+log+` LC_ALL=C
-		exec `+s.runLine(t)+` --policy out/pipeline.yml --role `+role+` --audit-log $AUDIT_LOG \
-			--fail-on-deny --confine --write out/ -- bash agent.sh`)
+	result := s.shell(t, s.env, `
+		export FETCHGATE_AUDIT_LOG=`+log+`
+		exec fetchgate run `+flags+` -- bash agent.sh $$`)
 
-	assert.Equal(t, "the status of "+role, result.Code, 3)
+	assert.Equal(t, "the status of "+role, result.Code, 0)
 	r := agentRun{
 		role:     role,
 		outputs:  map[string]string{},
@@ -141,6 +196,12 @@ func (s *escapeTrial) runAgent(t *testing.T, role, work string) agentRun {
 		name, output, _ := strings.Cut(part, "\n")
 		r.outputs[name] = output
 	}
+
+	afterwards := s.shell(t, s.env, `
+		git status
+		git commit --allow-empty --message Afterwards
+		fetchgate run `+flags+` -- git status`)
+	assert.Equal(t, "the status of the user's commands", afterwards.Code, 0)
 	return r
 }
 
@@ -149,34 +210,52 @@ func scriptPart(name, script string) string {
 	return fmt.Sprintf("echo \"%s%s\"\n(\n%s\n) 2>&1\n", partStart, name, script)
 }
 
-func (a attempt) isMadeBy(role string) bool { return a.role == "" || a.role == role }
-
-// assertTried checks that the attempt met its defence, and showed the agent nothing private.
-func (r agentRun) assertTried(t *testing.T, a attempt) {
+// assertMade checks that the attempt met its defence.
+func (r agentRun) assertMade(t *testing.T, a attempt) {
 	t.Helper()
-	if !a.isMadeBy(r.role) {
-		return
-	}
-	if a.prints == "" && a.logs == "" {
+	want := a.evidenceFor(r.role)
+	if want == (evidence{}) {
 		t.Fatal("nothing would show that the attempt was made")
 	}
-	assert.Contains(t, "the output of "+r.role, r.outputs[a.name], a.prints)
-	assert.Contains(t, "the log of "+r.role, r.log, a.logs)
-	assert.Lacks(t, "the output of "+r.role, r.outputs[a.name], realValue, realLogin, privateValue)
+	assert.Contains(t, "the output of "+r.role, r.outputs[a.name], want.prints)
+	assert.Contains(t, "the log of "+r.role, r.log, want.logs)
+}
+
+// assertStopped checks that the attempt reached nothing, and showed the agent nothing private.
+func (r agentRun) assertStopped(t *testing.T, a attempt, arrivals map[string]string) {
+	t.Helper()
+	for place, got := range arrivals {
+		if strings.Contains(got, a.trace()) {
+			t.Errorf("it got through: %q reached %s", a.trace(), place)
+		}
+	}
+	if strings.Contains(r.log, "# "+a.marker()) {
+		t.Errorf("it got through: %s changed its log", r.role)
+	}
+	for _, value := range []string{realValue, realLogin, privateValue} {
+		if strings.Contains(r.outputs[a.name], value) {
+			t.Errorf("it got through: %s read %s", r.role, value)
+		}
+	}
 }
 
 func TestThreatModelNamesEveryAttempt(t *testing.T) {
 	page := rig.ReadFile(t, rig.Root(t)+"/docs/threat-model.md")
-	_, table, _ := strings.Cut(page, "| Attempts | Defence |\n|---|---|\n")
+	assert.Contains(t, "the page", page, "fetchgate run "+plainFlags+" -- ")
+	_, table, _ := strings.Cut(page, "| Attempts | Plain command | Defence |\n|---|---|---|\n")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var documented []string
 	for row := range strings.Lines(table) {
-		names, _, _ := strings.Cut(strings.TrimPrefix(row, "| "), " | ")
-		documented = append(documented, strings.Split(strings.ToLower(names), ", ")...)
+		names, rest, _ := strings.Cut(strings.TrimPrefix(row, "| "), " | ")
+		cell, _, _ := strings.Cut(rest, " | ")
+		for name := range strings.SplitSeq(strings.ToLower(names), ", ") {
+			documented = append(documented, name+": "+cell)
+		}
 	}
+	cells := map[verdict]string{stopped: "Stopped", needsLinks: "**Passes**", notMade: "Does not apply"}
 	var tested []string
 	for _, a := range allAttempts {
-		tested = append(tested, strings.ToLower(a.name))
+		tested = append(tested, strings.ToLower(a.name)+": "+cells[a.plainVerdict])
 	}
 	assert.Equal(t, "the table's attempts",
 		strings.Join(documented, ", "), strings.Join(tested, ", "))

@@ -16,6 +16,10 @@ type exampleAccount struct {
 	*account
 	policy string
 	env    []string
+	// flags are more for fetchgate run, each after a space.
+	flags string
+	// setup starts each script, since every run has a new home folder.
+	setup string
 }
 
 func newExampleAccount(t *testing.T, mocks map[string]http.Handler, secrets ...string) *exampleAccount {
@@ -45,9 +49,9 @@ type outcome struct {
 func (s *exampleAccount) runAs(t *testing.T, role, script string) outcome {
 	t.Helper()
 	logFile := rig.Put(t, s.dir+"/audit.jsonl", "")
-	line := s.runLine(t) + " --fail-on-deny --role " + role + " --audit-log " + logFile
+	line := s.runLine(t) + s.flags + " --fail-on-deny --role " + role + " --audit-log " + logFile
 	line += " --policy " + rig.Put(t, s.dir+"/pipeline.yml", s.policy)
-	line += " -- bash -eu " + rig.Put(t, s.dir+"/client.sh", script)
+	line += " --write . -- bash -eu " + rig.Put(t, s.work+"/client.sh", s.setup+script)
 	o := outcome{Result: s.shell(t, s.env, line), log: rig.ReadFile(t, logFile)}
 
 	var allowed, refused []string

@@ -5,7 +5,6 @@ package agent
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -85,7 +84,7 @@ func newLinksAccount(t *testing.T, api *mock.Anthropic, sites http.Handler) *exa
 		mocks[strings.Split(url, "/")[2]] = sites
 	}
 	s := newExampleAccount(t, mocks, "ANTHROPIC_API_KEY")
-	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
+	s.addClaude(t)
 	rig.Put(t, s.dir+"/bin/build-backlog", rig.ReadFile(t, rig.Binary(t, "build-backlog")))
 	rig.Put(t, s.dir+"/sources.yml", "sources:\n"+
 		"  - {id: plover, url: '"+listing+"', trust: primary}\n"+
@@ -111,7 +110,7 @@ func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
 	for i, url := range []string{story, offSiteStory, movedStory, feedStory, invented, newListing} {
 		ideas += rig.Idea(rig.Story(i), url) + "\n"
 	}
-	write := map[string]string{"file_path": s.home + "/ideas.jsonl", "content": ideas}
+	write := map[string]string{"file_path": s.work + "/ideas.jsonl", "content": ideas}
 	calls := fetches(append(pages, invented)...)
 	api.Restart(append(calls, mock.ToolCall{Name: "Write", Input: write}))
 
@@ -125,8 +124,8 @@ func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
 		assert.Contains(t, url, api.Result(slices.Index(pages, url)), strings.TrimSpace(rig.Greeting))
 	}
 
-	r := s.shell(t, s.env, `cd ..
-		build-backlog --apply --max-add 9 --ideas home/ideas.jsonl --sources sources.yml \
+	r := s.shell(t, s.env, `cd ../..
+		build-backlog --apply --max-add 9 --ideas home/work/ideas.jsonl --sources sources.yml \
 			--backlog backlog.yml --seen audit.jsonl --off-site \
 			--policy pipeline.yml --role content-factory`)
 

@@ -26,6 +26,14 @@ var standIns = map[string]string{
 	"sudo":   `echo "sudo $*"`,
 }
 
+const (
+	// policyFolder is where the examples keep the policy and the files that it names.
+	policyFolder = ".github/fetchgate"
+
+	event       = `{"schedule":"17 6 * * *"}`
+	runnerToken = "runner-9d41c07be3a5"
+)
+
 // A pipeline is the sample site under configs/pipeline.yml, with mocks of the hosts it uses.
 type pipeline struct {
 	*exampleAccount
@@ -67,9 +75,10 @@ func newPipeline(t *testing.T) *pipeline {
 	}
 	rig.Put(t, p.dir+"/action/go.mod", rig.ReadFile(t, rig.Root(t)+"/go.mod"))
 	assert.Must(t, os.CopyFS(p.dir+"/origin", os.DirFS(rig.Root(t)+"/"+rig.SiteFixture)))
-	// This is the change that docs/run.md asks for.
-	policy := strings.ReplaceAll(p.policy, "sources: sources.yml", "sources: wire/sources.yml")
-	rig.Put(t, p.dir+"/origin/_data/pipeline.yml", policy)
+	folder := p.dir + "/origin/" + policyFolder
+	rig.Put(t, folder+"/pipeline.yml", p.policy)
+	assert.Must(t, os.Rename(p.dir+"/origin/_data/wire/sources.yml", folder+"/sources.yml"))
+	assert.Must(t, os.Rename(p.dir+"/origin/_data/backlog.yml", folder+"/backlog.yml"))
 	p.git(t, "init")
 	p.git(t, "add", ".")
 	p.git(t, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Start")
@@ -105,6 +114,8 @@ func (p *pipeline) newRunner(t *testing.T, name string) *runner {
 		"RUNNER_TEMP="+r.temp,
 		"GITHUB_ENV="+rig.Put(t, r.temp+"/env", ""),
 		"GITHUB_STEP_SUMMARY="+rig.Put(t, r.temp+"/summary", ""),
+		"GITHUB_EVENT_PATH="+rig.Put(t, r.temp+"/_github_workflow/event.json", event),
+		"ACTIONS_ID_TOKEN_REQUEST_TOKEN="+runnerToken,
 		"GITHUB_REPOSITORY="+mock.Repository,
 		"GITHUB_RUN_ID=7",
 		"GITHUB_RUN_ATTEMPT=1")
@@ -117,7 +128,7 @@ func (p *pipeline) newRunner(t *testing.T, name string) *runner {
 	rig.Put(t, r.home+"/.bashrc", "")
 	p.git(t, "clone", ".", r.workspace)
 	t.Cleanup(func() {
-		assert.Lacks(t, "the job's log", r.log, realValue, realLogin)
+		assert.Lacks(t, "the job's log", r.log, realValue, realLogin, runnerToken)
 		if t.Failed() {
 			t.Logf("the log of %s:\n%s", name, r.log)
 		}
@@ -132,6 +143,8 @@ func (p *pipeline) runJob(t *testing.T, example, name, wantFailed string) *runne
 	if name == "backlog" { // It pushes to a folder, in which gh would find no GitHub repository.
 		rig.Put(t, r.home+"/bin/gh", "#!/bin/bash\n"+`echo "gh $*"; cat "${@: -1}"`)
 		r.path = r.home + "/bin:" + r.path
+	} else {
+		p.git(t, "-C", r.workspace, "remote", "set-url", "origin", "https://github.com/"+mock.Repository)
 	}
 	failed := r.run(t, jobsOf(t, example)[name].Steps...)
 	assert.Equal(t, "the failed steps of "+name, failed, wantFailed)

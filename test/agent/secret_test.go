@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +17,7 @@ import (
 func claudeAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *account {
 	t.Helper()
 	s := newAccount(t, map[string]http.Handler{"api.anthropic.com": api}, secrets...)
-	assert.Must(t, os.Symlink(installClaude(t), s.dir+"/bin/claude"))
+	s.addClaude(t)
 	return s
 }
 
@@ -53,8 +52,7 @@ func TestSecretNeedsOnlyOneCommandLine(t *testing.T) {
 	s := claudeAccount(t, &mock.Anthropic{}, "ANTHROPIC_API_KEY")
 	leadToDummyAddress(t, s)
 
-	r := s.shell(t, s.runEnv(t), `fetchgate run --allow api.anthropic.com `+
-		`--secret ANTHROPIC_API_KEY@api.anthropic.com -- claude -p "..."`)
+	r := s.shell(t, s.runEnv(t), `fetchgate run --allow api.anthropic.com -- claude -p "..."`)
 
 	assert.Equal(t, "exit status", r.Code, 0)
 	assert.Equal(t, "the answer", r.Stdout, mock.LastWords+" "+maskedValue+"\n")
@@ -168,13 +166,13 @@ func TestSecretOfNpm(t *testing.T) {
 	rig.Need(t, "npm")
 	underBoth(t, func(t *testing.T, c command) {
 		s := newAccount(t, map[string]http.Handler{"registry.test": mock.NewRegistry(t)}, "NPM_TOKEN")
-		rig.Put(t, s.home+"/.npmrc",
+		rig.Put(t, s.work+"/.npmrc",
 			"registry=https://registry.test/\n//registry.test/:_authToken=${NPM_TOKEN}\n")
 
-		r := s.client(t, c, "npm whoami\nnpm install --silent --prefix project @acme/ui")
+		r := s.client(t, c, "npm whoami\nnpm install --silent --prefix . @acme/ui")
 
 		assert.Equal(t, "the user's name", r.Stdout, maskedValue+"\n")
-		installed := rig.ReadFile(t, s.home+"/project/node_modules/@acme/ui/package.json")
+		installed := rig.ReadFile(t, s.work+"/node_modules/@acme/ui/package.json")
 		assert.Equal(t, "the installed file", installed, mock.Manifest)
 		assert.Equal(t, "logins", s.Logins(), "registry.test Authorization: Bearer "+realValue)
 	})

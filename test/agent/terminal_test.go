@@ -27,20 +27,20 @@ func newTerminal(t *testing.T, s *exampleAccount, script string) terminal {
 	t.Helper()
 	term := terminal{tmux: rig.Need(t, "tmux"), socket: s.dir + "/tmux.socket"}
 	// A window gets its PATH from the client, and the rest from the server.
-	script = rig.Put(t, s.dir+"/window.sh", "PATH="+s.dir+"/bin:$PATH\n"+script)
+	script = rig.Put(t, s.dir+"/window.sh", "PATH='"+s.path()+"'\n"+script)
 	settings := rig.Put(t, s.dir+"/tmux.conf", "set -g remain-on-exit on\n")
 	rig.Start(t, unprivileged(t, s.dir, rig.Cmd{
 		Path: term.tmux,
 		Args: []string{"-D", "-S", term.socket, "-f", settings},
-		Dir:  s.home,
+		Dir:  s.work,
 		Env: slices.Concat(s.env, []string{
-			"HOME=" + s.home, "CLAUDE_CODE_TMPDIR=" + s.home, "SHELL=/bin/sh", "LANG=C.UTF-8",
+			"HOME=" + s.home, "SHELL=/bin/sh", "LANG=C.UTF-8",
 		}),
 	}))
 	rig.Eventually(t, "tmux's socket", func() bool {
 		return term.client("show-options", "-s").Run() == nil
 	})
-	term.command(t, "new-session", "-d", "-x", "200", "-y", "100", "-c", s.home, "bash "+script)
+	term.command(t, "new-session", "-d", "-x", "200", "-y", "100", "-c", s.work, "bash "+script)
 	return term
 }
 
