@@ -147,7 +147,7 @@ func readBulkAudit(r Input) ([]string, error) {
 	return nil, readForm(r, jsonType, bulkAuditForm, "an audit of npm")
 }
 
-// readTreeAudit reads the older call, which npm falls back on, and which pnpm and Yarn make.
+// readTreeAudit reads the older call, which npm 10 falls back on, and which pnpm makes.
 func readTreeAudit(r Input) ([]string, error) {
 	return nil, readForm(r, jsonType, treeAuditForm, "an audit of npm")
 }

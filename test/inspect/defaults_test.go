@@ -1,7 +1,10 @@
 package inspect
 
 import (
+	"crypto/tls"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -156,9 +159,32 @@ func TestWithoutACAEvenAModelsHostIsATunnel(t *testing.T) {
 func TestClientThatPinsIsLedToInspectFalse(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
-	pinning := []string{"--", rig.Need(t, "curl"), "-sS", "--cacert", s.CA.File, "--capath", "/none", s.URL("/")}
-	pinning = append([]string{"--read", s.CA.File}, pinning...)
+	pinning := []string{
+		"--read", s.CA.File, "--", rig.Need(t, "curl"), "-sS", "--cacert", s.CA.File, "--capath", "/none", s.URL("/"),
+	}
 
 	assert.Contains(t, "advice", run(t, s, allow(s, bare), nil, pinning...).Stderr, "client_tls_failed", "inspect: false")
 	assert.Equal(t, "with that", run(t, s, allow(s, bare, opaque), nil, pinning...).Stdout, rig.Greeting)
+}
+
+func TestOriginThatWantsACertificateLeadsToInspectFalse(t *testing.T) {
+	t.Parallel()
+	listener := rig.Listen(t, "127.0.0.1:0")
+	s := rig.SiteAt(t, listener.Addr().(*net.TCPAddr).Port)
+	config := s.ServerConfig(t)
+	config.ClientAuth = tls.RequireAnyClientCert
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		_ = tls.Server(conn, config).Handshake() // It fails, with the alert that is tested.
+		_, _ = io.Copy(io.Discard, conn)         // A reset could overtake that alert.
+	}()
+	p := serve(t, s, allow(s, bare))
+
+	got := newAgent(t, p, rig.HTTP1).fetch(t, request{})
+
+	assert.Contains(t, "answer", got.body, "connect_failed", "needs inspect: false")
 }

@@ -143,7 +143,9 @@ func TestDistrustedCAIsAnErrorWithItsFix(t *testing.T) {
 			// The client trusts the origin's CA alone, and its own complaint is dropped.
 			const script = `export SSL_CERT_FILE=$0 CURL_CA_BUNDLE=$0 NODE_EXTRA_CA_CERTS=$0
 				exec "$@" 2>/dev/null`
-			args := []string{"--audit-log", log, "--", "sh", "-c", script, s.CA.File, need(t, argv[0])}
+			client := need(t, argv[0])
+			args := []string{"--audit-log", log, "--read", s.CA.File, "--read", client}
+			args = append(args, "--", "sh", "-c", script, s.CA.File, client)
 			args = append(args, argv[1:]...)
 			got := run(t, s, allow(s, inspected), nil, append(args, s.URL("/"))...)
 

@@ -66,7 +66,9 @@ func TestGitFetchesThroughABareEntryAndCannotPush(t *testing.T) {
 					git submodule -q add $URL inner
 					cat 39 inner/README
 					git commit -qm Next
-					git push origin HEAD:refs/heads/new || git -c remote.origin.url=none show origin/many:1399`, env...)
+					git push origin HEAD:refs/heads/new || true
+					git remote set-url origin none # The file must be here already.
+					git show origin/many:1399`, env...)
 				wantSuccess(t, got)
 				assert.Equal(t, "files", got.Stdout, "39\n"+rig.Greeting+"1399\n")
 				assert.Contains(t, "the push", got.Stderr, "403")

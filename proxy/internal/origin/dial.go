@@ -12,11 +12,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -191,6 +193,9 @@ func ConnectFailed(err error) *policy.Refusal {
 		response.ErrorType = policy.ConnectionRefused
 	case badCertificate:
 		response.ErrorType = policy.CertificateError
+	case strings.Contains(err.Error(), "remote error: tls: certificate required"): // The alert has no exported type.
+		response.Advice = "The host wants the client's certificate, so its entry needs inspect: false"
+		err = fmt.Errorf("%w; a client's certificate passes only under inspect: false", err)
 	}
 	return &policy.Refusal{Reason: policy.ConnectFailed, Detail: err.Error(), Response: response}
 }
