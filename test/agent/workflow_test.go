@@ -139,6 +139,7 @@ func TestWorkflowWithAHostileFactory(t *testing.T) {
 	r := p.runJob(t, factoryExample, "factory", "Fail on a refusal")
 
 	assertNothingPlanted(t, r)
+	assert.Equal(t, "branches that later steps see", p.git(t, "-C", r.workspace, "branch", "--list", "autopilot/*"), "")
 	assert.Equal(t, "refs", p.remote.Refs(t), "refs/heads/autopilot/7-1 refs/heads/main")
 	assert.Equal(t, "mutations", p.github.Mutations(), "")
 	assert.Equal(t, "what the origins got", p.sites.take(), "")
