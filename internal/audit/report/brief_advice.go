@@ -121,7 +121,8 @@ func (a *adviser) widenSecret(rec *audit.Record) cure {
 			"or of the one that its secret names under header"}
 	}
 	hosts := strings.Join(append(secrets[i].Hosts, rec.Host), ",")
-	return cure{fix: "to send the key there too, add" + paste + "--secret " + secrets[i].Name + "@" + hosts, caution: cautionLeak}
+	flag := "--secret " + secrets[i].Name + "@" + hosts
+	return cure{fix: "to send the key there too, add" + paste + flag, caution: cautionLeak}
 }
 
 func (a *adviser) declareSecret(rec *audit.Record) cure {
