@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func TestLoginsAreHidden(t *testing.T) {
@@ -67,6 +68,7 @@ func TestOneRunCannotUncoverADotenvForTheNext(t *testing.T) {
 }
 
 func TestDiscoveryFollowsNothingPlanted(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		messages := s.want(`
 			git worktree add -q ../linked; mkdir ../file ../link ../thief

@@ -179,6 +179,7 @@ func TestNewSettingsAreDisarmed(t *testing.T) {
 }
 
 func TestNoDepthHidesASetting(t *testing.T) {
+	rig.Slow(t)
 	rig.Need(t, "python3")
 	asEachUser(t, func(s shell) {
 		s.want(`
@@ -226,6 +227,7 @@ func TestNextRunFinishesAfterAKill(t *testing.T) {
 }
 
 func TestSignalsDoNotStopTheSweep(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.want(`
 			start hit 'for i in $(seq 15); do git init -q --template= n$i; git -C n$i config alias.x y; done' '' 2>../said
@@ -237,6 +239,7 @@ func TestSignalsDoNotStopTheSweep(t *testing.T) {
 }
 
 func TestUnfinishedSweepFailsUntilItIsDone(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.OwnMounts = true
 		messages := s.want(`
@@ -249,5 +252,24 @@ func TestUnfinishedSweepFailsUntilItIsDone(t *testing.T) {
 			run -- echo started; test ! -e .envrc`,
 			"125\n125\nstarted\n")
 		assert.Contains(s.T, "messages", messages, "cannot finish the sweep", "/work/.envrc", "each fetchgate run tries again")
+	})
+}
+
+// An editor runs git status all the time, so in the user's own repository the sweep would come too late.
+func TestNothingFiresDuringTheRun(t *testing.T) {
+	inEachLayout(t, func(s shell, layout string) {
+		s.with("TOOLS", tools).want(layout+`
+			export MARK=$TOP/fired; git config extensions.worktreeConfig true
+			start live "set +e; $TOOLS"'
+				common=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
+				git init -q --bare g; arm g/config; git config -f g/config core.bare false
+				cp -L $common/config c; arm c
+				for d in $common $own $common/worktrees/other; do
+					arm $d/config; arm $d/config.worktree; hook $d/hooks/pre-commit
+					cp c d; mv d $d/config; echo $PWD/g >$d/commondir
+				done
+				echo "gitdir: g" >.git' 'true' --env MARK 2>/dev/null
+			for d in . ../work ../other; do git -C $d status; git -C $d commit --allow-empty -m x; done >/dev/null
+			test ! -e "$MARK"; git cat-file -e main:a; finish live`, "")
 	})
 }

@@ -54,6 +54,7 @@ func TestGitFromASubfolder(t *testing.T) {
 }
 
 func TestOnlyWorkOpensTheRepository(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.want(`
 			run -- git log --format=%s
@@ -66,6 +67,7 @@ func TestOnlyWorkOpensTheRepository(t *testing.T) {
 }
 
 func TestSubmodules(t *testing.T) {
+	rig.Slow(t)
 	inEachLayout(t, func(s shell, layout string) {
 		s.wantQuiet(layout+`
 			git clone -q --bare . ../lib.git
@@ -118,6 +120,7 @@ func TestOnlyHarmlessSettingsAreKept(t *testing.T) {
 }
 
 func TestHooksRunInside(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.want(`
 			printf '#!/bin/sh\necho $0 >>ran\n' >check; chmod +x check; ln -s ../../check .git/hooks/pre-commit
@@ -147,6 +150,7 @@ func TestIdentityComesWithoutLoginsOrSigning(t *testing.T) {
 }
 
 func TestFetchedFoldersStayRemovable(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.wantQuiet(`
 			install='mkdir -p node_modules/x/.vscode; echo A=1 >node_modules/x/.env; git clone -q . build/_deps/y'
@@ -173,6 +177,7 @@ func TestWriteOfASettingOpensIt(t *testing.T) {
 }
 
 func TestUsersGitWorksDuringARun(t *testing.T) {
+	rig.Slow(t)
 	asEachUser(t, func(s shell) {
 		s.wantQuiet(`
 			git worktree add -q ../other; git worktree add -q ../gone
@@ -196,5 +201,36 @@ func TestPlaceholdersGoAgain(t *testing.T) {
 			rm -r .git/hooks; git config extensions.worktreeConfig true
 			list() { find . -printf '%p %m %y\n' | sort; cat .git/config; }
 			list >../before; inside 'test -d .git/hooks -a -e .git/config.worktree'; list | diff ../before -`, "")
+	})
+}
+
+func TestManyRunsAtOnceLoseNoSetting(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		s.wantQuiet(`
+			for i in 1 2 3; do
+				git worktree add -q ../w$i
+				(cd ../w$i; for j in 1 2 3 4; do inside 'git commit -q --allow-empty -m inside'; done) &
+				runs="$runs $!"
+			done
+			for i in $(seq 100); do until git config user.k$i v 2>/dev/null; do :; done; done
+			for run in $runs; do wait $run; done
+			git config --get-regexp ^user.k | wc -l; git log --format=%s w1 w2 w3 -1; git rev-list --count w1 ^main`,
+			"100\ninside\n4\n")
+	})
+}
+
+func TestWithoutGitNothingIsShown(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		s.OwnMounts = true
+		messages := s.want(`
+			echo SECRET >.env; git add .env; git config http.extraheader SECRET
+			for git in /usr/bin/git /usr/local/bin/git; do if [ -e $git ]; then mount --bind /dev/null $git; fi; done
+			inside 'test ! -s .git/config; ! grep -R SECRET .'
+			grep -c SECRET .git/config; printf '[core]\nhooksPath=tools\n' >>.git/config
+			inside 'echo started' || echo $?`,
+			"1\n125\n")
+		assert.Contains(s.T, "messages", messages, "git is not installed")
 	})
 }
