@@ -47,6 +47,7 @@ func TestDotenvsAreHidden(t *testing.T) {
 			cd sub; run --read ../../data -- sh -c "$search" "$TOP"; cd ..
 			run --scratch . --read ../data -- sh -c "$search && git add -A && ! git ls-files | grep -x .env" "$TOP"
 			inside 'cat .env .env.test .env.edited .env.example venv/.env/cfg' | sed "s|$PWD/||"
+			mkfifo .env.pipe; run -- test -f .env.pipe; inside 'test -f .env.pipe'
 			run --read .env -- cat .env`,
 			"# fetchgate hides this file; to show it, add --read .env\ntracked\ncommitted\nexample\npython\nSECRET\n")
 	})

@@ -159,7 +159,7 @@ func TestExistingSettingsCannotBeChanged(t *testing.T) {
 					(echo planted >$f) || :; rm -f $f || :; mv $f $f.old || :; mv $(dirname $f) gone || :
 				done 2>/dev/null
 				mkdir .github; touch .github/x Makefile .claude/notes.md' --env FILES --policy policy.yml
-			cat $FILES .zshrc | uniq; leftovers`,
+			cat $FILES .zshrc >../all; uniq ../all; leftovers`,
 			"backlog: []\n")
 	})
 }

@@ -58,7 +58,7 @@ func TestOnlyWorkOpensTheRepository(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.want(`
 			run -- git log --format=%s
-			fails run --write ideas.jsonl --write out/ -- git branch closed
+			mkdir out; fails run --write ideas.jsonl --write out/ -- git branch closed
 			run --write sub -- git branch open
 			(cd sub; run --scratch . -- sh -ec 'echo more >>b; git commit -qam lost; git branch lost')
 			git branch --format='%(refname:short) %(subject)'`,

@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,10 +49,11 @@ func (p *planner) hideDotenvs() error {
 
 func isExample(path string) bool { return slices.Contains(exampleEndings, filepath.Ext(path)) }
 
-// canHide reports whether a real path is a visible file that no flag names.
+// canHide reports whether a real path is a visible file that no flag names. A password manager
+// may serve a .env through a named pipe.
 func (p *planner) canHide(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && !p.hides(path) && !p.isNamed(path)
+	return err == nil && info.Mode().Type()&^fs.ModeNamedPipe == 0 && !p.hides(path) && !p.isNamed(path)
 }
 
 // hideDotenv shows no more of a tracked file than git has. That it is tracked proves nothing,

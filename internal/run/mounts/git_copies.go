@@ -152,7 +152,7 @@ func (p *planner) hideLoggedLogins(dir string) error {
 		return nil
 	})
 	for _, path := range paths {
-		if !p.canHide(path) {
+		if !p.canHide(path) || isNamedPipe(path) {
 			continue
 		}
 		text, _ := file.ReadThroughLinks(path, maxCopiedMiB) // The way to it has no link.

@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"bytes"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 type Survey struct {
 	GitFolders []GitFolder // a folder before those below it
 	Settings   []string    // also each link in the place of a folder that would hold some
-	Dotenvs    []string    // the files and links named .env or .env.*
+	Dotenvs    []string    // all but folders that is named .env or .env.*
 
 	rules  Rules
 	finder finder
@@ -97,5 +96,5 @@ func hasGitConfig(f *folder) bool {
 }
 
 func isDotenv(e entry) bool {
-	return (e.name == ".env" || strings.HasPrefix(e.name, ".env.")) && (e.kind.IsRegular() || e.kind == fs.ModeSymlink)
+	return (e.name == ".env" || strings.HasPrefix(e.name, ".env.")) && !e.kind.IsDir()
 }
