@@ -94,3 +94,28 @@ func TestJournalIsNeverVisible(t *testing.T) {
 			"runs\n")
 	})
 }
+
+// sed -i replaces the link where git follows it. Nobody can then tell whose change the file has.
+func TestConfigReplacedDuringARunKeepsItsLoginsHidden(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		messages := s.want(`
+			git config http.extraheader SECRET; git config alias.st status; git config alias.lg log
+			start live '' ''; sed -i s/status/show/ .git/config; wait $live || echo $?
+			git config --get-regexp '^(http|alias)'; grep -lc SECRET .git/config* | wc -l
+			inside '! grep -R SECRET .'`,
+			"125\nhttp.extraheader SECRET\nalias.lg log\n2\n")
+		assert.Contains(s.T, "messages", messages, "was replaced or moved from outside", "which set alias.st (the rest is kept)")
+	})
+}
+
+func TestDotenvsBesideASecretsFileAreHidden(t *testing.T) {
+	asEachUser(t, func(s shell) {
+		s.want(`
+			for f in .env sub/.env target; do echo SECRET >$f; done; ln -s target .env.local; echo SECRET-of-the-proxy >key
+			git config http.extraheader SECRET
+			echo '{version: 1, allow: [site.test], secrets: {KEY: {file: key, hosts: [site.test]}}}' >policy.yml
+			run --policy policy.yml -- sh -ec 'git log --format=%s; ! grep -R SECRET .'`,
+			"first\n")
+	})
+}

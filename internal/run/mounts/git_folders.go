@@ -47,6 +47,9 @@ func (p *planner) guardGitFolders() error {
 			p.protectDotGit(c.Top + "/.git")
 		}
 	}
+	for _, path := range p.work.survey.SetAside {
+		p.hideLoginsOf(filepath.Dir(path), filepath.Base(path))
+	}
 	for _, found := range p.work.survey.GitFolders {
 		if err := p.guardGitFolder(found); err != nil {
 			return fmt.Errorf("cannot guard the repository %s: %w", found.Path, err)
@@ -67,7 +70,9 @@ func (p *planner) protectDotGit(path string) {
 func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	dir := found.Path
 	if found.Spoilt {
-		p.coverSpoiltConfigs(dir)
+		for _, name := range git.ConfigNames {
+			p.hideLoginsOf(dir, name)
+		}
 		return p.hideLoggedLogins(dir)
 	}
 	common := git.CommonOf(dir)
@@ -113,14 +118,12 @@ func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	return p.hideLoggedLogins(dir)
 }
 
-// coverSpoiltConfigs only hides logins.
-func (p *planner) coverSpoiltConfigs(dir string) {
-	for _, name := range git.ConfigNames {
-		text, _ := git.ReadConfigFile(dir, name) // A missing one has no logins.
-		config, _ := git.ParseConfig(text)       // Nor has a file of another kind.
-		if shown := config.WithoutLogins(); !slices.Equal(shown, config) {
-			p.coverConfig(filepath.Join(dir, name), shown)
-		}
+// hideLoginsOf is for a config that git does not use.
+func (p *planner) hideLoginsOf(dir, name string) {
+	text, _ := git.ReadConfigFile(dir, name) // A missing one has no logins.
+	config, _ := git.ParseConfig(text)       // Nor has a file of another kind.
+	if shown := config.WithoutLogins(); !slices.Equal(shown, config) {
+		p.coverConfig(filepath.Join(dir, name), shown)
 	}
 }
 

@@ -67,10 +67,11 @@ type Journal struct {
 // StateFolders returns where fetchgate keeps what one run leaves for the next, the best first.
 // No command may see any of them.
 func StateFolders() (folders []string) {
-	for _, base := range []string{os.Getenv("XDG_STATE_HOME"), git.ExpandHome("~/.local/state")} {
-		if filepath.IsAbs(base) && base != "/.local/state" {
-			folders = append(folders, filepath.Join(base, "fetchgate"))
-		}
+	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
+		folders = append(folders, filepath.Join(base, "fetchgate"))
+	}
+	if home := os.Getenv("HOME"); filepath.IsAbs(home) && file.IsFolder(home) {
+		folders = append(folders, filepath.Join(home, ".local/state/fetchgate"))
 	}
 	return append(folders, "/tmp/fetchgate-"+strconv.Itoa(os.Geteuid()))
 }

@@ -14,6 +14,8 @@ type Survey struct {
 	GitFolders []GitFolder // a folder before those below it
 	Settings   []string    // also each link in the place of a folder that would hold some
 	Dotenvs    []string    // all but folders that is named .env or .env.*
+	// SetAside are the configs that a sweep has renamed, which may have the user's logins.
+	SetAside []string
 
 	rules  Rules
 	finder finder
@@ -69,6 +71,9 @@ func (s *Survey) visit(f *folder) error {
 	for _, e := range f.entries {
 		if isDotenv(e) && !f.inPackages {
 			add(&s.Dotenvs, e.name)
+		}
+		if name, _, isAside := strings.Cut(e.name, disarmedMark); isAside && slices.Contains(git.ConfigNames, name) {
+			add(&s.SetAside, e.name)
 		}
 		r := s.finder.roleOf(f, e)
 		if r != noRole {
