@@ -102,6 +102,22 @@ func TestAPIWithoutASecretRefusesEveryCredential(t *testing.T) {
 	assert.Equal(t, "login", arrived.Header.Get("Authorization"), "Bearer own")
 }
 
+func TestReloadCutsARequestWhoseCredentialWasNotJudged(t *testing.T) {
+	t.Parallel()
+	const page = "methods: [GET], paths: [/feed]"
+	release := make(chan struct{})
+	s := rig.NewSite(t, feed(release))
+	p := serve(t, s, allow(s, page))
+	resp := newAgent(t, p, rig.HTTP2).start(t, request{path: "/feed", header: []string{"X-Api-Key: own"}}, io.Discard)
+
+	p.Reload(t, allow(s, page, "api: git"), rig.Reloaded)
+	close(release)
+
+	_, err := io.ReadAll(resp.Body)
+	assert.Equal(t, "the answer broke off", err != nil, true)
+	p.Await(t, "close revoked")
+}
+
 func TestReportModeLetsACredentialReachAnAPI(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil)
