@@ -94,8 +94,7 @@ func (r *replay) add(e entry) {
 	now := cmp.Or(again.Reason, allowed)
 	// Only a denied alias gives this reason a detail, and no field lists the aliases.
 	byAlias := was == policy.Denylisted && e.Detail != ""
-	byCredential := was == policy.ForeignCredential && admitted.RefusesCredentials() // in report mode
-	if now == allowed && (byAlias || byCredential || sourcesMayRefuse(e.Record, &again)) {
+	if now == allowed && (byAlias || sourcesMayRefuse(e.Record, &again)) {
 		r.Skipped++
 		return
 	}
