@@ -31,7 +31,6 @@ run() { "$FETCHGATE" $RUN --allow site.test "$@"; }
 inside() { text=$1; shift; run --write . "$@" -- sh -ec "$text"; }
 # fails stops the script if a command succeeds.
 fails() { if "$@" 2>/dev/null; then echo "succeeded: $*"; exit 1; fi; }
-await() { until [ -e "$1" ]; do sleep 0.01; done; }
 # start runs two scripts in the background, and returns after the first. The second waits for finish.
 start() {
 	name=$1 first=$2 second=$3
@@ -40,6 +39,8 @@ start() {
 		touch $name.started; until [ -e $name.go ]; do sleep 0.01; done; rm $name.go
 		$second" &
 	eval "$name=$!"
+	started="$started $!"
+	trap '[ $? = 0 ] || kill $started 2>/dev/null' EXIT
 	until [ -e $name.started ]; do kill -0 $!; sleep 0.01; done
 	rm $name.started
 }
