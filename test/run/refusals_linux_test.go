@@ -79,7 +79,9 @@ func TestPolicyIsReadOnce(t *testing.T) {
 	s.need("curl")
 	s.write("wider.yml", s.Policy(), 0o600)
 	s.write("policy.yml", "version: 1\nallow: [other.test]\n", 0o600)
-	got := s.run("--", "sh", "-c", `cp wider.yml policy.yml; trap 'exec curl -s "$0"' HUP; kill -HUP $PPID; while :; do sleep 0.01; done`, s.URL("/"))
+	// The wrapper's number comes from outside, since $PPID is whatever process fetchgate makes it.
+	const script = `cp wider.yml policy.yml; trap 'exec curl -s "$0"' HUP; kill -HUP $1; while :; do sleep 0.01; done`
+	got := s.script(`exec "$@" $$`, s.wrap("--", "sh", "-c", script, s.URL("/"))...)
 	assert.Contains(t, "summary", got.Stderr, "deny not_allowlisted "+rig.Host)
 	assert.Equal(t, "requests", len(s.Origin.Requests()), 0)
 	prints(t, s.run("--", "curl", "-s", s.URL("/")), rig.Greeting)
