@@ -59,20 +59,24 @@ func (t tracer) warnOfSilentLosses(say safetext.Printer) {
 // explain says one line after a failure that run may have caused. proxyStopped says that the
 // proxy has stopped something, which is then the likelier cause.
 func (t tracer) explain(status int, proxyStopped bool, say safetext.Printer) {
-	// The stage speaks of its own failures, and of a program that cannot be run. A 32-bit
-	// program dies of SIGSYS, whatever it is given.
-	isStages := status >= sandbox.OwnFailure && status <= 127
+	// The stage speaks of its own failures. A 32-bit program dies of SIGSYS, whatever it is given.
 	signal := syscall.Signal(status - 128)
-	if status == 0 || isStages || wasStopped(status) || signal == syscall.SIGPIPE || signal == syscall.SIGSYS {
+	if status == 0 || status == sandbox.OwnFailure || wasStopped(status) ||
+		signal == syscall.SIGPIPE || signal == syscall.SIGSYS {
 		return
 	}
 	clues := slices.Concat(t.pathClues(), t.withheld.among(slices.Concat(t.mentions.expanded, t.mentions.words)))
 	clues = clues[:min(len(clues), maxClues)]
-	if len(clues) == 0 && !proxyStopped {
+	// The stage or a shell has named a program that cannot be run, which is mostly a typing error.
+	if len(clues) == 0 && !proxyStopped && status != sandbox.NotExecutable && status != sandbox.NotFound {
 		clues = slices.Concat(t.fileOverview(), t.withheld.overview())
 	}
+	cause := "as it is confined"
+	if t.plan == nil {
+		cause = "as it lacks a variable"
+	}
 	if len(clues) > 0 {
-		say("the command failed, perhaps as it is confined: %s", joinClues(clues))
+		say("the command failed, perhaps %s: %s", cause, joinClues(clues))
 	}
 }
 
@@ -86,7 +90,7 @@ func (t tracer) pathClues() []clue {
 		folder := filepath.Dir(m.path)
 		switch {
 		case isKernels(m.path):
-		case t.isProtected(m.path):
+		case m.isWritten && t.isProtected(m.path):
 			clues = append(clues, clue{path + " is protected", "--write " + path})
 		case m.isWritten && t.isHidden(folder):
 			clues = append(clues, clue{safetext.ShellWord(folder) + " is hidden", "--write " + path})
@@ -138,6 +142,10 @@ func (t tracer) fileOverview() []clue {
 		clues = append(clues, clue{"the working folder is read-only", "--write ."})
 	case p.ClosedRepository != "":
 		clues = append(clues, clue{"the git repository is read-only", "--write " + t.spell(p.ClosedRepository)})
+	}
+	// Only a privileged overlay can rename a folder that it has not made.
+	if p.MountOver(p.Dir).Kind == mounts.Scratch {
+		clues = append(clues, clue{"--scratch keeps git mv from moving a folder", "use mv and git add"})
 	}
 	clues = append(clues, t.listed(p.Hidden, "hidden", "--read")...)
 	clues = append(clues, t.listed(p.Protected, "protected", "--write")...)

@@ -14,9 +14,12 @@ type withheldVariables struct {
 	logins []string // The command has the rest of these.
 }
 
+// maxNameBytes keeps a message short.
+const maxNameBytes = 64
+
 var (
 	// plainName is safe to print, and to paste into a shell.
-	plainName = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
+	plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// sessionName matches what shells and desktops set by themselves. Few programs miss those,
 	// and they would crowd the user's own out of a short list.
 	sessionName = regexp.MustCompile(`^(_.*|SHLVL|OLDPWD|HOSTNAME|PS\d|MAIL|MOTD_SHOWN|LESS\w+|DISPLAY|XAUTHORITY|` +
@@ -30,7 +33,8 @@ func findWithheld(cleaned, untrimmed, given Env) withheldVariables {
 	var w withheldVariables
 	for _, name := range slices.Sorted(maps.Keys(cleaned)) {
 		switch {
-		case !plainName.MatchString(name), cleaned[name] == "", slices.Contains([]string{"_", "SHLVL", "OLDPWD"}, name):
+		case len(name) > maxNameBytes, !plainName.MatchString(name):
+		case cleaned[name] == "", slices.Contains([]string{"_", "SHLVL", "OLDPWD"}, name):
 		case !given.has(name):
 			w.whole = append(w.whole, name)
 		case given[name] != untrimmed[name]:

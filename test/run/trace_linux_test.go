@@ -20,6 +20,8 @@ func newProject(t *testing.T) project {
 	rig.Put(t, p.home+"/my notes/a.txt", "a note\n")
 	rig.Put(t, p.home+"/b.txt", "a note\n")
 	rig.Put(t, p.dir+"/job.sh", "cat ~/b.txt\n")
+	assert.Must(t, os.Chmod(rig.Put(t, p.home+"/tool", "#!/bin/sh\n"), 0o755))
+	rig.Put(t, p.dir+"/tool.sh", "~/tool\n")
 	rig.Put(t, p.dir+"/job.py", `import os; print(os.environ["MODE"])`)
 	return p
 }
@@ -39,6 +41,7 @@ func TestPastingTheFlagOfAFailureMendsIt(t *testing.T) {
 	for name, argv := range map[string][]string{
 		"hidden argument":     {"cat", "HOME/my notes/a.txt"},
 		"hidden in a script":  {"sh", "job.sh"},
+		"hidden program":      {"sh", "tool.sh"},
 		"redirection":         {"sh", "-c", "echo x >out.txt"},
 		"hidden folder":       {"touch", "HOME/my notes/new"},
 		"variable":            {"sh", "-uc", `echo "${MODE}"`},
@@ -69,7 +72,10 @@ func TestFailureWithNoClueNamesWhatIsClosed(t *testing.T) {
 	const variables = "it does not get API_KEY, MODE (--env NAME, or --secret NAME@HOST for a key)\n"
 	assert.Equal(t, "confined", p.run("", "false").Stderr, failureLine+
 		"the working folder is read-only (--write .); your other files are hidden (--read PATH); "+variables)
-	assert.Equal(t, "not confined", p.run("--confine=false", "false").Stderr, failureLine+variables)
+	assert.Equal(t, "not confined", p.run("--confine=false", "false").Stderr,
+		"fetchgate: the command failed, perhaps as it lacks a variable: "+variables)
+	assert.Lacks(t, "after a typing error", p.run("", "sh", "-c", "no-such-tool").Stderr, failureLine)
+	assert.Contains(t, "under --scratch", p.run("--scratch .", "false").Stderr, "git mv from moving a folder (use mv")
 	assert.Equal(t, "with nothing closed", p.run("--confine=false --env MODE --env API_KEY", "false").Stderr, "")
 	assert.Equal(t, "after a signal", p.run("", "sh", "-c", "kill -INT $$").Stderr, "")
 	assert.Lacks(t, "after a refusal", p.run("", rig.Need(t, "curl"), "-s", "https://b.test/").Stderr, failureLine)
@@ -82,6 +88,7 @@ func TestFailureNamesHiddenAndProtectedFiles(t *testing.T) {
 	rig.Put(t, p.dir+"/.envrc", "\n")
 	assert.Contains(t, "with no clue", p.run("--write .", "false").Stderr,
 		".env is hidden (--read .env); .envrc is protected (--write .envrc)")
+	assert.Contains(t, "after it was only read", p.run("--write .", "grep", "A", ".envrc").Stderr, "other files are hidden")
 	const script = "grep A .env && echo x >.envrc"
 	assert.Contains(t, "with clues", p.run("--write .", "sh", "-c", script).Stderr,
 		failureLine+".env is hidden (--read .env); .envrc is protected (--write .envrc)\n")

@@ -31,18 +31,18 @@ func execute(argv, env []string, exec execFunc) int {
 			denied = err // A later folder may have one that runs.
 		case !errors.Is(err, fs.ErrNotExist):
 			say("%s: %w", argv[0], err)
-			return notExecutable
+			return NotExecutable
 		case exists(path):
 			say("%s: its interpreter was not found", argv[0])
-			return notFound
+			return NotFound
 		}
 	}
 	if denied != nil {
 		say("%s: %w", argv[0], denied)
-		return notExecutable
+		return NotExecutable
 	}
 	say("%s: command not found", argv[0])
-	return notFound
+	return NotFound
 }
 
 func exists(path string) bool {

@@ -18,8 +18,8 @@ import (
 // Exit statuses, as shells and container tools use them.
 const (
 	OwnFailure    = 125
-	notExecutable = 126
-	notFound      = 127
+	NotExecutable = 126
+	NotFound      = 127
 )
 
 // stage becomes the command, and then returns only if it cannot. If files are
