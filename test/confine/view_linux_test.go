@@ -91,6 +91,58 @@ func TestSettingsThatOthersCannotReadAreHidden(t *testing.T) {
 	})
 }
 
+func TestALoginBesideASecretSettingDoesNotUncoverIt(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		s.ownMounts = true
+		s.want(ownSystemFolders+`
+			mkdir /usr/local/bin; touch /usr/local/etc/open /usr/local/etc/npmrc; (umask 077; touch /usr/local/etc/key)
+			run -- ls /usr/local/etc`,
+			"open\n")
+	})
+}
+
+func TestLoginsOfApplicationsAndOfClonedProgramsAreHidden(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		s.ownMounts = true
+		s.want(ownSystemFolders+`
+			for folder in /opt/app ~/bin; do
+				mkdir -p $folder/.git
+				(cd $folder; touch .env .env.local .env.example .netrc .git/config program)
+			done
+			PATH=$PATH:~/bin
+			list='find /opt/app ~/bin -type f -printf "%P\n" | sort | uniq -c | xargs'
+			run -- sh -c "$list"
+			run --read /opt/app --read ~/bin/.git --read ~/bin/.env -- sh -c "$list"`,
+			"2 .env.example 2 program\n2 .env 2 .env.example 1 .env.local 2 .git/config 1 .netrc 2 program\n")
+	})
+}
+
+func TestRootCannotReadTheMachinesSetUpData(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		s.ownMounts = true
+		s.want(`
+			mount -t tmpfs none /sys; mkdir /sys/firmware; touch /sys/firmware/config /sys/other
+			run -- `+present+` /sys/firmware/config /sys/other
+			run --read /sys/firmware -- `+present+` /sys/firmware/config`,
+			"/sys/other\nlooked\n/sys/firmware/config\nlooked\n")
+	})
+}
+
+func TestAHomeOrTemporaryFolderThatEnvNamesIsPrivate(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(s shell) {
+		s.ownMounts = true
+		s.want(`
+			mount -t tmpfs none /mnt; mkdir /mnt/tmp; touch /mnt/tmp/key
+			run --env HOME=/mnt/home --env TMPDIR=/mnt/tmp -- sh -c 'touch ~/new $TMPDIR/new && ls $TMPDIR'
+			find /mnt -name new`,
+			"new\n")
+	})
+}
+
 func TestSettingsThatOnlyAGroupCanReadAreHidden(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {

@@ -60,14 +60,7 @@ func (p *planner) hideFiles() error {
 			p.mounts[path] = coverFor(path)
 		}
 	}
-	// A folder must come before those below it.
-	slices.Sort(folders)
-	for _, folder := range slices.Compact(folders) {
-		if err := p.listWithout(folder, hidden); err != nil {
-			return err
-		}
-	}
-	return nil
+	return p.listEachWithout(folders, hidden)
 }
 
 // coverFor returns the mount that shows an empty file or folder in place of a real path.
@@ -129,6 +122,16 @@ func (p *planner) checkHideable(file safepath.Resolution) error {
 		return refuse("it has another hard link", "replace the file with a copy of itself")
 	case isInherited(info, false):
 		return refuse("it would inherit a descriptor of it", "close that descriptor")
+	}
+	return nil
+}
+
+func (p *planner) listEachWithout(folders []string, hidden map[string]bool) error {
+	slices.Sort(folders) // A folder must come before those below it.
+	for _, folder := range slices.Compact(folders) {
+		if err := p.listWithout(folder, hidden); err != nil {
+			return err
+		}
 	}
 	return nil
 }

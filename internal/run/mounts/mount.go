@@ -54,6 +54,9 @@ func (m Mount) startsEmpty() bool { return m.Kind == Private || m.Kind == Listin
 // showsOutside reports whether a mount shows what the machine has at its path.
 func (m Mount) showsOutside() bool { return !m.startsEmpty() && m.Kind != Cover && m.Source == "" }
 
+// isSieved reports whether a mount is the listing of a folder that has lost only its secrets.
+func (m Mount) isSieved() bool { return m.Kind == Listing && m.Mode != 0 }
+
 // A Seed is a small file or a folder that a private folder starts with. The command may change it.
 type Seed struct {
 	Path    string      // absolute
@@ -81,7 +84,7 @@ func (p *Plan) MountOver(path string) Mount {
 func (p *Plan) Shows(path string) bool {
 	m := p.MountOver(path)
 	r, err := safepath.Resolve(path)
-	return m.showsOutside() || err == nil && m.Kind == Listing && m.Mode != 0 && m.Path == r.Real
+	return m.showsOutside() || err == nil && m.isSieved() && m.Path == r.Real
 }
 
 // Writes reports whether the command may write to what it sees of the machine at path.

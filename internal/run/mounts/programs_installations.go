@@ -119,32 +119,3 @@ func (s *programFinder) isPersonal(path string) bool {
 	isInside := func(folder string) bool { return safepath.Within(folder, path) }
 	return s.holdsHome(path) || slices.ContainsFunc(s.personal, isInside)
 }
-
-// hideLogins takes the logins out of the folders that were shown. --read of one still shows it.
-func (s *programFinder) hideLogins() error {
-	hidden := map[string]bool{}
-	var folders []string
-	for _, part := range s.shown {
-		for _, name := range logins {
-			path := filepath.Join(part, name)
-			if _, err := os.Lstat(path); err != nil {
-				continue
-			}
-			if r, err := follow(path); err == nil && safepath.Within(r.Real, part) {
-				hidden[r.Real] = true
-				folders = append(folders, filepath.Dir(r.Real))
-			}
-		}
-	}
-	// A folder must come before those below it.
-	slices.Sort(folders)
-	for _, folder := range slices.Compact(folders) {
-		if s.mountOver(folder).Kind != ReadOnly {
-			continue
-		}
-		if err := s.listWithout(folder, hidden); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -79,18 +79,14 @@ var layouts = []layout{
 	{"Cellar", "Cellar Caskroom Homebrew opt etc/ca-certificates etc/fonts etc/openssl*"},
 }
 
-// logins are the files in which an installation may keep passwords, from a part that is shown.
-var logins = []string{
-	".condarc", ".env", ".npmrc", "conf/settings.xml", "etc/gemrc", "etc/npmrc", "pip.conf", "settings.xml",
-}
-
 // caches must be writable, and hold nothing of the system's.
 const caches = "$CARGO_HOME $CARGO_TARGET_DIR $DENO_DIR $GOCACHE $GOMODCACHE $GOTMPDIR $GRADLE_USER_HOME " +
 	"$NPM_CONFIG_CACHE $npm_config_cache $PIP_CACHE_DIR $UV_CACHE_DIR $YARN_CACHE_FOLDER"
 
 // dataFolders must be writable too, but one that is visible may hold the system's files.
-const dataFolders = "$GOBIN $GOPATH $MAMBA_ROOT_PREFIX " +
-	"$XDG_CACHE_HOME $XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_STATE_HOME"
+// --env may have given HOME and TMPDIR other values than fetchgate's own.
+const dataFolders = "$HOME $TMPDIR $GOBIN $GOPATH $MAMBA_ROOT_PREFIX " +
+	"$XDG_CACHE_HOME $XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_RUNTIME_DIR $XDG_STATE_HOME"
 
 // personalFolders hold the files of many programs. Nothing that holds one is shown for a program's sake.
 const personalFolders = "~/.cache ~/.config ~/.local/share ~/.local/state " +

@@ -28,6 +28,12 @@ var systemPaths = []string{
 // settingsFolders hold the machine's passwords and keys among its settings.
 var settingsFolders = []string{"/etc", "/usr/local/etc"}
 
+// rootsKernelFolders give root, even without capabilities, the machine's set-up data, its
+// crash logs and traces of its other processes.
+var rootsKernelFolders = []string{
+	"/sys/firmware", "/sys/fs/bpf", "/sys/fs/pstore", "/sys/kernel/debug", "/sys/kernel/tracing",
+}
+
 func (p *planner) showSystem() {
 	for _, path := range systemPaths {
 		r, err := follow(path)
@@ -45,13 +51,19 @@ func (p *planner) showSystem() {
 		}
 		p.keepLinks(r)
 	}
+	for _, path := range rootsKernelFolders {
+		if os.Geteuid() == 0 && isRealFolder(path) {
+			p.mounts[path] = coverFor(path)
+		}
+	}
 }
 
 // systemSecrets returns the settings that this user can read and others cannot, as root can
 // read /etc/shadow. It leaves out what a flag names.
 func (p *planner) systemSecrets() (secrets []string) {
 	for _, path := range settingsFolders {
-		if r, err := follow(path); err == nil && !p.hides(r.Real) && p.mountOver(r.Real).Kind != Writable {
+		r, err := follow(path)
+		if err == nil && (!p.hides(r.Real) || p.mounts[r.Real].isSieved()) && p.mountOver(r.Real).Kind != Writable {
 			secrets = append(secrets, p.secretsIn(r.Real)...)
 		}
 	}
