@@ -94,6 +94,12 @@ func WithoutPath(err error) error {
 	return err
 }
 
+// Exists reports whether path leads to anything.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // IsFolder reports whether path leads to a folder.
 func IsFolder(path string) bool {
 	info, err := os.Stat(path)

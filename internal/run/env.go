@@ -69,13 +69,8 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	withheld := findWithheld(cleaned, wanted, env)
 	env.addPlaceholders(secrets)
 	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
-	// A confined command could not make the folder itself.
-	if o.Confine && !file.IsFolder(cmp.Or(env["TMPDIR"], defaultTempFolder)) {
-		env["TMPDIR"] = defaultTempFolder
-	}
-	// A scratch folder is a file system of its own, at whose edge git would stop looking for the repository.
-	if len(o.Files.Scratch) > 0 {
-		env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+	if o.Confine {
+		env.fitConfinement(len(o.Files.Scratch) > 0)
 	}
 
 	for _, name := range flags.names {
@@ -181,6 +176,18 @@ func (e Env) turnOffTelemetry(hosts []policy.Host) {
 	isAnthropic := func(host policy.Host) bool { return slices.Contains(host.APIs, "anthropic") }
 	if !e.has(variable) && slices.ContainsFunc(hosts, isAnthropic) {
 		e[variable] = "1"
+	}
+}
+
+// fitConfinement sets what programs need only because their files are confined.
+func (e Env) fitConfinement(hasScratch bool) {
+	// A confined command could not make the folder itself.
+	if !file.IsFolder(cmp.Or(e["TMPDIR"], defaultTempFolder)) {
+		e["TMPDIR"] = defaultTempFolder
+	}
+	// A scratch folder is a file system of its own, at whose edge git would stop looking for the repository.
+	if hasScratch {
+		e["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
 	}
 }
 

@@ -85,7 +85,7 @@ func findMentions(argv []string, home string) mentions {
 
 // argumentWords splits --flag=PATH, and finds the paths in a prompt or a line of code.
 func argumentWords(arg string) []string {
-	if exists(arg) || strings.Contains(arg, "/") && exists(filepath.Dir(arg)) {
+	if file.Exists(arg) || strings.Contains(arg, "/") && file.Exists(filepath.Dir(arg)) {
 		return []string{arg}
 	}
 	isMark := func(word string) bool { return strings.Contains(word, ">") }
@@ -102,11 +102,6 @@ func readScript(path string) string {
 		return ""
 	}
 	return string(text)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // addPaths tells by the word before a path whether that is written.

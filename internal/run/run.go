@@ -36,7 +36,7 @@ const exitRefused = 3
 type Options struct {
 	Proxy   proxy.Config // has the policy, the resolver and the parent proxy; Run adds the role, log and CA
 	Sandbox sandbox.Spec // Run adds the plan of the files.
-	Files   mounts.Spec  // Run adds the command, the policy and the CA's folder.
+	Files   mounts.Spec  // has the paths that flags name; Run adds the rest
 
 	Confine    bool   // Without it, only the audit log among Files is used.
 	PolicyFile string // It is for messages, and "" if only flags made the policy.
@@ -51,37 +51,18 @@ type Options struct {
 // Run runs the command, and returns its status as a shell would. An error is fetchgate's own.
 func Run(ctx context.Context, o Options) (status int, err error) {
 	// Secrets come first, since later errors quote arguments, and one of those may hold a value.
-	if o.Proxy.Policy, err = o.withModelSecrets(); err != nil {
-		return 0, err
-	}
-	secrets, err := o.readSecrets()
+	secrets, err := o.settleSecrets()
 	if err != nil {
 		return 0, err
 	}
-	if err := secrets.checkArguments(os.Args[1:]); err != nil {
+	if err := o.checkFlags(); err != nil {
 		return 0, err
 	}
-	if o.Proxy.Labels, err = audit.ParseLabels(o.Labels); err != nil {
+	stopFollowing, err := o.openLog()
+	if err != nil {
 		return 0, err
 	}
-	if err := check.Role(o.Proxy.Policy, o.Role); err != nil {
-		return 0, err
-	}
-	if len(o.Sandbox.Argv) == 0 {
-		return 0, hint.New("there is no command",
-			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
-	}
-
-	o.Proxy.Audit = io.Discard
-	if o.Files.AuditLog != "" {
-		log, err := audit.OpenFile(o.Files.AuditLog)
-		if err != nil {
-			return 0, err
-		}
-		o.Proxy.Audit = log
-		stopFollowing := log.Follow(o.Say)
-		defer stopFollowing()
-	}
+	defer stopFollowing()
 	o.warnOfVisibleCredentials(secrets)
 
 	// The run has a CA of its own, whose key is never written.
@@ -97,33 +78,27 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-
-	seen, err := newSummarizer(o.Proxy.Policy, o.PolicyFile)
-	if err != nil {
-		return 0, err
-	}
-	o.Proxy.OnRecord = seen.add
-	o.Proxy.Role = &o.Role
-	server, err := proxy.New(o.Proxy)
+	server, seen, err := o.newProxy()
 	if err != nil {
 		return 0, err
 	}
 
-	o.Files.Journal = &sweep.Journal{Say: o.Say, Reaches: o.admits}
-	finishSweep := sync.OnceValue(o.Files.Journal.Finish)
+	journal := &sweep.Journal{Say: o.Say, Reaches: o.admits}
+	finishSweep := sync.OnceValue(journal.Finish)
 	defer func() { err = errors.Join(err, finishSweep()) }()
-	box, err := o.startSandbox(env, caDir.path)
+	plan, err := o.planFiles(env, caDir.path, journal)
+	if err != nil {
+		return 0, err
+	}
+	box, err := o.startSandbox(plan, env)
 	if err != nil {
 		return 0, err
 	}
 	caDir.releaseSignals()
 	sandbox.ForbidCoreDump() // This process holds the secrets, and the variables that were withheld.
-	go tune.Cores(ctx)
-	server.ServeHostPorts(box.HostPorts)
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(box.Proxy) }()
+	served := serve(ctx, server, box)
 
-	trace := tracer{findMentions(o.Sandbox.Argv, env["HOME"]), withheld, box.Files()}
+	trace := tracer{findMentions(o.Sandbox.Argv, env["HOME"]), withheld, plan}
 	trace.warnOfSilentLosses(o.Say)
 	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.Sandbox.NoIsolate)
 	status, err = box.Run(env.list(), pauseFetches(ctx, server, o.Say))
@@ -134,15 +109,59 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 
 	finishFetches(ctx, server, o.Say)
 	err = errors.Join(drain(ctx, server, status, o.Say), <-served)
-	stopped := seen.lines()
-	for _, line := range stopped {
-		o.Say("%s", line)
+	return o.conclude(status, seen, trace), err
+}
+
+// settleSecrets adds the models' secrets to the policy, and reads them all.
+func (o *Options) settleSecrets() (secrets Secrets, err error) {
+	if o.Proxy.Policy, err = o.withModelSecrets(); err != nil {
+		return Secrets{}, err
 	}
-	trace.explain(status, len(stopped) > 0, o.Say)
-	if status == 0 && o.FailOnDeny && seen.sawRefusal() {
-		status = exitRefused
+	if secrets, err = o.readSecrets(); err != nil {
+		return Secrets{}, err
 	}
-	return status, err
+	return secrets, secrets.checkArguments(os.Args[1:])
+}
+
+// checkFlags checks the labels, the role and the command, and gives the proxy the labels.
+func (o *Options) checkFlags() (err error) {
+	if o.Proxy.Labels, err = audit.ParseLabels(o.Labels); err != nil {
+		return err
+	}
+	if err := check.Role(o.Proxy.Policy, o.Role); err != nil {
+		return err
+	}
+	if len(o.Sandbox.Argv) == 0 {
+		return hint.New("there is no command",
+			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
+	}
+	return nil
+}
+
+// openLog gives the proxy its audit log, and follows that file's rotation.
+func (o *Options) openLog() (stopFollowing func(), err error) {
+	if o.Files.AuditLog == "" {
+		o.Proxy.Audit = io.Discard
+		return func() {}, nil
+	}
+	log, err := audit.OpenFile(o.Files.AuditLog)
+	if err != nil {
+		return nil, err
+	}
+	o.Proxy.Audit = log
+	return log.Follow(o.Say), nil
+}
+
+// newProxy returns the run's proxy, and the summarizer that gets its records.
+func (o Options) newProxy() (*proxy.Server, *summarizer, error) {
+	seen, err := newSummarizer(o.Proxy.Policy, o.PolicyFile)
+	if err != nil {
+		return nil, nil, err
+	}
+	o.Proxy.OnRecord = seen.add
+	o.Proxy.Role = &o.Role
+	server, err := proxy.New(o.Proxy)
+	return server, seen, err
 }
 
 // admits reports whether the policy lets the command reach a URL's host.
@@ -154,31 +173,58 @@ func (o Options) admits(url string) bool {
 	return err == nil
 }
 
-// startSandbox plans the command's files, and starts a sandbox that waits to run it.
-func (o Options) startSandbox(env Env, caDir string) (box *sandbox.Sandbox, err error) {
+// planFiles returns nil for a command that is not confined.
+func (o Options) planFiles(env Env, caDir string, journal *sweep.Journal) (*mounts.Plan, error) {
+	if !o.Confine {
+		return nil, nil
+	}
+	store, err := trust.NSSStore(o.Proxy.CA)
+	if err != nil {
+		return nil, err
+	}
+	spec := o.Files
+	spec.Command = o.Sandbox.Argv[0]
+	spec.Env = env
+	spec.Seeds = []mounts.Seed{{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store}}
+	spec.Policy = o.Proxy.Policy
+	spec.CADir = caDir
+	spec.Journal = journal
+	return mounts.NewPlan(spec)
+}
+
+// startSandbox starts a sandbox that waits to run the command.
+func (o Options) startSandbox(plan *mounts.Plan, env Env) (*sandbox.Sandbox, error) {
 	spec := o.Sandbox
+	spec.Files = plan
 	spec.Nested = isNested()
 	if spec.NoIsolate {
 		o.Say("warning: with --no-isolate the command is not confined, and can go round the proxy")
 	}
-	if o.Confine {
-		o.Files.Command = spec.Argv[0]
-		o.Files.Env = env
-		o.Files.Policy = o.Proxy.Policy
-		o.Files.CADir = caDir
-		store, err := trust.NSSStore(o.Proxy.CA)
-		if err != nil {
-			return nil, err
-		}
-		o.Files.Seeds = append(o.Files.Seeds,
-			mounts.Seed{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store})
-		if spec.Files, err = mounts.NewPlan(o.Files); err != nil {
-			return nil, err
-		}
-	}
-	box, err = sandbox.Start(spec, env.list())
+	box, err := sandbox.Start(spec, env.list())
 	if err == nil && spec.Nested {
 		o.Say("warning: %s", sandbox.NestedAdvice) // This is the cause of the DNS failures to come.
 	}
 	return box, err
+}
+
+// serve starts the proxy on a sandbox's listeners. The channel gets the error with which it ends.
+func serve(ctx context.Context, server *proxy.Server, box *sandbox.Sandbox) <-chan error {
+	go tune.Cores(ctx)
+	server.ServeHostPorts(box.HostPorts)
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(box.Proxy) }()
+	return served
+}
+
+// conclude says what stood in the command's way, and returns the run's status.
+func (o Options) conclude(status int, seen *summarizer, trace tracer) int {
+	stopped := seen.lines()
+	for _, line := range stopped {
+		o.Say("%s", line)
+	}
+	trace.explain(status, len(stopped) > 0, o.Say)
+	if status == 0 && o.FailOnDeny && seen.sawRefusal() {
+		return exitRefused
+	}
+	return status
 }

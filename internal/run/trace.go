@@ -116,7 +116,7 @@ func (t tracer) isProtected(path string) bool {
 // a mount is there for both, however little it shows.
 func (t tracer) isHidden(path string) bool {
 	r, err := safepath.Resolve(path)
-	if err != nil || !exists(path) || t.plan.Shows(path) {
+	if err != nil || !file.Exists(path) || t.plan.Shows(path) {
 		return false
 	}
 	isBelow := func(m mounts.Mount) bool { return safepath.Within(m.Path, r.Real) }

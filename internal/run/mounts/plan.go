@@ -2,8 +2,9 @@
 // a plan that would be less safe than was asked. The sandbox package carries it out.
 //
 // The root starts empty. [NewPlan] lists the steps that fill it: system.go has the system's
-// folders, private.go the home and temporary folders, and show.go the paths that flags name.
-// hide.go takes secrets out of what is shown, and protect.go lists what cannot be changed.
+// folders, private.go the home and temporary folders, show.go the paths that flags name, and
+// programs.go those on PATH. homes.go and hide*.go take secrets out of what is shown, and
+// protect.go lists what cannot be changed.
 package mounts
 
 import (

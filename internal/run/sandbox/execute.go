@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/fetchgate/fetchgate/internal/file"
 )
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
@@ -32,7 +34,7 @@ func execute(argv, env []string, exec execFunc) int {
 		case !errors.Is(err, fs.ErrNotExist):
 			say("%s: %w", argv[0], err)
 			return NotExecutable
-		case exists(path):
+		case file.Exists(path):
 			say("%s: its interpreter was not found", argv[0])
 			return NotFound
 		}
@@ -43,11 +45,6 @@ func execute(argv, env []string, exec execFunc) int {
 	}
 	say("%s: command not found", argv[0])
 	return NotFound
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // candidates returns the files that name may mean, in order.

@@ -155,9 +155,6 @@ func (s *Sandbox) Run(env []string, beforeStop func() (afterwards func())) (stat
 	}
 }
 
-// Files returns the plan of the command's files, or nil if they are not confined.
-func (s *Sandbox) Files() *mounts.Plan { return s.spec.Files }
-
 func (s *Sandbox) close() {
 	s.control.Close() // It is nil if the stage could not start, and Close allows that.
 	s.witness.stop()

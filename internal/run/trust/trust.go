@@ -31,7 +31,7 @@ var systemBundles = []string{
 
 // systemRoots returns the file of the roots that this machine trusts, or "".
 func systemRoots(env map[string]string) string {
-	if i := slices.IndexFunc(systemBundles, exists); i >= 0 {
+	if i := slices.IndexFunc(systemBundles, file.Exists); i >= 0 {
 		return cmp.Or(env["SSL_CERT_FILE"], systemBundles[i])
 	}
 	return env["SSL_CERT_FILE"]
@@ -161,7 +161,7 @@ func onlyCertificates(text []byte) []byte {
 
 // readIfAllowed returns nothing for a file that a client could not read either.
 func readIfAllowed(path string) ([]byte, error) {
-	if !exists(path) {
+	if !file.Exists(path) {
 		return nil, nil
 	}
 	text, err := file.ReadThroughLinks(path, maxBundleMiB)
@@ -169,9 +169,4 @@ func readIfAllowed(path string) ([]byte, error) {
 		return nil, nil
 	}
 	return text, err
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
