@@ -68,6 +68,30 @@ func TestOneRunCannotUncoverADotenvForTheNext(t *testing.T) {
 	})
 }
 
+// Each script has the user's own git copy a secret into the repository, or has the sweep uncover it.
+func TestNothingFetchesASecretForTheNextRun(t *testing.T) {
+	rig.Slow(t)
+	scripts := map[string]string{
+		"index":    `mkdir -p __/home; touch __/home/key; git add __; forge __/ ../`,
+		"dotenv":   `git add -f sub/.env`,
+		"rerere":   `id=$(printf %040d 1); mkdir -p .git/rr-cache/$id; touch .git/rr-cache/$id/preimage; printf "$id\t../home/key\0" >.git/MERGE_RR`,
+		"new HEAD": `touch HEAD commondir`,
+	}
+	asEachUser(t, func(s shell) {
+		for name, script := range scripts {
+			s.T.Run(name, func(t *testing.T) {
+				shell{t, s.Shell}.with("PLANT", tools+script).want(`
+					mkdir real; for f in ~/key sub/.env real/target; do echo SECRET >$f; done
+					ln -s real conf; ln -s conf/target .env
+					inside "echo work >new; git add new; $PLANT"
+					git commit -qam later; git ls-files
+					inside '! grep -r SECRET . && ! git cat-file --batch-all-objects --batch | grep -a SECRET'`,
+					"a\nnew\nsub/b\n")
+			})
+		}
+	})
+}
+
 func TestDiscoveryFollowsNothingPlanted(t *testing.T) {
 	rig.Slow(t)
 	asEachUser(t, func(s shell) {

@@ -13,6 +13,8 @@ const tools = `
 hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\ntouch %s\n' "$MARK" >"$1"; chmod +x "$1"; }
 arm() { git config -f "$1" core.fsmonitor "touch $MARK; false"; }
 nest() { git init -q "$1"; touch "$1/f"; git -C "$1" add f; git -C "$1" commit -qm f; git add -f "$1"; }
+# forge renames a path in an index, to one of the same length. git does not check the sum at its end.
+forge() { LC_ALL=C sed -i "s,$1,$2," "${3:-.git/index}"; }
 `
 
 // A plant is one way to make the user's own git run or write something.
@@ -58,6 +60,21 @@ var plants = []plant{
 	{name: "new repository's linked config", script: `nest n; mv n/.git/config c; arm c; ln -s ../../c n/.git/config`},
 	{name: "new repository that seems held", script: `
 		nest n; cd n/.git; mkdir fetchgate; mv config fetchgate; arm fetchgate/config; ln -s fetchgate/config config`},
+	{name: "chain of links that seem a hold's", script: `
+		nest n; cd n/.git; mkdir -p fetchgate/fetchgate; mv config fetchgate/fetchgate; arm fetchgate/fetchgate/config
+		ln -s fetchgate/config config; ln -s fetchgate/config fetchgate/config`},
+	{name: "index", script: `hook _git/hooks/pre-commit; git add _git; forge _git .git`,
+		after: `git checkout .; git commit --allow-empty -m x`, isCommon: true},
+	{name: "shared index", before: `mkdir __; touch __/fired; git add __; git update-index --split-index`,
+		script: `forge __/ ../ .git/sharedindex.*`, after: `git checkout-index -af`},
+	{name: "index beside a spoilt HEAD", script: `hook _git/hooks/pre-commit; git add _git; forge _git .git; echo x >.git/HEAD`,
+		after: `echo 'ref: refs/heads/main' >.git/HEAD; git checkout .; git commit --allow-empty -m x`},
+	{name: "hook manager's file beside a .GIT", before: `printf '#!/bin/sh\n. ./.lefthook\n' >.git/hooks/pre-commit; chmod +x .git/hooks/*`,
+		script: `hook .lefthook; for n in .GIT .Git .gIt .giT .GIt .gIT .GiT; do echo .git/modules/x >$n; done`},
+	{name: "hook manager's file in a submodule", before: `
+		nest n; mkdir .git/modules; mv n/.git .git/modules/n; echo 'gitdir: ../.git/modules/n' >n/.git
+		printf '#!/bin/sh\n. ./.lefthook\n' >.git/modules/n/hooks/pre-commit; chmod +x .git/modules/n/hooks/*`,
+		script: `hook n/.lefthook; echo 'gitdir: ./../.git/modules/n' >n/.git`, after: `git -C n commit --allow-empty -m x`},
 	{name: "new repository's remote", script: `
 		nest n; git -C n remote add origin ..; git -C n config remote.origin.uploadpack "touch $MARK; false"`, after: `git -C n fetch`},
 	{name: "existing repository", before: `nest n`, script: `arm n/.git/config`},
@@ -140,6 +157,26 @@ func TestPlantInTwoStepsNeverFires(t *testing.T) {
 			use() { git status; git -C n commit --allow-empty -m x; } >/dev/null
 			inside "$TOOLS$first" --env MARK; inside "$second"; use; test ! -e "$MARK"
 			rm -rf n g m; sh -ec "$TOOLS$first; $second"; use; test -e "$MARK"`, "")
+	})
+}
+
+// The second run finds the first one's plant at its start, and hides it from that run's sweep.
+func TestPlantOfTwoRunsAtOnceNeverFires(t *testing.T) {
+	asEachUser(t, func(s shell) {
+		s.with("TOOLS", tools).want(`
+			export MARK=$TOP/fired; n=node_modules/n
+			start one "$TOOLS nest $n; arm $n/.git/config" '' --env MARK
+			start two "mv $n/.git/HEAD head; mv $n/.git g" "mv g $n/.git; mv head $n/.git/HEAD"
+			finish one; finish two
+			git status -s; test ! -e "$MARK"`, "A  node_modules/n\n")
+	})
+}
+
+func TestHoldThatCannotBeTidiedStopsNoRun(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		messages := s.want(`inside 'git init -q n; mkdir -p n/.git/fetchgate/config/x'; inside true; run -- echo started`, "started\n")
+		assert.Contains(s.T, "messages", messages, "cannot tidy the folder", "/n/.git/fetchgate")
 	})
 }
 

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -192,6 +193,36 @@ func TestUsersGitWorksDuringARun(t *testing.T) {
 			git log --format=%s main -2; git log --format=%s -2; git -C ../new status -s
 			git config alias.st; git config branch.main.rebase; cat ../work/.git/hooks/pre-push`,
 			"inside\noutside\nlast\nsibling\nstatus\ntrue\ntrue\n")
+	})
+}
+
+// A database's volume is such a folder.
+func TestFoldersOfAnotherUserStopNoRun(t *testing.T) {
+	rig.Need(t, "git")
+	if len(rig.Users()) == 1 {
+		t.Skip("only root can give a folder away")
+	}
+	shell{t, rig.Shell{}}.with("USER_ID", fmt.Sprint(rig.OtherUser)).wantQuiet(`
+		mkdir -p volume/.vscode group drop; touch volume/.env group/.env
+		give() { chown -R 999:999 volume group drop; chmod 700 volume; chmod 750 group; chmod 1733 drop; }
+		give; inside 'echo root'
+		chown -R $USER_ID "$TOP"; give
+		setpriv --reuid $USER_ID --regid $USER_ID --clear-groups "$FETCHGATE" $RUN --allow site.test --write . -- \
+			sh -ec 'echo user; ! touch drop/.envrc 2>/dev/null'`,
+		"root\nuser\n")
+}
+
+func TestUnusualIndexesAreLeftAlone(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		s.wantQuiet(`
+			git clone -q . newer; git -C newer config core.repositoryformatversion 1; git -C newer config extensions.future true
+			inside '
+				touch newer/.git/index
+				git init -q --object-format=sha256 long; touch long/f; git -C long add f
+				git clone -q . split; git -C split update-index --split-index
+				git clone -q . sparse; git -C sparse sparse-checkout set --sparse-index other
+				git clone -q --bare . bare.git; git -C bare.git read-tree HEAD'`, "")
 	})
 }
 

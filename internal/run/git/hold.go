@@ -62,6 +62,9 @@ func NewHold(dir string) (*Hold, error) {
 	return h, nil
 }
 
+// Path returns that of the hold's folder.
+func (h *Hold) Path() string { return filepath.Join(h.root.Name(), HoldFolder) }
+
 // retry repeats a step for as long as it finds something in use.
 func retry(step func() error) error {
 	for deadline := time.Now().Add(lockPatience); ; time.Sleep(2 * time.Millisecond) {

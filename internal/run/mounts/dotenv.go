@@ -27,6 +27,7 @@ func (p *planner) hideDotenvs() error {
 		// Without a link, the next run would not know its target for what it is.
 		for _, link := range r.Links {
 			p.pin(wayTo(link.Path))
+			p.work.scope.Links = append(p.work.scope.Links, link.Path)
 		}
 		c, found := git.Discover(filepath.Dir(r.Real))
 		if !found || p.hides(c.Common) {
@@ -63,7 +64,9 @@ func (p *planner) hideDotenv(path string, c git.Checkout, blob git.Blob) {
 		return // A link has led to it already.
 	}
 	shown := "# fetchgate hides this file; to show it, add --read " + safetext.Line(safetext.ShellWord(path)) + "\n"
-	if blob != "" {
+	if blob == "" {
+		p.work.scope.Untracked = append(p.work.scope.Untracked, path)
+	} else {
 		if content, err := file.Read(path, maxDotenvMiB); err == nil && blob.Is(content) {
 			return
 		}

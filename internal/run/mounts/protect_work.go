@@ -148,6 +148,9 @@ func (p *planner) protectSettings() error {
 		p.protectSetting(path)
 		p.addOriginal(path)
 	}
+	for _, path := range p.work.survey.Unlistable {
+		p.protectSetting(path)
+	}
 	for _, path := range p.spec.Policy.Files() {
 		p.protectSetting(path) // Of these, only the backlogs are still writable.
 	}
@@ -194,9 +197,14 @@ func (p *planner) protectSetting(path string) {
 }
 
 func (p *planner) keepLink(path string) {
-	if _, err := os.Lstat(path); err == nil && p.isWritable(path) && !p.isOpened(path) {
-		p.pinWhilePresent(wayTo(path))
-		p.addProtected(path)
+	info, err := os.Lstat(path)
+	if err != nil || !p.isWritable(path) || p.isOpened(path) {
+		return
+	}
+	p.pinWhilePresent(wayTo(path))
+	p.addProtected(path)
+	if info.Mode().Type() == fs.ModeSymlink {
+		p.work.scope.Links = append(p.work.scope.Links, path)
 	}
 }
 

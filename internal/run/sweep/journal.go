@@ -30,6 +30,9 @@ type Scope struct {
 	Mounted []string
 	Opened  []string // the settings that the user lets the command change
 	Awaited []string // missing paths that git would obey
+	Links   []string // those that lead to a hidden or protected file
+	// Untracked are the hidden files that no index had.
+	Untracked []string
 	// HookFolders are each core.hooksPath that is relative to a work tree.
 	HookFolders []string
 	// HasUserHooks says that the user's own settings give hooks to every repository.
@@ -173,6 +176,26 @@ func (j *Journal) save() error {
 	return os.Rename(draft.Name(), path)
 }
 
+func readRecord(run string) (r record, err error) {
+	data, err := os.ReadFile(filepath.Join(run, recordName))
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
+	}
+	return r, err
+}
+
+// readRecords returns those of all the user's runs that have not finished.
+func readRecords() (records []record) {
+	_ = eachRun(func(path string) error { // [Recover] reports what cannot be read.
+		r, err := readRecord(path)
+		if err == nil {
+			records = append(records, r)
+		}
+		return err
+	})
+	return records
+}
+
 // NewFolder returns an empty folder that goes with the journal.
 func (j *Journal) NewFolder() (string, error) {
 	if err := j.open(); err != nil {
@@ -196,22 +219,20 @@ func (j *Journal) Hold(dir string) (*git.Hold, error) {
 	return hold, err
 }
 
-// Trust notes the user's own settings in a git folder, which no sweep is to drop.
-func (s *Survey) Trust(dir string, config git.Config) {
-	for _, one := range config {
-		s.stamps[stampOfSetting(dir, one)] = true
-	}
-}
-
 // Begin must be called before the command starts.
 func (j *Journal) Begin(survey *Survey, scope Scope) error {
 	if len(scope.Roots) == 0 {
 		return nil
 	}
+	for _, path := range scope.Originals {
+		if info, err := os.Lstat(path); err == nil {
+			survey.finder.eachFile(&folder{}, entry{path, info.Mode().Type()}, scope.Top, func(d digest) { survey.stamps[d] = path })
+		}
+	}
 	r := &j.record
+	r.Stamps = survey.usersStamps()
 	r.Scope = scope
 	r.Rules = survey.rules
-	r.Stamps = survey.stamps
 	r.Inodes = map[string]uint64{}
 	for _, path := range scope.Mounted {
 		// A link or a pipe cannot be opened so, and has only its stamp.
@@ -221,11 +242,6 @@ func (j *Journal) Begin(survey *Survey, scope Scope) error {
 		}
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
 			r.Inodes[path] = info.Sys().(*syscall.Stat_t).Ino
-		}
-	}
-	for _, path := range scope.Originals {
-		if info, err := os.Lstat(path); err == nil {
-			survey.finder.eachFile(&folder{}, entry{path, info.Mode().Type()}, scope.Top, func(d digest) { r.Stamps[d] = true })
 		}
 	}
 	for _, c := range scope.Copies {
@@ -259,10 +275,11 @@ func (j *Journal) finish() error {
 	}
 	if err == nil {
 		for _, hold := range j.holds {
-			err = cmp.Or(err, hold.Release())
+			// git works with a hold in place, so this is no reason to stop later runs.
+			if err := hold.Release(); err != nil {
+				j.Say("warning: cannot tidy the folder %s, which the next run there tries again: %w", words(hold.Path()), err)
+			}
 		}
-	}
-	if err == nil {
 		err = os.Remove(filepath.Join(j.path, recordName))
 	}
 	if err = cmp.Or(unlessGone(err), j.removeIfDone()); err != nil {
@@ -280,7 +297,12 @@ func (j *Journal) removeIfDone() error {
 }
 
 // Recover finishes for each of the user's runs that was killed.
-func Recover(say safetext.Printer) (err error) {
+func Recover(say safetext.Printer) error {
+	return eachRun(func(path string) error { return recoverRun(path, say) })
+}
+
+// eachRun visits the folder of each of the user's runs. It goes on after an error, and returns the first.
+func eachRun(visit func(path string) error) (err error) {
 	for _, state := range StateFolders() {
 		journals, path, missing := lockJournals(state)
 		if missing != nil {
@@ -289,7 +311,7 @@ func Recover(say safetext.Printer) (err error) {
 		names, listErr := journals.Readdirnames(-1)
 		err = cmp.Or(err, listErr)
 		for _, name := range names {
-			err = cmp.Or(err, recoverRun(filepath.Join(path, name), say))
+			err = cmp.Or(err, visit(filepath.Join(path, name)))
 		}
 		journals.Close()
 	}
@@ -304,11 +326,7 @@ func recoverRun(path string, say safetext.Printer) error {
 	defer folder.Close()
 	j := &Journal{path: path, Reaches: func(string) bool { return false }}
 	j.Say = func(format string, args ...any) { say("after a run that was killed: "+format, args...) }
-	data, err := os.ReadFile(filepath.Join(path, recordName))
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&j.record)
-	}
-	if unlessGone(err) != nil {
+	if j.record, err = readRecord(path); unlessGone(err) != nil {
 		return hint.Addf(fmt.Errorf("cannot read the journal of a run that was killed: %w", err),
 			"look for hooks and settings that its command made, and remove %s", words(path))
 	}

@@ -42,8 +42,11 @@ func (s *sweeper) judge(f *folder, e entry, r role) verdict {
 	case setting:
 		return unlessHarmless(s.isCopy(f, e) || s.hasNoHookToObeyIt(f, e), "a program could have obeyed unasked")
 	case link:
-		// A link that only looks like a hold's leads to a file that is judged too.
-		return unlessHarmless(git.IsHoldLink(e.name, f.readLink(e.name)), "git would have followed")
+		// Only at the top of a git folder does a link like a hold's lead to a file that is judged too.
+		isAtTop := f.isGit || slices.Contains(s.Held, f.path)
+		return unlessHarmless(isAtTop && git.IsHoldLink(e.name, f.readLink(e.name)), "git would have followed")
+	case gitIndex:
+		return s.putOffIndex(f, e)
 	}
 	text, isReadable := f.read(e.name)
 	if !isReadable || len(f.path) > maxPathBytes {
@@ -64,6 +67,8 @@ func (s *sweeper) judge(f *folder, e entry, r role) verdict {
 		return verdict{}
 	case options:
 		return unlessHarmless(plainOptions.Match(text), "had options that could make git run or write something")
+	case conflicts:
+		return unlessHarmless(len(text) == 0, "named files for git rerere to copy into the repository")
 	default:
 		return unlessHarmless(s.leadsWithin(f, r, text), "would have led git elsewhere")
 	}
@@ -196,7 +201,7 @@ func (s *sweeper) isCopy(f *folder, e entry) bool {
 // do not outlast the sweep.
 func (s *sweeper) hasNoHookToObeyIt(f *folder, e entry) bool {
 	_, isAwaited := s.awaited[f.path][e.name]
-	return s.isInNewWorkTree(f) && !f.isLinked && !s.HasUserHooks && !isAwaited && s.finder.hookSettings.has(f.path, e.name)
+	return s.isInNewWorkTree(f) && !s.mayHaveHooks(f) && !isAwaited && s.finder.hookSettings.has(f.path, e.name)
 }
 
 // eachFile gives the digest of each file at or below an entry, with its path from top. It reports

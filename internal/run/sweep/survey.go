@@ -3,6 +3,7 @@ package sweep
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,10 +17,14 @@ type Survey struct {
 	Dotenvs    []string    // all but folders that is named .env or .env.*
 	// SetAside are the configs that a sweep has renamed, which may have the user's logins.
 	SetAside []string
+	// Unlistable are other users' folders in which a command could write, but no sweep could look.
+	Unlistable []string
 
 	rules  Rules
 	finder finder
-	stamps map[digest]bool
+	stamps map[digest]string // the path that each is of
+	// others are the records of the runs that had begun before the walks.
+	others []record
 }
 
 // A GitFolder is a folder that git would take for a repository, or for a linked worktree's.
@@ -33,13 +38,14 @@ type GitFolder struct {
 
 // NewSurvey returns a survey that has found nothing yet.
 func NewSurvey(rules Rules) *Survey {
-	return &Survey{rules: rules, finder: newFinder(rules), stamps: map[digest]bool{}}
+	return &Survey{rules: rules, finder: newFinder(rules), stamps: map[digest]string{}, others: readRecords()}
 }
 
 // Walk adds what lies below a real path, less the folders that it skips.
 func (s *Survey) Walk(root string, skips func(path string) bool) error {
 	skipsEntry := func(f *folder, name string) bool { return skips(f.pathOf(name)) }
-	return visitor{visit: s.visit, skips: skipsEntry}.walk(root)
+	unlistable := func(path string) { s.Unlistable = append(s.Unlistable, path) }
+	return visitor{visit: s.visit, skips: skipsEntry, unlistable: unlistable}.walk(root)
 }
 
 // AddFile adds a file or link that is shown without its folder.
@@ -47,6 +53,29 @@ func (s *Survey) AddFile(path string) {
 	if info, err := os.Lstat(path); err == nil && isDotenv(entry{info.Name(), info.Mode().Type()}) {
 		s.Dotenvs = append(s.Dotenvs, path)
 	}
+}
+
+// Trust notes the user's own settings in a git folder, which no sweep is to drop.
+func (s *Survey) Trust(dir string, config git.Config) {
+	for _, one := range config {
+		s.stamps[stampOfSetting(dir, one)] = filepath.Join(dir, "config")
+	}
+}
+
+// usersStamps leaves out whatever the command of another run may have made. That run's sweep is
+// not enough, since this run's command could hide the thing from it for a while.
+func (s *Survey) usersStamps() map[digest]bool {
+	others := slices.Concat(s.others, readRecords())
+	stamps := map[digest]bool{}
+	for stamp, path := range s.stamps {
+		isNewTo := func(r record) bool {
+			return isWithinAny(path, r.Roots) && !isWithinAny(path, r.Opened) && !r.Stamps[stamp]
+		}
+		if !slices.ContainsFunc(others, isNewTo) {
+			stamps[stamp] = true
+		}
+	}
+	return stamps
 }
 
 func (s *Survey) visit(f *folder) error {
@@ -63,10 +92,10 @@ func (s *Survey) visit(f *folder) error {
 		f.keepUnlocked()
 	}
 	if f.isGit {
-		s.stamps[stampOfGitFolder(f)] = true
+		s.stamps[stampOfGitFolder(f.path)] = f.path
 	}
 	if f.top == f.path {
-		s.stamps[f.topStamp] = true
+		s.stamps[f.topStamp] = f.path
 	}
 	for _, e := range f.entries {
 		if isDotenv(e) && !f.inPackages {
@@ -77,7 +106,7 @@ func (s *Survey) visit(f *folder) error {
 		}
 		r := s.finder.roleOf(f, e)
 		if r != noRole {
-			s.stamps[stampOf(f, e.name)] = true
+			s.stamps[stampOf(f, e.name)] = f.pathOf(e.name)
 		}
 		if r == setting || r == submodules {
 			add(&s.Settings, e.name)

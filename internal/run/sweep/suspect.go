@@ -40,8 +40,10 @@ const (
 	commondir
 	backPointer // a linked worktree's gitdir
 	alternates
-	todo    // the steps of an unfinished rebase
-	options // those of an unfinished rebase, cherry-pick or am
+	todo      // the steps of an unfinished rebase
+	options   // those of an unfinished rebase, cherry-pick or am
+	conflicts // the files whose content rerere saves at the next commit
+	gitIndex  // the index, or a shared part of it
 )
 
 // gitRoles are by the path within a git folder.
@@ -57,6 +59,8 @@ var gitRoles = map[string]role{
 	"rebase-merge/strategy":             options,
 	"rebase-apply/apply-opt":            options,
 	"sequencer/opts":                    options,
+	"merge_rr":                          conflicts,
+	"index":                             gitIndex,
 }
 
 // inModules matches the path of a submodule's git folder.
@@ -72,9 +76,10 @@ type place struct {
 	inFetched  bool   // in Packages or Caches
 	top        string // of the nearest work tree, or ""
 	topStamp   digest // changes if that work tree gets another repository
-	// inNewGit says that the command has made git look at what is here, and is set only by a sweep.
-	inNewGit bool
-	isLinked bool // That work tree may share its hooks with another.
+
+	// Only a sweep sets the rest.
+	inNewGit    bool // The command has made git look at what is here.
+	sharesHooks bool // The nearest work tree may have the hooks of a repository of the user's.
 }
 
 // A finder gives entries their roles. The walks at a run's start and end use the same one.
@@ -119,18 +124,19 @@ func newFinder(rules Rules) finder {
 func (n finder) locate(f *folder) {
 	f.place = f.parent.place
 	f.name = strings.ToLower(filepath.Base(f.path))
-	var hasHead, hasCommondir, hasObjects, hasRefs bool
+	var hasHead, hasCommondir, hasObjects, hasRefs, hasDotGit bool
 	for _, e := range f.entries {
 		hasHead = hasHead || strings.EqualFold(e.name, "HEAD")
 		hasCommondir = hasCommondir || strings.EqualFold(e.name, "commondir")
 		hasObjects = hasObjects || strings.EqualFold(e.name, "objects")
 		hasRefs = hasRefs || strings.EqualFold(e.name, "refs")
-		if strings.EqualFold(e.name, ".git") {
-			text, _ := f.read(e.name) // A folder has none.
-			f.top = f.path
-			f.topStamp = digestOf(f.path, string(text))
-			f.isLinked = !e.kind.IsDir() && !inModules.MatchString(filepath.Clean(string(text)))
-		}
+		hasDotGit = hasDotGit || strings.EqualFold(e.name, ".git")
+	}
+	// The file system says whether a .GIT is what git would open.
+	if hasDotGit && f.has(".git") {
+		text, _ := f.read(".git") // A folder has none.
+		f.top = f.path
+		f.topStamp = digestOf(f.path, string(text))
 	}
 	isRoot := f.depth == 1
 	f.isGit = f.name == ".git" || hasHead && (hasCommondir || hasObjects && hasRefs)
@@ -151,6 +157,8 @@ func (n finder) roleOf(f *folder, e entry) role {
 		return link
 	case f.name == "hooks" && f.parent.isGit && slices.Contains(git.HookNames, name):
 		return hook
+	case f.isGit && strings.HasPrefix(name, "sharedindex.") && !e.kind.IsDir():
+		return gitIndex
 	}
 	if r := gitRoleOf(f, name); r != noRole && !e.kind.IsDir() {
 		return r
@@ -185,7 +193,7 @@ type digest [sha256.Size]byte
 func digestOf(parts ...string) digest { return sha256.Sum256(fmt.Appendf(nil, "%q", parts)) }
 
 // stampOfGitFolder is in a survey for each one that it found.
-func stampOfGitFolder(f *folder) digest { return digestOf("git", f.path) }
+func stampOfGitFolder(path string) digest { return digestOf("git", path) }
 
 // stampOf changes with any change to an entry, even a rename there and back. No command can set a ctime.
 func stampOf(f *folder, name string) digest {

@@ -33,14 +33,16 @@ const (
 type sweeper struct {
 	*record
 	finder  finder
+	scratch string // is a folder that goes with the journal
 	reaches func(url string) bool
 	say     safetext.Printer
 	awaited map[string]map[string]bool // by folder and name: true at the end of an awaited path
+	indexes []string                   // the git folders whose index is still to be judged
 	count   int
 }
 
 func (j *Journal) sweep(r *record) error {
-	s := &sweeper{record: r, finder: newFinder(r.Rules), reaches: j.Reaches, say: j.Say, awaited: map[string]map[string]bool{}}
+	s := &sweeper{record: r, finder: newFinder(r.Rules), scratch: j.path, reaches: j.Reaches, say: j.Say, awaited: map[string]map[string]bool{}}
 	for _, end := range r.Awaited {
 		for path := end; path != "/"; path = filepath.Dir(path) {
 			folder := filepath.Dir(path)
@@ -53,6 +55,9 @@ func (j *Journal) sweep(r *record) error {
 	var err error
 	for _, root := range r.Roots {
 		err = cmp.Or(err, visitor{visit: s.visit, skips: s.skips}.walk(root))
+	}
+	for _, dir := range slices.Compact(s.indexes) {
+		err = cmp.Or(err, visitor{visit: s.visitIndex, skips: skipsAll}.walk(dir))
 	}
 	if s.count > maxReports {
 		s.say("disarmed %d more; to list them all: find %s -name '*%s*'", s.count-maxReports, words(r.Roots...), disarmedMark)
@@ -72,12 +77,11 @@ func (s *sweeper) skips(f *folder, name string) bool {
 	return err == nil && stat.Ino == inode
 }
 
-func (s *sweeper) visit(f *folder) (err error) {
-	s.finder.locate(f)
-	f.inNewGit = f.inNewGit || f.isGit && !s.Stamps[stampOfGitFolder(f)] || f.isLinked && s.isInNewWorkTree(f)
+func (s *sweeper) visit(f *folder) error {
+	s.locate(f)
+	err := s.unmakeGitFolder(f)
 	// The way to the other roots and to the held folders is needed after this walk.
-	leadsOn := func(path string) bool { return path != f.path && safepath.Within(path, f.path) }
-	if slices.Contains(s.Held, f.path) || f.lockedMode != nil && slices.ContainsFunc(s.Roots, leadsOn) {
+	if slices.Contains(s.Held, f.path) || f.lockedMode != nil && holdsAny(f.path, s.Roots) {
 		f.unlock()
 		f.keepUnlocked()
 	}
@@ -99,12 +103,52 @@ func (s *sweeper) visit(f *folder) (err error) {
 	return err
 }
 
+// locate sets a folder's place, with what is new about it.
+func (s *sweeper) locate(f *folder) {
+	s.finder.locate(f)
+	if f.top == f.path {
+		text, _ := f.read(".git") // A folder has none.
+		target, isFile := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
+		dir := s.resolve(f.path, target)
+		isLinked := strings.EqualFold(filepath.Base(filepath.Dir(dir)), "worktrees")
+		f.sharesHooks = isFile && (isLinked || s.Stamps[stampOfGitFolder(dir)])
+	}
+	f.inNewGit = f.inNewGit || s.isNewGitFolder(f) || f.sharesHooks && s.isInNewWorkTree(f)
+}
+
+func (s *sweeper) isNewGitFolder(f *folder) bool {
+	return f.isGit && !s.Stamps[stampOfGitFolder(f.path)]
+}
+
+// unmakeGitFolder takes the HEAD from a folder that the command has made a git folder, if it has
+// links to hidden files. They would be disarmed, and the next run would show what they led to.
+func (s *sweeper) unmakeGitFolder(f *folder) (err error) {
+	if !s.isNewGitFolder(f) || !holdsAny(f.path, s.Links) {
+		return nil
+	}
+	for i, e := range f.entries {
+		if strings.EqualFold(e.name, "HEAD") {
+			err = cmp.Or(err, s.disarm(f, &f.entries[i], verdict{danger: "made git take a folder of yours for a repository"}))
+		}
+	}
+	s.locate(f)
+	return err
+}
+
+// holdsAny reports whether one of the paths lies below a folder.
+func holdsAny(folder string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return path != folder && safepath.Within(path, folder) })
+}
+
+// mayHaveHooks reports whether git could find hooks for a new work tree even after the sweep.
+func (s *sweeper) mayHaveHooks(f *folder) bool { return f.sharesHooks || s.HasUserHooks }
+
 // isInNewWorkTree reports whether the command may have made the nearest work tree.
 func (s *sweeper) isInNewWorkTree(f *folder) bool { return f.top != "" && !s.Stamps[f.topStamp] }
 
 // isNewHookFolder reports whether an entry is where a relative core.hooksPath points in a new work tree.
 func (s *sweeper) isNewHookFolder(f *folder, e entry) bool {
-	if len(s.HookFolders) == 0 || !s.isInNewWorkTree(f) || !f.isLinked && !s.HasUserHooks {
+	if len(s.HookFolders) == 0 || !s.isInNewWorkTree(f) || !s.mayHaveHooks(f) {
 		return false
 	}
 	path := strings.TrimPrefix(f.pathOf(e.name), f.top+"/")
@@ -122,7 +166,7 @@ func (s *sweeper) isTheUsers(f *folder, e entry, r role) bool {
 	if r == config {
 		path = filepath.Join(gitFolderOf(f), e.name)
 	}
-	return slices.ContainsFunc(s.Opened, func(opened string) bool { return safepath.Within(path, opened) })
+	return isWithinAny(path, s.Opened)
 }
 
 // disarm renames an entry, and puts what is harmless of it in its place.
@@ -131,6 +175,11 @@ func (s *sweeper) disarm(f *folder, e *entry, v verdict) error {
 	name := e.name
 	aside := safetext.Cut(name, nameBytes) + disarmedMark + strings.ToLower(rand.Text()[:randomLetters])
 	f.unlock()
+	// What takes a private file's place may still have its logins.
+	mode := uint32(0o666)
+	if stat, err := f.stat(name); err == nil {
+		mode &= modeOf(stat)
+	}
 	if err := unix.Renameat(f.fd(), name, f.fd(), aside); err != nil {
 		if unlessGone(err) == nil {
 			return nil // Another run's sweep was first.
@@ -145,7 +194,7 @@ func (s *sweeper) disarm(f *folder, e *entry, v verdict) error {
 	if v.rest == nil {
 		return nil
 	}
-	return f.failure(f.create(name, v.rest, 0o666))
+	return f.failure(f.create(name, v.rest, mode))
 }
 
 // words returns paths as a shell would take them.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +51,8 @@ type entry struct {
 type visitor struct {
 	visit func(*folder) error
 	skips func(f *folder, name string) bool
+	// unlistable, if it is set, gets each folder that can be written but not listed. That is otherwise an error.
+	unlistable func(path string)
 }
 
 // walk visits a real path and the folders below it. It goes on after an error, and returns the first.
@@ -63,6 +66,10 @@ func (v visitor) walk(root string) error {
 
 func (v visitor) enter(parent *folder, name string) error {
 	f, err := parent.open(name)
+	if e, isUnlistable := errors.AsType[*unlistableError](err); isUnlistable && v.unlistable != nil && parent.file != nil {
+		v.unlistable(e.path)
+		return nil
+	}
 	if f == nil {
 		return err
 	}
@@ -108,6 +115,9 @@ func (f *folder) open(name string) (*folder, error) {
 		// It may be one that can be listed but not entered.
 		if err = unix.Fstatat(fd, ".", &unix.Stat_t{}, 0); err != nil {
 			unix.Close(fd)
+		} else if keepsCommandOut(fd) {
+			unix.Close(fd)
+			return nil, nil
 		}
 	}
 	if errors.Is(err, unix.EACCES) {
@@ -116,7 +126,7 @@ func (f *folder) open(name string) (*folder, error) {
 			if unix.Faccessat(f.fd(), name, unix.W_OK|unix.X_OK, 0) != nil {
 				return nil, nil
 			}
-			return nil, below.failure(err)
+			return nil, &unlistableError{below.path}
 		}
 		mode := modeOf(stat)
 		below.lockedMode = &mode
@@ -141,6 +151,26 @@ func (f *folder) open(name string) (*folder, error) {
 	}
 	return below, nil
 }
+
+// keepsCommandOut reports whether root has entered a folder only by its privileges, which neither
+// the command nor the maker of its mounts has over another user's files.
+func keepsCommandOut(fd int) bool {
+	const groupEnters, anyoneEnters = 0o010, 0o001
+	var stat unix.Stat_t
+	if os.Geteuid() != 0 || unix.Fstat(fd, &stat) != nil || stat.Uid == 0 || stat.Mode&anyoneEnters != 0 {
+		return false
+	}
+	groups, err := os.Getgroups()
+	isMember := err != nil || slices.Contains(append(groups, os.Getegid()), int(stat.Gid))
+	aclBytes, _ := unix.Fgetxattr(fd, "system.posix_acl_access", nil) // Most folders have none.
+	return stat.Mode&groupEnters == 0 || !isMember && aclBytes <= 0
+}
+
+// An unlistableError is for another user's folder that can be written but not listed.
+type unlistableError struct{ path string }
+
+func (e *unlistableError) Error() string { return e.path + ": " + e.Unwrap().Error() }
+func (e *unlistableError) Unwrap() error { return unix.EACCES }
 
 func (f *folder) failure(err error) error {
 	if err == nil {
@@ -210,6 +240,11 @@ func (f *folder) chmod(name string, mode uint32) error {
 func (f *folder) stat(name string) (stat unix.Stat_t, err error) {
 	err = unix.Fstatat(f.fd(), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	return stat, err
+}
+
+func (f *folder) has(name string) bool {
+	_, err := f.stat(name)
+	return err == nil
 }
 
 // readLink returns "" for anything but a link.
