@@ -64,7 +64,7 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	flags.BoolVar(&o.Confine, "confine", true,
 		"confine the command's files and processes; --confine=false lets it read and change all of yours")
 	flags.StringArrayVar(&o.Files.Write, "write", nil,
-		"let the command change `PATH`, creating it if need be; repeatable")
+		"let the command change `PATH`, creating it if need be, as a folder if it ends in /; repeatable")
 	flags.StringArrayVar(&o.Files.Read, "read", nil, "show `PATH` to the command, read-only; repeatable")
 	flags.StringArrayVar(&o.Files.Scratch, "scratch", nil,
 		"let the command change `PATH`, and throw the changes away; repeatable")

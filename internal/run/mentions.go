@@ -83,6 +83,14 @@ func findMentions(argv []string, home string) mentions {
 	return m
 }
 
+// usesGitRemote reports whether the command has git talk to another repository.
+func (m mentions) usesGitRemote() bool {
+	has := func(word string) bool {
+		return slices.ContainsFunc(m.paths, func(known pathMention) bool { return known.path == word })
+	}
+	return has("git") && slices.ContainsFunc([]string{"clone", "fetch", "ls-remote", "pull", "push"}, has)
+}
+
 // argumentWords splits --flag=PATH, and finds the paths in a prompt or a line of code.
 func argumentWords(arg string) []string {
 	if file.Exists(arg) || strings.Contains(arg, "/") && file.Exists(filepath.Dir(arg)) {

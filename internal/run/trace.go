@@ -1,6 +1,7 @@
 package run
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -134,7 +135,12 @@ func (t tracer) fileOverview() []clue {
 	if p == nil {
 		return nil
 	}
-	var clues []clue
+	clues := t.mistakenFiles()
+	if t.mentions.usesGitRemote() {
+		clues = append(clues, clue{
+			"git has neither ssh nor your logins", "--secret NAME@HOST, and the URL https://x:$NAME@HOST/PATH",
+		})
+	}
 	switch {
 	case !p.Shows(p.Dir):
 		clues = append(clues, clue{"the working folder is empty", "start in a project's folder"})
@@ -150,6 +156,20 @@ func (t tracer) fileOverview() []clue {
 	clues = append(clues, t.listed(p.Hidden, "hidden", "--read")...)
 	clues = append(clues, t.listed(p.Protected, "protected", "--write")...)
 	return append(clues, clue{"your other files are hidden", "--read PATH"})
+}
+
+// mistakenFiles names each file that --write has probably made where a folder was meant.
+func (t tracer) mistakenFiles() (clues []clue) {
+	for _, m := range t.plan.Mounts {
+		if m.Kind != mounts.Writable || m.Source != "" || filepath.Ext(m.Path) != "" {
+			continue
+		}
+		if info, err := os.Lstat(m.Path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			name := t.spell(m.Path)
+			clues = append(clues, clue{name + " is an empty file", "for a folder, remove it and give --write " + name + "/"})
+		}
+	}
+	return clues
 }
 
 // listed names the first few of paths.

@@ -20,12 +20,13 @@ const maxNameBytes = 64
 var (
 	// plainName is safe to print, and to paste into a shell.
 	plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	// sessionName matches what shells and desktops set by themselves. Few programs miss those,
-	// and they would crowd the user's own out of a short list.
-	sessionName = regexp.MustCompile(`^(_.*|SHLVL|OLDPWD|HOSTNAME|PS\d|MAIL|MOTD_SHOWN|LESS\w+|DISPLAY|XAUTHORITY|` +
-		`(FETCHGATE|XDG|SSH|DBUS|GNOME|KDE|GTK|QT|GDM|WAYLAND|VTE|VSCODE|SYSTEMD|SUDO|DESKTOP|SESSION|HIST|TMUX)\w*)$`)
-	keyName = regexp.MustCompile(`(?i)token|secret|passw|credential|(^|_|api)(key|pat|auth)($|_)`)
+	keyName   = regexp.MustCompile(`(?i)token|secret|passw|credential|(^|_|api)(key|pat|auth)($|_)`)
 )
+
+// sessionNames matches what shells and desktops set by themselves. Few programs miss those,
+// and they would crowd the user's own out of a short list. Only a failure needs it compiled.
+const sessionNames = `^(_.*|SHLVL|OLDPWD|HOSTNAME|PS\d|MAIL|MOTD_SHOWN|LESS\w+|DISPLAY|XAUTHORITY|` +
+	`(FETCHGATE|XDG|SSH|DBUS|GNOME|KDE|GTK|QT|GDM|WAYLAND|VTE|VSCODE|SYSTEMD|SUDO|DESKTOP|SESSION|HIST|TMUX)\w*)$`
 
 // findWithheld compares what a command could have been given with what it gets. untrimmed is
 // the latter before its logins were taken out.
@@ -66,7 +67,8 @@ func (w withheldVariables) overview() []clue {
 	if len(w.logins) > 0 {
 		clues = append(clues, clue{"logins are taken out of " + someOf(w.logins, maxNamedVariables), "--env NAME"})
 	}
-	if names := slices.DeleteFunc(slices.Clone(w.whole), sessionName.MatchString); len(names) > 0 {
+	isSessions := regexp.MustCompile(sessionNames).MatchString
+	if names := slices.DeleteFunc(slices.Clone(w.whole), isSessions); len(names) > 0 {
 		flag := "--env NAME"
 		if slices.ContainsFunc(names, keyName.MatchString) {
 			flag += ", or --secret NAME@HOST for a key"

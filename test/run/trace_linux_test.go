@@ -95,6 +95,24 @@ func TestFailureNamesHiddenAndProtectedFiles(t *testing.T) {
 	prints(t, p.run("--write . --read .env --write .envrc", "sh", "-c", script), "A=1\n")
 }
 
+func TestFailureNamesAFileThatWasMeantAsAFolder(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	assert.Contains(t, "message", p.run("--write dist --write out.txt", "mkdir", "dist/a").Stderr,
+		failureLine+"dist is an empty file (for a folder, remove it and give --write dist/); the working")
+	assert.Must(t, os.Remove(p.dir+"/dist"))
+	prints(t, p.run("--write dist/", "mkdir", "dist/a"), "")
+}
+
+func TestFailureOfAGitClientNamesItsLogins(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	git := rig.Need(t, "git")
+	const clue = "git has neither ssh nor your logins (--secret "
+	assert.Contains(t, "after a push", p.run("", git, "push").Stderr, failureLine+clue)
+	assert.Lacks(t, "after a commit", p.run("", git, "commit").Stderr, clue)
+}
+
 func TestLossThatCausesNoFailureIsNamedFirst(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -172,7 +172,8 @@ func mayBeGone(pin mounts.Pin, err error) bool {
 
 func errPinLost(path string) error {
 	return hint.Add(fmt.Errorf("%s was replaced or moved from outside, which ended its protection", path),
-		"check that the command has not changed it, and run again")
+		"check that the command has not changed it, or read it if it was hidden, and run again; "+
+			"during a run, edit it only in place")
 }
 
 var errNoMount = errors.New("it is no mount point")
