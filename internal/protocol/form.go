@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // A form passes one JSON value, and fails unless all of that is as the form says. Unlike a
@@ -29,9 +30,15 @@ func readForm(r Input, contentType string, whole form, what string) error {
 	return err
 }
 
+// lazyPattern returns the regular expression for a whole text, compiled on first use. Long
+// repetitions are large, and would slow every start.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(" + pattern + ")$") })
+}
+
 // literal takes a string, number or boolean whose text, with any quotes, matches pattern.
 func literal(pattern string) form {
-	expr := regexp.MustCompile("^(" + pattern + ")$")
+	expr := lazyPattern(pattern)
 	return func(j jsonReader) error {
 		if kind := j.next(); kind == '{' || kind == '[' {
 			return errWrongForm
@@ -40,7 +47,7 @@ func literal(pattern string) form {
 		if err != nil {
 			return j.malformed()
 		}
-		if !expr.Match(text) {
+		if !expr().Match(text) {
 			return errWrongForm
 		}
 		return nil
@@ -78,13 +85,13 @@ func listOf(item form) form {
 }
 
 // mapOf takes an object with any number of keys. One may be repeated, since all values are alike.
-func mapOf(keys *regexp.Regexp, value form) form {
+func mapOf(keys func() *regexp.Regexp, value form) form {
 	member := func(j jsonReader) error {
 		key, err := j.text(maxKeyBytes)
 		if err != nil {
 			return err
 		}
-		if !keys.Match(key) {
+		if !keys().Match(key) {
 			return errWrongForm
 		}
 		return value(j)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -41,12 +40,12 @@ const (
 // These are the lines of gitprotocol-pack(5) and gitprotocol-v2(5) that hold more than an
 // object's id. server-option is left out, since it is free text for the server's hooks.
 var (
-	fetchStart = regexp.MustCompile(`^(command=(ls-refs|fetch|object-info|bundle-uri)|` +
-		`want [0-9a-f]{40}([0-9a-f]{24})?( +[a-z0-9_-]{1,32}(=[!-~]{1,128})?)* *)$`)
-	fetchOption = regexp.MustCompile(`^(done|peel|symrefs|unborn|size|thin-pack|no-progress|include-tag|` +
+	fetchStart = lazyPattern(`command=(ls-refs|fetch|object-info|bundle-uri)|` +
+		`want [0-9a-f]{40}([0-9a-f]{24})?( +[a-z0-9_-]{1,32}(=[!-~]{1,128})?)* *`)
+	fetchOption = lazyPattern(`done|peel|symrefs|unborn|size|thin-pack|no-progress|include-tag|` +
 		`ofs-delta|sideband-all|wait-for-done|deepen-relative|deepen(-since)? [0-9]{1,20}|` +
 		`(ref-prefix|want-ref|deepen-not) ` + refPattern + `|packfile-uris [a-z,]{1,32}|` +
-		`object-format=sha(1|256)|(filter |agent=|session-id=|promisor-remote=)[!-~]{1,128})$`)
+		`object-format=sha(1|256)|(filter |agent=|session-id=|promisor-remote=)[!-~]{1,128}`)
 
 	errNotAFetch = errors.New("the body is not a fetch of git")
 )
@@ -61,7 +60,7 @@ func readWholeFetch(r Input) ([]string, error) {
 		return nil, err
 	}
 	line, body, ok := cutPacket(body)
-	ok = ok && fetchStart.MatchString(line)
+	ok = ok && fetchStart().MatchString(line)
 	for ok && len(body) > 0 {
 		if bytes.HasPrefix(body, []byte(flushPacket)) || bytes.HasPrefix(body, []byte(delimiterPacket)) {
 			body = body[lengthBytes:]
@@ -90,7 +89,7 @@ func isFetchLine(line string) bool {
 	case "want", "have", "shallow", "oid":
 		return isObjectID(id)
 	}
-	return fetchOption.MatchString(line)
+	return fetchOption().MatchString(line)
 }
 
 var downloadForm = record(fields{
@@ -108,7 +107,7 @@ func readDownload(r Input) ([]string, error) {
 const npmSecurity = "/-/npm/v1/security/"
 
 var (
-	packageName = regexp.MustCompile(`^[\w@/.~!*'()+-]{1,214}$`)
+	packageName = lazyPattern(`[\w@/.~!*'()+-]{1,214}`)
 	// A package may come from a range, a path, a URL or a repository.
 	packageSpec = literal(`"[ -~]{0,512}"`)
 	shortText   = literal(`"[^\\]{0,214}"`)
