@@ -34,18 +34,23 @@ const (
 	delimiterPacket = "0001"
 	maxFetchLine    = 1024
 
-	refPattern = `[^\x00-\x20\x7f~^:?*[\\]{0,255}`
+	refLetter = `[^\x00-\x20\x7f~^:?*[\\]`
+	// jsonRefLetter adds the escapes that Go's encoder writes for the letters of a ref.
+	jsonRefLetter = refLetter + `|\\"|\\u00(26|3c|3e)`
+	// A session's id grows with each git that starts another, as for nested submodules.
+	sessionID = `session-id=[!-~]+`
 )
 
 // These are the lines of gitprotocol-pack(5) and gitprotocol-v2(5) that hold more than an
 // object's id. server-option is left out, since it is free text for the server's hooks.
 var (
 	fetchStart = lazyPattern(`command=(ls-refs|fetch|object-info|bundle-uri)|` +
-		`want [0-9a-f]{40}([0-9a-f]{24})?( +[a-z0-9_-]{1,32}(=[!-~]{1,128})?)* *`)
+		`want [0-9a-f]{40}([0-9a-f]{24})?( +([a-z0-9_-]{1,32}(=[!-~]{1,128})?|` + sessionID + `))* *`)
 	fetchOption = lazyPattern(`done|peel|symrefs|unborn|size|thin-pack|no-progress|include-tag|` +
 		`ofs-delta|sideband-all|wait-for-done|deepen-relative|deepen(-since)? [0-9]{1,20}|` +
-		`(ref-prefix|want-ref|deepen-not) ` + refPattern + `|packfile-uris [a-z,]{1,32}|` +
-		`object-format=sha(1|256)|(filter |agent=|session-id=|promisor-remote=)[!-~]{1,128}`)
+		`(ref-prefix|want-ref|deepen-not) ` + refLetter + `{0,255}|packfile-uris [a-z,]{1,32}|` +
+		`object-format=sha(1|256)|(agent=|promisor-remote=|filter )[!-~]{1,128}|` +
+		`filter sparse:oid=[^\x00-\x1f]{1,255}|` + sessionID)
 
 	errNotAFetch = errors.New("the body is not a fetch of git")
 )
@@ -96,7 +101,7 @@ var downloadForm = record(fields{
 	"operation": literal(`"download"`),
 	"objects":   listOf(record(fields{"oid": literal(`"[0-9a-f]{64}"`), "size": literal(`[0-9]{1,19}`)})),
 	"transfers": listOf(literal(`"[\w.-]{1,64}"`)),
-	"ref":       record(fields{"name": literal(`"` + refPattern + `"`)}),
+	"ref":       record(fields{"name": literal(`"(` + jsonRefLetter + `){0,255}"`)}),
 	"hash_algo": literal(`"sha256"`),
 }, "operation", "objects")
 

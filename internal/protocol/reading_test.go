@@ -15,8 +15,11 @@ var (
 func TestFetchIsReadWhole(t *testing.T) {
 	want := packets("want " + commitID + " multi_ack_detailed side-band-64k agent=git/2.39.5 \n")
 	command := packets("command=fetch", "agent=git/2.50.0-Linux", "object-format=sha1") + "0001"
+	nestedSession := "session-id=" + strings.Repeat("20260102T030405.123456Z-H12345678-P00001234/", 5)
 	wholeFetches.wantOperations(t, []reading{
 		{"0000", ""},
+		{packets("want "+commitID+" thin-pack "+nestedSession+"\n", "filter sparse:oid=main:my docs/é"), ""},
+		{packets("command=fetch", nestedSession), ""},
 		{want + packets("shallow "+commitID, "deepen 1", "filter blob:none") + "0000" + packets("have "+commitID+"\n", "done\n"), ""},
 		{command + packets("thin-pack", "deepen-not refs/tags/é", "want "+strings.Repeat("a", 64), "done") + "0000", ""},
 		{packets("command=ls-refs\n") + "0001" + packets("peel\n", "ref-prefix HEAD\n", "ref-prefix \n") + "0000", ""},
@@ -48,6 +51,7 @@ func TestDownloadOfLFS(t *testing.T) {
 	downloads.wantOperations(t, []reading{
 		{start + object + "," + object + `],"transfers":["basic","ssh"],"ref":{"name":"HEAD"},"hash_algo":"sha256"}`, ""},
 		{start + `],"ref":null}`, ""},
+		{start + `],"ref":{"name":"refs/heads/R\u0026D\"\u003c"}}`, ""},
 	})
 	const other = "not a download"
 	downloads.wantRefusals(t, []reading{
