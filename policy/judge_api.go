@@ -181,23 +181,20 @@ func (e *entry) operationRefusal(t Target, c Content) *Refusal {
 	if c.Fault != "" {
 		return e.refuseOperation(t, c.Fault+"; no permit admits that")
 	}
-	var missing, quoted []string
+	var missing []string
 	alternative := ""
 	for _, operation := range c.Operations {
 		if !e.permit.match(operation) && len(missing) < maxNamedOperations {
-			missing = append(missing, operation)
-			quoted = append(quoted, strconv.Quote(operation))
+			missing = append(missing, strconv.Quote(operation))
 			alternative = cmp.Or(alternative, e.api.Alternatives[operation])
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
-	detail := "it needs permit: [" + strings.Join(quoted, ", ") + "] under api: " + e.api.Name
+	detail := "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
 	if alternative != "" {
 		detail = alternative + "; otherwise " + detail
 	}
-	refusal := e.refuseOperation(t, detail)
-	refusal.Lack.Permits = missing
-	return refusal
+	return e.refuseOperation(t, detail)
 }

@@ -139,5 +139,6 @@ func TestRefusalOfAWriteSaysWhatToPaste(t *testing.T) {
 	refusal = refusalOf(t, load(t, onHost("api: git")), "POST /**", policy.Request{})
 	assert.Lacks(t, "the hint for a path that the client chose", refusal.Hint, "**")
 	refusal = refusalOf(t, load(t, onHost("api: graphql, permit: [a]")), "POST /graphql", holding("graphql", "a", "b"))
-	assert.Equal(t, "what is lacking", fmt.Sprint(refusal.Lack.API, refusal.Lack.Permits), "graphql[b]")
+	assert.Equal(t, "what is lacking", refusal.Lack, policy.Lack{Guarded: true, API: "graphql"})
+	assert.Contains(t, "detail", refusal.Detail, `permit: ["b"]`)
 }

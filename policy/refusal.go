@@ -55,8 +55,6 @@ type Lack struct {
 	Guarded bool
 	// API is the host's api, or "".
 	API string
-	// Permits are what the entry with that api would need under permit.
-	Permits []string
 	// Secret is the one that has no value, or the usual one for a host that has none declared, or
 	// the one whose placeholder was in a credential header for another host.
 	Secret string
