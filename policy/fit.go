@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -49,8 +50,14 @@ func (p *Policy) failedTests() []TestResult {
 	return slices.DeleteFunc(p.Test(), func(r TestResult) bool { return r.Passed })
 }
 
-// CheckTokenSources returns an error if two roles name the same variable or file.
-func (p *Policy) CheckTokenSources() error { return p.sharedToken }
+// CheckConflicts returns an error if two roles name the same variable or file for their tokens,
+// or if an entry undoes the api that a model's host has under a CA.
+func (p *Policy) CheckConflicts() error {
+	if p.noCA {
+		return p.sharedToken
+	}
+	return cmp.Or(p.sharedToken, p.undoneAPI)
+}
 
 // SharedTokenError returns the error for two roles that have one token.
 func SharedTokenError(role, other string) error {

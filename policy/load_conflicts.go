@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,12 +13,18 @@ import (
 // so a wide one can admit what a strict one is there to refuse. That is an error for the content
 // rules, api and links.
 
-// firstJudgingContent returns the first entry that needs more than a request's head, or nil.
-func firstJudgingContent(entries []*entry) *entry {
-	if i := slices.IndexFunc(entries, (*entry).judgesContent); i >= 0 {
-		return entries[i]
+// strictEntry returns an entry that needs more than a request's head, or nil. One that says so
+// itself comes before one whose api is implied.
+func strictEntry(entries []*entry) (strict *entry) {
+	for _, e := range entries {
+		if e.judgesContent() && !e.apiIsImplied {
+			return e
+		}
+		if e.apiIsImplied {
+			strict = cmp.Or(strict, e)
+		}
 	}
-	return nil
+	return strict
 }
 
 // checkContentRulesHold refuses an entry that would admit, unread, what another for the
@@ -34,24 +41,33 @@ func (l *loader) checkContentRulesHold() error {
 	return nil
 }
 
+// checkContentRulesOf only notes that an implied api is undone, since that takes a CA.
+// See [Policy.CheckConflicts].
 func (l *loader) checkContentRulesOf(r *role) error {
+	const cure = "remove it, or give it both methods and paths"
 	var faults []string
 	for pattern, own := range r.allow.all() {
 		entries := slices.Concat(own, l.policy.inherited(r, pattern))
 		if err := l.spend(len(entries) - len(own)); err != nil {
 			return fmt.Errorf("%s: %w", own[0].rule, err)
 		}
-		strict := firstJudgingContent(entries)
-		for _, e := range entries {
-			if strict != nil && !e.judgesContent() && (e.methods == nil || e.paths == nil) {
-				faults = append(faults, fmt.Sprintf("%s: this entry for %s would undo %s",
-					e.rule, pattern, strict.describeContentRule()))
-				break
-			}
+		strict := strictEntry(entries)
+		wide := slices.IndexFunc(entries, func(e *entry) bool {
+			return !e.judgesContent() && (e.methods == nil || e.paths == nil)
+		})
+		if strict == nil || wide < 0 {
+			continue
+		}
+		fault := fmt.Sprintf("%s: this entry for %s would undo %s",
+			entries[wide].rule, pattern, strict.describeContentRule())
+		if strict.apiIsImplied {
+			l.policy.undoneAPI = cmp.Or(l.policy.undoneAPI, hint.New(fault, cure))
+		} else {
+			faults = append(faults, fault)
 		}
 	}
 	if len(faults) > 0 {
-		return hint.New(slices.Min(faults), "remove it, or give it both methods and paths")
+		return hint.New(slices.Min(faults), cure)
 	}
 	return nil
 }

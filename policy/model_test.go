@@ -48,12 +48,23 @@ func TestModelsAPICannotBeUndone(t *testing.T) {
 
 	_, err = loadFiles(t, "version: 1\nallow: [{host: "+modelHost+", inspect: false}]", "")
 	assert.Must(t, err)
-	_, err = policy.Load(policy.Config{File: "p.yml", Allow: both})
+	err = loadFlags(t, policy.Config{File: "p.yml", Allow: both}).CheckConflicts()
 	assert.Contains(t, "a flag beside a tunnel", assert.Message(err), "p.yml:2: ", undoes)
 
 	_, err = loadFiles(t, "version: 1\nallow: [{host: "+modelHost+", api: anthropic, permit: [url]}]", "")
 	assert.Must(t, err)
 	loadFlags(t, policy.Config{File: "p.yml", Allow: []string{modelHost, modelHost}})
+}
+
+func TestPolicyThatUndoesAnImpliedAPIStillReads(t *testing.T) {
+	for _, options := range []string{"inspect: false", "inspect: true", "methods: [GET]", "paths: [/a]"} {
+		p := withModel(t, "allow: [MODEL]\nroles: {r: {allow: [{host: MODEL, "+options+"}]}}")
+		assert.Contains(t, options, assert.Message(p.CheckConflicts()), "p.yml:3: ", "would undo the api of p.yml:2")
+		assert.Equal(t, options+" without a CA", p.WithoutCA().CheckConflicts(), nil)
+	}
+	const spelt = "version: 1\nallow: [MODEL, {host: MODEL, api: anthropic}, {host: MODEL, inspect: false}]"
+	_, err := loadFiles(t, strings.ReplaceAll(spelt, "MODEL", modelHost), "")
+	assert.Contains(t, "beside an api that is spelt out", assert.Message(err), "would undo the api")
 }
 
 func TestWhichVariablesBecomeTheModelsSecrets(t *testing.T) {

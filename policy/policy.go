@@ -29,6 +29,7 @@ type Policy struct {
 	warnings  []string
 
 	sharedToken error // for the first two roles that name one variable or file
+	undoneAPI   error // for the first entry that undoes the implied api of a model's host
 }
 
 // Hash returns a short digest of everything that the policy was made from.

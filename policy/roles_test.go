@@ -102,8 +102,8 @@ func TestPasswordInPlaceOfItsVariableIsNotRepeated(t *testing.T) {
 
 func TestSharedTokenLoadsAndIsReported(t *testing.T) {
 	for _, key := range []string{"token_env", "token_file"} {
-		err := load(t, "roles: {r: {"+key+": T}, s: {"+key+": T}}").CheckTokenSources()
+		err := load(t, "roles: {r: {"+key+": T}, s: {"+key+": T}}").CheckConflicts()
 		assert.Contains(t, "the error", assert.Message(err), "p.yml:2: the roles r and s share a token")
 	}
-	assert.Must(t, load(t, "roles: {r: {token_env: T}, s: {token_file: T}, u: {}, v: {}}").CheckTokenSources())
+	assert.Must(t, load(t, "roles: {r: {token_env: T}, s: {token_file: T}, u: {}, v: {}}").CheckConflicts())
 }

@@ -16,8 +16,8 @@ import (
 
 // SetPolicy puts p in force, and cuts the open tunnels and requests that it refuses.
 // It fails, and the old policy stays, if p fails its own tests, needs a CA that the Server
-// lacks, has two roles with one token, or has a secret whose value is unusable. A role whose
-// token is missing is shut out, with a warning.
+// lacks, has two roles with one token or a conflict, or has a secret whose value is unusable.
+// A role whose token is missing is shut out, with a warning.
 func (s *Server) SetPolicy(p *policy.Policy) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
@@ -34,7 +34,7 @@ func (s *Server) SetPolicy(p *policy.Policy) error {
 		return hint.Add(fmt.Errorf("the policy has requests to %s inspected, which needs a CA", hosts[0]),
 			policy.CAHint)
 	}
-	if err := cmp.Or(p.CheckTests(), p.CheckTokenSources(), logins.CheckDistinct()); err != nil {
+	if err := cmp.Or(p.CheckTests(), p.CheckConflicts(), logins.CheckDistinct()); err != nil {
 		return err
 	}
 	// The secrets come first, so that no request is judged as guarded without being filtered.

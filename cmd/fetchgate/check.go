@@ -181,9 +181,9 @@ func testPolicy(out io.Writer, p *policy.Policy) error {
 			}
 		}
 	}
-	sharedToken := p.CheckTokenSources()
-	if sharedToken != nil {
-		fmt.Fprintln(out, "FAIL", safetext.Error(sharedToken))
+	conflict := p.CheckConflicts()
+	if conflict != nil {
+		fmt.Fprintln(out, "FAIL", safetext.Error(conflict))
 	}
 	fmt.Fprintf(out, "policy %s is valid; tests: %d passed, %d failed\n", p.Hash(), len(results)-failed, failed)
 	for _, line := range check.LeftOutOfTests(p) {
@@ -197,7 +197,7 @@ func testPolicy(out io.Writer, p *policy.Policy) error {
 	for _, role := range p.Roles() {
 		fmt.Fprintf(out, "  role %s: %s\n", role, safetext.Line(check.OpenHosts(p, role)))
 	}
-	if failed > 0 || sharedToken != nil {
+	if failed > 0 || conflict != nil {
 		return &cli.Exit{Status: cli.Failure}
 	}
 	return nil

@@ -25,6 +25,10 @@ func testOldDefaults(t *testing.T, released, today build) {
 			"allow: [a.test]\ntests: [{url: 'https://a.test/', method: POST, want: allow}]",
 			[]string{"policy.yml:3", "admits only reading", "give the entry methods"},
 		},
+		"a wide entry beside a model's": {
+			"allow: [api.anthropic.com, {host: api.anthropic.com, inspect: true}]",
+			[]string{"policy.yml:2", "only names a model's host has api", "both methods and paths"},
+		},
 		"a shared token": {
 			"roles: {a: {token_env: SCOUT_TOKEN}, b: {token_env: SCOUT_TOKEN}}",
 			[]string{"policy.yml:2", "share a token", "a token of its own"},

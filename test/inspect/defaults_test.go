@@ -157,6 +157,19 @@ func TestRunGivesAModelsHostItsAPIAndSecrets(t *testing.T) {
 	assert.Contains(t, "error", got.Stderr, "while ANTHROPIC_API_KEY is set", "--allow-write "+modelHost)
 }
 
+func TestEntryThatUndoesAModelsAPIStopsOnlyAProxyWithACA(t *testing.T) {
+	t.Parallel()
+	s := rig.NewSite(t, nil, modelHost)
+	o := s.Options()
+	o.Policy += s.Entry(modelHost, opaque)
+	rig.Serve(t, o).Stop(t)
+
+	got := run(t, s, o.Policy, nil, "--", "true")
+
+	assert.Equal(t, "exit status", got.Code, 125)
+	assert.Contains(t, "error", got.Stderr, "would undo the api")
+}
+
 func TestWithoutACAEvenAModelsHostIsATunnel(t *testing.T) {
 	t.Parallel()
 	s := rig.NewSite(t, nil, modelHost)
