@@ -20,11 +20,20 @@ func (p *Policy) asksForTunnel(e *entry) bool {
 	return e.inspect == inspectFalse || p.noCA && !e.needsCA()
 }
 
+// forbidsTunnel reports whether e keeps another entry's tunnel from going unread. Its methods
+// and paths do not if that tunnel was asked for by name, since entries add up.
+func (p *Policy) forbidsTunnel(e *entry) bool {
+	if p.noCA {
+		return e.needsCA()
+	}
+	return e.inspect == inspectTrue || e.judgesContent()
+}
+
 // withTunnels returns a's entries, of which those that ask for a tunnel admit anything. If a
-// secret or another entry needs the host inspected, that wins, and they stay as they are.
+// secret or another entry forbids that, they stay as they are.
 func (a Admitted) withTunnels() []*entry {
 	if !slices.ContainsFunc(a.entries, a.policy.asksForTunnel) ||
-		slices.ContainsFunc(a.entries, (*entry).needsCA) || a.HasAnySecret() {
+		slices.ContainsFunc(a.entries, a.policy.forbidsTunnel) || a.HasAnySecret() {
 		return a.entries
 	}
 	entries := slices.Clone(a.entries)

@@ -24,7 +24,8 @@ func TestWhichTunnelsAreInspected(t *testing.T) {
 		{onHost("inspect: true"), true, true},
 		{onHost("paths: [/]"), true, true},
 		{onHost("", "methods: [GET]"), true, true},
-		{onHost(tunnel, "methods: [GET]"), true, true},
+		{onHost(tunnel, "methods: [GET]"), false, true},
+		{onHost(tunnel, "paths: [/a]"), false, true},
 		{onHost(tunnel, "inspect: true"), true, true},
 		{onHost(tunnel) + "secrets: {KEY: a.example}", true, true},
 		{"allow: [{host: '*', " + tunnel + "}, a.example]", true, false},
@@ -59,12 +60,13 @@ func TestTunnelThatDoesNotOpenTheAddressLiftsNothing(t *testing.T) {
 }
 
 func TestOverruledTunnelWarns(t *testing.T) {
-	const warning = "p.yml:3: a.example is inspected despite inspect: false, since a secret or another entry needs that"
+	const warning = "p.yml:3: a.example is inspected despite inspect: false, since it has a secret, or an entry with inspect: true"
 	for text, want := range map[string]string{
-		onHost("inspect: false", "methods: [GET]"):                                         warning,
-		onHost("inspect: false") + "secrets: {KEY: a.example}":                             warning,
-		onHost("inspect: false") + "roles: {a: {allow: [{host: a.example, paths: [/a]}]}}": warning,
-		onHost("inspect: false", "", "ports: [1], methods: [GET]"):                         "",
+		onHost("inspect: false", "methods: [GET]"):                                           "",
+		onHost("inspect: false", "inspect: true"):                                            warning,
+		onHost("inspect: false") + "secrets: {KEY: a.example}":                               warning,
+		onHost("inspect: false") + "roles: {a: {allow: [{host: a.example, inspect: true}]}}": warning,
+		onHost("inspect: false", "", "ports: [1], inspect: true"):                            "",
 	} {
 		assert.Equal(t, text, strings.Join(load(t, text).Warnings(), "\n"), want)
 	}

@@ -19,7 +19,7 @@ type Listing struct {
 	HasPlainEntry bool
 	// HasLinks says that one has links.
 	HasLinks bool
-	// NeedsInspection says that inspect: false would not load, or would be overruled.
+	// NeedsInspection says that inspect: false would not load, be overruled, or undo a rule.
 	NeedsInspection bool
 	// HasSecret says that the host has a secret, of any role.
 	HasSecret bool

@@ -101,7 +101,7 @@ func (e *entry) describeContentRule() string {
 	return "the api of " + e.rule
 }
 
-// warnOfInspectedTunnels finds an inspect: false that a secret or another entry overrules.
+// warnOfInspectedTunnels finds an inspect: false that a secret or an inspect: true overrules.
 func (l *loader) warnOfInspectedTunnels() {
 	p := l.policy
 	var found []string
@@ -118,7 +118,7 @@ func (l *loader) warnOfInspectedTunnels() {
 	}
 	slices.Sort(found)
 	for _, where := range slices.Compact(found) {
-		l.warn("%s is inspected despite inspect: false, since a secret or another entry needs that", where)
+		l.warn("%s is inspected despite inspect: false, since it has a secret, or an entry with inspect: true", where)
 	}
 }
 
@@ -130,7 +130,7 @@ func overruledTunnel(entries []*entry, hasSecret bool) *entry {
 			continue
 		}
 		if inspected == nil {
-			inspected = portsThatNeedCA(entries)
+			inspected = inspectedPorts(entries)
 		}
 		if hasSecret || slices.ContainsFunc(e.ports, func(port uint16) bool { return inspected[port] }) {
 			return e
@@ -139,9 +139,9 @@ func overruledTunnel(entries []*entry, hasSecret bool) *entry {
 	return nil
 }
 
-func portsThatNeedCA(entries []*entry) map[uint16]bool {
+func inspectedPorts(entries []*entry) map[uint16]bool {
 	ports := map[uint16]bool{}
-	for _, e := range keep(entries, (*entry).needsCA) {
+	for _, e := range keep(entries, func(e *entry) bool { return e.inspect == inspectTrue }) {
 		for _, port := range e.ports {
 			ports[port] = true
 		}

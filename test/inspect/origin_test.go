@@ -74,6 +74,7 @@ func TestOtherHostsStayEndToEnd(t *testing.T) {
 	s := rig.NewSite(t, nil)
 	for name, policy := range map[string]string{
 		"another host is inspected": allow(s, opaque) + "  - {host: other.test, inspect: true}\n",
+		"beside another's methods":  allow(s, readOnly, opaque),
 		"beside a bare entry":       allow(s, bare, opaque),
 		"inspect is false":          allow(s, opaque),
 	} {
