@@ -50,7 +50,11 @@ func create(template *x509.Certificate, life time.Duration) (*tls.Certificate, e
 // Ephemeral returns a CA that clients believe only about the given host
 // patterns. X.509 cannot exclude the subdomains of an exact host. With more names than
 // a certificate can hold, they believe it about every name.
+// With "*", which report mode also gives, they believe it about every address too.
 func Ephemeral(patterns []string) (*tls.Certificate, error) {
+	if slices.Contains(patterns, "*") {
+		return create(&x509.Certificate{}, ephemeralLife)
+	}
 	c := &x509.Certificate{PermittedDNSDomainsCritical: true}
 	for _, pattern := range patterns {
 		if ip := net.ParseIP(pattern); ip != nil {
@@ -69,7 +73,7 @@ func Ephemeral(patterns []string) (*tls.Certificate, error) {
 	if c.PermittedIPRanges == nil {
 		c.ExcludedIPRanges = []*net.IPNet{{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}}
 	}
-	if slices.Contains(patterns, "*") || len(c.PermittedDNSDomains) > maxConstraints {
+	if len(c.PermittedDNSDomains) > maxConstraints {
 		c.PermittedDNSDomains = nil
 	}
 	return create(c, ephemeralLife)

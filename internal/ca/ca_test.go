@@ -51,7 +51,7 @@ func TestEphemeralCAIsBelievedOnlyAboutItsHosts(t *testing.T) {
 	for _, c := range []struct{ patterns, believed, doubted string }{
 		{"a.example *.b.example", "a.example x.y.b.example", "c.example xa.example 8.8.8.8 [2606:4700::1]"},
 		{"8.8.8.8 2606:4700::1", "8.8.8.8 [2606:4700::1]", "8.8.4.4 a.example"},
-		{"* a.example", "c.example", "8.8.8.8"},
+		{"* a.example", "c.example 8.8.8.8 [2606:4700::1]", ""},
 	} {
 		m := newMinter(t, strings.Fields(c.patterns)...)
 		roots := x509.NewCertPool()
