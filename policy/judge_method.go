@@ -72,9 +72,13 @@ func (a Admitted) writeAdvice(r Request) string {
 	if _, err := parseMethod(r.Method); err != nil || len(r.Traits) > 0 || r.Method != strings.ToUpper(r.Method) {
 		methods = `methods: ["*"]`
 	}
+	keepWildcard := ""
+	if a.byWildcard {
+		keepWildcard = "; an entry replaces the wildcard for that host, so repeat the wildcard's entry for it too"
+	}
 	switch api := protocol.OfHost(t.host); {
 	case a.guarded:
-		return "to allow it, add the entry " + entryFor(t, methods, pathsFor(t))
+		return "to allow it, add the entry " + entryFor(t, methods, pathsFor(t)) + keepWildcard
 	case api != nil && a.byWildcard:
 		return "to call the model, name its host exactly: --allow " + t.host
 	case t.port != httpsPort || len(a.entries[0].addresses) > 0:
@@ -82,7 +86,7 @@ func (a Admitted) writeAdvice(r Request) string {
 		return "to allow it, add a copy of the host's entry with " + methods +
 			" (--allow-write " + t.host + " opens only port 443, at public addresses)"
 	}
-	return "to allow it, use --allow-write " + t.host + ", or add the entry " + entryFor(t, methods)
+	return "to allow it, use --allow-write " + t.host + ", or add the entry " + entryFor(t, methods) + keepWildcard
 }
 
 // entryFor spells an entry for t's host and port, with further keys.

@@ -136,6 +136,10 @@ func TestRefusalOfAWriteSaysWhatToPaste(t *testing.T) {
 			strings.Contains(refusal.Detail+refusal.Hint, "--allow-write"), !refusal.Lack.Guarded)
 	}
 
+	for _, wildcard := range []string{"'*'", "{host: '*', links: 1}"} {
+		refusal = refusalOf(t, load(t, "allow: ["+wildcard+"]"), "POST /a", policy.Request{})
+		assert.Contains(t, wildcard, refusal.Detail+refusal.Hint, "replaces the wildcard")
+	}
 	refusal = refusalOf(t, load(t, onHost("api: git")), "POST /**", policy.Request{})
 	assert.Lacks(t, "the hint for a path that the client chose", refusal.Hint, "**")
 	refusal = refusalOf(t, load(t, onHost("api: graphql, permit: [a]")), "POST /graphql", holding("graphql", "a", "b"))

@@ -180,7 +180,7 @@ func (a *adviser) allowRequest(r refusal) cure {
 		c.wider = "or, for every request to that host" + paste + "--allow-write " + r.target.Host()
 	}
 	if c.caution == cautionAccount && r.listing.HasSecret {
-		c.caution = "" // The host takes no other account's login.
+		c.caution = cautionOwnKey // The host takes no other account's login.
 	}
 	return c
 }

@@ -73,6 +73,7 @@ func TestUnwiseCuresSaySo(t *testing.T) {
 		{denial(policy.NotAllowlisted, "someone.github.io"), cautionShared},
 		{denial(policy.Denylisted, "a.test"), cautionDenied},
 		{refusedRequest(method, "a.test", "PUT", "/gists"), cautionAccount},
+		{refusedRequest(method, "key.test", "PUT", "/gists"), cautionOwnKey},
 		{refusedRequest(method, "a.test", "POST", "/a.git/git-receive-pack"), cautionPush},
 		{refusedRequest(method, "a.test", "POST", "/graphql"), cautionGraphQL},
 		{refusedRequest(operation, "a.test", "POST", "/a.git/git-receive-pack", "refs/heads/main"), cautionMain},
@@ -81,7 +82,7 @@ func TestUnwiseCuresSaySo(t *testing.T) {
 		{refusedRequest(operation, "a.test", "POST", "/v1/messages", "mcp_servers"), cautionProvider},
 		{refusedRequest(operation, "api.anthropic.com", "POST", "/v1/files"), cautionProvider},
 	} {
-		b := newBrief(t, policy.Config{Allow: []string{"a.test", "api.anthropic.com"}})
+		b := newBrief(t, policy.Config{Allow: []string{"a.test,key.test,api.anthropic.com"}, Secrets: []string{"KEY@key.test"}})
 		b.Add(c.rec)
 		_, caution, _ := strings.Cut(strings.Join(b.Lines(1), "\n"), "think twice: ")
 		assert.Equal(t, fmt.Sprint(c.rec.Host, c.rec.Path, c.rec.Operations), caution, c.want)

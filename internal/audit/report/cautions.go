@@ -17,6 +17,7 @@ const (
 	cautionData     = "the name looks like data, which even a lookup would carry out"
 	cautionShared   = "anyone can get a name there, and read what it is asked for"
 	cautionAccount  = "if anyone can get an account there, the agent can send data to an attacker's"
+	cautionOwnKey   = "the agent would write there as you, and could publish what it has read"
 	cautionPush     = "this admits a push to any branch, main too; api: git with a permit admits only some"
 	cautionGraphQL  = "this admits every mutation; api: graphql admits only queries"
 	cautionProvider = "the provider would fetch or store things for the agent, out of the proxy's sight"
