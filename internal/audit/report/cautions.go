@@ -1,6 +1,7 @@
 package report
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func requestCaution(rec *audit.Record) string {
 	switch {
 	case protocol.OfHost(rec.Host) != nil:
 		return cautionProvider
-	case onlyReads(rec):
+	case onlyReads(rec) && rec.Method != http.MethodPost: // Listed under methods, a POST may have any body.
 		return ""
 	case strings.HasSuffix(rec.Path, "/git-receive-pack"):
 		return cautionPush
