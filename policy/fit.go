@@ -34,10 +34,12 @@ func (p *Policy) cureForTests() string {
 	withCA, withAddresses := *p, *p
 	withCA.noCA = false
 	withAddresses.upstreamNames = false
+	withoutCA := p.WithoutCA()
+	withoutCA.secretHosts = nil // They would keep their hosts inspected.
 	switch {
 	case len(withCA.failedTests()) == 0:
 		return "the tests pass only if requests are read: " + CAHint
-	case len(p.WithoutCA().failedTests()) == 0:
+	case len(withoutCA.failedTests()) == 0:
 		return "with a CA, as under run, an entry that only names a host admits only reading, or a model's api; " +
 			"give the entry methods, or the test the method that clients use"
 	case len(withAddresses.failedTests()) == 0:

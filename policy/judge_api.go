@@ -105,6 +105,9 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 		refusal.Detail = "origins may take this for a route of api: " + resembled.api.Name +
 			", which only an entry with that api admits, spelt plainly"
 		refusal.Hint = "its routes are " + resembled.api.DescribeRoutes()
+	case readable && r.Method != http.MethodPost && hasRoute(e.api, http.MethodPost, readings):
+		refusal.Detail = "this is not a route of api: " + e.api.Name + ", where that path takes the method POST"
+		refusal.Hint = "its routes are " + e.api.DescribeRoutes()
 	default:
 		refusal.Detail = "this is not a route of api: " + e.api.Name +
 			"; another route needs its own entry, with methods and paths"

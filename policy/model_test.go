@@ -67,6 +67,12 @@ func TestPolicyThatUndoesAnImpliedAPIStillReads(t *testing.T) {
 	assert.Contains(t, "beside an api that is spelt out", assert.Message(err), "would undo the api")
 }
 
+func TestStoredTestOfAModelCallIsToldOfItsMethod(t *testing.T) {
+	p := withModel(t, "allow: [MODEL]\ntests: [{url: 'https://MODEL/v1/messages', want: allow}]")
+	p, _ = p.WithModelSecrets("", func(string) bool { return true })
+	assert.Contains(t, "error", assert.Message(p.CheckTests()), "takes the method POST", "or the test the method")
+}
+
 func TestWhichVariablesBecomeTheModelsSecrets(t *testing.T) {
 	const key, token = "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"
 	isSet := func(name string) bool { return name == key || name == token }
