@@ -83,7 +83,7 @@ func (l *loader) checkFlagKeepsContentRules(p pattern, added *entry) error {
 		for _, e := range l.policy.listed(name, target) {
 			if e.judgesContent() && (added.api == nil || added.api != e.api) {
 				return hint.Add(fmt.Errorf("allowing %s would undo %s", p, e.describeContentRule()),
-					"drop the flag, or write the entry in the policy")
+					"take that host out of the flag; to allow more there, give the policy an entry with both methods and paths")
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func adviceLines(cures []cure) []string {
 	var fixes, besides, cautions []string
 	for _, c := range firstOf(cures, maxCures) {
 		fixes = append(fixes, c.fix)
-		besides = append(besides, c.beside, c.wider)
+		besides = append(besides, c.beside, c.safer, c.reading, c.wider)
 		if c.caution != "" {
 			cautions = append(cautions, "think twice: "+c.caution)
 		}

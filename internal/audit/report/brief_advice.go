@@ -19,6 +19,8 @@ import (
 type cure struct {
 	fix     string // the narrowest change that lets it pass, or why none does
 	beside  string // what must be added along with fix
+	safer   string // an entry with an api, in place of the host's, that allows less than fix
+	reading string // what must be added along with safer
 	wider   string // a flag that is shorter than fix, and allows more
 	caution string // why it may be unwise
 }

@@ -176,6 +176,9 @@ func (a *adviser) allowRequest(r refusal) cure {
 		c = a.offer(r, d)
 		c.fix = "no entry fits only this path; " + c.fix
 	}
+	if c.caution == cautionPush || c.caution == cautionGraphQL {
+		c.safer, c.reading = a.offerAPI(r)
+	}
 	if a.policyFile == "" && r.Port == httpsPort && !r.Lack.Guarded && !isModel {
 		c.wider = "or, for every request to that host" + paste + "--allow-write " + r.target.Host()
 	}
@@ -183,6 +186,25 @@ func (a *adviser) allowRequest(r refusal) cure {
 		c.caution = cautionOwnKey // The host takes no other account's login.
 	}
 	return c
+}
+
+// offerAPI returns the entries that replace a bare one, so that pushes or mutations are read.
+// An entry with api may not stand beside it.
+func (a *adviser) offerAPI(r refusal) (api, reading string) {
+	d := r.readingDraft()
+	d.api = apiOf(r.Record)
+	if d.api == "" || !r.listing.HasPlainEntry || r.Source != "" {
+		return "", ""
+	}
+	lead := "or, more safely, remove the entry at " + r.Rule + " and add "
+	if r.listing.ByWildcard {
+		lead = "or, more safely, add "
+	}
+	api = lead + a.place("allow", r.Role) + "; a push or mutation is then told its permit" + paste + "- " + d.yaml()
+	d.api = ""
+	d.methods = "GET, HEAD"
+	d.paths = `"/**"`
+	return api, "with that, to go on reading its pages, also add" + paste + "- " + d.yaml()
 }
 
 // draftRequest returns the entry for one method and path, or one request's operations.

@@ -92,6 +92,30 @@ func TestUnwiseCuresSaySo(t *testing.T) {
 	}
 }
 
+func TestRefusedPushOrQueryIsOfferedItsAPI(t *testing.T) {
+	for path, api := range map[string]string{"/a.git/git-receive-pack": "git", "/graphql": "graphql"} {
+		b := newBrief(t, policy.Config{Allow: []string{"a.test"}})
+		rec := refusedRequest(policy.MethodNotAllowed, "a.test", "POST", path)
+		rec.Rule = "--allow a.test"
+		b.Add(rec)
+		text := "version: 1\nallow:\n"
+		for _, line := range b.Lines(1) {
+			lead, entry, _ := strings.Cut(line, paste)
+			if strings.Contains(lead, "remove the entry at --allow a.test") || strings.Contains(lead, "with that") {
+				text += entry + "\n"
+			}
+		}
+		assert.Contains(t, "entries", text, "api: "+api)
+
+		name := filepath.Join(t.TempDir(), "policy.yml")
+		text += "tests: [{url: 'https://a.test/page', want: allow}, {url: 'https://a.test" + path + "', method: POST, want: allow}]"
+		assert.Must(t, os.WriteFile(name, []byte(text), 0o600))
+		p, err := policy.Load(policy.Config{File: name})
+		assert.Must(t, err)
+		assert.Must(t, p.CheckTests())
+	}
+}
+
 func TestAdviceForAGroupIsBounded(t *testing.T) {
 	b := newBrief(t, policy.Config{Allow: []string{"a.test"}})
 	for i := range 100 {
