@@ -116,6 +116,15 @@ func TestRefusedPushOrQueryIsOfferedItsAPI(t *testing.T) {
 	}
 }
 
+func TestCureForACredentialIsSaidOnce(t *testing.T) {
+	b := newBrief(t, policy.Config{Allow: []string{"a.test"}})
+	rec := refusedRequest(policy.ForeignCredential, "a.test", "GET", "/")
+	rec.Detail = "it has a credential; declare one with --secret TOKEN@a.test"
+	rec.Lack.Secret = "TOKEN"
+	b.Add(rec)
+	assert.Equal(t, "cures", strings.Count(strings.Join(b.Lines(1), "\n"), "--secret TOKEN@a.test"), 1)
+}
+
 func TestAdviceForAGroupIsBounded(t *testing.T) {
 	b := newBrief(t, policy.Config{Allow: []string{"a.test"}})
 	for i := range 100 {

@@ -106,6 +106,9 @@ func (r *refusals) addToGroup(k kind, reason policy.Reason, rec *audit.Record) {
 		seen.Detail = key.detail
 		seen.Operations = clipOperations(rec.Operations)
 	}
+	if r.adviser != nil && reason == policy.ForeignCredential && rec.Lack.Secret != "" {
+		seen.Detail, _, _ = strings.Cut(seen.Detail, ";") // The rest would repeat the advice.
+	}
 	if r.adviser != nil && len(seen.cures) <= maxCures {
 		if c := r.adviser.cure(reason, rec); !slices.Contains(seen.cures, c) {
 			seen.cures = append(seen.cures, c)
