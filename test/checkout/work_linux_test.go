@@ -226,6 +226,20 @@ func TestUnusualIndexesAreLeftAlone(t *testing.T) {
 	})
 }
 
+func TestWhatGitWillShowAsChangedIsExplained(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		messages := s.want(`
+			mkdir .vscode; echo 1 >.envrc; git add -A; git commit -qm one
+			git switch -qc other; echo 2 | tee .envrc >.vscode/tasks.json; git add -A; git commit -qm two
+			inside 'git switch -q main'; git status -s
+			mkdir ../empty; cd ../empty; inside 'git clone -qb other ../work' --read ../work/.git`,
+			" M .envrc\n?? .vscode/\n")
+		assert.Contains(s.T, "messages", messages, "git could not update what is protected", "/work/.envrc, /",
+			"/work/.vscode/tasks.json; read", "git shows what was disarmed as deleted")
+	})
+}
+
 func TestPlaceholdersGoAgain(t *testing.T) {
 	asEachUser(t, func(s shell) {
 		s.wantQuiet(`

@@ -60,7 +60,22 @@ func (p *planner) guardWork() error {
 			p.work.scope.Mounted = append(p.work.scope.Mounted, path)
 		}
 	}
+	p.noteTrackedSettings()
 	return p.spec.Journal.Begin(p.work.survey, p.work.scope)
+}
+
+// noteTrackedSettings lets the run's end tell which protected files git has failed to update.
+func (p *planner) noteTrackedSettings() {
+	for _, c := range p.work.checkouts {
+		isOutside := func(path string) bool { return !safepath.Within(path, c.Top) }
+		paths := slices.DeleteFunc(slices.Clone(p.work.Protected), isOutside)
+		if len(paths) == 0 || !p.isWritable(c.Dir) {
+			continue
+		}
+		if blobs, err := c.Tracked(paths...); err == nil {
+			p.work.scope.Protected = append(p.work.scope.Protected, sweep.Protected{Checkout: c, Paths: paths, Blobs: blobs})
+		}
+	}
 }
 
 // surveyWork walks each mount by itself, as the sweep will.

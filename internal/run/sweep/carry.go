@@ -94,7 +94,7 @@ func (s *sweeper) carryConfig(private *folder, dir, name string, start git.Confi
 	case err != nil:
 		s.say("the command's git settings %s were not kept: %w", listed(lost), err)
 	case len(lost) > 0:
-		s.say("the command's git settings %s were not kept; set them yourself or, if it may make git run anything, add --write %s",
+		s.say("the command's git settings %s were not kept; set them yourself or, if you trust the command, add --write %s",
 			listed(lost), words(path))
 	}
 }
@@ -112,7 +112,7 @@ func (s *sweeper) carryHooks(private *folder, hooks string) {
 		}
 	}
 	if len(lost) > 0 {
-		s.say("the command's hooks %s were not kept; install them yourself or, if it may make git run anything, add --write %s",
+		s.say("the command's hooks %s were not kept; install them yourself or, if you trust the command, add --write %s",
 			listed(lost), words(hooks))
 	}
 }

@@ -41,6 +41,7 @@ type Scope struct {
 	Top       string
 	Originals []string
 	Copies    []Copy
+	Protected []Protected
 }
 
 // A record is all that another run needs to finish for this one.

@@ -39,6 +39,8 @@ type sweeper struct {
 	awaited map[string]map[string]bool // by folder and name: true at the end of an awaited path
 	indexes []string                   // the git folders whose index is still to be judged
 	count   int
+	// hasDisarmedClone says that a setting was disarmed in a new work tree, which may well track it.
+	hasDisarmedClone bool
 }
 
 func (j *Journal) sweep(r *record) error {
@@ -61,6 +63,12 @@ func (j *Journal) sweep(r *record) error {
 	}
 	if s.count > maxReports {
 		s.say("disarmed %d more; to list them all: find %s -name '*%s*'", s.count-maxReports, words(r.Roots...), disarmedMark)
+	}
+	if s.hasDisarmedClone {
+		s.say("in a clone or submodule, git shows what was disarmed as deleted; do not commit that")
+	}
+	for _, p := range r.Protected {
+		s.reportStale(p)
 	}
 	return cmp.Or(err, s.carry())
 }
@@ -98,6 +106,7 @@ func (s *sweeper) visit(f *folder) error {
 		}
 		if v := s.judge(f, e, r); v.danger != "" {
 			err = cmp.Or(err, s.disarm(f, &f.entries[i], v))
+			s.hasDisarmedClone = s.hasDisarmedClone || r == setting && s.isInNewWorkTree(f)
 		}
 	}
 	return err
