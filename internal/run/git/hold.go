@@ -26,6 +26,7 @@ const (
 	// SameFolder is a commondir that changes nothing. It is there to be mounted on.
 	SameFolder = "./\n"
 
+	// madeHooks marks that a hold has made the folder of hooks, for the last run to remove it.
 	madeHooks    = HoldFolder + "/made-hooks"
 	lockPatience = 5 * time.Second
 )
@@ -76,6 +77,7 @@ func retry(step func() error) error {
 	}
 }
 
+// lock makes the hold's folder if need be, and takes a shared lock on it.
 func (h *Hold) lock() error {
 	info, err := h.root.Stat(".")
 	if err != nil {
@@ -227,6 +229,7 @@ func (h *Hold) Release() error {
 	return errors.Join(append(errs, unless(syscall.ENOTEMPTY, h.root.Remove(HoldFolder)))...)
 }
 
+// moveBack undoes [Hold.Move], from whichever step a kill has left it at.
 func (h *Hold) moveBack(name string) error {
 	moved := HoldFolder + "/" + name
 	lock := moved + ".lock"
@@ -247,6 +250,7 @@ func (h *Hold) moveBack(name string) error {
 		return h.explainLock(err, lock)
 	}
 	defer h.root.Remove(lock) //nolint:errcheck // If it stays, so does its folder.
+	// An empty file is the placeholder of a config that was missing.
 	if info, err := h.root.Lstat(moved); err != nil || info.Size() == 0 {
 		return errors.Join(h.root.Remove(name), unless(fs.ErrNotExist, h.root.Remove(moved)))
 	}

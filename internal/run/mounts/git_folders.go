@@ -1,23 +1,19 @@
 package mounts
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
-	"github.com/fetchgate/fetchgate/internal/file"
-	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/git"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
-	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A git folder is shared with the user's own git, so that no commit depends on how the run ends.
-// Only the files that say what git runs, or where it looks, get mounts of their own.
+// Only the files that say what git runs, or where it looks, get mounts of their own:
+// git_configs.go plans those of the settings, git_hooks.go those of the hooks, and
+// git_logins.go those of the other files that may hold a login.
 
 // A repository is what its git folders have in common.
 type repository struct {
@@ -84,13 +80,17 @@ func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	var top string
 	if g.isLinked {
 		top = git.WorkTreeOf(dir)
-		if !isOwn && p.isWritable(dir) && (top == "" || !p.isWritable(top)) {
+		hasWritableWork := top != "" && p.isWritable(top)
+		if !isOwn && !hasWritableWork && p.isWritable(dir) {
 			p.protectSetting(dir)
 			g.hasClosedWorktrees = true
 		}
 	}
-	_, noHead := os.Lstat(dir + "/HEAD")
-	g.isGuarded = p.isWritable(dir) && (isOwn || !found.Fetched && !g.isLinked && noHead == nil)
+	_, err := os.Lstat(dir + "/HEAD")
+	hasHead := err == nil
+	// Tools remove the repositories that they have fetched, and git removes a linked worktree's folder.
+	isLasting := hasHead && !found.Fetched && !g.isLinked
+	g.isGuarded = p.isWritable(dir) && (isOwn || isLasting)
 	g.canBeHeld = isOwn || isInDotGit(dir) && !found.Fetched
 
 	configs, err := p.readConfigs(g)
@@ -118,145 +118,12 @@ func (p *planner) guardGitFolder(found sweep.GitFolder) error {
 	return p.hideLoggedLogins(dir)
 }
 
-// hideLoginsOf is for a config that git does not use.
-func (p *planner) hideLoginsOf(dir, name string) {
-	text, _ := git.ReadConfigFile(dir, name) // A missing one has no logins.
-	config, _ := git.ParseConfig(text)       // Nor has a file of another kind.
-	if shown := config.WithoutLogins(); !slices.Equal(shown, config) {
-		p.coverConfig(filepath.Join(dir, name), shown)
-	}
-}
-
-// coverConfig shows read-only settings in the place of a config, which another run may have moved.
-func (p *planner) coverConfig(path string, shown git.Config) {
-	if r, err := follow(path); err == nil && p.canHide(r.Real) {
-		p.keepLink(path)
-		p.cover(r.Real, shown.Text())
-	}
-}
-
-// leadsElsewhere finds the settings that name other files to protect.
-var leadsElsewhere = regexp.MustCompile(`(?i)hookspath|\[include`)
-
-// readConfigs returns the settings of a git folder's own files, by their names, and guards
-// those that they include.
-func (p *planner) readConfigs(g *gitFolder) (map[string]git.Config, error) {
-	configs := map[string]git.Config{}
-	for _, name := range git.ConfigNames {
-		path := filepath.Join(g.path, name)
-		text, err := git.ReadConfigFile(g.path, name)
-		switch {
-		case errors.Is(err, fs.ErrInvalid):
-			g.settings = append(g.settings, p.guardConfigFile(path)...) // It is a link of the user's.
-			continue
-		case errors.Is(err, fs.ErrNotExist):
-			if name == "config.worktree" && g.settings.IsOn("extensions.worktreeconfig") {
-				configs[name] = nil
-			}
-			continue
-		}
-		config, parseErr := git.ParseConfig(text)
-		if parseErr != nil && g.isGuarded && leadsElsewhere.Match(text) {
-			return nil, parseErr
-		}
-		if err != nil || parseErr != nil {
-			p.coverConfig(path, nil) // Nobody can tell what it holds.
-			continue
-		}
-		configs[name] = config
-		if g.isGuarded {
-			p.work.survey.Trust(g.path, config)
-		}
-		g.settings = append(g.settings, config...)
-		for _, included := range config.Includes(g.path) {
-			g.settings = append(g.settings, p.guardConfigFile(included)...)
-		}
-	}
-	return configs, nil
-}
-
-// guardConfigFile protects a file that git reads, or covers it if it has logins. It does the
-// same to those that the file includes, and returns the settings of them all.
-func (p *planner) guardConfigFile(path string) git.Config {
-	defer p.protectSetting(path)
-	r, err := follow(path)
-	if err != nil {
-		return nil
-	}
-	if settings, isKnown := p.work.configFiles[r.Real]; isKnown {
-		return settings
-	}
-	p.work.configFiles[r.Real] = nil // It may include itself.
-	if info, err := os.Stat(r.Real); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	text, err := file.ReadThroughLinks(r.Real, git.MaxConfigMiB)
-	config, parseErr := git.ParseConfig(text)
-	if shown := forCommand(config); p.canHide(r.Real) && (err != nil || parseErr != nil || !slices.Equal(shown, config)) {
-		p.cover(r.Real, shown.Text())
-	}
-	settings := slices.Clone(config)
-	for _, included := range config.Includes(filepath.Dir(path)) {
-		settings = append(settings, p.guardConfigFile(included)...)
-	}
-	p.work.configFiles[r.Real] = settings
-	return settings
-}
-
-func forCommand(config git.Config) git.Config { return config.WithoutLogins().WithoutSigning() }
-
 // holdFolder leaves g without a hold if its file system allows none, or if it is another user's.
 func (p *planner) holdFolder(g *gitFolder) {
 	if g.hold == nil && g.canBeHeld {
 		g.hold, _ = p.spec.Journal.Hold(g.path)
 		g.canBeHeld = g.hold != nil
 	}
-}
-
-// replaceConfigs gives the command private copies of a git folder's configs, where it needs them.
-func (p *planner) replaceConfigs(g *gitFolder, configs map[string]git.Config) error {
-	needsExcludes := p.mountOver(g.path).Kind == Scratch && len(p.work.Hidden) > 0
-	copies := map[string]git.Config{}
-	for name, config := range configs {
-		path := filepath.Join(g.path, name)
-		shown := forCommand(config)
-		isSame := slices.Equal(shown, config)
-		if p.isNamed(path) || p.hides(path) || isSame && !g.isGuarded && !needsExcludes {
-			continue
-		}
-		p.holdFolder(g)
-		err := errors.ErrUnsupported
-		if g.hold != nil {
-			err = g.hold.Move(name)
-		}
-		switch {
-		case err == nil:
-			copies[name] = shown
-			p.pinWhilePresent(wayTo(path))
-		case hint.Of(err) != "":
-			return err
-		case isSame:
-			p.protectSetting(path)
-		default:
-			p.coverConfig(path, shown)
-		}
-	}
-	if len(copies) == 0 {
-		return nil
-	}
-	private, err := p.spec.Journal.NewFolder()
-	if err != nil {
-		return err
-	}
-	// Another run may move the other file into the same folder.
-	for name, config := range configs {
-		if _, isCopied := copies[name]; !isCopied {
-			copies[name] = forCommand(config)
-		}
-	}
-	p.mountPrivate(filepath.Join(g.path, git.HoldFolder), private)
-	g.copies = append(g.copies, sweep.Copy{Private: private, Real: g.path, Configs: copies})
-	return nil
 }
 
 // mountPrivate puts a private copy at a real path. It is read-only if the real one would be.
@@ -270,6 +137,7 @@ func (p *planner) mountPrivate(path, private string) {
 }
 
 // protectLayout protects a git folder's hooks, and the files that lead git to other folders.
+// A plain one is the .git at the top of its work tree.
 func (p *planner) protectLayout(g *gitFolder, isPlain bool) error {
 	hooks := filepath.Join(g.path, "hooks")
 	if !g.isLinked {
@@ -298,41 +166,4 @@ func (p *planner) protectLayout(g *gitFolder, isPlain bool) error {
 	}
 	p.protectSetting(hooks)
 	return nil
-}
-
-// protectHooksPaths protects every core.hooksPath that could apply to a work tree, which may be "".
-func (p *planner) protectHooksPaths(g *gitFolder, top string) {
-	for _, s := range slices.Concat(p.work.user.Settings, g.settings) {
-		if s.Key == "core.hookspath" && s.Value != "" {
-			// Hooks that a push starts run in the git folder.
-			p.protectHooksPath(s.Value, distinctPaths([]string{top, g.path}))
-		}
-	}
-}
-
-// protectHooksPath takes a value of core.hooksPath, and the folders that it may be relative to.
-func (p *planner) protectHooksPath(value string, bases []string) {
-	folder := git.ExpandHome(value)
-	if filepath.IsAbs(folder) {
-		p.protectHooks(folder)
-		return
-	}
-	p.work.scope.HookFolders = distinctPaths(append(p.work.scope.HookFolders, filepath.Clean(folder)))
-	for _, base := range bases {
-		p.protectHooks(git.PathFrom(base, folder))
-	}
-}
-
-func (p *planner) protectHooks(folder string) {
-	r, err := follow(folder)
-	p.protectSetting(folder)
-	if err != nil {
-		return
-	}
-	p.addOriginal(r.Real)
-	if safepath.Within(p.dir, r.Real) {
-		for _, name := range git.HookNames {
-			p.protectSetting(filepath.Join(r.Real, name))
-		}
-	}
 }

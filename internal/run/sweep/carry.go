@@ -47,6 +47,7 @@ func (s *sweeper) carry() (err error) {
 	return err
 }
 
+// carryConfig applies to the real config what the command has changed in its copy since start.
 func (s *sweeper) carryConfig(private *folder, dir, name string, start git.Config) {
 	text, isReadable := private.read(name)
 	if isReadable && string(text) == start.Text() {

@@ -12,9 +12,9 @@ import (
 
 // A Survey is what the walks at a run's start have found.
 type Survey struct {
-	GitFolders []GitFolder // a folder before those below it
-	Settings   []string    // also each link in the place of a folder that would hold some
-	Dotenvs    []string    // all but folders that is named .env or .env.*
+	GitFolders []GitFolder // Each comes before those below it.
+	Settings   []string    // They include each link in the place of a folder that would hold some.
+	Dotenvs    []string    // everything named .env or .env.* that is no folder
 	// SetAside are the configs that a sweep has renamed, which may have the user's logins.
 	SetAside []string
 	// Unlistable are other users' folders in which a command could write, but no sweep could look.

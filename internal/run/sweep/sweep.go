@@ -2,8 +2,10 @@
 //
 // A [Survey] notes what is there at a run's start, and a [Journal] keeps that where the next run
 // finds it after a kill. At the end, sweep.go walks the writable folders again. suspect.go says
-// which entries matter, and judge.go which of the new ones are harmless. The rest are renamed.
+// which entries matter, and the files judge*.go which of the new ones are harmless. The rest are renamed.
 // carry.go then keeps what is harmless in the command's private copies of git's files.
+// recover.go does all that for a run that was killed, from the record (record.go) that it left in
+// the state folder (state.go).
 package sweep
 
 import (
@@ -43,16 +45,30 @@ type sweeper struct {
 	hasDisarmedClone bool
 }
 
-func (j *Journal) sweep(r *record) error {
-	s := &sweeper{record: r, finder: newFinder(r.Rules), scratch: j.path, reaches: j.Reaches, say: j.Say, awaited: map[string]map[string]bool{}}
-	for _, end := range r.Awaited {
+// awaitedByFolder returns each name on the way to the paths, by its folder. It is true at a path's end.
+func awaitedByFolder(paths []string) map[string]map[string]bool {
+	awaited := map[string]map[string]bool{}
+	for _, end := range paths {
 		for path := end; path != "/"; path = filepath.Dir(path) {
 			folder := filepath.Dir(path)
-			if s.awaited[folder] == nil {
-				s.awaited[folder] = map[string]bool{}
+			if awaited[folder] == nil {
+				awaited[folder] = map[string]bool{}
 			}
-			s.awaited[folder][filepath.Base(path)] = slices.Contains(r.Awaited, path)
+			awaited[folder][filepath.Base(path)] = slices.Contains(paths, path)
 		}
+	}
+	return awaited
+}
+
+func (j *Journal) sweep() error {
+	r := &j.record
+	s := &sweeper{
+		record:  r,
+		finder:  newFinder(r.Rules),
+		scratch: j.path,
+		reaches: j.Reaches,
+		say:     j.Say,
+		awaited: awaitedByFolder(r.Awaited),
 	}
 	var err error
 	for _, root := range r.Roots {
@@ -89,7 +105,8 @@ func (s *sweeper) visit(f *folder) error {
 	s.locate(f)
 	err := s.unmakeGitFolder(f)
 	// The way to the other roots and to the held folders is needed after this walk.
-	if slices.Contains(s.Held, f.path) || f.lockedMode != nil && holdsAny(f.path, s.Roots) {
+	locksARootIn := f.lockedMode != nil && holdsAny(f.path, s.Roots)
+	if locksARootIn || slices.Contains(s.Held, f.path) {
 		f.unlock()
 		f.keepUnlocked()
 	}
@@ -98,9 +115,11 @@ func (s *sweeper) visit(f *folder) error {
 		r := s.finder.roleOf(f, e)
 		isEnd, isOnTheWay := awaited[e.name]
 		isNewHookFolder := s.isNewHookFolder(f, e)
-		if isEnd || isOnTheWay && e.kind == fs.ModeSymlink || isNewHookFolder {
+		divertsAwaited := isOnTheWay && e.kind == fs.ModeSymlink
+		if isEnd || divertsAwaited || isNewHookFolder {
 			r = setting
 		}
+		// An old folder is new as a folder of hooks, once the command has made git look there.
 		if r == noRole || !isNewHookFolder && s.isTheUsers(f, e, r) {
 			continue
 		}
@@ -162,11 +181,13 @@ func (s *sweeper) isNewHookFolder(f *folder, e entry) bool {
 	}
 	path := strings.TrimPrefix(f.pathOf(e.name), f.top+"/")
 	return slices.ContainsFunc(s.HookFolders, func(hooks string) bool {
-		return hooks == path || e.kind == fs.ModeSymlink && safepath.Within(hooks, path) ||
-			hooks == "." && slices.Contains(git.HookNames, path)
+		isLinkOnTheWay := e.kind == fs.ModeSymlink && safepath.Within(hooks, path)
+		isHookAtTop := hooks == "." && slices.Contains(git.HookNames, path)
+		return hooks == path || isLinkOnTheWay || isHookAtTop
 	})
 }
 
+// isTheUsers reports whether an entry is as it was at the start, or one that the user has opened.
 func (s *sweeper) isTheUsers(f *folder, e entry, r role) bool {
 	path := f.pathOf(e.name)
 	if s.skips(f, e.name) || s.Stamps[stampOf(f, e.name)] {

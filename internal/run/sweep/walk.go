@@ -122,6 +122,7 @@ func (f *folder) open(name string) (*folder, error) {
 	}
 	if errors.Is(err, unix.EACCES) {
 		stat, statErr := f.stat(name)
+		// The command can unlock a folder of the user's, but nobody else's.
 		if statErr != nil || int(stat.Uid) != os.Geteuid() {
 			if unix.Faccessat(f.fd(), name, unix.W_OK|unix.X_OK, 0) != nil {
 				return nil, nil
@@ -275,7 +276,7 @@ func (f *folder) read(name string) (content []byte, ok bool) {
 	return content, err == nil && len(content) <= maxReadBytes
 }
 
-// create writes a file that does not exist.
+// create writes a file that does not exist. A full disk leaves none, and not half of one.
 func (f *folder) create(name string, content []byte, mode uint32) error {
 	fd, err := unix.Openat(f.fd(), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
@@ -283,7 +284,10 @@ func (f *folder) create(name string, content []byte, mode uint32) error {
 	}
 	file := os.NewFile(uintptr(fd), f.pathOf(name))
 	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = unix.Unlinkat(f.fd(), name, 0) // The first error says more.
+	}
+	return err
 }
 
 // hasOtherNames reports whether a later command could change a file through a hard link.
