@@ -180,6 +180,18 @@ func TestHoldThatCannotBeTidiedStopsNoRun(t *testing.T) {
 	})
 }
 
+func TestFolderThatWasMovedIsNotPassedOver(t *testing.T) {
+	rig.Slow(t)
+	asEachUser(t, func(s shell) {
+		messages := s.want(`
+			mkdir -p ../plain ../removed; cd ../plain
+			start live 'echo true >.envrc' '' --write ../removed; rmdir ../removed; mv ../plain ../moved
+			finish live || echo $?`, "125\n")
+		assert.Contains(s.T, "messages", messages, "/plain was moved during the run")
+		assert.Lacks(s.T, "messages", messages, "/removed")
+	})
+}
+
 // settings has one of each kind that a program obeys unasked.
 var settings = strings.Fields(`.envrc .bashrc .gitconfig .ripgreprc .mcp.json mise.toml opencode.json .vscode/tasks.json
 	.idea/x.xml .claude/settings.json .claude/commands/x.md .codex/config.toml .agents/x .gemini/settings.json

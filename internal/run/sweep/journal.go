@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -27,6 +28,7 @@ type Journal struct {
 	private int // counts the private folders
 	holds   []*git.Hold
 	kept    []*os.File // the mounted paths, so that no other file can get their inodes
+	roots   []*os.File // tell a root that was moved from one that was removed
 }
 
 // open gives the journal a folder, unless it has one.
@@ -98,6 +100,11 @@ func (j *Journal) Begin(survey *Survey, scope Scope) error {
 			r.Inodes[path] = info.Sys().(*syscall.Stat_t).Ino
 		}
 	}
+	for _, path := range scope.Roots {
+		if root, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0); err == nil {
+			j.roots = append(j.roots, root)
+		}
+	}
 	for _, c := range scope.Copies {
 		if private, _ := (&folder{}).open(c.Private); private != nil {
 			for _, e := range private.entries {
@@ -119,7 +126,23 @@ func (j *Journal) Finish() error {
 	// A killed run may share a hold with this one, and its sweep needs that folder as it left it.
 	// If it cannot be finished, the next start says so.
 	_ = Recover(j.Say)
-	return j.finish()
+	return errors.Join(j.finish(), j.checkRoots())
+}
+
+// checkRoots fails for a writable folder that was moved from outside, where no sweep finds it.
+func (j *Journal) checkRoots() (err error) {
+	for _, root := range j.roots {
+		info, statErr := root.Stat()
+		root.Close()
+		if statErr != nil || info.Sys().(*syscall.Stat_t).Nlink == 0 {
+			continue // It was removed.
+		}
+		if current, _ := os.Lstat(root.Name()); !os.SameFile(info, current) { // A missing one is not the same.
+			err = hint.Add(fmt.Errorf("%s was moved during the run, so it was not swept", words(root.Name())),
+				"before you use git or an editor there, look for hooks, settings and repositories that the command made")
+		}
+	}
+	return err
 }
 
 func (j *Journal) finish() error {
