@@ -195,7 +195,7 @@ func TestFolderThatWasMovedIsNotPassedOver(t *testing.T) {
 // settings has one of each kind that a program obeys unasked.
 var settings = strings.Fields(`.envrc .bashrc .gitconfig .ripgreprc .mcp.json mise.toml opencode.json .vscode/tasks.json
 	.idea/x.xml .claude/settings.json .claude/commands/x.md .codex/config.toml .agents/x .gemini/settings.json
-	.pre-commit-config.yaml sub/deep/.envrc`)
+	.pre-commit-config.yaml .github/fetchgate/policy.yml sub/deep/.envrc`)
 
 func TestExistingSettingsCannotBeChanged(t *testing.T) {
 	asEachUser(t, func(s shell) {
@@ -207,7 +207,7 @@ func TestExistingSettingsCannotBeChanged(t *testing.T) {
 			inside 'for f in $FILES .zshrc; do
 					(echo planted >$f) || :; rm -f $f || :; mv $f $f.old || :; mv $(dirname $f) gone || :
 				done 2>/dev/null
-				mkdir .github; touch .github/x Makefile .claude/notes.md' --env FILES --policy policy.yml
+				touch .github/x Makefile .claude/notes.md' --env FILES --policy policy.yml
 			cat $FILES .zshrc >../all; uniq ../all; leftovers`,
 			"backlog: []\n")
 	})
@@ -222,7 +222,7 @@ func TestNewSettingsAreDisarmed(t *testing.T) {
 			for f in $FILES l/.claude l/.vscode; do test ! -e $f; done
 			grep -rl planted . | wc -l; git config -f .gitmodules -l; stat -c %a l; chmod 700 l .
 			eval "$(sed -n 's/.*\/work\/.envrc, which.*if you trust it: //p' ../said)"; cat .envrc; cat ../said >&2`,
-			"16\nsubmodule.x.path=x\n500\nplanted\n")
+			"17\nsubmodule.x.path=x\n500\nplanted\n")
 		assert.Equal(s.T, "lines", strings.Count(messages, "fetchgate: disarmed /"), len(settings)+3)
 	})
 }

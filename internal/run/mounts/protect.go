@@ -29,6 +29,8 @@ var rules = sweep.Rules{
 		strings.Fields(`.mcp.json .agents .codex .gemini .opencode opencode.json opencode.jsonc
 			.claude/settings.json .claude/settings.local.json .claude/agents .claude/commands .claude/hooks
 			.claude/plugins .claude/skills .cursor/cli.json .cursor/hooks .cursor/hooks.json .cursor/mcp.json`),
+		// The docs keep a workflow's policy here, and a later run would obey it.
+		[]string{".github/fetchgate"},
 	),
 	HookSettings: hookSettings,
 	Packages:     strings.Fields(`node_modules bower_components site-packages dist-packages pkg/mod registry/src`),
