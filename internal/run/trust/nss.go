@@ -31,6 +31,8 @@ const (
 	attrSerialNumber    attribute = 0x82
 	attrSubject         attribute = 0x101
 	attrID              attribute = 0x102
+	attrModifiable      attribute = 0x170
+	attrEmail           attribute = 0xce534352
 	attrServerAuth      attribute = 0xce536358
 	attrClientAuth      attribute = 0xce536359
 	attrCodeSigning     attribute = 0xce53635a
@@ -114,9 +116,9 @@ func withoutConstraints(authority *tls.Certificate) (*x509.Certificate, error) {
 	return x509.ParseCertificate(der)
 }
 
-// nssFile has only the columns that are in use. NSS adds the others when it opens the file.
+// nssFile has only the columns that are in use, and those that certutil needs to add a certificate.
 func nssFile(objects ...object) ([]byte, error) {
-	used := object{}
+	used := object{attrModifiable: nil, attrEmail: nil}
 	for _, o := range objects {
 		maps.Copy(used, o)
 	}
