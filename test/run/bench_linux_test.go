@@ -43,3 +43,22 @@ func BenchmarkOverhead(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 }
+
+// BenchmarkLargeFolder runs true in a folder of 100,000 files, which is walked once at the start
+// and, if it is writable, once more at the end.
+func BenchmarkLargeFolder(b *testing.B) {
+	s := newWorkspace(b)
+	const fill = `for folder in $(seq 10000); do
+		mkdir "$folder"
+		for file in 0 1 2 3 4 5 6 7 8 9; do : >"$folder/$file"; done
+	done`
+	new(runCost).add(s, "/bin/sh", "-ec", fill)
+	var readOnly, writable runCost
+	for b.Loop() {
+		readOnly.add(s, s.wrap("--", "/bin/true")...)
+		writable.add(s, s.wrap("--write", ".", "--", "/bin/true")...)
+	}
+	b.ReportMetric(readOnly.wall.Seconds()*1000/float64(b.N), "read-only-ms")
+	b.ReportMetric(writable.wall.Seconds()*1000/float64(b.N), "writable-ms")
+	b.ReportMetric(0, "ns/op")
+}
