@@ -122,11 +122,12 @@ func checkCommands(t *testing.T, m machine, site *rig.Site) {
 	asUser := func(argv ...string) string {
 		prefix := []string{
 			"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "HOME=" + home,
+			"SSL_CERT_FILE=" + home + "/ca.pem",
 		}
 		return m.must(t, append(prefix, argv...)...)
 	}
 	o := rig.Options{PolicyFile: packagedPolicy, DNS: site.DNS.Addr}
-	run := o.RunCmd(t, "--", "curl", "-sS", "--cacert", home+"/ca.pem", site.URL("/"))
+	run := o.RunCmd(t, "--", "curl", "-sS", site.URL("/"))
 	run.Path = "/usr/bin/fetchgate"
 	page := asUser(run.Argv()...)
 	assert.Equal(t, "run", page, strings.TrimSpace(rig.Greeting))
