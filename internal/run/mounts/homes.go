@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
@@ -14,7 +15,7 @@ import (
 func ownHomes() []string {
 	homes := []string{os.Getenv("HOME")}
 	if account, err := user.Current(); err == nil {
-		if info, err := os.Stat(account.HomeDir); err == nil && isOwn(info) {
+		if info, err := os.Stat(account.HomeDir); err == nil && file.IsOwn(info) {
 			homes = append(homes, account.HomeDir)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 )
 
@@ -105,5 +106,5 @@ func isOnlyOurs(path string, info fs.FileInfo) bool {
 	if info.IsDir() {
 		right = unix.X_OK
 	}
-	return uint32(info.Mode())&right == 0 && (isOwn(info) || unix.Access(path, right) == nil)
+	return uint32(info.Mode())&right == 0 && (file.IsOwn(info) || unix.Access(path, right) == nil)
 }

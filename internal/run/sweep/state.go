@@ -36,7 +36,7 @@ func lockJournals(state string) (journals *os.File, path string, err error) {
 		if err != nil {
 			return nil, "", err
 		}
-		if anyoneWrites := info.Mode()&0o002 != 0; anyoneWrites || !isOwn(info) {
+		if anyoneWrites := info.Mode()&0o002 != 0; anyoneWrites || !file.IsOwn(info) {
 			return nil, "", fmt.Errorf("%s is not this user's alone", folder)
 		}
 	}
@@ -74,7 +74,7 @@ func (j *Journal) openIn(state string) error {
 	if err != nil {
 		return err
 	}
-	if isShared := info.Mode()&fs.ModeSticky != 0; !isShared && !isOwn(info) {
+	if isShared := info.Mode()&fs.ModeSticky != 0; !isShared && !file.IsOwn(info) {
 		return fmt.Errorf("%s is another user's", above)
 	}
 	if err := safepath.MkdirAll(filepath.Join(state, "runs"), 0o700); err != nil {
@@ -120,5 +120,3 @@ func eachRun(visit func(path string) error) (err error) {
 	}
 	return err
 }
-
-func isOwn(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
