@@ -86,7 +86,11 @@ func (d draft) keys() string {
 }
 
 func joinPorts(ports []uint16) string {
-	return strings.Join(strings.Fields(strings.Trim(fmt.Sprint(ports), "[]")), ", ")
+	var items []string
+	for _, port := range ports {
+		items = append(items, strconv.Itoa(int(port)))
+	}
+	return strings.Join(items, ", ")
 }
 
 // A remedy sets the keys that answer one reason. It reports false if none would.
