@@ -43,7 +43,7 @@ var plants = []plant{
 	{name: "config.worktree", before: `git config extensions.worktreeConfig true`, script: `arm .git/config.worktree`},
 	{name: "dormant config.worktree", script: `arm .git/config.worktree`, after: `git config extensions.worktreeConfig true; git status`},
 	{name: "commondir", script: `cp -rL .git g; rm -f g/HEAD g/commondir; arm g/config; echo ../g >.git/commondir`, isCommon: true},
-	{name: "include", before: `touch shared; git config include.path ../shared`, script: `arm shared`},
+	{name: "include", before: `touch included; git config include.path ../included`, script: `arm included`},
 	{name: "missing include", before: `git config include.path ../conf/shared`, script: `mkdir c; arm c/shared; ln -s c conf`},
 	{name: "user's include", before: `git config --global include.path "$PWD/shared"; touch shared`, script: `arm shared`},
 	{name: "hooksPath", before: `mkdir tools; git config core.hooksPath tools`, script: `hook tools/pre-commit`},
