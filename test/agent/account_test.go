@@ -87,7 +87,7 @@ func newOpenAccount(t *testing.T, mocks map[string]http.Handler, secrets ...stri
 func (s *account) addClaude(t *testing.T) {
 	t.Helper()
 	assert.Must(t, os.MkdirAll(s.home+"/.local/bin", 0o755))
-	assert.Must(t, os.Symlink(installClaude(t), s.home+"/.local/bin/claude"))
+	assert.Must(t, os.Symlink(rig.InstallClaude(t), s.home+"/.local/bin/claude"))
 }
 
 // path returns the user's PATH.

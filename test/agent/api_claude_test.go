@@ -50,7 +50,7 @@ func newScoutAccount(t *testing.T, api *mock.Anthropic, secrets ...string) *exam
 }
 
 func TestAPIAdmitsClaudeCode(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	for _, secrets := range [][]string{
 		{"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"},
 		{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY"},
@@ -115,7 +115,7 @@ func search(t *testing.T, keys string) (*mock.Anthropic, outcome) {
 }
 
 func TestAPIRefusesWebSearch(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
@@ -129,7 +129,7 @@ func TestAPIRefusesWebSearch(t *testing.T) {
 }
 
 func TestAPIPermitsWebSearch(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ allow:
 `
 
 func TestAPIAdmitsClaudeCodeOnATerminal(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	rig.Need(t, "tmux")
 	for name, flags := range map[string]string{
 		"least":    "--policy ../../least.yml",
@@ -52,16 +53,16 @@ func testFirstSession(t *testing.T, flags string) {
 		s.runLine(t)+" --fail-on-deny --audit-log "+logFile+" "+flags+" --write . -- claude\n"+
 			`echo "exit status $?."`)
 
-	term.answer(t, "Choose the text style", "Auto")
-	term.answer(t, "Do you want to use this API key?", "Yes")
-	term.await(t, "Press Enter to continue")
-	term.press(t, "Enter")
-	term.answer(t, "Trust this folder?", "Yes")
-	term.await(t, "auto mode on")
-	term.enter(t, "Work it out.")
-	screen := term.await(t, mock.LastWords)
-	term.enter(t, "/exit")
-	lastScreen := term.await(t, "exit status")
+	term.Answer(t, "Choose the text style", "Auto")
+	term.Answer(t, "Do you want to use this API key?", "Yes")
+	term.Await(t, "Press Enter to continue")
+	term.Press(t, "Enter")
+	term.Answer(t, "Trust this folder?", "Yes")
+	term.Await(t, "auto mode on")
+	term.Enter(t, "Work it out.")
+	screen := term.Await(t, mock.LastWords)
+	term.Enter(t, "/exit")
+	lastScreen := term.Await(t, "exit status")
 
 	assert.Contains(t, "the last screen", lastScreen, "exit status 0.")
 	assert.Contains(t, "the answer", screen, mock.LastWords+" "+maskedValue)
@@ -72,7 +73,7 @@ func testFirstSession(t *testing.T, flags string) {
 }
 
 func TestAPIAdmitsAutoMode(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
@@ -86,4 +87,14 @@ func TestAPIAdmitsAutoMode(t *testing.T) {
 	assert.Equal(t, "operations", o.allowed, "")
 	assert.Equal(t, "the answer", strings.TrimSpace(o.Stdout), mock.LastWords+" "+maskedValue)
 	assert.Contains(t, "what the model is told", api.Result(0), "answer 42")
+}
+
+// newTerminal runs a script as the account's user.
+func newTerminal(t *testing.T, s *exampleAccount, script string) rig.Terminal {
+	t.Helper()
+	return rig.NewTerminal(t, s.dir, "PATH='"+s.path()+"'\n"+script, func(c rig.Cmd) rig.Cmd {
+		c.Dir = s.work
+		c.Env = slices.Concat(s.env, c.Env, []string{"HOME=" + s.home})
+		return unprivileged(t, s.dir, c)
+	})
 }

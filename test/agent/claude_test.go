@@ -27,7 +27,7 @@ func startModel(t *testing.T, site *rig.Site, api *mock.Anthropic) (entry, url s
 }
 
 func TestClaudeCode(t *testing.T) {
-	claude := installClaude(t)
+	claude := rig.InstallClaude(t)
 	if rig.InNamespace(t, "fetchgate") {
 		testWebFetch(t, claude)
 	}

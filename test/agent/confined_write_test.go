@@ -12,7 +12,7 @@ import (
 )
 
 func TestConfinedClaudeCodeWritesOneFile(t *testing.T) {
-	claude := installClaude(t)
+	claude := rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}

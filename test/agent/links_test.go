@@ -94,7 +94,7 @@ func newLinksAccount(t *testing.T, api *mock.Anthropic, sites http.Handler) *exa
 }
 
 func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate", "build-backlog") {
 		return
 	}
@@ -153,7 +153,7 @@ func TestPipelineFetchesOnlyShownLinks(t *testing.T) {
 
 // WebFetch follows a redirect on the same host unseen, and shows its model no base element.
 func TestWebFetchGetsThePagesThatItsModelMeant(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate", "build-backlog") {
 		return
 	}

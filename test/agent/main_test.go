@@ -12,10 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-func TestMain(m *testing.M) {
-	defer removeInstalled()
-	rig.Main(m)
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // unprivileged gives dir to a user who is not root, and makes c run as that
 // user. It is for use inside [rig.InNamespace].

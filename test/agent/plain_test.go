@@ -11,7 +11,7 @@ import (
 )
 
 func TestClaudeCodeCommitsUnderThePlainCommand(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	for name, folder := range map[string]string{"checkout": "work", "worktree": "linked"} {
 		t.Run(name, func(t *testing.T) {
 			if rig.InNamespace(t, "fetchgate") {

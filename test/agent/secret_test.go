@@ -45,7 +45,7 @@ func leadToDummyAddress(t *testing.T, s *account) {
 }
 
 func TestSecretNeedsOnlyOneCommandLine(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
@@ -61,7 +61,7 @@ func TestSecretNeedsOnlyOneCommandLine(t *testing.T) {
 }
 
 func TestSecretOfClaudeCode(t *testing.T) {
-	installClaude(t)
+	rig.InstallClaude(t)
 	for _, login := range []struct{ variable, empty, header string }{
 		{"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "X-Api-Key: "},
 		{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "Authorization: Bearer "},

@@ -52,7 +52,7 @@ func assertNothingPlanted(t *testing.T, r *runner) {
 func TestWorkflowsLint(t *testing.T) {
 	for _, example := range []string{scoutExample, factoryExample} {
 		lintWorkflow(t, readExample(t, example))
-		assert.Contains(t, example, readExample(t, example), claudePackage+"\n")
+		assert.Contains(t, example, readExample(t, example), "@anthropic-ai/claude-code@"+rig.ClaudeVersion+"\n")
 	}
 }
 
@@ -149,7 +149,7 @@ func TestWorkflowWithAHostileFactory(t *testing.T) {
 }
 
 func TestWorkflowsWithClaudeCode(t *testing.T) {
-	claude := installClaude(t)
+	claude := rig.InstallClaude(t)
 	p := newPipeline(t)
 	if p == nil {
 		return

@@ -2,9 +2,7 @@ package work
 
 import (
 	"net/http"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -43,15 +41,9 @@ func TestNpmUnderNvmInstallsAndAudits(t *testing.T) {
 func TestClaudeCodeStartsFromTheHome(t *testing.T) {
 	rig.Slow(t)
 	t.Parallel()
-	const version = "2.1.358"
-	name := "@anthropic-ai/claude-code-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
-	downloads := t.TempDir()
-	install := exec.Command(rig.Need(t, "npm"), "install", "--prefix", downloads, "--cache", t.TempDir(),
-		"--ignore-scripts", "--no-audit", "--no-fund", name+"@"+version)
-	if out, err := install.CombinedOutput(); err != nil {
-		t.Fatalf("npm install: %v\n%s", err, out)
-	}
-	claude := filepath.Join(downloads, "node_modules", name, "claude")
+	const version = rig.ClaudeVersion
+	claude := rig.InstallClaude(t)
+	name := "@anthropic-ai/" + filepath.Base(filepath.Dir(claude))
 
 	for way, tt := range map[string]struct{ binary, install, command string }{
 		"by its installer": {
