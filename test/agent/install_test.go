@@ -11,6 +11,5 @@ import (
 // installLibraries returns a folder whose node_modules has real clients of the APIs.
 func installLibraries(t *testing.T) string {
 	t.Helper()
-	return rig.Install(t, "@anthropic-ai/sdk@1.25.0", "typescript@5.9.3",
-		"@apollo/client@4.3.8", "graphql@16.15.0", "rxjs@7.8.2")
+	return rig.Install(t, "@apollo/client@4.3.8", "graphql@16.15.0", "rxjs@7.8.2")
 }

@@ -1,16 +1,14 @@
-// Prints a small request body for each key and each type that Anthropic's SDK declares, one
-// JSON object a line. Its argument is the folder in which the SDK and TypeScript are installed.
+// Prints a small value for each key and each type that an SDK declares, one JSON object a line.
+// Its arguments are the folder in which the SDK and TypeScript are installed, and a JSON list of
+// the types to start from, which types_test.go describes.
 import { createRequire } from "node:module";
 
 const folder = process.argv[2];
+const roots = JSON.parse(process.argv[3]);
 const ts = createRequire(folder + "/")("typescript");
-const resources = folder + "/node_modules/@anthropic-ai/sdk/resources";
-const files = [resources + "/messages/messages.d.ts", resources + "/beta/messages/messages.d.ts"];
-const program = ts.createProgram(files, { strict: true, module: ts.ModuleKind.NodeNext });
+const fileOf = (root) => folder + "/node_modules/" + root.File;
+const program = ts.createProgram(roots.map(fileOf), { strict: true, module: ts.ModuleKind.NodeNext });
 const checker = program.getTypeChecker();
-
-// The SDK sends these parameters as headers.
-const headers = ["betas", "user_profile_id", "workspace_id"];
 
 // Types hold one another, so each is expanded only once under each key of each parent.
 const expanded = new Set();
@@ -20,11 +18,13 @@ function variants(type) {
 }
 
 function isFreeForm(type) {
-  return type.flags & ts.TypeFlags.Unknown || (type.getStringIndexType() && type.getProperties().length === 0);
+  const anything = ts.TypeFlags.Unknown | ts.TypeFlags.Any | ts.TypeFlags.NonPrimitive;
+  return type.flags & anything || (type.getStringIndexType() && type.getProperties().length === 0);
 }
 
 // samples yields values of a type. Each has a trail of the keys and types that lead into it.
-function* samples(type, place) {
+// The type's own keys in skip are left out.
+function* samples(type, place, skip = []) {
   for (const variant of variants(type)) {
     if (variant.flags & ts.TypeFlags.Undefined) {
       continue;
@@ -34,6 +34,8 @@ function* samples(type, place) {
       yield { trail: [], value: true };
     } else if (variant.flags & ts.TypeFlags.NumberLike) {
       yield { trail: [], value: 1 };
+    } else if (isFreeForm(variant)) {
+      yield { trail: [], value: { anything: { at: "all" } } };
     } else if (checker.isTypeAssignableTo(variant, checker.getStringType())) {
       yield { trail: [], value: variant.isStringLiteral() ? variant.value : "text" };
     } else if (checker.isArrayType(variant)) {
@@ -41,18 +43,16 @@ function* samples(type, place) {
       for (const { trail, value } of samples(checker.getTypeArguments(variant)[0], place)) {
         yield { trail, value: [value] };
       }
-    } else if (isFreeForm(variant)) {
-      yield { trail: [], value: { anything: { at: "all" } } };
-    } else if (variant.flags & ts.TypeFlags.Object) {
-      yield* objectSamples(variant, place);
+    } else if (variant.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection)) {
+      yield* objectSamples(variant, place, skip);
     } else {
       throw new Error("no sample for " + checker.typeToString(variant));
     }
   }
 }
 
-function* objectSamples(type, place) {
-  const name = checker.getFullyQualifiedName(type.symbol);
+function* objectSamples(type, place, skip) {
+  const name = type.id;
   if (expanded.has(place + " " + name)) {
     return;
   }
@@ -66,7 +66,7 @@ function* objectSamples(type, place) {
   const start = starts[0] ?? { trail: [], value: {} };
   for (const property of type.getProperties()) {
     const key = property.name;
-    if ((key === "type" && kinds.length > 0) || (place === "call" && headers.includes(key))) {
+    if ((key === "type" && kinds.length > 0) || skip.includes(key)) {
       continue;
     }
     for (const { trail, value } of samples(checker.getTypeOfSymbol(property), name + "." + key)) {
@@ -75,23 +75,17 @@ function* objectSamples(type, place) {
   }
 }
 
-function print(trail, body) {
-  console.log(JSON.stringify({ trail: trail.join(" "), body }));
+function declaredType(root) {
+  const module = checker.getSymbolAtLocation(program.getSourceFile(fileOf(root)));
+  const symbol = checker.getExportsOfModule(module).find(({ name }) => name === root.Name);
+  if (!symbol) {
+    throw new Error(root.File + " does not export " + root.Name);
+  }
+  return checker.getDeclaredTypeOfSymbol(symbol);
 }
 
-for (const file of files) {
-  for (const symbol of checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)))) {
-    const type = checker.getDeclaredTypeOfSymbol(symbol);
-    if (["MessageCreateParamsBase", "MessageCountTokensParams"].includes(symbol.name)) {
-      for (const { trail, value } of samples(type, "call")) {
-        print(trail, value);
-      }
-    }
-    // A program sends a reply's blocks back as they came.
-    if (["ContentBlock", "BetaContentBlock"].includes(symbol.name)) {
-      for (const { trail, value } of samples(type, "reply")) {
-        print(["messages", "content", ...trail], { messages: [{ content: [value] }] });
-      }
-    }
+roots.forEach((root, index) => {
+  for (const { trail, value } of samples(declaredType(root), "root " + root.Trail, root.Skip ?? [])) {
+    console.log(JSON.stringify({ root: index, trail: trail.join(" "), value }));
   }
-}
+});
