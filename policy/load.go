@@ -26,6 +26,7 @@ type Config struct {
 	Allow      []string // host patterns, which may be read; each may be a list with commas
 	AllowWrite []string // like Allow, for hosts that may get any request
 	Secrets    []string // each like NAME@HOST[,HOST]
+	Agent      *Agent   // may be nil
 
 	// UpstreamNames and UpstreamBypass are for a proxy that has a parent. See [DialMode].
 	UpstreamNames  bool
@@ -68,6 +69,14 @@ func loadConfig(c Config) (*Policy, error) {
 			return nil, err
 		}
 	}
+	for _, text := range c.Secrets {
+		if err := l.addFlagSecret(text); err != nil {
+			return nil, fmt.Errorf("--secret: %w", err)
+		}
+	}
+	if err := l.addAgent(c.Agent); err != nil {
+		return nil, err
+	}
 	l.readingFlags = true
 	for _, name := range c.Sources {
 		fmt.Fprintln(l.digest, "--sources")
@@ -83,11 +92,6 @@ func loadConfig(c Config) (*Policy, error) {
 	}
 	if err := l.checkContentRulesHold(); err != nil {
 		return nil, err
-	}
-	for _, text := range c.Secrets {
-		if err := l.addFlagSecret(text); err != nil {
-			return nil, fmt.Errorf("--secret: %w", err)
-		}
 	}
 	if err := l.finishSecrets(); err != nil {
 		return nil, err

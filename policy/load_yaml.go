@@ -24,6 +24,7 @@ type yamlFile struct {
 	*loader
 	yamlnode.Finder
 	name           string
+	isBuiltIn      bool // The user cannot open it, so its lines are not named.
 	root           *yaml.Node
 	secondDocument int // its line, or 0
 	bangs          yamlnode.Bangs
@@ -46,6 +47,9 @@ func (l *loader) open(name string, limitMiB int) *yamlFile {
 
 // position returns file:line. A node that is missing counts as line 1.
 func (f *yamlFile) position(n *yaml.Node) string {
+	if f.isBuiltIn {
+		return f.name
+	}
 	if n == nil {
 		return f.name + ":1"
 	}

@@ -49,11 +49,13 @@ Exit status: 0 all allowed or passed, 1 a refusal or a failed test, 2 a bad poli
 		Example: `  fetchgate check --policy fetchgate.yml
   fetchgate check --policy fetchgate.yml https://openai.com/news/ example.com
   fetchgate check --policy pipeline.yml --role wire-scout --method POST https://huggingface.co/api/x
+  fetchgate check --agent claude
   fetchgate check --allow example.com --resolve example.com=10.0.0.1 example.com
   fetchgate check --policy fetchgate.yml --no-resolve --json - < urls.txt`,
 		RunE: o.run,
 	}
 	o.addTo(cmd)
+	o.addAgent(cmd, "add what run adds for the coding agent `NAME`, and print that if there is no URL")
 	o.dns.AddOffline(cmd.Flags())
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one audit record for each URL")
 	cmd.Flags().StringVar(&o.role, "role", "", "judge for this `ROLE` (default: the top-level entries only)")
@@ -70,6 +72,9 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		out := os.Stdout
 		if o.json {
 			out = os.Stderr // Standard output is for records only.
+		}
+		if o.agent != nil {
+			fmt.Fprintf(out, "%s adds:\n\n%s\n", o.agent.Flag(), o.agent.Text)
 		}
 		return testPolicy(out, checker.Policy)
 	}

@@ -1,15 +1,19 @@
 package main
 
 import (
+	"errors"
 	"log"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/credential"
+	"github.com/fetchgate/fetchgate/internal/run/agents"
 	"github.com/fetchgate/fetchgate/internal/serve"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
@@ -23,6 +27,7 @@ type sharedFlags struct {
 	dns       cli.DNSFlags
 	hostsFile string
 	upstream  string
+	agent     *agents.Agent // nil without --agent
 
 	parent *url.URL        // set by load; nil without --upstream-proxy
 	hosts  *resolver.Hosts // set by configure
@@ -44,11 +49,28 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 	})
 }
 
+// addAgent defines --agent. what says what the command does with it.
+func (s *sharedFlags) addAgent(cmd *cobra.Command, what string) {
+	names := agents.Names()
+	cmd.Flags().Func("agent", what+": "+strings.Join(names, ", "), func(name string) (err error) {
+		if s.agent != nil {
+			return errors.New("it may be given only once")
+		}
+		if s.agent, err = agents.Named(name); err == nil {
+			s.policy.Agent = s.agent.Rules(credential.IsSet)
+		}
+		return err
+	})
+	// It fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+}
+
 var errNoPolicy = hint.New("there is no policy", "give --policy FILE, --sources FILE or --allow HOST")
 
 // load loads the policy. There is no default file, since an agent could plant one.
 func (s *sharedFlags) load() (*policy.Policy, error) {
-	if s.policy.File == "" && len(s.policy.Sources)+len(s.policy.Allow)+len(s.policy.AllowWrite) == 0 {
+	hostFlags := len(s.policy.Sources) + len(s.policy.Allow) + len(s.policy.AllowWrite)
+	if s.policy.File == "" && s.agent == nil && hostFlags == 0 {
 		return nil, errNoPolicy
 	}
 	if err := s.readUpstream(); err != nil {

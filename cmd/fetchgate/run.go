@@ -44,11 +44,13 @@ When the command ends, run lists what was refused, and what would allow it.
 
 Exit status: the command's; 3 if it succeeded but --fail-on-deny saw a refusal; 125 if
 fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
-		Example: `  fetchgate run --allow example.com -- curl https://example.com/
+		Example: `  fetchgate run --agent claude --write .
+  fetchgate run --allow example.com -- curl https://example.com/
   fetchgate run --allow github.com --write . --env 'APP_*' -- make test
   fetchgate run --sources sources.yml --allow api.anthropic.com --write ideas.jsonl -- claude -p "..."`,
 	}
 	o.addTo(cmd)
+	o.addAgent(cmd, "give the coding agent `NAME` its model, key, settings and history, and run it if there is no command")
 	cli.AddWithEnv(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(cli.File(&o.Files.AuditLog), "audit-log", "append the audit log to `FILE` (default: keep none)")
 	})
@@ -123,6 +125,9 @@ func (o *runOptions) settleConfinement(flags *pflag.FlagSet) error {
 	case !o.Confine && namesPaths:
 		return hint.New("--confine=false cannot be used with --write, --read or --scratch",
 			"leave out --confine=false")
+	case o.agent != nil && (o.Sandbox.NoIsolate || !o.Confine):
+		return hint.New("--agent cannot be used with --confine=false or --no-isolate, since the agent needs a private home",
+			"leave those out, and show it more with --read and --write; or leave out --agent, and --allow its model's host")
 	}
 	o.Confine = o.Confine && !o.Sandbox.NoIsolate
 	return nil
@@ -149,6 +154,7 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	o.PolicyFile = o.policy.File
+	o.Agent = o.agent
 	o.Sandbox.Argv = argv
 	o.Files.HostsFile = o.hostsFile
 	return run.Run(cmd.Context(), o.Options)

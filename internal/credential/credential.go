@@ -76,6 +76,9 @@ func ReadUnchecked(s policy.Secret) (string, error) {
 	return ReadFile(s.File)
 }
 
+// IsSet reports whether a variable holds a value.
+func IsSet(variable string) bool { return trim(os.Getenv(variable)) != "" }
+
 // trim also drops the byte order mark of a variable that was set from a file. A variable is
 // not decoded, since run must know its value by the same bytes wherever else it stands.
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, file.BOM)) }

@@ -17,6 +17,7 @@ import (
 
 // This file decides every variable that the command gets. Nothing else edits its environment.
 // env_defaults.go lists those that it inherits unasked, and env_flag.go reads --env.
+// agent.go has the step for an agent's own.
 
 // An Env is an environment: the value of each variable, by its name.
 type Env map[string]string
@@ -68,6 +69,9 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	env.removeLogins(flags)
 	withheld := findWithheld(cleaned, wanted, env)
 	env.addPlaceholders(secrets)
+	if err := o.addAgentVariables(env, flags); err != nil {
+		return nil, withheldVariables{}, err
+	}
 	env.turnOffTelemetry(o.Proxy.Policy.Hosts(o.Role))
 	if o.Confine {
 		env.fitConfinement(len(o.Files.Scratch) > 0)

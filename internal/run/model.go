@@ -10,11 +10,7 @@ import (
 
 // withModelSecrets returns the policy in which the usual variables of each model's host are secrets.
 func (o Options) withModelSecrets() (*policy.Policy, error) {
-	isSet := func(name string) bool {
-		value, _ := credential.ReadUnchecked(policy.Secret{Name: name}) // Only a file can fail.
-		return value != ""
-	}
-	p, added := o.Proxy.Policy.WithModelSecrets(o.Role, isSet)
+	p, added := o.Proxy.Policy.WithModelSecrets(o.Role, credential.IsSet)
 	if len(added) == 0 || !o.Sandbox.NoIsolate {
 		return p, nil
 	}

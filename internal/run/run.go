@@ -3,7 +3,7 @@
 // Start at [Run], which lists the steps. The command's variables are all decided in env.go,
 // and the credentials that it must not get are found in secrets.go. Below this package,
 // mounts plans which files the command sees, trust makes its programs trust the run's CA,
-// and sandbox starts it.
+// and sandbox starts it. agents has what each coding agent needs, and agent.go applies that.
 package run
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/check"
+	"github.com/fetchgate/fetchgate/internal/run/agents"
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
@@ -38,6 +39,8 @@ type Options struct {
 	Sandbox sandbox.Spec // Run adds the plan of the files.
 	Files   mounts.Spec  // has the paths that flags name; Run adds the rest
 
+	Agent *agents.Agent // may be nil; its hosts and secrets are in the policy
+
 	Confine    bool   // Without it, only the audit log among Files is used.
 	PolicyFile string // It is for messages, and "" if only flags made the policy.
 	Role       string
@@ -56,6 +59,9 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	if err := o.checkFlags(); err != nil {
+		return 0, err
+	}
+	if err := o.checkAgent(secrets); err != nil {
 		return 0, err
 	}
 	stopFollowing, err := o.openLog()
@@ -131,6 +137,9 @@ func (o *Options) checkFlags() (err error) {
 	if err := check.Role(o.Proxy.Policy, o.Role); err != nil {
 		return err
 	}
+	if len(o.Sandbox.Argv) == 0 && o.Agent != nil {
+		o.Sandbox.Argv = o.Agent.Command
+	}
 	if len(o.Sandbox.Argv) == 0 {
 		return hint.New("there is no command",
 			"put it after --, as in: fetchgate run --allow example.com -- curl https://example.com/")
@@ -183,6 +192,9 @@ func (o Options) planFiles(env Env, caDir string, journal *sweep.Journal) (*moun
 		return nil, err
 	}
 	spec := o.Files
+	if spec.Agent, err = o.agentHome(env); err != nil {
+		return nil, err
+	}
 	spec.Command = o.Sandbox.Argv[0]
 	spec.Env = env
 	spec.Seeds = []mounts.Seed{{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store}}

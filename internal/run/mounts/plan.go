@@ -4,7 +4,7 @@
 // The root starts empty. [NewPlan] lists the steps that fill it: system.go has the system's
 // folders, private.go the home and temporary folders, show.go the paths that flags name, and
 // programs.go those on PATH. homes.go and hide*.go take secrets out of what is shown, and
-// protect.go lists what cannot be changed.
+// protect.go lists what cannot be changed. agent.go has a coding agent's settings and history.
 package mounts
 
 import (
@@ -28,6 +28,7 @@ type Spec struct {
 	Read    []string
 	Scratch []string
 	Seeds   []Seed // Those that lie in no private folder are left out.
+	Agent   AgentHome
 
 	// These name the files of fetchgate's own. Each path may be "".
 	Policy    *policy.Policy
@@ -92,10 +93,12 @@ func NewPlan(spec Spec) (*Plan, error) {
 		p.hideHomes,
 		p.hideStateFolder,
 		p.hideFiles,
+		p.addAgentSettings,
 		p.protect,
 		p.create,
 		p.guardWork,
 		p.checkCommand,
+		p.addAgentHistory,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

@@ -25,20 +25,62 @@ func StateFolders() (folders []string) {
 	return append(folders, "/tmp/fetchgate-"+strconv.Itoa(os.Geteuid()))
 }
 
-// lockJournals waits until no other run is making a journal in a state folder, or finishing a dead one.
-func lockJournals(state string) (journals *os.File, path string, err error) {
-	r, err := safepath.Resolve(filepath.Join(state, "runs"))
+// MakeStateFolder returns the real path of a folder in the first state folder that can hold it.
+func MakeStateFolder(name string) (path string, err error) {
+	for _, state := range StateFolders() {
+		var r safepath.Resolution
+		failure := makeIn(state, name)
+		if failure == nil {
+			r, failure = ownFolder(state, name)
+		}
+		if failure == nil {
+			return r.Real, nil
+		}
+		err = cmp.Or(err, failure)
+	}
+	return "", err
+}
+
+// makeIn makes a folder in a state folder.
+func makeIn(state, name string) error {
+	// Under sudo, HOME may be another user's, who could not remove what root made there.
+	above := state
+	for !file.IsFolder(above) {
+		above = filepath.Dir(above)
+	}
+	info, err := os.Stat(above)
 	if err != nil {
-		return nil, "", err
+		return err
+	}
+	if isShared := info.Mode()&fs.ModeSticky != 0; !isShared && !file.IsOwn(info) {
+		return fmt.Errorf("%s is another user's", above)
+	}
+	return safepath.MkdirAll(filepath.Join(state, name), 0o700)
+}
+
+// ownFolder resolves a folder in a state folder, unless another user could change either.
+func ownFolder(state, name string) (safepath.Resolution, error) {
+	r, err := safepath.Resolve(filepath.Join(state, name))
+	if err != nil {
+		return r, err
 	}
 	for _, folder := range []string{filepath.Dir(r.Real), r.Real} {
 		info, err := os.Lstat(folder)
 		if err != nil {
-			return nil, "", err
+			return r, err
 		}
 		if anyoneWrites := info.Mode()&0o002 != 0; anyoneWrites || !file.IsOwn(info) {
-			return nil, "", fmt.Errorf("%s is not this user's alone", folder)
+			return r, fmt.Errorf("%s is not this user's alone", folder)
 		}
+	}
+	return r, nil
+}
+
+// lockJournals waits until no other run is making a journal in a state folder, or finishing a dead one.
+func lockJournals(state string) (journals *os.File, path string, err error) {
+	r, err := ownFolder(state, "runs")
+	if err != nil {
+		return nil, "", err
 	}
 	if journals, err = safepath.OpenFile(r.Given, os.O_RDONLY|syscall.O_DIRECTORY, 0); err != nil {
 		return nil, "", err
@@ -65,19 +107,7 @@ func lockRun(path string) (*os.File, error) {
 
 // openIn makes and locks the journal's folder in one of the state folders.
 func (j *Journal) openIn(state string) error {
-	// Under sudo, HOME may be another user's, who could not remove what root made there.
-	above := state
-	for !file.IsFolder(above) {
-		above = filepath.Dir(above)
-	}
-	info, err := os.Stat(above)
-	if err != nil {
-		return err
-	}
-	if isShared := info.Mode()&fs.ModeSticky != 0; !isShared && !file.IsOwn(info) {
-		return fmt.Errorf("%s is another user's", above)
-	}
-	if err := safepath.MkdirAll(filepath.Join(state, "runs"), 0o700); err != nil {
+	if err := makeIn(state, "runs"); err != nil {
 		return err
 	}
 	journals, path, err := lockJournals(state)

@@ -1,0 +1,101 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fetchgate/fetchgate/internal/run/agents"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/text/hint"
+)
+
+// This file applies an agent's data file to a run. Its hosts and secrets are in the policy already.
+
+// checkAgent finds what would keep the agent from starting, before the run creates anything.
+func (o Options) checkAgent(secrets Secrets) error {
+	a := o.Agent
+	if a == nil {
+		return nil
+	}
+	isKey := func(s heldSecret) bool { return s.value != "" && slices.Contains(a.Keys(), s.Name) }
+	if !slices.ContainsFunc(secrets.own, isKey) {
+		return hint.Add(fmt.Errorf("%s has no key for its model", a.Flag()), a.MissingKey)
+	}
+	program := a.Command[0]
+	if _, err := exec.LookPath(program); o.Sandbox.Argv[0] == program && errors.Is(err, exec.ErrNotFound) {
+		return hint.Addf(fmt.Errorf("%s: there is no program %s on PATH", a.Flag(), program),
+			"install it, as with: %s", a.Install)
+	}
+	return nil
+}
+
+// agentFacts needs an environment that has its placeholders.
+func (o Options) agentFacts(env Env) (agents.Facts, error) {
+	facts := agents.Facts{Home: filepath.Clean(env["HOME"]), Placeholders: map[string]string{}}
+	if !filepath.IsAbs(facts.Home) || facts.Home == "/" {
+		return facts, hint.Add(fmt.Errorf("%s: HOME names no folder that can be the agent's home", o.Agent.Flag()),
+			"set it, as with --env HOME=/home/agent; the folder need not exist")
+	}
+	for _, s := range o.Proxy.Policy.Secrets(o.Role) {
+		facts.Placeholders[s.Name] = env[s.Name]
+	}
+	dir, err := os.Getwd()
+	if err == nil {
+		facts.Dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return facts, fmt.Errorf("the working folder: %w", err)
+	}
+	return facts, nil
+}
+
+// addAgentVariables leaves alone what --env has given the command.
+func (o Options) addAgentVariables(env Env, flags envFlags) error {
+	if o.Agent == nil {
+		return nil
+	}
+	facts, err := o.agentFacts(env)
+	if err != nil {
+		return err
+	}
+	variables, err := facts.Fill(o.Agent.Variables)
+	for name, value := range variables {
+		switch {
+		case flags.match(name) && env.has(name):
+		case value == "":
+			delete(env, name)
+		default:
+			env[name] = value
+		}
+	}
+	return err
+}
+
+// agentHome returns what the agent's private home starts with.
+func (o Options) agentHome(env Env) (home mounts.AgentHome, err error) {
+	if o.Agent == nil {
+		return home, nil
+	}
+	facts, err := o.agentFacts(env)
+	if err != nil {
+		return home, err
+	}
+	files, err := facts.Fill(o.Agent.Files)
+	home.Name = o.Agent.Name
+	home.Path = facts.Home
+	home.History = o.Agent.History
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		seed := mounts.Seed{Path: filepath.Join(facts.Home, path), Mode: 0o600, Content: []byte(files[path])}
+		if strings.HasSuffix(path, "/") {
+			seed.Mode = os.ModeDir | 0o700
+		}
+		home.Settings = append(home.Settings, seed)
+	}
+	return home, err
+}

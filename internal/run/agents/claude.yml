@@ -1,0 +1,42 @@
+# Claude Code
+command: [claude]
+install: npm install -g @anthropic-ai/claude-code
+
+providers:
+  - allow:
+      - {host: api.anthropic.com, api: anthropic}
+    secrets:
+      ANTHROPIC_API_KEY: api.anthropic.com
+      CLAUDE_CODE_OAUTH_TOKEN: api.anthropic.com
+      ANTHROPIC_AUTH_TOKEN: api.anthropic.com
+missing_key: >-
+  export ANTHROPIC_API_KEY with an API key; with a Claude subscription, run "claude setup-token",
+  and export CLAUDE_CODE_OAUTH_TOKEN with what it prints
+
+variables:
+  CLAUDE_CONFIG_DIR: "{{.Home}}/.claude"
+  # No telemetry, updates or plugins.
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
+  # Without this, root may not skip the questions.
+  IS_SANDBOX: "1"
+
+files:
+  # The answers to the first start's questions.
+  .claude/.claude.json: |
+    {
+      "hasCompletedOnboarding": true,
+      "customApiKeyResponses": {"approved": [{{.Key "ANTHROPIC_API_KEY" | last 20 | quote}}]},
+      "projects": { {{quote .Dir}}: {"hasTrustDialogAccepted": true} }
+    }
+  # fetchgate is the boundary, so tools need no approval. WebSearch runs at the provider.
+  .claude/settings.json: |
+    {
+      "permissions": {"defaultMode": "bypassPermissions", "deny": ["WebSearch"]},
+      "skipDangerousModePermissionPrompt": true,
+      "skipWebFetchPreflight": true
+    }
+
+history:
+  - .claude/projects/
+  - .claude/history.jsonl
