@@ -95,11 +95,15 @@ func (f *yamlFile) secretOptions(s *Secret, mapping *yaml.Node) (hosts *yaml.Nod
 			s.File, err = f.secretFile(text)
 		case "header":
 			s.Header, err = parseSecretHeader(text)
+		case "query":
+			s.Query, err = parseSecretQuery(text)
+		case "prefix":
+			s.Prefix, err = parseSecretPrefix(text)
 		case "user":
 			s.User, err = parseSecretUser(text)
 		default:
 			err = hint.New("a secret has an unknown key",
-				"the keys are hosts, file, header and user; the value never goes in the policy")
+				"the keys are hosts, file, header, query, prefix and user; the value never goes in the policy")
 		}
 		if err == nil && seen[key] {
 			err = hint.Add(fmt.Errorf("a secret has %s twice", key), "merge the two")
@@ -153,6 +157,29 @@ func parseSecretHeader(name string) (string, error) {
 			"write only the name, such as X-Vault-Token; Cookie and connection headers cannot be used")
 	}
 	return canonical, nil
+}
+
+// No client escapes these characters in a URL, so each has one spelling there.
+var (
+	queryKey = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,63}$`)
+	// The command is given the prefix, so it is kept shorter than most keys.
+	placeholderPrefix = regexp.MustCompile(`^[\w.-]{1,20}$`)
+)
+
+func parseSecretQuery(key string) (string, error) {
+	if !queryKey.MatchString(key) {
+		return "", hint.New("a secret's query is not the name of one query key",
+			"write only the name, such as api_key, without ? or = and never the value")
+	}
+	return key, nil
+}
+
+func parseSecretPrefix(prefix string) (string, error) {
+	if !placeholderPrefix.MatchString(prefix) {
+		return "", hint.New("a secret's prefix is not 1 to 20 letters, digits, dots, hyphens and underscores",
+			"write only what all keys of its kind start with, such as sk-, and never the value")
+	}
+	return prefix, nil
 }
 
 func parseSecretUser(name string) (string, error) {

@@ -106,6 +106,8 @@ type Secret struct {
 	Hosts    []string // exact names
 	File     string   // holds the value, if the variable does not
 	Header   string   // a further credential header in canonical form, or ""
+	Query    string   // a query key that carries it, besides the headers, or ""
+	Prefix   string   // starts its placeholder, for clients that check a key's shape
 	User     string   // the name in a Basic login whose password is the value
 	Position string   // file:line, or the flag that added it
 }

@@ -108,6 +108,7 @@ func TestMistakesInSecretsNeverShowAValue(t *testing.T) {
 		"{KEY: {hosts: a.example, value: VALUE}}", "{KEY: {hosts: a.example, VALUE: 1}}",
 		"{KEY: {hosts: a.example, file: [VALUE]}}", "{KEY: {hosts: a.example, user: 'me:VALUE'}}",
 		"{KEY: {hosts: a.example, header: 'X-Key: VALUE'}}",
+		"{KEY: {hosts: a.example, query: 'key=VALUE'}}", "{KEY: {hosts: a.example, prefix: 'sk-proj-VALUE'}}",
 		"{KEY: {hosts: a.example, user: VALUE, user: VALUE}}",
 	} {
 		for _, value := range pastedValues {
@@ -152,6 +153,11 @@ func TestMistakesInSecretsNameTheirLineAndCause(t *testing.T) {
 		"KEY: {hosts: a.example, file: }": "must be a path",
 		"KEY: {hosts: a.example, header: cookie}": "header",
 		"KEY: {hosts: a.example, header: Host}":   "header",
+		"KEY: {hosts: a.example, query: }":        "query key",
+		"KEY: {hosts: a.example, query: [a, b]}":  "query key",
+		"KEY: {hosts: a.example, query: 'a&b'}":   "query key",
+		"KEY: {hosts: a.example, prefix: ''}":     "prefix",
+		"KEY: {hosts: a.example, prefix: 'a b'}":  "prefix",
 		"KEY: {hosts: a.example, user: ''}":       "user",
 		"KEY: {hosts: a.example, hosts: b}":       "hosts twice",
 		"KEY: {host: a.example}":                  "unknown key",

@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	// PlaceholderPrefix starts every placeholder.
-	PlaceholderPrefix = "fetchgate-placeholder-"
+	// PlaceholderMark comes before the secret's name in every placeholder.
+	PlaceholderMark = "fetchgate-placeholder-"
 	// MinValueBytes is the least length of a value. A shorter one would be found in replies by chance.
 	MinValueBytes = 8
 	maxValueBytes = 16 << 10
 	maxFileMiB    = 1
 )
 
-// Placeholder returns what a client sends in place of the secret with this name.
-func Placeholder(name string) string { return PlaceholderPrefix + name }
+// Placeholder returns what a client sends in place of a secret.
+func Placeholder(s policy.Secret) string { return s.Prefix + PlaceholderMark + s.Name }
 
 // Describe names a secret in a message. A name with lower-case letters is left out,
 // since it may be a value that a shell has expanded by mistake.
@@ -60,6 +60,9 @@ func Check(s policy.Secret, value string, readErr error) (string, error) {
 		fault = "is longer than 16 KiB"
 	case strings.ContainsFunc(value, unicode.IsControl):
 		fault = "has a line break or a control character"
+	case strings.Contains(s.Prefix, value):
+		return "", hint.Add(fmt.Errorf("%s has its value in its prefix, which clients see", Describe(s)),
+			"write only what all keys of its kind start with, such as sk-")
 	}
 	if fault != "" {
 		return "", hint.Add(fmt.Errorf("%s has a value that %s", Describe(s), fault),

@@ -168,7 +168,7 @@ func (e Env) addPlaceholders(secrets Secrets) {
 		// A file may get its value later. An empty variable stays so, since a client that
 		// takes either a key or a token must not pick the one that is missing.
 		if s.value != "" || s.File != "" {
-			e[s.Name] = credential.Placeholder(s.Name)
+			e[s.Name] = credential.Placeholder(s.Secret)
 		}
 	}
 }

@@ -23,7 +23,8 @@ func withoutLogins(name, value string) (string, bool) {
 	return value, true
 }
 
-const placeholderPattern = credential.PlaceholderPrefix + `\w+`
+// placeholderPattern starts with what a secret may have as its prefix.
+const placeholderPattern = `[\w.-]{0,20}` + credential.PlaceholderMark + `\w+`
 
 var (
 	// nextURL is the separator before the next URL of a list. uv may give that one a name.

@@ -26,6 +26,8 @@ func TestLoginsAreTakenOutOfInheritedVariables(t *testing.T) {
 		{"MAVEN_OPTS", `-Xmx1g -Drepo.password="a b" -Dsonar.login=x -Dfile.encoding=UTF-8`, "-Xmx1g -Dfile.encoding=UTF-8"},
 		{"JAVA_TOOL_OPTIONS", "-Xss1m -Dhttps.proxyUser=me -Ddb=pg://me:pw@a.test -javaagent:a.jar=apiKey=x", "-Xss1m"},
 		{"GRADLE_OPTS", "-Dtoken=fetchgate-placeholder-KEY", same},
+		{"GRADLE_OPTS", "-Dtoken=sk-fetchgate-placeholder-KEY", same},
+		{"PIP_INDEX_URL", "https://me:pypi-fetchgate-placeholder-KEY@a.test/", same},
 		{"NODE_OPTIONS", "--max-http-header-size=65536", same},
 		{"GOFLAGS", "-mod=mod -buildvcs=false", same},
 	} {

@@ -151,7 +151,7 @@ func (s heldSecret) replaceIn(text string) string {
 	if s.value == "" {
 		return text
 	}
-	placeholder := credential.Placeholder(s.Name)
+	placeholder := credential.Placeholder(s.Secret)
 	text = base64Word.ReplaceAllStringFunc(text, func(word string) string {
 		login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(word, "="))
 		if err != nil || !strings.Contains(string(login), s.value) {

@@ -55,6 +55,18 @@ func TestCommandGetsPlaceholders(t *testing.T) {
 	assert.Contains(t, "warning", got.Stderr, "THEIR_COPY holds another role's secret")
 }
 
+func TestCommandLogsInWithAPrefixAndAQueryKey(t *testing.T) {
+	t.Parallel()
+	s := secretWorkspace(t)
+	s.need("curl")
+	s.write("policy.yml", s.Policy()+"secrets: {KEY: {hosts: origin.test, query: key, prefix: AIza}}\n", 0o600)
+	s.env = append(s.env, "URL="+s.URL("/?key="+url.QueryEscape(secretValue)))
+	got := s.run("--fail-on-deny", "--env", "URL", "--", "sh", "-c", `echo "$KEY $URL"; curl -fsS -o /dev/null "$URL"`)
+	assert.Equal(t, "status, with "+got.Stderr, got.Code, 0)
+	assert.Equal(t, "variables", got.Stdout, "AIza"+placeholder+" "+s.URL("/?key=AIza"+placeholder)+"\n")
+	assert.Equal(t, "at the origin", s.Origin.Requests()[0].FormValue("key"), secretValue)
+}
+
 func TestRunRefusesToExposeASecret(t *testing.T) {
 	t.Parallel()
 	const own = "secrets: {KEY: origin.test}\n"

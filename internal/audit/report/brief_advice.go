@@ -120,7 +120,7 @@ func (a *adviser) widenSecret(rec *audit.Record) cure {
 	i := slices.IndexFunc(secrets, func(s policy.Secret) bool { return s.Name == rec.Lack.Secret })
 	if i < 0 || !isName(rec.Host) || slices.Contains(secrets[i].Hosts, rec.Host) {
 		return cure{fix: "a placeholder passes only as the value of a credential header, " +
-			"or of the one that its secret names under header"}
+			"or of the one that its secret names under header or query"}
 	}
 	hosts := strings.Join(append(secrets[i].Hosts, rec.Host), ",")
 	flag := "--secret " + secrets[i].Name + "@" + hosts
@@ -130,7 +130,7 @@ func (a *adviser) widenSecret(rec *audit.Record) cure {
 func (a *adviser) declareSecret(rec *audit.Record) cure {
 	if rec.Lack.Secret == "" || !isName(rec.Host) {
 		return cure{
-			fix:     "this host takes only its secret's placeholder, in a header; remove any other login that the client has",
+			fix:     "this host takes only its secret's placeholder; remove any other login that the client has",
 			caution: cautionForeign,
 		}
 	}

@@ -11,7 +11,7 @@ func QueryKeys(uri string) iter.Seq[string] {
 	_, query, _ := strings.Cut(uri, "?")
 	return func(yield func(string) bool) {
 		for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-			if !yield(queryKeyOf(pair)) {
+			if !yield(FoldQueryKey(pair)) {
 				return
 			}
 		}
@@ -20,7 +20,8 @@ func QueryKeys(uri string) iter.Seq[string] {
 
 var phpSeparators = strings.NewReplacer(".", "_", " ", "_")
 
-func queryKeyOf(pair string) string {
+// FoldQueryKey returns the key of one pair of a query, as [QueryKeys] yields it.
+func FoldQueryKey(pair string) string {
 	key, _, _ := strings.Cut(pair, "=")
 	// A stray % further on must not hide the start of a key, since lenient decoders keep it.
 	decoded, err := url.QueryUnescape(key)

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ type Outgoing struct {
 	// RedirectTo, if a filter sets it, is a URL to which the proxy sends the client.
 	// No later filter and no origin then sees the request.
 	RedirectTo string
+	// SecretURI, if a filter sets it, replaces URI once all the filters have passed the
+	// request. None of them can then quote a secret from it.
+	SecretURI string
 
 	fetched  <-chan struct{} // closed once a fetch has all that its origin sends
 	decoding decoding        // set if a filter reads the answer's body
@@ -71,6 +75,7 @@ func applyFilters(filters []Filter, out *Outgoing) (replies, error) {
 			all = slices.Insert(all, 0, reply)
 		}
 	}
+	out.URI = cmp.Or(out.SecretURI, out.URI)
 	if all.readBody() {
 		masked := slices.ContainsFunc(all, func(r Reply) bool { return r.Body != nil && !r.OnlyReads })
 		out.decoding = newDecoding(accepted, out, masked)

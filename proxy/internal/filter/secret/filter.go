@@ -3,13 +3,15 @@
 //
 // Start at [Filter.Filter]. The other files hold:
 //   - for a request, the alarm for a misplaced placeholder (leak.go), the swap in its headers
-//     (swap.go), the check of its query (query.go), and an api that has no secret (anonymous.go);
+//     (swap.go) and its query (swap_query.go), the check for other credentials there (query.go),
+//     and an api that has no secret (anonymous.go);
 //   - for a reply, the hooks (reply.go), the pace at which a body passes (body.go), and the
 //     search for values (scrub.go, on top of forms.go, escape.go and hash.go);
 //   - the values themselves, as their files change (source.go).
 package secret
 
 import (
+	"cmp"
 	"log"
 	"slices"
 	"strings"
@@ -50,7 +52,7 @@ type secretSet struct {
 }
 
 // A sourceKey tells secrets apart.
-type sourceKey struct{ name, file, header, user string }
+type sourceKey struct{ name, file, header, query, prefix, user string }
 
 type grantKey struct{ role, host string }
 
@@ -67,12 +69,17 @@ func (h *host) add(s *source) {
 	}
 }
 
-// values returns those that the sources have now.
+// values returns those that the sources have now. One that is sent in a query also counts as
+// it is written there, since an origin may encode the whole URL again.
 func (h *host) values() []string {
 	var values []string
 	for _, s := range h.sources {
-		if s.value != "" {
-			values = append(values, s.value)
+		if s.value == "" {
+			continue
+		}
+		values = append(values, s.value)
+		if escaped := escapeValue(s.value); s.Query != "" && escaped != s.value {
+			values = append(values, escaped)
 		}
 	}
 	return values
@@ -118,7 +125,7 @@ func (s *secretSet) rebuildScrubbers() {
 
 // add makes a secret's hosts mask it. If its value cannot be read, it is added without one.
 func (s *secretSet) add(secret policy.Secret, earlier *secretSet) (src *source, err error) {
-	key := sourceKey{secret.Name, secret.File, secret.Header, secret.User}
+	key := sourceKey{secret.Name, secret.File, secret.Header, secret.Query, secret.Prefix, secret.User}
 	src = s.sources[key]
 	if src == nil {
 		src, err = s.newSource(secret, earlier)
@@ -200,16 +207,26 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 
 // logIn leaves the request with no credentials but the role's secrets.
 func (g *grant) logIn(r *forward.Outgoing) error {
-	used, err := g.swap(r.Header)
-	if err != nil {
+	// A page chose the URL of a fetch, so that must not log in.
+	if r.Fetch != nil {
+		if logins := g.parseQuery(r.URI).logins(); len(logins) > 0 {
+			r.Flow.SetSecret(logins[0].Name)
+			return secretLeak(logins[0].Name, inURL)
+		}
+	}
+	inHeaders, headerErr := g.swap(r.Header)
+	inQuery, queryErr := g.swapQuery(r)
+	if err := cmp.Or(headerErr, queryErr); err != nil {
 		r.Flow.SetSecret(policy.RefusalIn(err).Lack.Secret)
 		return err
 	}
-	if err := checkQuery(r.Flow.Target().Host(), r.URI, len(used) > 0); err != nil {
+	used := slices.Concat(inHeaders, inQuery)
+	if err := g.checkQuery(r.Flow.Target().Host(), r.URI, len(used) > 0); err != nil {
 		return err
 	}
+	slices.Sort(used)
 	delete(r.Header, "Cookie")
-	r.Flow.SetSecret(strings.Join(used, ","))
+	r.Flow.SetSecret(strings.Join(slices.Compact(used), ","))
 	return nil
 }
 

@@ -37,8 +37,17 @@ func (f *Filter) Screen(request *flow.Flow, r *http.Request) error {
 func JudgeURL(
 	p *policy.Policy, admitted policy.Admitted, request policy.Request, url string,
 ) (leaked string, err error) {
+	g := &grant{}
+	for _, s := range p.Secrets(admitted.Role()) {
+		if slices.Contains(s.Hosts, admitted.Target().Host()) {
+			g.add(&source{Secret: s, placeholder: credential.Placeholder(s)})
+		}
+	}
+	if !admitted.NeedsLink() {
+		url = g.unswappedURI(url)
+	}
 	if name := namesIn(p).findIn(url); name != "" {
-		return name, secretLeak(name, "the URL")
+		return name, secretLeak(name, inURL)
 	}
 	if admitted.RefusesCredentials() {
 		request.Credential = findCredential(admitted.Target().Host(), url, nil)
@@ -48,11 +57,14 @@ func JudgeURL(
 	if !admitted.HasOwnSecret() {
 		return "", nil
 	}
-	return "", checkQuery(admitted.Target().Host(), url, true)
+	return "", g.checkQuery(admitted.Target().Host(), url, true)
 }
 
-// inHeader comes before the name of the header in which a placeholder was found.
-const inHeader = "the header "
+// These say where a placeholder was found.
+const (
+	inURL    = "the URL"
+	inHeader = "the header " // The header's name follows.
+)
 
 func secretLeak(name, where string) *policy.Refusal {
 	return &policy.Refusal{Reason: policy.SecretLeak, Detail: "the placeholder of " + name + " is in " + where}
@@ -73,9 +85,9 @@ func namesIn(p *policy.Policy) secretNames {
 
 // findLeak returns the name of a secret whose placeholder is where it would not be swapped. g may be nil.
 func (names secretNames) findLeak(g *grant, r *http.Request) (name, where string) {
-	for _, text := range []string{r.RequestURI, r.Host, r.Method} {
+	for _, text := range []string{g.unswappedURI(r.RequestURI), r.Host, r.Method} {
 		if name := names.findIn(text); name != "" {
-			return name, "the URL"
+			return name, inURL
 		}
 	}
 	for header, values := range r.Header {
@@ -121,7 +133,7 @@ const maxDecodings = 3
 
 // findIn returns the secret whose placeholder text holds, in any letter case, or "".
 func (names secretNames) findIn(text string) string {
-	if len(text) <= len(credential.PlaceholderPrefix) {
+	if len(text) <= len(credential.PlaceholderMark) {
 		return ""
 	}
 	for range maxDecodings {
@@ -131,24 +143,24 @@ func (names secretNames) findIn(text string) string {
 		}
 		text = string(plain.text)
 	}
-	// Most text lacks the prefix, and is passed over without a copy in lower case.
-	if !containsPlaceholderPrefix(text) {
+	// Most text lacks the mark, and is passed over without a copy in lower case.
+	if !containsPlaceholderMark(text) {
 		return ""
 	}
 	text = strings.ToLower(text)
 	for _, name := range names {
-		if strings.Contains(text, strings.ToLower(credential.Placeholder(name))) {
+		if strings.Contains(text, strings.ToLower(credential.PlaceholderMark+name)) {
 			return name
 		}
 	}
 	return ""
 }
 
-func containsPlaceholderPrefix(text string) bool {
-	const prefix = credential.PlaceholderPrefix
-	for i := 0; i+len(prefix) <= len(text); i++ {
+func containsPlaceholderMark(text string) bool {
+	const mark = credential.PlaceholderMark
+	for i := 0; i+len(mark) <= len(text); i++ {
 		startsAlike := text[i] == 'f' || text[i] == 'F'
-		if startsAlike && strings.EqualFold(text[i:i+len(prefix)], prefix) {
+		if startsAlike && strings.EqualFold(text[i:i+len(mark)], mark) {
 			return true
 		}
 	}

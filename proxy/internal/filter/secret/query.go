@@ -25,7 +25,7 @@ func takesKey(host string) bool {
 }
 
 // credentialKeyIn returns a query key that origins take a credential from, or "". loggedIn
-// says that the request has a secret in a header.
+// says that the request has one of the host's secrets.
 func credentialKeyIn(host, uri string, loggedIn bool) string {
 	for key := range weburl.QueryKeys(uri) {
 		if slices.Contains(credentialKeys, key) || key == "key" && (takesKey(host) || !loggedIn) {
@@ -35,8 +35,14 @@ func credentialKeyIn(host, uri string, loggedIn bool) string {
 	return ""
 }
 
-// checkQuery refuses a credential in the query of a request to a secret's host.
-func checkQuery(host, uri string, loggedIn bool) error {
+// checkQuery refuses a credential in the query of a request to a secret's host. uri must lack
+// the pairs that are swapped.
+func (g *grant) checkQuery(host, uri string, loggedIn bool) error {
+	for _, s := range g.sources {
+		if s.countKeyIn(uri) > 0 {
+			return foreignCredential("the query key " + s.Query + " holds something other than " + s.placeholder)
+		}
+	}
 	switch key := credentialKeyIn(host, uri, loggedIn); {
 	case key == "":
 		return nil

@@ -15,7 +15,7 @@ func TestKeyBesideAPlaceholderIsRefusedOnlyWhereItLogsIn(t *testing.T) {
 		"api.example":                       false,
 	} {
 		for _, key := range []string{"key", "KEY", "%6bey", "%24key", "a=1&key[]"} {
-			assert.Equal(t, host+" "+key, checkQuery(host, "/?"+key+"=SITE", true) != nil, refused)
+			assert.Equal(t, host+" "+key, new(grant).checkQuery(host, "/?"+key+"=SITE", true) != nil, refused)
 		}
 	}
 }

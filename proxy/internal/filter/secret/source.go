@@ -87,7 +87,7 @@ type source struct {
 
 // newSource goes on following a file that earlier has. If it fails, the source has no value.
 func (s *secretSet) newSource(secret policy.Secret, earlier *secretSet) (*source, error) {
-	src := &source{Secret: secret, placeholder: credential.Placeholder(secret.Name)}
+	src := &source{Secret: secret, placeholder: credential.Placeholder(secret)}
 	if secret.File == "" {
 		var err error
 		src.value, err = credential.Read(secret)
@@ -103,6 +103,12 @@ func (s *secretSet) newSource(secret policy.Secret, earlier *secretSet) (*source
 	}
 	src.file = s.files[secret.File]
 	return src, src.update()
+}
+
+// hasPlaceholder also takes the placeholder without its prefix, so that adding a prefix for one
+// client does not shut the others out.
+func (s *source) hasPlaceholder(text string) bool {
+	return text == s.placeholder || text == s.placeholder[len(s.Prefix):]
 }
 
 func (s *source) isStale() bool { return s.file != nil && s.file.latest.Load() != s.from }

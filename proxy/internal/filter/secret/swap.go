@@ -87,7 +87,7 @@ func (g *grant) parse(value string) (login, bool) {
 
 func (g *grant) sourceOf(placeholder string) *source {
 	for _, s := range g.sources {
-		if s.placeholder == placeholder {
+		if s.hasPlaceholder(placeholder) {
 			return s
 		}
 	}
@@ -147,8 +147,7 @@ func (g *grant) swap(header http.Header) ([]string, error) {
 		}
 		header[name] = []string{l.swapped()}
 	}
-	slices.Sort(used)
-	return slices.Compact(used), nil
+	return used, nil
 }
 
 func (g *grant) placeholders() string {
