@@ -87,7 +87,7 @@ func TestMistakesInAPIAndPermit(t *testing.T) {
 	const choices = "api: anthropic, api: git, api: graphql"
 	long := strings.Repeat("a", 257)
 	for _, tt := range []struct{ keys, line, cause, hint string }{
-		{"api: openai", "4", `"openai" is not an API`, choices},
+		{"api: soap", "4", `"soap" is not an API`, choices},
 		{"permit: [a]", "4", "permit needs api", choices},
 		{"api: git;permit: refs/heads/a", "5", "must be a list", "[a, b]"},
 		{"api: git;permit: []", "5", "empty", ""},

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -18,7 +19,7 @@ func (e *entry) implyAPI(p pattern) {
 }
 
 // WithModelSecrets returns the policy in which a role also has, as secrets of each model's own
-// host, the provider's usual variables that are set. It returns those secrets too.
+// hosts, the provider's usual variables that are set. It returns those secrets too.
 //
 // A variable that the policy declares, for any role or host, stays as declared. An entry that
 // spells out its api gets none if the role has a secret for its host.
@@ -26,10 +27,11 @@ func (p *Policy) WithModelSecrets(role string, isSet func(variable string) bool)
 	declared := p.AllSecrets()
 	var added []Secret
 	for _, api := range protocol.Models() {
-		e := p.entryWithoutDeclaredSecret(role, api)
+		secret := p.modelSecret(role, api)
 		for _, name := range api.KeyVariables {
-			if e != nil && isSet(name) && indexOfSecret(declared, name) < 0 {
-				added = append(added, Secret{Name: name, Hosts: []string{api.Host}, User: defaultSecretUser, Position: e.rule})
+			if secret.Hosts != nil && isSet(name) && indexOfSecret(declared, name) < 0 {
+				secret.Name = name
+				added = append(added, secret)
 			}
 		}
 	}
@@ -49,12 +51,24 @@ func (p *Policy) WithModelSecrets(role string, isSet func(variable string) bool)
 	return &next, slices.Clone(added)
 }
 
-// entryWithoutDeclaredSecret returns the role's entry that takes api's usual variables, or nil.
-func (p *Policy) entryWithoutDeclaredSecret(role string, api *protocol.Protocol) *entry {
+// modelSecret returns a secret without a name, for those of api's hosts that take its usual variables.
+func (p *Policy) modelSecret(role string, api *protocol.Protocol) Secret {
+	secret := Secret{User: defaultSecretUser}
+	for _, host := range api.Hosts {
+		if e := p.entryWithoutDeclaredSecret(role, api, host); e != nil {
+			secret.Hosts = append(secret.Hosts, host)
+			secret.Position = cmp.Or(secret.Position, e.rule)
+		}
+	}
+	return secret
+}
+
+// entryWithoutDeclaredSecret returns the role's entry for host that takes api's usual variables, or nil.
+func (p *Policy) entryWithoutDeclaredSecret(role string, api *protocol.Protocol, host string) *entry {
 	r := p.role(role)
-	entries, specificity := p.match(r, Target{host: api.Host})
+	entries, specificity := p.match(r, Target{host: host})
 	for _, e := range entries {
-		if specificity == exactMatch && e.api == api && (e.apiIsImplied || !r.secrets.hosts[api.Host]) {
+		if specificity == exactMatch && e.api == api && (e.apiIsImplied || !r.secrets.hosts[host]) {
 			return e
 		}
 	}

@@ -3,7 +3,6 @@ package protocol
 import (
 	"errors"
 	"net/http"
-	"slices"
 )
 
 // anthropic is the Messages API, which fetches or stores for whoever asks. So a
@@ -22,7 +21,7 @@ var anthropic = &Protocol{
 		{Method: http.MethodGet, Path: "/api/claude_code/policy_limits"},
 		{Method: http.MethodGet, Path: "/api/web/domain_info"},
 	},
-	Host:         "api.anthropic.com",
+	Hosts:        []string{"api.anthropic.com"},
 	KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 	Alternatives: map[string]string{
 		"thread": "a thread is stored by the provider, so give the SDK's toolRunner() " +
@@ -38,16 +37,10 @@ func readModelCall(r Input) ([]string, error) {
 	if r.Query != "" && r.Query != "beta=true" {
 		return nil, errors.New("the URL has a query other than beta=true")
 	}
-	walker := shapeWalker{inUnknown: inUnknownParts}
-	err := readJSON(r, func(j jsonReader) error {
-		walker.json = j
-		return walker.walk(callShape, walker.json.next(), 0)
-	})
-	return withoutImplied(walker.found), err
+	return readShaped(r, callShape, inUnknownParts)
 }
 
-// impliedBy holds the operations that only come of another, with the pattern of that.
-// A call that has the other needs no second permit for them.
+// impliedBy holds the operations that only come of another.
 var impliedBy = map[string]string{
 	// These name the files that a container made.
 	"code_execution_output":      "code_execution_20*",
@@ -56,14 +49,6 @@ var impliedBy = map[string]string{
 	"file_id": "file",
 	// This picks among the servers' tools.
 	"mcp_toolset": "mcp_servers",
-}
-
-func withoutImplied(operations []string) []string {
-	return slices.DeleteFunc(slices.Clone(operations), func(operation string) bool {
-		cause, hasCause := impliedBy[operation]
-		isCause := func(other string) bool { return matches(cause, other) }
-		return hasCause && slices.ContainsFunc(operations, isCause)
-	})
 }
 
 // These shapes follow the types of Anthropic's TypeScript SDK, and a test holds them
@@ -159,6 +144,7 @@ var (
 			"web_search_*", "web_fetch_*", "code_execution_*", "mcp_toolset", "url", "file",
 			"container_upload",
 		},
+		impliedBy: impliedBy,
 	}
 )
 

@@ -6,7 +6,7 @@
 // [Route], and what a body may hold is decided by that route's Read function. For a new API,
 // write api_NAME.go with its [Protocol], and list that in all, below.
 //
-// reading.go has the POSTs that an entry admits without any api. json.go, shape.go and form.go
+// reading.go has the POSTs that an entry admits without any api. json.go, shape*.go and form.go
 // are tools for reading JSON bodies, and hold no API's rules.
 package protocol
 
@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-var all = []*Protocol{anthropic, git, graphQL}
+var all = []*Protocol{anthropic, git, graphQL, openAI}
 
 // A Protocol is one kind of API.
 type Protocol struct {
@@ -27,8 +27,8 @@ type Protocol struct {
 	AnyPrefix bool // A route's path may be the end of a longer one.
 	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
 	CheckPermit func(pattern string) error
-	// Host is the provider's own, if this is a model's API. An entry that only names it gets the API.
-	Host string
+	// Hosts are the provider's own, if this is a model's API. An entry that only names one gets the API.
+	Hosts []string
 	// KeyVariables are those in which the provider's clients look for a credential.
 	KeyVariables []string
 	// Alternatives says, by operation, how a client can do without it.
@@ -48,15 +48,15 @@ func Named(name string) *Protocol {
 	return nil
 }
 
-// Models returns the protocols that have a Host.
+// Models returns the protocols that have Hosts.
 func Models() []*Protocol {
-	return slices.DeleteFunc(slices.Clone(all), func(p *Protocol) bool { return p.Host == "" })
+	return slices.DeleteFunc(slices.Clone(all), func(p *Protocol) bool { return p.Hosts == nil })
 }
 
 // OfHost returns the model API whose own host this is, or nil.
 func OfHost(host string) *Protocol {
 	for _, p := range all {
-		if p.Host != "" && p.Host == host {
+		if slices.Contains(p.Hosts, host) {
 			return p
 		}
 	}

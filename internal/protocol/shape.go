@@ -26,6 +26,9 @@ type shape struct {
 	labels map[string][]string
 	// operation, if set, is what any object here asks for. An empty list asks for nothing.
 	operation string
+	// These two, if set, return what a string or an object here asks for, or "".
+	judgeText   func(text string) string
+	judgeObject func(summary) string
 }
 
 var (
@@ -79,6 +82,8 @@ func (s *shape) withoutText() *shape {
 
 func (s *shape) refusesText() bool { return s != nil && s.noText }
 
+func (s *shape) judgesText() bool { return s != nil && s.judgeText != nil }
+
 // A coverage says what is still judged inside a key or type that is unknown itself,
 // so that a permit for that does not admit whatever is put into it.
 type coverage struct {
@@ -86,6 +91,17 @@ type coverage struct {
 	// These need their own permit wherever they are. A type may end in *.
 	keys  []string
 	types []string
+	// impliedBy holds the operations that only come of another, with the pattern of that.
+	// A call that has the other needs no second permit for them.
+	impliedBy map[string]string
+}
+
+func (c *coverage) withoutImplied(operations []string) []string {
+	return slices.DeleteFunc(slices.Clone(operations), func(operation string) bool {
+		cause, hasCause := c.impliedBy[operation]
+		isCause := func(other string) bool { return other != operation && matches(cause, other) }
+		return hasCause && slices.ContainsFunc(operations, isCause)
+	})
 }
 
 func (c *coverage) excludesType(name string) bool {
@@ -98,18 +114,32 @@ func matches(pattern, name string) bool {
 	return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
 }
 
+// readShaped returns what a JSON body has beyond its shape.
+func readShaped(r Input, body *shape, inUnknown *coverage) ([]string, error) {
+	walker := shapeWalker{inUnknown: inUnknown}
+	err := readJSON(r, func(j jsonReader) error {
+		walker.json = j
+		return walker.walk(body, j.next(), 0)
+	})
+	return inUnknown.withoutImplied(walker.found), err
+}
+
 // A shapeWalker lists the keys and types of a body that are not known to be harmless.
 type shapeWalker struct {
 	json      jsonReader
 	found     operationList
 	keys      []byte // holds those of the objects that are being read
 	inUnknown *coverage
+	lastType  string // the harmless type of the object that ended last
 }
 
 // walk reads the next value, which is of that kind. s is nil inside something unknown.
 func (w *shapeWalker) walk(s *shape, kind jsontext.Kind, depth int) error {
 	if kind == '"' && s.refusesText() {
 		return errors.New("the body has a string in a list of tools or sources")
+	}
+	if kind == '"' && s.judgesText() {
+		return w.readJudged(s)
 	}
 	if s == opaque || kind != '{' && kind != '[' {
 		return w.json.skipFrom(kind, 0, 0)
@@ -138,6 +168,10 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 	// A permit for a key or a type covers the keys that come with it.
 	covered := s == nil
 	harmlessType := ""
+	var values summary
+	if s != nil && s.judgeObject != nil {
+		values = summary{}
+	}
 	for w.json.next() != '}' {
 		if len(keys) == maxObjectKeys {
 			return errManyKeys
@@ -171,6 +205,8 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		case known && field.refusesText() && kind == '"':
 			unknownKeys = append(unknownKeys, string(key))
 			err = w.json.skip()
+		case known && values != nil:
+			values[string(key)], err = w.summarize(field, kind, depth)
 		case known:
 			err = w.walk(field, kind, depth)
 		default:
@@ -182,6 +218,13 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		}
 	}
 	w.keys = w.keys[:outerKeys]
+	w.lastType = harmlessType
+	if values != nil && !covered {
+		values["type"] = harmlessType
+		if err := w.ask(s.judgeObject(values)); err != nil {
+			return err
+		}
+	}
 	if harmlessType != "" {
 		isLabel := func(key string) bool { return slices.Contains(s.labels[key], harmlessType) }
 		unknownKeys = slices.DeleteFunc(unknownKeys, isLabel)
@@ -189,12 +232,20 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 	if err := w.addKeys(unknownKeys, covered); err != nil {
 		return err
 	}
-	if s != nil && s.operation != "" {
-		if err := w.found.add(s.operation); err != nil {
+	if s != nil {
+		if err := w.ask(s.operation); err != nil {
 			return err
 		}
 	}
 	return w.json.step()
+}
+
+// ask lists an operation, unless it is "".
+func (w *shapeWalker) ask(operation string) error {
+	if operation == "" {
+		return nil
+	}
+	return w.found.add(operation)
 }
 
 // keep copies a key, since the decoder's own bytes are valid only until its next call.
@@ -222,8 +273,8 @@ func (w *shapeWalker) addKeys(keys []string, covered bool) error {
 
 // walkUnknown reads the value of a key that has no shape where it stands.
 func (w *shapeWalker) walkUnknown(key string, kind jsontext.Kind, depth int) error {
-	if kind != '"' {
-		return w.walk(w.inUnknown.shapes[key], kind, depth)
+	if s := w.inUnknown.shapes[key]; kind != '"' || s.judgesText() {
+		return w.walk(s, kind, depth)
 	}
 	if key != "type" {
 		return w.json.skip()

@@ -71,7 +71,7 @@ var (
 
 func permitCaution(api string, operations []string) string {
 	switch {
-	case protocol.Named(api).Host != "":
+	case protocol.Named(api).Hosts != nil:
 		return cautionProvider
 	case api == "git" && slices.ContainsFunc(operations, mainRef.MatchString):
 		return cautionMain
