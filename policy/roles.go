@@ -14,6 +14,7 @@ type role struct {
 	tokenEnv  string
 	tokenFile string
 	allow     hostIndex[*entry]
+	grants    grants // A role does not have those of the top level.
 	starts    []Start
 	limits    Limits
 	maxReach  int
@@ -51,8 +52,14 @@ func (p *Policy) listed(role string, t Target) []*entry {
 	return entries
 }
 
-// match returns the entries of the most specific pattern, whichever list has it.
+// match returns a role's entries for a target, with its grants.
 func (p *Policy) match(r *role, t Target) (entries []*entry, specificity int) {
+	entries, specificity = p.matchLists(r, t)
+	return r.grants.addTo(entries, specificity, t)
+}
+
+// matchLists returns the entries of the most specific pattern, whichever list has it.
+func (p *Policy) matchLists(r *role, t Target) (entries []*entry, specificity int) {
 	shared, rank := p.top.allow.match(t)
 	if r == &p.top {
 		return shared, rank
