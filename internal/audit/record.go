@@ -28,6 +28,8 @@ const (
 	Close    Event = "close"
 	Links    Event = "links"
 	HostPort Event = "host_port"
+	// Grant is a host that the user has added to a run.
+	Grant Event = "grant"
 	// Counted stands for records that came too fast to be written one by one.
 	Counted  Event = "counted"
 	Check    Event = "check"

@@ -26,7 +26,12 @@ func NewBrief(p *policy.Policy, policyFile string) (*Brief, error) {
 }
 
 // Add counts a record, and does not keep it.
-func (b *Brief) Add(rec *audit.Record) { b.summary.Add(rec) }
+func (b *Brief) Add(rec *audit.Record) {
+	if rec.Event == audit.Grant {
+		b.summary.refusals.adviser.follow(rec)
+	}
+	b.summary.Add(rec)
+}
 
 // Lines returns the gravest n groups of denials, would-be denials, cuts and errors as plain
 // lines, each followed by its indented advice. With none it returns nil.
@@ -41,8 +46,12 @@ func (b *Brief) Lines(n int) (lines []string) {
 		if g.Detail != "" {
 			line += ": " + g.Detail
 		}
+		cures := s.refusals.adviser.curesLeft(g.groupValue)
+		if len(cures) == 0 {
+			line += " (granted since)"
+		}
 		lines = append(lines, safetext.Line(line))
-		for _, advice := range adviceLines(g.cures) {
+		for _, advice := range adviceLines(cures) {
 			lines = append(lines, "  "+safetext.Line(advice))
 		}
 		left -= g.Count

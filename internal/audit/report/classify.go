@@ -21,7 +21,7 @@ const (
 
 func kindOf(e entry) kind {
 	switch {
-	case e.answered, e.Event == audit.Links:
+	case e.answered, e.Event == audit.Links, e.Event == audit.Grant:
 		return uncounted
 	case e.Event == audit.Close:
 		return closeKind(e.Reason)

@@ -57,6 +57,8 @@ type groupKey struct {
 type groupValue struct {
 	sighting
 	cures []cure // One more than maxCures shows that some are left out.
+	// questions has, for each of cures, what the first refusal that needs it asked.
+	questions []policy.Question
 }
 
 type group struct {
@@ -112,6 +114,7 @@ func (r *refusals) addToGroup(k kind, reason policy.Reason, rec *audit.Record) {
 	if r.adviser != nil && len(seen.cures) <= maxCures {
 		if c := r.adviser.cure(reason, rec); !slices.Contains(seen.cures, c) {
 			seen.cures = append(seen.cures, c)
+			seen.questions = append(seen.questions, questionOf(reason, rec))
 		}
 	}
 }

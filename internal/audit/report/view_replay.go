@@ -163,6 +163,8 @@ func replayable(rec *audit.Record) (policy.Target, bool) {
 		return t, false
 	case rec.Event == audit.HostPort: // --host-port decided it.
 		return t, false
+	case rec.Event == audit.Grant: // The user decided it.
+		return t, false
 	case rec.Event == audit.Proposal && rec.Reason == policy.NotLinked: // --seen decided it.
 		return t, false
 	case byAddress:

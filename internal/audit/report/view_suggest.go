@@ -38,6 +38,9 @@ func newSuggestion() (*suggestion, error) {
 
 func (s *suggestion) add(e entry) {
 	reason := cmp.Or(e.WouldDeny, e.Reason)
+	if kindOf(e) == passed && policy.IsGrantRule(e.Rule) {
+		reason = policy.NotAllowlisted // The next run will not have the grant.
+	}
 	if reason == policy.NotLinked {
 		s.notLinked++
 	}

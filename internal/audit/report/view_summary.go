@@ -21,6 +21,7 @@ type Summary struct {
 
 	totals    totals
 	refusals  refusals
+	grants    grants
 	timeline  timeline
 	hosts     hosts
 	hostPorts hostPorts
@@ -31,7 +32,7 @@ type Summary struct {
 func NewSummary() *Summary {
 	s := &Summary{hosts: newHosts(), hostPorts: hostPorts{}, pages: newPages()}
 	s.refusals = newRefusals(&s.pages)
-	s.sections = []section{&s.totals, &s.refusals, &s.timeline, &s.hosts, s.hostPorts, &s.pages}
+	s.sections = []section{&s.totals, &s.refusals, &s.grants, &s.timeline, &s.hosts, s.hostPorts, &s.pages}
 	return s
 }
 
@@ -46,7 +47,8 @@ type summaryHead struct {
 func (s *Summary) asJSON(read *audit.Reader) (summaryHead, []jsonList) {
 	head := summaryHead{s.totals, read.Unreadable, s.hosts.traffic.folded, s.pages.total}
 	return head, slices.Concat(
-		s.refusals.asJSON(), s.timeline.asJSON(), s.hosts.asJSON(), s.pages.asJSON(), s.hostPorts.asJSON())
+		s.refusals.asJSON(), s.timeline.asJSON(), s.hosts.asJSON(), s.pages.asJSON(), s.hostPorts.asJSON(),
+		s.grants.asJSON())
 }
 
 func (s *Summary) add(e entry) {
