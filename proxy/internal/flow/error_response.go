@@ -30,7 +30,7 @@ type field struct{ name, value string }
 // ErrorResponse returns what to tell the client of err. It writes no record.
 func (f *Flow) ErrorResponse(err error) ErrorResponse {
 	refusal := policy.RefusalIn(err)
-	response := responseTo(refusal)
+	response := f.withGrantAdvice(responseTo(refusal), refusal.Reason)
 	what := "this request"
 	if f.target.Host() != "" {
 		what = net.JoinHostPort(f.target.Host(), strconv.Itoa(int(f.target.Port())))
@@ -97,6 +97,31 @@ func responseTo(refusal *policy.Refusal) policy.Response {
 	response.OnlyRequest = response.OnlyRequest || usual.OnlyRequest
 	advice := cmp.Or(response.Advice, usual.Advice)
 	response.Advice = strings.Replace(advice, policy.DetailMark, safetext.Line(refusal.Detail), 1)
+	return response
+}
+
+// OfferGrants makes each refusal name the grant that would cure it, and gives that grant to
+// onOffer too. Call it before any flow begins.
+func (t *Table) OfferGrants(onOffer func(policy.Grant)) { t.offer = onOffer }
+
+// withGrantAdvice names the grant that would cure a refusal, if there is one. It is worded
+// for an agent, which must ask for it.
+func (f *Flow) withGrantAdvice(response policy.Response, reason policy.Reason) policy.Response {
+	if f.table.offer == nil || f.request != nil && f.request.Method == http.MethodConnect {
+		return response
+	}
+	question := policy.Question{
+		Role: f.identity.Role, Target: f.target, Request: f.request,
+		Resolved: f.resolved.Addrs, Aliases: f.resolved.Aliases,
+	}
+	grant, found := f.table.Rules().Policy.GrantFor(question, reason)
+	if !found {
+		return response
+	}
+	f.table.offer(grant)
+	ask := "ask your user to run `" + grant.Command() + "` in another terminal"
+	response.Note = cmp.Or(response.Note, ask)
+	response.Advice += ". You cannot change that from here. If you need it, " + ask + ", and retry once they have"
 	return response
 }
 
