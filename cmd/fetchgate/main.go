@@ -22,7 +22,7 @@ func main() {
   fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}
-	root.AddCommand(runCommand(), serveCommand(), checkCommand(), auditCommand(),
+	root.AddCommand(runCommand(), allowCommand(), serveCommand(), checkCommand(), auditCommand(),
 		caCommand(), healthCommand(), versionCommand())
 	sandbox.Exit(cli.Execute(root))
 }

@@ -72,7 +72,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	o.warnOfVisibleCredentials(secrets)
 
 	// The run has a CA of its own, whose key is never written.
-	if o.Proxy.CA, err = ca.Ephemeral(o.Proxy.Policy.InspectedHosts(o.Role)); err != nil {
+	if o.Proxy.CA, err = ca.Ephemeral(o.caHosts()); err != nil {
 		return 0, err
 	}
 	var caDir caFolder
@@ -102,12 +102,14 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	}
 	caDir.releaseSignals()
 	sandbox.ForbidCoreDump() // This process holds the secrets, and the variables that were withheld.
+	stopGrants := o.offerGrants(ctx, server)
 	served := serve(ctx, server, box)
 
 	trace := tracer{findMentions(o.Sandbox.Argv, env["HOME"]), withheld, plan}
 	trace.warnOfSilentLosses(o.Say)
 	env.addProxy(box.Proxy.Addr().(*net.TCPAddr).Port, !o.Sandbox.NoIsolate)
 	status, err = box.Run(env.list(), pauseFetches(ctx, server, o.Say))
+	stopGrants()
 	if err != nil {
 		return 0, err
 	}
@@ -231,7 +233,7 @@ func serve(ctx context.Context, server *proxy.Server, box *sandbox.Sandbox) <-ch
 // conclude says what stood in the command's way, and returns the run's status.
 func (o Options) conclude(status int, seen *summarizer, trace tracer) int {
 	stopped := seen.lines()
-	for _, line := range stopped {
+	for _, line := range append(seen.grants(), stopped...) {
 		o.Say("%s", line)
 	}
 	trace.explain(status, len(stopped) > 0, o.Say)

@@ -59,6 +59,13 @@ func (s *summarizer) sawRefusal() bool {
 	return s.refused
 }
 
+// grants returns a line for each host that the user has added.
+func (s *summarizer) grants() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.summary.Grants()
+}
+
 // lines returns what run prints when its command has ended.
 func (s *summarizer) lines() []string {
 	s.mu.Lock()

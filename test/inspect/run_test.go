@@ -91,7 +91,10 @@ func TestRunHasACAOfItsOwn(t *testing.T) {
 	output := func(script string) string {
 		return run(t, s, policy, []string{"TMPDIR=" + tmp}, "--role", "scout", "--", "sh", "-c", script).Stdout
 	}
-	first, _ := lastCertificate(t, output(`cat "$SSL_CERT_FILE"`))
+	// A confined command may be granted any host, so only another's CA can be limited.
+	unconfined := run(t, s, policy, []string{"TMPDIR=" + tmp}, "--role", "scout", "--confine=false", "--",
+		"sh", "-c", `cat "$SSL_CERT_FILE"`)
+	first, _ := lastCertificate(t, unconfined.Stdout)
 	assert.Equal(t, "permitted names", strings.Join(first.PermittedDNSDomains, " "), "a_b.test "+rig.Host)
 	assert.Equal(t, "critical", first.PermittedDNSDomainsCritical, true)
 	assert.Equal(t, "excluded address ranges", len(first.ExcludedIPRanges), 2)
