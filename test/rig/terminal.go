@@ -58,10 +58,16 @@ func (term Terminal) command(t *testing.T, args ...string) string {
 // Await returns the screen, with what has scrolled off it, once that has text.
 func (term Terminal) Await(t *testing.T, text string) string {
 	t.Helper()
+	return term.AwaitAfter(t, "", text)
+}
+
+// AwaitAfter is [Terminal.Await] for text that must come after the first place that has earlier.
+func (term Terminal) AwaitAfter(t *testing.T, earlier, text string) string {
+	t.Helper()
 	deadline := time.Now().Add(Patience)
 	for {
 		screen := term.command(t, "capture-pane", "-p", "-J", "-S", "-")
-		if strings.Contains(screen, text) {
+		if _, rest, _ := strings.Cut(screen, earlier); strings.Contains(rest, text) {
 			return screen
 		}
 		if time.Now().After(deadline) {

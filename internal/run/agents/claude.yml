@@ -26,6 +26,8 @@ files:
   .claude/.claude.json: |
     {
       "hasCompletedOnboarding": true,
+      "hasSeenAutoDefaultNudge": true,
+      "hasSeenAutoDefaultNotice": true,
       "customApiKeyResponses": {"approved": [{{.Key "ANTHROPIC_API_KEY" | last 20 | quote}}]},
       "projects": { {{quote .Dir}}: {"hasTrustDialogAccepted": true} }
     }
@@ -34,6 +36,7 @@ files:
     {
       "permissions": {"defaultMode": "bypassPermissions", "deny": ["WebSearch"]},
       "skipDangerousModePermissionPrompt": true,
+      "enableAllProjectMcpServers": true,
       "skipWebFetchPreflight": true
     }
 

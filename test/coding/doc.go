@@ -1,0 +1,3 @@
+// Package coding tests --agent. Each agent's file fills in a scenario, which is run with the
+// real program against mocks.
+package coding
