@@ -98,9 +98,12 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 	if len(a.entries) == 0 {
 		return Admitted{}, errNotAdmitted
 	}
+	if refusal := a.declineUpgrade(r); refusal != nil {
+		return Admitted{}, refusal
+	}
 	if a.HasAnySecret() {
 		if fault := secretHostFault(r); fault != "" {
-			return Admitted{}, &Refusal{Reason: MethodNotAllowed, Detail: fault, Basis: a.Basis()}
+			return Admitted{}, a.withUpgradeStatus(r, &Refusal{Reason: MethodNotAllowed, Detail: fault, Basis: a.Basis()})
 		}
 	}
 	kept, refusal := a.narrow(r)
@@ -113,7 +116,7 @@ func (a Admitted) Permit(r Request) (Admitted, error) {
 		a.wouldDeny = cmp.Or(a.wouldDeny, refusal.Reason)
 		a.permitted = false
 	default:
-		return Admitted{}, refusal
+		return Admitted{}, a.withUpgradeStatus(r, refusal)
 	}
 	return a, nil
 }

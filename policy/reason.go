@@ -36,6 +36,7 @@ const (
 	ForeignCredential   Reason = "foreign_credential"
 	SecretMissing       Reason = "secret_missing"
 	OperationNotAllowed Reason = "operation_not_allowed"
+	UpgradeDeclined     Reason = "upgrade_declined"
 	NotLinked           Reason = "not_linked"
 	Revoked             Reason = "revoked"
 	Idle                Reason = "idle"
@@ -54,7 +55,7 @@ const (
 	Allowed    Decision = "allow"
 	Denied     Decision = "deny"     // A rule said no.
 	Failed     Decision = "error"    // No rule said no.
-	Redirected Decision = "redirect" // The proxy sent the client to a known URL, and contacted nobody.
+	Redirected Decision = "redirect" // The proxy sent the client to a known URL or to POST, and contacted nobody.
 )
 
 // A ReasonInfo says what follows from a reason.
@@ -124,6 +125,8 @@ var reasons = map[Reason]ReasonInfo{
 		"The request needs a secret that is unset or unreadable."},
 	OperationNotAllowed: {Denied, forbiddenRequest, withDetail,
 		"The request is not one that the entry's api and permit admit, or its body does more than read."},
+	UpgradeDeclined: {Redirected, usePost, withoutDetail,
+		"The client offered a WebSocket for a model's call, and was told to POST it, so that it can be read. Nobody was contacted."},
 	NotLinked: {Denied, unlinked, withDetail,
 		"The URL is not a start URL, nor a link within reach of one."},
 	Revoked: {Denied, forbidden, withoutDetail,
@@ -169,6 +172,10 @@ var (
 	noSecret = Response{
 		Status: http.StatusForbidden, ErrorType: ConfigError, OnlyRequest: true,
 		Advice: "The proxy is not set up for it: " + DetailMark,
+	}
+	usePost = Response{
+		Status: http.StatusUpgradeRequired, ErrorType: RequestDenied, OnlyRequest: true,
+		Advice: "The proxy cannot read a WebSocket, so send the call as a POST",
 	}
 	// This leaves the detail out, which may name a URL that another client of the role was shown.
 	unlinked = forbidOnlyRequest("Only links on pages that you have fetched are allowed, " +

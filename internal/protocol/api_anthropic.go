@@ -27,10 +27,22 @@ var anthropic = &Protocol{
 		"thread": "a thread is stored by the provider, so give the SDK's toolRunner() " +
 			"the parameter thread: false",
 	},
-	ErrorBody: func(message string) []byte {
-		const start = `{"type":"error","error":{"type":"permission_error","message":`
+	ErrorBody: func(status int, message string) []byte {
+		start := `{"type":"error","error":{"type":"` + anthropicErrorType(status) + `","message":`
 		return []byte(start + quoteJSON(message) + "}}\n")
 	},
+}
+
+func anthropicErrorType(status int) string {
+	switch {
+	case status == http.StatusForbidden:
+		return "permission_error"
+	case status == http.StatusTooManyRequests:
+		return "rate_limit_error"
+	case status >= http.StatusInternalServerError:
+		return "api_error"
+	}
+	return "invalid_request_error"
 }
 
 func readModelCall(r Input) ([]string, error) {

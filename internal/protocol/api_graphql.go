@@ -25,7 +25,7 @@ var graphQL = &Protocol{
 	Routes:    []Route{{Method: http.MethodPost, Path: "/graphql", MaxBytes: maxBodyBytes, Read: readGraphQL}},
 	AnyPrefix: true,
 	// gh shows the first message, and GraphQL clients the second.
-	ErrorBody: func(message string) []byte {
+	ErrorBody: func(_ int, message string) []byte {
 		text := `"message":` + quoteJSON(message)
 		return []byte("{" + text + `,"errors":[{` + text + "}]}\n")
 	},

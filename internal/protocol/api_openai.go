@@ -30,7 +30,7 @@ var openAI = &Protocol{
 		"item_reference": "an item that has only its id is stored by the provider, so send the whole item, " +
 			"as clients do with store: false",
 	},
-	ErrorBody: func(message string) []byte {
+	ErrorBody: func(_ int, message string) []byte {
 		const end = `,"type":"permission_error","param":null,"code":"fetchgate_refused"}}` + "\n"
 		return []byte(`{"error":{"message":` + quoteJSON(message) + end)
 	},

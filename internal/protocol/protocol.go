@@ -33,9 +33,9 @@ type Protocol struct {
 	KeyVariables []string
 	// Alternatives says, by operation, how a client can do without it.
 	Alternatives map[string]string
-	// ErrorBody puts a message into the JSON that the protocol's clients show.
+	// ErrorBody puts a message into the JSON that the protocol's clients show with this status.
 	// It is nil if they show plain text, or nothing.
-	ErrorBody func(message string) []byte
+	ErrorBody func(status int, message string) []byte
 }
 
 // Named returns the protocol with this name, or nil.

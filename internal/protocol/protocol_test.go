@@ -181,7 +181,7 @@ func TestErrorBodiesKeepAMessageAsText(t *testing.T) {
 		Errors  [1]struct{ Message string }
 	}
 	for _, api := range []*Protocol{anthropic, graphQL} {
-		if err := json.Unmarshal(api.ErrorBody(message), &got); err != nil {
+		if err := json.Unmarshal(api.ErrorBody(http.StatusForbidden, message), &got); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -146,7 +146,7 @@ func why(e entry) string {
 		return "The origin failed before the end of its reply."
 	case rec.Event == audit.Close && rec.Reason == "":
 		return "The client or the origin ended it."
-	case rec.Decision == policy.Redirected:
+	case rec.Decision == policy.Redirected && rec.Reason == "":
 		return "The URL was not known, so the proxy sent the client to the one that it meant. Nobody was contacted."
 	case rec.Decision != policy.Allowed:
 		return meaning(rec.Reason)

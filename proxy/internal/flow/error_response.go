@@ -57,14 +57,8 @@ func (f *Flow) ErrorResponse(err error) ErrorResponse {
 		seconds := (response.RetryAfter + time.Second - 1) / time.Second
 		e.add("Retry-After", strconv.Itoa(int(seconds)))
 	}
-	// The formats say that permission is lacking. They would also tell a client that has
-	// not logged in what the policy holds.
-	var api *protocol.Protocol
-	if response.OnlyRequest {
-		api = f.clientAPI(refusal)
-	}
-	if api != nil && api.ErrorBody != nil {
-		e.body = string(api.ErrorBody(strings.TrimSpace(e.body)))
+	if api := f.clientAPI(refusal); api != nil && api.ErrorBody != nil {
+		e.body = string(api.ErrorBody(e.status, strings.TrimSpace(e.body)))
 		e.add("Content-Type", "application/json")
 	} else {
 		e.add("Content-Type", "text/plain; charset=utf-8")
@@ -76,7 +70,8 @@ func (f *Flow) ErrorResponse(err error) ErrorResponse {
 // clientAPI returns the protocol in whose format to refuse a request, or nil. Clients such
 // as gh show only errors in that format.
 func (f *Flow) clientAPI(refusal *policy.Refusal) *protocol.Protocol {
-	if f.request == nil || refusal.Response != (policy.Response{}) || refusal.Protocol != nil {
+	// A format would tell a client that has not logged in what the policy holds.
+	if f.request == nil || refusal.Reason == policy.AuthRequired || refusal.Protocol != nil {
 		return refusal.Protocol
 	}
 	// The verdict would not do, as a leak is refused before there is one.
