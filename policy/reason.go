@@ -28,6 +28,7 @@ const (
 	ConnectFailed       Reason = "connect_failed"
 	NotTLS              Reason = "not_tls"
 	SNIMismatch         Reason = "sni_mismatch"
+	NotProxied          Reason = "not_proxied"
 	ClientClosed        Reason = "client_closed"
 	HostMismatch        Reason = "host_mismatch"
 	SecretLeak          Reason = "secret_leak"
@@ -109,6 +110,8 @@ var reasons = map[Reason]ReasonInfo{
 		"The tunnel did not start with a TLS ClientHello."},
 	SNIMismatch: {Denied, forbidden, withoutDetail,
 		"The TLS handshake did not name the host that the tunnel was opened for."},
+	NotProxied: {Denied, forbidden, withDetail,
+		"The client ignored the proxy, which only TLS to port 443 with a server name may do."},
 	ClientClosed: {Failed, unreachable, withDetail,
 		"The client left, or said nothing in time."},
 	HostMismatch: {Denied, forbiddenRequest, withDetail,

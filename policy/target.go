@@ -49,6 +49,13 @@ func (t Target) Authority() string {
 	return strings.TrimSuffix(net.JoinHostPort(t.host, strconv.Itoa(int(t.port))), ":443")
 }
 
+// AtHostOf returns t with the host of another target.
+func (t Target) AtHostOf(other Target) Target {
+	t.host = other.host
+	t.addr = other.addr
+	return t
+}
+
 // ParseURL canonicalises an absolute URL, converting an international host
 // with IDNA. It checks form only: [Policy.Admit] judges scheme and host.
 func ParseURL(raw string) (Target, error) {

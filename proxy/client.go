@@ -21,7 +21,7 @@ type client struct {
 	failedLogins int
 }
 
-func (s *Server) newClient(conn *httpconn.Conn) httpconn.Handler {
+func (s *Server) newClient(conn *httpconn.Conn) *client {
 	addr := conn.RemoteAddr().String()
 	from, _ := netip.ParseAddrPort(addr) // An embedder's listener need not be TCP.
 	return &client{

@@ -19,6 +19,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/machine"
+	"github.com/fetchgate/fetchgate/proxy/internal/direct"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/api"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/secret"
@@ -52,7 +53,10 @@ type Server struct {
 	filters   []forward.Filter
 	http      *httpconn.Server
 	hijacker  http.Handler
-	hostPorts *hostport.Server                  // nil unless ServeHostPorts was called
+	hostPorts *hostport.Server // nil unless ServeHostPorts was called
+	direct    *direct.Server   // nil unless ServeDirect was called, as are the next two
+	directTLS *net.TCPListener
+	standIns  *direct.StandIns
 	poller    *relay.Poller                     // nil until Serve
 	listener  atomic.Pointer[httpconn.Listener] // nil until Serve
 
@@ -144,7 +148,7 @@ func (s *Server) Serve(ln net.Listener) error {
 	s.poller = relay.NewPoller()
 	context.AfterFunc(s.ctx, s.poller.Close)
 	listener := s.http.Listen(ln, httpconn.ListenerConfig{
-		NewHandler: s.newClient,
+		NewHandler: func(conn *httpconn.Conn) httpconn.Handler { return s.newClient(conn) },
 		MaxSockets: s.descriptors.Sockets(),
 		Origins:    s.quotas.SlotsInUse,
 	})
@@ -156,6 +160,9 @@ func (s *Server) Serve(ln net.Listener) error {
 	go s.every(min(max(s.cfg.IdleTimeout/4, time.Millisecond), 5*time.Second), s.releaseIdle)
 	go s.every(file.PollEvery, func() { s.followCredentials(file.IfChanged) })
 	go s.every(floodReportEvery, s.flows.ReportFloods)
+	if s.direct != nil {
+		go s.http.ServeRaw(listener, s.directTLS, s.serveDirectTLS)
+	}
 	err := s.http.Serve(listener)
 	if s.draining.Load() {
 		return nil

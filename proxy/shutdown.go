@@ -22,6 +22,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		// The host ports go first, since the log is closed along with the proxy.
 		hostPortsErr = s.hostPorts.Shutdown(ctx)
 	}
+	if s.direct != nil {
+		s.shutDownDirect(ctx)
+	}
 	return errors.Join(hostPortsErr, s.shutDownProxy(ctx))
 }
 

@@ -16,13 +16,14 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
-// A tunnel is a CONNECT, with the two connections that it owns. If it is inspected, it is
-// also the [httpconn.TunnelHandler] of the requests inside it.
+// A tunnel is a CONNECT or a direct TLS connection, with the two connections that it owns. If it
+// is inspected, it is also the [httpconn.TunnelHandler] of the requests inside it.
 type tunnel struct {
-	client *client
-	flow   *flow.Flow
-	origin origin.Socket // if it is relayed
-	pool   *origin.Pool  // if it is inspected
+	client   *client
+	flow     *flow.Flow
+	origin   origin.Socket // if it is relayed
+	pool     *origin.Pool  // if it is inspected
+	isDirect bool          // The client sent no CONNECT, and takes the proxy for the origin.
 }
 
 // serveConnect checks a CONNECT's login and form, before its connection becomes a tunnel.
@@ -39,7 +40,7 @@ func (c *client) serveConnect(w http.ResponseWriter, r *http.Request) {
 	t.serve(c.hijack(w, r))
 }
 
-// serve is the whole path of a tunnel. early is what came behind the CONNECT.
+// serve is the whole path of a tunnel. early is what the client has sent, besides a CONNECT.
 func (t *tunnel) serve(early []byte) {
 	ctx, cancel := context.WithCancel(t.client.server.ctx)
 	defer cancel()
@@ -47,8 +48,7 @@ func (t *tunnel) serve(early []byte) {
 	err := t.reachOrigin(ctx)
 	early = stopWatching()
 	if err != nil {
-		t.client.conn.WriteLast(t.flow.Refuse(err).Bytes())
-		t.close()
+		t.refuse(err)
 		return
 	}
 
@@ -108,6 +108,16 @@ func (t *tunnel) dial(ctx context.Context) error {
 	return nil
 }
 
+// refuse ends a tunnel whose client still waits for its first answer.
+func (t *tunnel) refuse(err error) {
+	answer := t.flow.Refuse(err).Bytes()
+	if t.isDirect {
+		answer = alertFor(err)
+	}
+	t.client.conn.WriteLast(answer)
+	t.close()
+}
+
 // close ends a tunnel that has been refused.
 func (t *tunnel) close() {
 	if t.origin.Conn != nil {
@@ -122,24 +132,34 @@ func (t *tunnel) close() {
 // receiveHello answers the CONNECT and checks the ClientHello. It returns all
 // that the client has sent, of which the hello is the first size bytes.
 func (t *tunnel) receiveHello(early []byte) (received []byte, size int, err error) {
-	socket := t.client.Socket
-	if _, err := io.WriteString(socket, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return nil, 0, flow.ClientClosed("the ClientHello", err)
+	if !t.isDirect {
+		if _, err := io.WriteString(t.client.Socket, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+			return nil, 0, flow.ClientClosed("the ClientHello", err)
+		}
 	}
-	// Setting a deadline fails only on a closed connection, and then so does the read.
-	_ = socket.SetReadDeadline(time.Now().Add(t.client.server.cfg.HeaderTimeout))
 	t.flow.AwaitHello(true)
-	received, h, err := hello.Receive(socket, early)
+	received, h, err := t.client.receiveHello(early)
 	t.flow.AwaitHello(false)
-	_ = socket.SetReadDeadline(time.Time{})
-
-	if _, malformed := errors.AsType[hello.MalformedError](err); malformed {
-		return nil, 0, &policy.Refusal{Reason: policy.NotTLS, Detail: err.Error()}
-	}
 	if err != nil {
-		return nil, 0, flow.ClientClosed("the ClientHello", err)
+		return nil, 0, err
 	}
 	return received, h.Size, t.flow.CheckHello(h)
+}
+
+// receiveHello reads until early has a whole ClientHello.
+func (c *client) receiveHello(early []byte) ([]byte, hello.Hello, error) {
+	// Setting a deadline fails only on a closed connection, and then so does the read.
+	_ = c.Socket.SetReadDeadline(time.Now().Add(c.server.cfg.HeaderTimeout))
+	received, h, err := hello.Receive(c.Socket, early)
+	_ = c.Socket.SetReadDeadline(time.Time{})
+
+	if _, malformed := errors.AsType[hello.MalformedError](err); malformed {
+		return nil, h, &policy.Refusal{Reason: policy.NotTLS, Detail: err.Error()}
+	}
+	if err != nil {
+		return nil, h, flow.ClientClosed("the ClientHello", err)
+	}
+	return received, h, nil
 }
 
 // relay carries the tunnel's bytes unread, except that a second ClientHello must

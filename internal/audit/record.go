@@ -30,11 +30,16 @@ const (
 	HostPort Event = "host_port"
 	// Grant is a host that the user has added to a run.
 	Grant Event = "grant"
+	// Direct is a refused connection that did not go to the proxy or, without a port, a lookup.
+	Direct Event = "direct"
 	// Counted stands for records that came too fast to be written one by one.
 	Counted  Event = "counted"
 	Check    Event = "check"
 	Proposal Event = "proposal"
 )
+
+// OverUDP is the detail of a [Direct] connection that did not use TCP.
+const OverUDP = "UDP"
 
 // A Record is one line of the log. Zero fields are left out.
 type Record struct {

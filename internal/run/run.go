@@ -102,8 +102,11 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	}
 	caDir.releaseSignals()
 	sandbox.ForbidCoreDump() // This process holds the secrets, and the variables that were withheld.
+	served, err := serve(ctx, server, box)
+	if err != nil {
+		return 0, err
+	}
 	stopGrants := o.offerGrants(ctx, server)
-	served := serve(ctx, server, box)
 
 	trace := tracer{findMentions(o.Sandbox.Argv, env["HOME"]), withheld, plan}
 	trace.warnOfSilentLosses(o.Say)
@@ -222,12 +225,17 @@ func (o Options) startSandbox(plan *mounts.Plan, env Env) (*sandbox.Sandbox, err
 }
 
 // serve starts the proxy on a sandbox's listeners. The channel gets the error with which it ends.
-func serve(ctx context.Context, server *proxy.Server, box *sandbox.Sandbox) <-chan error {
+func serve(ctx context.Context, server *proxy.Server, box *sandbox.Sandbox) (<-chan error, error) {
+	if box.Direct != nil {
+		if err := server.ServeDirect(proxy.DirectSockets(*box.Direct)); err != nil {
+			return nil, err
+		}
+	}
 	go tune.Cores(ctx)
 	server.ServeHostPorts(box.HostPorts)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(box.Proxy) }()
-	return served
+	return served, nil
 }
 
 // conclude says what stood in the command's way, and returns the run's status.

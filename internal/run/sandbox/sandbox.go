@@ -7,7 +7,7 @@
 //   - The wrapper is the caller, which stays outside. It passes signals on to the command, and
 //     stops when the command does (sandbox.go, process*.go, signals.go, terminal_linux.go).
 //   - The stage starts in the new namespaces, sets them up and passes the listeners out. It
-//     then becomes the command (stage.go, isolate_linux.go, seccomp_linux.go, execute.go).
+//     then becomes the command (stage.go, isolate_linux.go, direct*.go, seccomp_linux.go, execute.go).
 //   - The witness only reports the signals that it gets, so that the wrapper does not pass on
 //     one that the whole process group has had (witness.go).
 //
@@ -66,6 +66,8 @@ type Sandbox struct {
 	// The listeners are on the command's loopback.
 	Proxy     net.Listener
 	HostPorts []net.Listener // for each port one on 127.0.0.1, and one on ::1 if there is IPv6
+	// Direct is nil if the command has the machine's network, or no route at all.
+	Direct *Direct
 
 	spec    Spec
 	stage   *os.Process
@@ -227,7 +229,7 @@ func (s *Sandbox) receiveListeners() error {
 	}
 	s.Proxy = all[0]
 	s.HostPorts = all[1:]
-	return nil
+	return s.receiveDirect()
 }
 
 // MaxHostPorts keeps the listeners within what one message can carry.

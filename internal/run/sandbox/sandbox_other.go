@@ -22,6 +22,10 @@ func namespaces(spec Spec) (*syscall.SysProcAttr, error) {
 
 func isolateNetwork() error { return errNoNamespaces }
 
+func openDirect() ([]syscall.Conn, error) { return nil, errNoNamespaces }
+
+func sharePort(_, _ string, _ syscall.RawConn) error { return nil }
+
 func restrictThread(Spec) error { return errNoNamespaces }
 
 func confine(Spec) (starter, error) { return nil, errNoNamespaces }

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"context"
 	"encoding/gob"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -71,6 +73,7 @@ func prepare(control int, spec Spec) (start starter, err error) {
 	if err != nil {
 		return nil, err
 	}
+	direct := directSockets(spec)
 
 	start = func(_ *os.File, env []string) int { return execute(spec.Argv, env, syscall.Exec) }
 	if spec.Files != nil {
@@ -84,7 +87,10 @@ func prepare(control int, spec Spec) (start starter, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return start, sendListeners(control, listeners)
+	if err := sendSockets(control, listeners); err != nil {
+		return nil, err
+	}
+	return start, sendSockets(control, direct)
 }
 
 // say is the stage's [safetext.Printer].
@@ -93,32 +99,34 @@ func say(format string, args ...any) {
 }
 
 // listen returns the proxy's listener, and then those of the host ports.
-func listen(hostPorts []uint16) ([]*net.TCPListener, error) {
-	loopback := net.IPv4(127, 0, 0, 1)
-	var listeners []*net.TCPListener
+func listen(hostPorts []uint16) ([]syscall.Conn, error) {
+	config := net.ListenConfig{Control: sharePort}
+	config.SetMultipathTCP(false)
+	var listeners []syscall.Conn
+	add := func(network, host string, port uint16) error {
+		ln, err := config.Listen(context.Background(), network, net.JoinHostPort(host, strconv.Itoa(int(port))))
+		if err == nil {
+			listeners = append(listeners, ln.(*net.TCPListener))
+		}
+		return err
+	}
 	for _, port := range hostPorts {
-		ln, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback, Port: int(port)})
-		if err != nil {
+		if err := add("tcp4", "127.0.0.1", port); err != nil {
 			return nil, err
 		}
-		listeners = append(listeners, ln)
-		// A machine without IPv6 has no ::1 for localhost to mean.
-		ln, err = net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)})
-		if err == nil {
-			listeners = append(listeners, ln)
-		}
+		_ = add("tcp6", "::1", port) // A machine without IPv6 has no ::1 for localhost to mean.
 	}
 	// Any fixed port could be one that the command wants for a server of its own.
-	proxy, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback})
-	return append([]*net.TCPListener{proxy}, listeners...), err
+	proxy, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	return append([]syscall.Conn{proxy}, listeners...), err
 }
 
-// sendListeners passes the listeners to the wrapper, and closes them here.
-func sendListeners(control int, listeners []*net.TCPListener) error {
+// sendSockets passes sockets to the wrapper in one message, and closes them here.
+func sendSockets(control int, sockets []syscall.Conn) error {
+	defer closeAll(sockets)
 	var fds []int
-	for _, ln := range listeners {
-		defer ln.Close()
-		raw, err := ln.SyscallConn()
+	for _, socket := range sockets {
+		raw, err := socket.SyscallConn()
 		if err != nil {
 			return err
 		}
@@ -127,4 +135,10 @@ func sendListeners(control int, listeners []*net.TCPListener) error {
 		}
 	}
 	return unix.Sendmsg(control, []byte{0}, unix.UnixRights(fds...), nil, 0)
+}
+
+func closeAll(sockets []syscall.Conn) {
+	for _, socket := range sockets {
+		socket.(io.Closer).Close()
+	}
 }

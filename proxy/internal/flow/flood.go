@@ -16,6 +16,8 @@ const (
 	floodBurst     = 100
 	floodPerSecond = 1
 	maxFloodKinds  = 1024
+	// maxDirectKinds is how many hosts and ports one report names for clients that ignore the proxy.
+	maxDirectKinds = 64
 )
 
 // A floodKind is what the records that are counted together have in common.
@@ -23,16 +25,46 @@ type floodKind struct {
 	decision policy.Decision
 	reason   policy.Reason
 	role     string
-	host     string // empty unless the policy admitted it
+	host     string // empty unless the policy admitted it, or the record is a direct one
 	port     uint16
+	isDirect bool
 }
 
 // A flood counts the records that are left out of the log.
 type flood struct {
-	limiter *rate.Limiter
+	limiter       *rate.Limiter
+	directLimiter *rate.Limiter
 
-	mu     sync.Mutex
-	counts map[floodKind]int64 // has a key for each kind seen since the last report
+	mu          sync.Mutex
+	counts      map[floodKind]int64 // has a key for each kind seen since the last report
+	directKinds int                 // how many of those keys are direct
+}
+
+func newFlood() flood {
+	return flood{
+		limiter:       rate.NewLimiter(floodPerSecond, floodBurst),
+		directLimiter: rate.NewLimiter(floodPerSecond, floodBurst),
+		counts:        map[floodKind]int64{},
+	}
+}
+
+// absorbsDirect is absorbs for a direct record. Nothing of such an attempt has left, and its
+// client can make up hosts and ports without end, so only the first few are kept.
+func (fl *flood) absorbsDirect(r *audit.Record) bool {
+	if fl.directLimiter.Allow() {
+		return false
+	}
+	kind := floodKind{decision: r.Decision, reason: r.Reason, role: r.Role, host: r.Host, port: r.Port, isDirect: true}
+	fl.mu.Lock()
+	defer fl.mu.Unlock()
+	if fl.counts[kind] == 0 && fl.directKinds == maxDirectKinds {
+		kind.host = ""
+		kind.port = 0
+	} else if fl.counts[kind] == 0 {
+		fl.directKinds++
+	}
+	fl.counts[kind]++
+	return true
 }
 
 // absorbs reports whether a record has been counted, and need not be written. The first
@@ -104,6 +136,7 @@ func (t *Table) ReportFloods() {
 	t.flood.mu.Lock()
 	counts := t.flood.counts
 	t.flood.counts = map[floodKind]int64{}
+	t.flood.directKinds = 0
 	t.flood.mu.Unlock()
 
 	for kind, count := range counts {
@@ -116,6 +149,9 @@ func (t *Table) ReportFloods() {
 		r.Role = kind.role
 		r.Host = kind.host
 		r.Port = kind.port
+		if kind.isDirect {
+			r.Event = audit.Direct
+		}
 		r.Count = count
 		t.Log.Note(&r)
 	}

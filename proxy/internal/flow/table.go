@@ -3,13 +3,13 @@ package flow
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
@@ -35,6 +35,8 @@ type Config struct {
 	Mask func(string) string
 	// Via is the URL of the parent proxy, without its login, or "".
 	Via string
+	// StandIn, if set, returns the name for which an address stands in, or "" if that is not known.
+	StandIn func(netip.Addr) (name string, isStandIn bool)
 }
 
 // A Table holds the flows that have not ended, and the rules in force.
@@ -57,7 +59,7 @@ func NewTable(c Config) *Table {
 	return &Table{
 		Config:        c,
 		flows:         map[*Flow]struct{}{},
-		flood:         flood{limiter: rate.NewLimiter(floodPerSecond, floodBurst), counts: map[floodKind]int64{}},
+		flood:         newFlood(),
 		fetches:       semaphore.NewWeighted(allFetches),
 		awaitingHello: map[*Flow]time.Time{},
 		lastEviction:  map[*quota.Usage]eviction{},

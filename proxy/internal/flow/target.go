@@ -61,6 +61,9 @@ func (f *Flow) parseTarget(raw string, parse func(string) (policy.Target, error)
 		target = policy.Target{}
 		err = invalid("the host is not ASCII")
 	}
+	if err == nil {
+		target, err = f.table.behindStandIn(target)
+	}
 	f.target = target
 	if target.Host() == "" {
 		f.unparsed = audit.Redact(raw)

@@ -79,7 +79,7 @@ func growStack(i int) byte {
 
 // respondTo has the Handler answer r, and returns the response once it has ended.
 func (c *Conn) respondTo(r *http.Request) *response {
-	c.setWaiting(time.Time{}, false)
+	c.StopWaiting()
 	// The last answer's write deadline goes too, since this one or its tunnel may last for hours.
 	_ = c.SetDeadline(time.Time{}) // If the connection is closed, the next read fails too.
 	ctx, cancel := context.WithCancel(context.Background())
@@ -146,6 +146,9 @@ func (c *Conn) awaitRequest() bool {
 	return err == nil
 }
 
+// StopWaiting keeps the connection from being closed to make room for others.
+func (c *Conn) StopWaiting() { c.setWaiting(time.Time{}, false) }
+
 func (c *Conn) setWaiting(since time.Time, idle bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -174,7 +177,7 @@ func (c *Conn) refuse(unread *Unread) {
 	if unread == nil {
 		return
 	}
-	c.setWaiting(time.Time{}, false)
+	c.StopWaiting()
 	if answer := c.handler.ServeUnread(*unread); answer != nil {
 		c.WriteLast(answer)
 		c.linger(maxUnreadBytes)

@@ -42,12 +42,12 @@ func (s *Server) Listen(ln net.Listener, config ListenerConfig) *Listener {
 }
 
 // accept waits until there is room, and then for a client.
-func (l *Listener) accept() (*Conn, error) {
+func (l *Listener) accept(sockets net.Listener) (*Conn, error) {
 	for !l.closed.Load() && l.isFull() {
 		l.HangUpWaiting(slowAfter)
 		time.Sleep(10 * time.Millisecond)
 	}
-	socket, err := l.sockets.Accept()
+	socket, err := sockets.Accept()
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,6 @@ func (l *Listener) accept() (*Conn, error) {
 		socket = TLSConn{secure}
 	}
 	c := &Conn{Conn: socket, server: l.server, listener: l, awaitedSince: time.Now()}
-	c.handler = l.config.NewHandler(c)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log"
+	"net"
 	"net/http"
 	"runtime/debug"
 	"sync"
@@ -48,11 +49,25 @@ func NewServer(timeout time.Duration, errorLog *log.Logger) *Server {
 // Serve serves the clients of l until it is closed.
 func (s *Server) Serve(l *Listener) error {
 	defer l.Close()
+	return s.acceptAll(l, l.sockets, func(c *Conn) {
+		c.handler = l.config.NewHandler(c)
+		c.serve()
+	})
+}
+
+// ServeRaw gives serve each client of sockets, until that is closed. They share the room in l,
+// and each counts as waiting for a request until its [Conn.StopWaiting].
+func (s *Server) ServeRaw(l *Listener, sockets net.Listener, serve func(*Conn)) {
+	defer sockets.Close()
+	_ = s.acceptAll(l, sockets, serve) // Once it is closed, its clients are refused.
+}
+
+func (s *Server) acceptAll(l *Listener, sockets net.Listener, serve func(*Conn)) error {
 	complaints := rate.Sometimes{Interval: time.Second}
 	for {
-		c, err := l.accept()
+		c, err := l.accept(sockets)
 		if err == nil {
-			go c.serve()
+			go serve(c)
 			continue
 		}
 		if !isShortage(err) {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // flushLimit is how long a reset is held back for the bytes that came before it.
@@ -65,6 +67,22 @@ func resetOnClose(conn net.Conn) {
 	if tcp, ok := beneath(conn).(interface{ SetLinger(seconds int) error }); ok {
 		_ = tcp.SetLinger(0) // This fails only once the connection is closed.
 	}
+}
+
+// HasQueue reports whether a connection or a packet is waiting to be taken from socket.
+func HasQueue(socket syscall.Conn) bool {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return false
+	}
+	watched := []unix.PollFd{{Events: unix.POLLIN}}
+	_ = raw.Control(func(fd uintptr) { // A closed socket has no queue.
+		watched[0].Fd = int32(fd)
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			_, err = unix.Poll(watched, 0)
+		}
+	})
+	return watched[0].Revents&unix.POLLIN != 0
 }
 
 // askSocket puts a question to conn's socket. The answer is false if that is closed, or if there is none.
