@@ -53,7 +53,7 @@ func (p *Policy) WithModelSecrets(role string, isSet func(variable string) bool)
 
 // modelSecret returns a secret without a name, for those of api's hosts that take its usual variables.
 func (p *Policy) modelSecret(role string, api *protocol.Protocol) Secret {
-	secret := Secret{User: defaultSecretUser}
+	secret := Secret{User: defaultSecretUser, Query: api.KeyQuery}
 	for _, host := range api.Hosts {
 		if e := p.entryWithoutDeclaredSecret(role, api, host); e != nil {
 			secret.Hosts = append(secret.Hosts, host)

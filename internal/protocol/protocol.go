@@ -18,19 +18,25 @@ import (
 	"strings"
 )
 
-var all = []*Protocol{anthropic, git, graphQL, openAI}
+var all = []*Protocol{anthropic, gemini, git, graphQL, openAI}
 
 // A Protocol is one kind of API.
 type Protocol struct {
 	Name      string
 	Routes    []Route
 	AnyPrefix bool // A route's path may be the end of a longer one.
+	// Versions, if set, are the first segments of which one comes before each route's path.
+	Versions []string
+	// HasVerbs says that what follows a path's last colon names an action, as in Google's APIs.
+	HasVerbs bool
 	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
 	CheckPermit func(pattern string) error
 	// Hosts are the provider's own, if this is a model's API. An entry that only names one gets the API.
 	Hosts []string
 	// KeyVariables are those in which the provider's clients look for a credential.
 	KeyVariables []string
+	// KeyQuery, if set, is the query key in which the provider takes that credential too.
+	KeyQuery string
 	// Alternatives says, by operation, how a client can do without it.
 	Alternatives map[string]string
 	// ErrorBody puts a message into the JSON that the protocol's clients show with this status.
@@ -79,6 +85,7 @@ const maxBodyBytes = 32 << 20
 type Route struct {
 	Method string
 	Path   string // It is in lower case. A last segment of * stands for any one.
+	Verb   string // It follows the path, with its colon, in a protocol that has verbs.
 
 	// MaxBytes is how much of a body Read may ask for. Unless it is 0, the caller first
 	// decompresses a gzipped body, all of which must then fit.
@@ -90,15 +97,31 @@ type Route struct {
 
 // Route returns the route with exactly this method and decoded path, or nil.
 func (p *Protocol) Route(method, path string) *Route {
+	path, verb := p.cutVerb(path)
 	for i := range p.Routes {
-		if route := &p.Routes[i]; route.Method == method && p.hasPath(route, path) {
+		if route := &p.Routes[i]; route.Method == method && route.Verb == verb && p.hasPath(route, path) {
 			return route
 		}
 	}
 	return nil
 }
 
+// cutVerb splits a path before its verb, if it has one.
+func (p *Protocol) cutVerb(path string) (resource, verb string) {
+	if colon := strings.LastIndexAny(path, ":/"); p.HasVerbs && colon >= 0 && path[colon] == ':' {
+		return path[:colon], path[colon:]
+	}
+	return path, ""
+}
+
 func (p *Protocol) hasPath(r *Route, path string) bool {
+	if p.Versions != nil {
+		i := slices.IndexFunc(p.Versions, func(version string) bool { return strings.HasPrefix(path, version+"/") })
+		if i < 0 {
+			return false
+		}
+		path = path[len(p.Versions[i]):]
+	}
 	if parent, hasStar := strings.CutSuffix(r.Path, "*"); hasStar {
 		segment, isBelow := strings.CutPrefix(path, parent)
 		return isBelow && segment != "" && !strings.Contains(segment, "/")
@@ -110,11 +133,15 @@ func (p *Protocol) hasPath(r *Route, path string) bool {
 // the routes: in another letter case, or with a trailing slash or an extension.
 func (p *Protocol) Resembles(path string) bool {
 	path = strings.TrimRight(strings.ToLower(strings.ToUpper(path)), "/. ")
+	path, verb := p.cutVerb(path)
+	verb, _, _ = strings.Cut(verb, ".")
 	lastSegment := strings.LastIndexByte(path, '/') + 1
 	if dot := strings.IndexByte(path[lastSegment:], '.'); dot >= 0 {
 		path = strings.TrimRight(path[:lastSegment+dot], "/ ")
 	}
-	return slices.ContainsFunc(p.Routes, func(r Route) bool { return p.hasPath(&r, path) })
+	return slices.ContainsFunc(p.Routes, func(r Route) bool {
+		return strings.EqualFold(r.Verb, verb) && p.hasPath(&r, path)
+	})
 }
 
 // DescribeRoutes lists the routes for a message.
@@ -125,13 +152,17 @@ func (p *Protocol) DescribeRoutes() string {
 	}
 	var routes []string
 	for _, r := range p.Routes {
-		routes = append(routes, r.Method+" "+prefix+r.Path)
+		routes = append(routes, r.Method+" "+prefix+r.Path+r.Verb)
+	}
+	if p.Versions != nil {
+		return strings.Join(routes, ", ") + ", each under " + strings.Join(p.Versions, " or ")
 	}
 	return strings.Join(routes, ", ")
 }
 
 // An Input is what a route reads.
 type Input struct {
+	Path  string // decoded
 	Query string // without its question mark
 	// Header goes on to the origin. Read may correct its Content-Type to what was judged.
 	Header http.Header
@@ -185,7 +216,7 @@ func (l *operationList) add(name string) error {
 	if slices.Contains(*l, name) {
 		return nil
 	}
-	if len(*l) == maxOperations {
+	if len(*l) >= maxOperations {
 		return fmt.Errorf("the body has more than %d different operations", maxOperations)
 	}
 	*l = append(*l, strings.Clone(name))

@@ -94,6 +94,8 @@ type coverage struct {
 	// impliedBy holds the operations that only come of another, with the pattern of that.
 	// A call that has the other needs no second permit for them.
 	impliedBy map[string]string
+	// spell, if set, gives the one spelling by which a key is judged, anywhere in a body.
+	spell func(key []byte) []byte
 }
 
 func (c *coverage) withoutImplied(operations []string) []string {
@@ -179,6 +181,9 @@ func (w *shapeWalker) walkObject(s *shape, depth int) error {
 		key, err := w.json.text(maxKeyBytes)
 		if err != nil {
 			return err
+		}
+		if w.inUnknown.spell != nil {
+			key = w.inUnknown.spell(key)
 		}
 		field, known := s.field(key)
 		isType := s != nil && s.types != nil && string(key) == "type"

@@ -271,10 +271,10 @@ func resemblesAnAPI(path string) bool {
 }
 
 // apiOf returns the API that reads a record's request, or "". A record does not
-// name it, but no two APIs share a route.
+// name it, but no two APIs share a POST.
 func apiOf(rec *audit.Record) string {
 	path, err := url.PathUnescape(rec.Path)
-	if err != nil {
+	if err != nil || rec.Method != http.MethodPost {
 		return ""
 	}
 	for _, name := range protocol.Names() {

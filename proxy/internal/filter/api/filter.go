@@ -60,14 +60,14 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 		content.Fault = "the body has a Content-Encoding other than gzip"
 		return forward.Reply{}, asUnsupported(r.Flow.PermitContent(content))
 	}
-	if err := f.read(r, route, &content); err != nil {
+	if err := f.read(r, route, path, &content); err != nil {
 		return forward.Reply{}, err
 	}
 	return forward.Reply{}, r.Flow.PermitContent(content)
 }
 
 // read fills in content. It fails only if the client does not deliver the body.
-func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, content *policy.Content) error {
+func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, path string, content *policy.Content) error {
 	if r.Body == nil {
 		r.Body = http.NoBody
 	}
@@ -88,7 +88,7 @@ func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, content *polic
 	}
 	if fault == nil {
 		_, query, _ := strings.Cut(r.URI, "?")
-		operations, fault = route.Read(protocol.Input{Query: query, Header: r.Header, Body: body})
+		operations, fault = route.Read(protocol.Input{Path: path, Query: query, Header: r.Header, Body: body})
 	}
 	if err := body.handOver(); err != nil {
 		return err
