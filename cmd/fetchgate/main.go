@@ -9,11 +9,13 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/cli"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 )
 
 var say = cli.Printer("fetchgate")
 
 func main() {
+	trust.Launch()
 	sandbox.Reenter()
 	root := &cobra.Command{
 		Use:   "fetchgate",

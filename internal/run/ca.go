@@ -13,12 +13,14 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
 )
 
 // A caFolder holds the files with which a command trusts its run's CA.
 type caFolder struct {
 	path    string
+	trust   *trust.Installation // what it holds
 	signals chan os.Signal
 	// mu is held while the folder is made or removed, and for good after an early signal.
 	mu sync.Mutex

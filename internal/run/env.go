@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/file"
+	"github.com/fetchgate/fetchgate/internal/run/mounts"
 	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -45,7 +46,7 @@ func (e Env) list() []string {
 // newEnv builds the command's environment from the inherited one, but for the proxy's
 // address. That is known only once the sandbox has started, and [Env.addProxy] adds it.
 // caDir gets the files that make it trust the run's CA.
-func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, withheldVariables, error) {
+func (o Options) newEnv(inherited Env, secrets Secrets, caDir *caFolder) (Env, withheldVariables, error) {
 	flags, err := o.parseEnvFlags()
 	if err != nil {
 		return nil, withheldVariables{}, err
@@ -59,11 +60,12 @@ func (o Options) newEnv(inherited Env, secrets Secrets, caDir string) (Env, with
 	wanted := maps.Clone(cleaned)
 	maps.DeleteFunc(wanted, func(name, _ string) bool { return !isWanted(name) })
 	// A variable that is not passed may still say which roots a client trusts.
-	trusting, err := trust.Install(o.Proxy.CA, trust.Options{Dir: caDir, Env: cleaned, Confined: o.Confine, Say: o.Say})
+	caDir.trust, err = trust.Install(o.Proxy.CA,
+		trust.Options{Dir: caDir.path, Env: cleaned, Confined: o.Confine, Say: o.Say})
 	if err != nil {
 		return nil, withheldVariables{}, err
 	}
-	maps.Copy(wanted, trusting)
+	maps.Copy(wanted, caDir.trust.Vars)
 	// Logins go last, since one may be the password of Java's trust store.
 	env := maps.Clone(wanted)
 	env.removeLogins(flags)
@@ -192,6 +194,13 @@ func (e Env) fitConfinement(hasScratch bool) {
 	// A scratch folder is a file system of its own, at whose edge git would stop looking for the repository.
 	if hasScratch {
 		e["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+	}
+}
+
+// addLaunchers follows the plan of the files, which decides whether there are any.
+func (e Env) addLaunchers(plan *mounts.Plan) {
+	if plan != nil && plan.HasLaunchers() {
+		e["PATH"] = trust.LauncherFolder + string(os.PathListSeparator) + e["PATH"]
 	}
 }
 

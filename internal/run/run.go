@@ -80,7 +80,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err := caDir.create(); err != nil {
 		return 0, err
 	}
-	env, withheld, err := o.newEnv(parseEnv(os.Environ()), secrets, caDir.path)
+	env, withheld, err := o.newEnv(parseEnv(os.Environ()), secrets, &caDir)
 	if err != nil {
 		return 0, err
 	}
@@ -92,10 +92,11 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	journal := &sweep.Journal{Say: o.Say, Reaches: o.admits}
 	finishSweep := sync.OnceValue(journal.Finish)
 	defer func() { err = errors.Join(err, finishSweep()) }()
-	plan, err := o.planFiles(env, caDir.path, journal)
+	plan, err := o.planFiles(env, &caDir, journal)
 	if err != nil {
 		return 0, err
 	}
+	env.addLaunchers(plan)
 	box, err := o.startSandbox(plan, env)
 	if err != nil {
 		return 0, err
@@ -188,7 +189,7 @@ func (o Options) admits(url string) bool {
 }
 
 // planFiles returns nil for a command that is not confined.
-func (o Options) planFiles(env Env, caDir string, journal *sweep.Journal) (*mounts.Plan, error) {
+func (o Options) planFiles(env Env, caDir *caFolder, journal *sweep.Journal) (*mounts.Plan, error) {
 	if !o.Confine {
 		return nil, nil
 	}
@@ -204,7 +205,8 @@ func (o Options) planFiles(env Env, caDir string, journal *sweep.Journal) (*moun
 	spec.Env = env
 	spec.Seeds = []mounts.Seed{{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store}}
 	spec.Policy = o.Proxy.Policy
-	spec.CADir = caDir
+	spec.CADir = caDir.path
+	spec.Trust = caDir.trust
 	spec.Journal = journal
 	return mounts.NewPlan(spec)
 }

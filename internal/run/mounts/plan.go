@@ -5,6 +5,7 @@
 // folders, private.go the home and temporary folders, show.go the paths that flags name, and
 // programs.go those on PATH. homes.go and hide*.go take secrets out of what is shown, and
 // protect.go lists what cannot be changed. agent.go has a coding agent's settings and history.
+// trust.go adds the run's CA to the roots that are shown.
 package mounts
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
+	"github.com/fetchgate/fetchgate/internal/run/trust"
 	"github.com/fetchgate/fetchgate/policy"
 )
 
@@ -35,6 +37,8 @@ type Spec struct {
 	AuditLog  string
 	HostsFile string
 	CADir     string
+
+	Trust *trust.Installation // Its files are in CADir.
 
 	// Journal gets what is to be swept and undone at the run's end, even if planning fails.
 	Journal *sweep.Journal
@@ -98,6 +102,8 @@ func NewPlan(spec Spec) (*Plan, error) {
 		p.create,
 		p.guardWork,
 		p.checkCommand,
+		p.addCAToRoots,
+		p.addLaunchers,
 		p.addAgentHistory,
 	}
 	for _, step := range steps {

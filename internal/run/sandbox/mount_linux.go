@@ -145,9 +145,13 @@ func (v *view) fill() error {
 			return fmt.Errorf("%s: %w", seed.Path, err)
 		}
 	}
+	made := "" // A folder of roots has hundreds of links.
 	for _, link := range v.plan.Links {
-		if err := makePath(filepath.Dir(inside(link.Path)), true); err != nil {
-			return fmt.Errorf("%s: %w", link.Path, err)
+		if folder := filepath.Dir(inside(link.Path)); folder != made {
+			if err := makePath(folder, true); err != nil {
+				return fmt.Errorf("%s: %w", link.Path, err)
+			}
+			made = folder
 		}
 		if err := os.Symlink(link.Target, inside(link.Path)); err != nil {
 			return err

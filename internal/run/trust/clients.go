@@ -55,7 +55,7 @@ var optionalVariables = []string{
 // extraVariables add to a client's own roots.
 var extraVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
 
-func (t *installer) addVariables() error {
+func (t *Installation) addVariables() error {
 	for _, v := range rootsVariables() {
 		roots := t.getenv(v.name)
 		if roots == "" {
@@ -76,13 +76,13 @@ func (t *installer) addVariables() error {
 	return nil
 }
 
-func (t *installer) set(variable string, sources ...string) error {
+func (t *Installation) set(variable string, sources ...string) error {
 	path, err := t.bundle(variable, sources...)
-	t.vars[variable] = path
+	t.Vars[variable] = path
 	return err
 }
 
-func (t *installer) addPip() error {
+func (t *Installation) addPip() error {
 	files := []string{
 		"$PIP_CONFIG_FILE", "$VIRTUAL_ENV/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf",
 		"~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf",
@@ -100,7 +100,7 @@ func (t *installer) addPip() error {
 }
 
 // addNpm sets cafile even if no npmrc has it, since the command may enter a project that does.
-func (t *installer) addNpm() error {
+func (t *Installation) addNpm() error {
 	roots := t.npmRoots()
 	if roots == nil && t.system == "" {
 		return nil // Node's built-in roots would be lost.
@@ -110,12 +110,12 @@ func (t *installer) addNpm() error {
 	}
 	err := t.set("npm_config_cafile", roots...)
 	// npm reads either spelling, and takes whichever comes last.
-	t.vars["NPM_CONFIG_CAFILE"] = t.vars["npm_config_cafile"]
+	t.Vars["NPM_CONFIG_CAFILE"] = t.Vars["npm_config_cafile"]
 	return err
 }
 
 // npmRoots returns the file or the certificates that npm's settings give, if any.
-func (t *installer) npmRoots() []string {
+func (t *Installation) npmRoots() []string {
 	if file := cmp.Or(t.getenv("npm_config_cafile"), t.getenv("NPM_CONFIG_CAFILE")); file != "" {
 		return []string{file}
 	}
@@ -138,7 +138,7 @@ func (t *installer) npmRoots() []string {
 }
 
 // addConda sets the variables of conda and mamba, which may also hold true or false.
-func (t *installer) addConda() error {
+func (t *Installation) addConda() error {
 	files := []string{"$CONDARC", "$MAMBARC", "~/.mambarc", "~/.condarc", "/etc/conda/.condarc"}
 	configured := t.configured(files, "sslverify")
 	for _, name := range []string{"CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"} {
@@ -154,29 +154,29 @@ func (t *installer) addConda() error {
 }
 
 // addApt names a file of settings that apt reads before the system's own.
-func (t *installer) addApt() error {
+func (t *Installation) addApt() error {
 	bundle, err := t.bundle("apt", t.system)
 	if err != nil {
 		return err
 	}
-	t.vars["APT_CONFIG"] = filepath.Join(t.Dir, "apt.conf")
+	t.Vars["APT_CONFIG"] = filepath.Join(t.options.Dir, "apt.conf")
 	line := `Acquire::https::CaInfo "` + bundle + `";`
-	return t.extendSettings(t.getenv("APT_CONFIG"), t.vars["APT_CONFIG"], line)
+	return t.extendSettings(t.getenv("APT_CONFIG"), t.Vars["APT_CONFIG"], line)
 }
 
-func (t *installer) addWget() error {
+func (t *Installation) addWget() error {
 	own := cmp.Or(t.getenv("WGETRC"), t.expand("~/.wgetrc"))
 	roots := t.configured([]string{own, "/etc/wgetrc"}, "cacertificate")
 	bundle, err := t.bundle("wget", cmp.Or(roots, t.system))
 	if err != nil {
 		return err
 	}
-	t.vars["WGETRC"] = filepath.Join(t.Dir, "wgetrc")
-	return t.extendSettings(own, t.vars["WGETRC"], "ca_certificate = "+bundle)
+	t.Vars["WGETRC"] = filepath.Join(t.options.Dir, "wgetrc")
+	return t.extendSettings(own, t.Vars["WGETRC"], "ca_certificate = "+bundle)
 }
 
 // addCurl replaces a curlrc that has cacert, which wins over every variable.
-func (t *installer) addCurl() error {
+func (t *Installation) addCurl() error {
 	files := []string{"$CURL_HOME/.curlrc", "$XDG_CONFIG_HOME/curlrc", "~/.curlrc", "~/.config/curlrc"}
 	first := slices.IndexFunc(files, func(file string) bool { return isRegular(t.expand(file)) })
 	if first < 0 {
@@ -190,15 +190,15 @@ func (t *installer) addCurl() error {
 	if err != nil {
 		return err
 	}
-	t.vars["CURL_HOME"] = t.Dir
+	t.Vars["CURL_HOME"] = t.options.Dir
 	line := fmt.Sprintf("cacert = %q", bundle)
-	return t.extendSettings(t.expand(files[first]), filepath.Join(t.Dir, ".curlrc"), line)
+	return t.extendSettings(t.expand(files[first]), filepath.Join(t.options.Dir, ".curlrc"), line)
 }
 
 // extendSettings writes original and then line to path.
-func (t *installer) extendSettings(original, path, line string) error {
+func (t *Installation) extendSettings(original, path, line string) error {
 	var text []byte
-	if !t.Confined {
+	if !t.options.Confined {
 		var err error
 		text, err = readIfAllowed(original)
 		if err != nil {

@@ -29,7 +29,7 @@ var strongerJavaVariables = []string{
 	"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "GRADLE_OPTS",
 }
 
-func (t *installer) addJava() error {
+func (t *Installation) addJava() error {
 	for _, variable := range append([]string{javaVariable}, strongerJavaVariables...) {
 		if variable != javaVariable && javaOption(t.getenv(variable), storeProperty) == "" {
 			continue
@@ -42,11 +42,11 @@ func (t *installer) addJava() error {
 }
 
 // addJavaStore appends a store to the options in variable. In Java the last value wins.
-func (t *installer) addJavaStore(variable string) error {
+func (t *Installation) addJavaStore(variable string) error {
 	options := t.getenv(variable)
-	roots, err := t.javaRoots(options)
+	roots, builtIn, err := t.javaRoots(options)
 	if err != nil {
-		t.Say("warning: Java will trust only inspected hosts, since the store in %s "+
+		t.options.Say("warning: Java will trust only inspected hosts, since the store in %s "+
 			"cannot be read: %w; name a JKS or PKCS#12 store of certificates", variable, err)
 	}
 	var entries []pkcs12.TrustStoreEntry
@@ -60,37 +60,42 @@ func (t *installer) addJavaStore(variable string) error {
 	if err != nil {
 		return fmt.Errorf("cannot make a trust store for Java: %w", err)
 	}
-	path := filepath.Join(t.Dir, strings.ToLower(variable)+".p12")
+	path := filepath.Join(t.options.Dir, strings.ToLower(variable)+".p12")
+	if builtIn != "" {
+		t.JavaStores[builtIn] = path
+	}
 	if javaOption(options, storeProperty+"Type") != "" {
 		options += " " + storeProperty + "Type=PKCS12"
 	}
-	t.vars[variable] = strings.TrimSpace(options + " " + storeProperty + "=" + quoteForJava(path))
+	t.Vars[variable] = strings.TrimSpace(options + " " + storeProperty + "=" + quoteForJava(path))
 	return os.WriteFile(path, store, 0o644)
 }
 
-// javaRoots returns the certificates that Java trusts with these options.
-func (t *installer) javaRoots(options string) ([][]byte, error) {
+// javaRoots returns the certificates that Java trusts with these options, and their
+// store if it is the one that Java came with.
+func (t *Installation) javaRoots(options string) (roots [][]byte, builtIn string, err error) {
 	if named := javaOption(options, storeProperty); named != "" {
-		return readJavaStore(named, javaOption(options, storeProperty+"Password"))
+		roots, err = readJavaStore(named, javaOption(options, storeProperty+"Password"))
+		return roots, "", err
 	}
 	if home := cmp.Or(t.getenv("JAVA_HOME"), installedAt("java")); home != "" {
 		for _, name := range []string{
 			"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/cacerts",
 		} {
-			if roots, err := readJavaStore(filepath.Join(home, name), ""); err == nil {
-				return roots, nil
+			path := filepath.Join(home, name)
+			if roots, err := readJavaStore(path, ""); err == nil {
+				return roots, path, nil
 			}
 		}
 	}
 	// The command may bring a Java of its own.
 	text, err := t.readRoots(t.system)
-	var roots [][]byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			roots = append(roots, block.Bytes)
 		}
 	}
-	return roots, err
+	return roots, "", err
 }
 
 // javaWord is one option. Quotes may enclose any part of it.

@@ -46,7 +46,7 @@ func settings(path string, keys ...string) []string {
 }
 
 // configured returns the file of roots that is named by the first of files to name one, or "".
-func (t *installer) configured(files []string, keys ...string) string {
+func (t *Installation) configured(files []string, keys ...string) string {
 	for _, file := range files {
 		for _, value := range slices.Backward(settings(t.expand(file), keys...)) {
 			if path := t.expand(value); isRegular(path) {
@@ -58,7 +58,7 @@ func (t *installer) configured(files []string, keys ...string) string {
 }
 
 // expand replaces variables and a leading ~.
-func (t *installer) expand(path string) string {
+func (t *Installation) expand(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = "$HOME/" + rest
 	}

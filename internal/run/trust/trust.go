@@ -1,6 +1,7 @@
 // Package trust makes the files and variables with which a command's programs trust the
 // CA of its run. Start at [Install]. Each client's settings are in clients.go, and Java's in java.go.
-// Chromium reads only a file in the home folder, which [NSSStore] makes.
+// Chromium reads only a file in the home folder, which [NSSStore] makes. For a confined client
+// that has lost its variables there are the machine's own stores (stores.go), and launcher.go.
 package trust
 
 import (
@@ -22,13 +23,6 @@ import (
 
 const maxBundleMiB = 16
 
-var systemBundles = []string{
-	"/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Alpine, Arch
-	"/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
-	"/etc/ssl/ca-bundle.pem",             // SUSE
-	"/etc/ssl/cert.pem",                  // macOS
-}
-
 // systemRoots returns the file of the roots that this machine trusts, or "".
 func systemRoots(env map[string]string) string {
 	if i := slices.IndexFunc(systemBundles, file.Exists); i >= 0 {
@@ -49,27 +43,31 @@ type Options struct {
 	Say safetext.Printer
 }
 
-// An installer writes the files for one command.
-type installer struct {
-	Options
+// An Installation is the files and variables of one command.
+type Installation struct {
+	// Vars make clients trust the CA along with whatever they trusted before.
+	Vars map[string]string
+	// JavaStores has the copy with the CA added, by the path of the store that Java came with.
+	JavaStores map[string]string
+
+	options   Options
 	authority *tls.Certificate
 	system    string
-	vars      map[string]string
 	// Most clients share their roots, so each file is read once and written once.
 	roots   map[string][]byte
 	bundles map[string]string
 }
 
-// Install writes files, and returns the variables that make clients trust authority
-// along with whatever they trusted before.
-func Install(authority *tls.Certificate, options Options) (map[string]string, error) {
-	t := &installer{
-		Options:   options,
-		authority: authority,
-		system:    systemRoots(options.Env),
-		vars:      map[string]string{},
-		roots:     map[string][]byte{},
-		bundles:   map[string]string{},
+// Install writes the files that make clients trust authority.
+func Install(authority *tls.Certificate, options Options) (*Installation, error) {
+	t := &Installation{
+		Vars:       map[string]string{},
+		JavaStores: map[string]string{},
+		options:    options,
+		authority:  authority,
+		system:     systemRoots(options.Env),
+		roots:      map[string][]byte{},
+		bundles:    map[string]string{},
 	}
 	steps := []func() error{
 		t.addVariables, t.addPip, t.addNpm, t.addConda, t.addApt, t.addWget, t.addCurl, t.addJava,
@@ -79,14 +77,14 @@ func Install(authority *tls.Certificate, options Options) (map[string]string, er
 			return nil, err
 		}
 	}
-	return t.vars, nil
+	return t, nil
 }
 
-func (t *installer) getenv(name string) string { return t.Env[name] }
+func (t *Installation) getenv(name string) string { return t.options.Env[name] }
 
 // bundle returns a file with the certificates of sources, and then the CA's.
 // client is for messages.
-func (t *installer) bundle(client string, sources ...string) (string, error) {
+func (t *Installation) bundle(client string, sources ...string) (string, error) {
 	sources = slices.Compact(slices.DeleteFunc(sources, func(s string) bool { return s == "" }))
 	key := strings.Join(sources, "\x00")
 	if path, written := t.bundles[key]; written {
@@ -101,14 +99,14 @@ func (t *installer) bundle(client string, sources ...string) (string, error) {
 		parts = append(parts, roots)
 	}
 	parts = append(parts, ca.CertPEM(t.authority))
-	path := filepath.Join(t.Dir, fmt.Sprintf("roots-%d.pem", len(t.bundles)+1))
+	path := filepath.Join(t.options.Dir, fmt.Sprintf("roots-%d.pem", len(t.bundles)+1))
 	t.bundles[key] = path
 	return path, os.WriteFile(path, slices.Concat(parts...), 0o644)
 }
 
 // blame returns the setting to mend for a bad source. A client may have taken it from
 // a variable that is not its own.
-func (t *installer) blame(client, source string) string {
+func (t *Installation) blame(client, source string) string {
 	shared := []string{client, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"}
 	for _, variable := range shared {
 		if t.getenv(variable) == source {
@@ -120,7 +118,7 @@ func (t *installer) blame(client, source string) string {
 
 // readRoots returns only the certificates of source, which is a file's name or PEM text.
 // A project's settings can name any file, and the command is shown the copy.
-func (t *installer) readRoots(source string) ([]byte, error) {
+func (t *Installation) readRoots(source string) ([]byte, error) {
 	if roots, read := t.roots[source]; read {
 		return roots, nil
 	}

@@ -69,10 +69,10 @@ func TestRootsSavedAsUTF16AreKept(t *testing.T) {
 	assert.Must(t, os.WriteFile(roots, saved, 0o600))
 
 	env := map[string]string{"HOME": t.TempDir(), "SSL_CERT_FILE": roots}
-	variables, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Say: t.Logf})
+	installed, err := Install(authority, Options{Dir: t.TempDir(), Env: env, Say: t.Logf})
 	assert.Must(t, err)
 
-	bundle, err := os.ReadFile(variables["SSL_CERT_FILE"])
+	bundle, err := os.ReadFile(installed.Vars["SSL_CERT_FILE"])
 	assert.Must(t, err)
 	assert.Contains(t, "the bundle", string(bundle), string(ca.CertPEM(company)))
 }
