@@ -19,8 +19,7 @@ type Gemini struct {
 	Calls []ToolCall
 
 	mu       sync.Mutex
-	asked    int      // how many of the calls the model has made
-	results  []string // of those calls, in their order
+	results  []string // of the calls, in their order
 	requests []GeminiRequest
 }
 
@@ -47,7 +46,6 @@ func (g *Gemini) Restart(calls []ToolCall) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.Calls = calls
-	g.asked = 0
 	g.results = nil
 	g.requests = nil
 }
@@ -113,25 +111,26 @@ func (g *Gemini) answer(call geminiCall, key string) []string {
 	return []string{geminiText(LastWords), geminiText(" " + key)}
 }
 
-// nextCall keeps the result that a conversation ends with. Gemini's calls need have no ids,
-// and a resumed conversation holds the results of an earlier one.
+// nextCall keeps a conversation's results, and returns the first call that has none. It goes by
+// their order, since Gemini's calls need have no ids.
 func (g *Gemini) nextCall(call geminiCall) (ToolCall, bool) {
+	if len(call.Tools) == 0 || len(call.Tools[0].FunctionDeclarations) == 0 {
+		return ToolCall{}, false
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(call.Tools) == 0 || len(call.Tools[0].FunctionDeclarations) == 0 || len(call.Contents) == 0 {
-		return ToolCall{}, false
-	}
-	for _, part := range call.Contents[len(call.Contents)-1].Parts {
-		if part.FunctionResponse != nil && len(g.results) < g.asked {
-			g.results = append(g.results, string(part.FunctionResponse.Response))
+	g.results = nil
+	for _, content := range call.Contents {
+		for _, part := range content.Parts {
+			if part.FunctionResponse != nil {
+				g.results = append(g.results, string(part.FunctionResponse.Response))
+			}
 		}
 	}
-	next := len(g.results)
-	if next == len(g.Calls) {
+	if len(g.results) >= len(g.Calls) {
 		return ToolCall{}, false
 	}
-	g.asked = next + 1
-	return g.Calls[next], true
+	return g.Calls[len(g.results)], true
 }
 
 func geminiText(text string) string { return fmt.Sprintf(`{"text":%q}`, text) }
