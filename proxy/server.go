@@ -54,6 +54,7 @@ type Server struct {
 	http      *httpconn.Server
 	hijacker  http.Handler
 	hostPorts *hostport.Server // nil unless ServeHostPorts was called
+	published *hostport.Server // nil unless ServePublished was called
 	direct    *direct.Server   // nil unless ServeDirect was called, as are the next two
 	directTLS *net.TCPListener
 	standIns  *direct.StandIns

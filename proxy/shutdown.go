@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/hostport"
 	"github.com/fetchgate/fetchgate/proxy/internal/httpconn"
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
@@ -17,15 +18,17 @@ const cutGrace = 3 * time.Second
 // Shutdown stops accepting, lets open tunnels and requests finish until ctx
 // ends, and cuts the rest. It fails only if audit records were lost.
 func (s *Server) Shutdown(ctx context.Context) error {
-	var hostPortsErr error
-	if s.hostPorts != nil {
-		// The host ports go first, since the log is closed along with the proxy.
-		hostPortsErr = s.hostPorts.Shutdown(ctx)
+	// The relayed ports go first, since the log is closed along with the proxy.
+	var portsErr error
+	for _, ports := range []*hostport.Server{s.published, s.hostPorts} {
+		if ports != nil {
+			portsErr = errors.Join(portsErr, ports.Shutdown(ctx))
+		}
 	}
 	if s.direct != nil {
 		s.shutDownDirect(ctx)
 	}
-	return errors.Join(hostPortsErr, s.shutDownProxy(ctx))
+	return errors.Join(portsErr, s.shutDownProxy(ctx))
 }
 
 func (s *Server) shutDownProxy(ctx context.Context) error {

@@ -71,6 +71,8 @@ fetchgate failed; 126, 127 and 128+N as in a shell; 2 if no policy was given.`,
 	flags.StringArrayVar(&o.Files.Scratch, "scratch", nil,
 		"let the command change `PATH`, and throw the changes away; repeatable")
 	flags.Func("host-port", "let the command reach `PORT` of this machine's localhost; repeatable", o.addHostPort)
+	flags.Func("publish", "let this machine's localhost:`PORT` reach the command's server, whose pages then "+
+		"run in your browser, which has a full network; repeatable", o.addPublished)
 	addLabels(flags, &o.Labels)
 	flags.BoolVar(&o.FailOnDeny, "fail-on-deny", false, "exit 3 if the command succeeded but something was refused")
 	flags.BoolVar(&o.Sandbox.UnixSockets, "allow-unix-sockets", false,
@@ -102,16 +104,29 @@ func ownFailure(err error) error {
 }
 
 func (o *runOptions) addHostPort(text string) error {
+	return addPort(&o.Sandbox.HostPorts, o.Sandbox.Publish, text, 1)
+}
+
+func (o *runOptions) addPublished(text string) error {
+	return addPort(&o.Sandbox.Publish, o.Sandbox.HostPorts, text, sandbox.FirstPublishable)
+}
+
+// addPort refuses a port that is relayed the other way too, since its connections would loop.
+func addPort(ports *[]uint16, otherWay []uint16, text string, lowest uint64) error {
 	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
 	switch {
 	case err != nil || port == 0:
-		return errors.New("want one port, from 1 to 65535, with no host")
-	case slices.Contains(o.Sandbox.HostPorts, uint16(port)):
+		return fmt.Errorf("want one port, from %d to 65535, with no host", lowest)
+	case port < lowest:
+		return fmt.Errorf("that port is privileged; have the server use one from %d to 65535", lowest)
+	case slices.Contains(*ports, uint16(port)):
 		return errors.New("that port is given twice")
-	case len(o.Sandbox.HostPorts) == sandbox.MaxHostPorts:
+	case slices.Contains(otherWay, uint16(port)):
+		return errors.New("that port is given to both --host-port and --publish, and can lead only one way")
+	case len(*ports) == sandbox.MaxHostPorts:
 		return fmt.Errorf("the limit is %d ports", sandbox.MaxHostPorts)
 	}
-	o.Sandbox.HostPorts = append(o.Sandbox.HostPorts, uint16(port))
+	*ports = append(*ports, uint16(port))
 	return nil
 }
 
@@ -145,6 +160,10 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 	if o.Sandbox.NoIsolate && len(o.Sandbox.HostPorts) > 0 {
 		return 0, hint.New("--no-isolate cannot be used with --host-port",
 			"leave out one of them; a command that is not isolated reaches every port")
+	}
+	if o.Sandbox.NoIsolate && len(o.Sandbox.Publish) > 0 {
+		return 0, hint.New("--no-isolate cannot be used with --publish",
+			"leave out one of them; a command that is not isolated listens on the machine's own ports")
 	}
 	// What a killed run's command has left must be disarmed before any file is read.
 	if err := sweep.Recover(say); err != nil {

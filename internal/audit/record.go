@@ -28,6 +28,8 @@ const (
 	Close    Event = "close"
 	Links    Event = "links"
 	HostPort Event = "host_port"
+	// Publish is a connection from the machine to the command's server.
+	Publish Event = "publish"
 	// Grant is a host that the user has added to a run.
 	Grant Event = "grant"
 	// Direct is a refused connection that did not go to the proxy or, without a port, a lookup.

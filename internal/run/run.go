@@ -235,6 +235,7 @@ func serve(ctx context.Context, server *proxy.Server, box *sandbox.Sandbox) (<-c
 	}
 	go tune.Cores(ctx)
 	server.ServeHostPorts(box.HostPorts)
+	server.ServePublished(box.Published, box.DialPublished)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(box.Proxy) }()
 	return served, nil

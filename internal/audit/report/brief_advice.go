@@ -53,6 +53,9 @@ func (a *adviser) cure(reason policy.Reason, rec *audit.Record) cure {
 	if why, found := incurable[reason]; found {
 		return noCure(why)
 	}
+	if rec.Event == audit.Publish && reason == policy.ConnectFailed {
+		return cure{fix: fmt.Sprintf("nothing was refused; the command had no server on port %d to answer then", rec.Port)}
+	}
 	switch reason {
 	case policy.Denylisted:
 		return cure{fix: "deny always wins, so remove or narrow the entry at " + rec.Rule, caution: cautionDenied}

@@ -132,11 +132,14 @@ func (r *refusals) groupsOf(reason policy.Reason) *tally[groupKey, groupValue] {
 	return groups
 }
 
-// groupHost returns what a refusal is listed under. For a host port, the name alone
+// groupHost returns what a refusal is listed under. For a relayed port, the name alone
 // would not say which server was meant.
 func groupHost(rec *audit.Record) string {
 	if rec.Event == audit.HostPort {
 		return target(rec)
+	}
+	if rec.Event == audit.Publish {
+		return target(rec) + " (published)"
 	}
 	return cmp.Or(rec.Host, rec.Target)
 }
@@ -277,7 +280,7 @@ func addGroup(t *table, g group) {
 var summaryHints = map[policy.Reason]string{
 	policy.ClientTLSFailed: policy.TrustHint,
 	policy.SecretLeak: "A placeholder was sent where it is not swapped, and the value stayed " +
-		"at the proxy. If the command was meant to do that, add the host or the header to " +
+		"at the proxy. If the command was meant to do that, add the host, header or query key to " +
 		"the secret. Otherwise the command may have been hijacked.",
 	policy.ForeignCredential: "A host with a secret or an `api` takes no credential but a secret's " +
 		"placeholder. Declare the key under `secrets`, and remove any other login that the " +

@@ -152,6 +152,8 @@ func why(e entry) string {
 		return meaning(rec.Reason)
 	case rec.Event == audit.HostPort:
 		return "The run was given this port of its machine, so the policy had no say."
+	case rec.Event == audit.Publish:
+		return "The run published this port, so its machine could reach the command's server. The policy had no say."
 	case rec.Event == audit.Grant:
 		return "The user added this host to the run, with fetchgate allow."
 	case rec.WouldDeny != "":

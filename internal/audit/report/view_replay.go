@@ -161,7 +161,7 @@ func replayable(rec *audit.Record) (policy.Target, bool) {
 	switch {
 	case err != nil, rec.Method == http.MethodConnect: // inside a tunnel, which no policy allows
 		return t, false
-	case rec.Event == audit.HostPort: // --host-port decided it.
+	case rec.Event == audit.HostPort, rec.Event == audit.Publish: // A flag decided it.
 		return t, false
 	case rec.Event == audit.Grant: // The user decided it.
 		return t, false

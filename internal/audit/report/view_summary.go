@@ -25,14 +25,15 @@ type Summary struct {
 	timeline  timeline
 	hosts     hosts
 	hostPorts hostPorts
+	published hostPorts
 	pages     pages
 }
 
 // NewSummary returns an empty summary.
 func NewSummary() *Summary {
-	s := &Summary{hosts: newHosts(), hostPorts: hostPorts{}, pages: newPages()}
+	s := &Summary{hosts: newHosts(), hostPorts: newHostPorts(), published: newPublishedPorts(), pages: newPages()}
 	s.refusals = newRefusals(&s.pages)
-	s.sections = []section{&s.totals, &s.refusals, &s.grants, &s.timeline, &s.hosts, s.hostPorts, &s.pages}
+	s.sections = []section{&s.totals, &s.refusals, &s.grants, &s.timeline, &s.hosts, s.hostPorts, s.published, &s.pages}
 	return s
 }
 
@@ -48,7 +49,7 @@ func (s *Summary) asJSON(read *audit.Reader) (summaryHead, []jsonList) {
 	head := summaryHead{s.totals, read.Unreadable, s.hosts.traffic.folded, s.pages.total}
 	return head, slices.Concat(
 		s.refusals.asJSON(), s.timeline.asJSON(), s.hosts.asJSON(), s.pages.asJSON(), s.hostPorts.asJSON(),
-		s.grants.asJSON())
+		s.published.asJSON(), s.grants.asJSON())
 }
 
 func (s *Summary) add(e entry) {

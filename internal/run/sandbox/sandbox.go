@@ -16,6 +16,9 @@
 // private folders and processes (bounds_linux.go), checks the descriptors that the command
 // inherits (inherited_linux.go, outputs_linux.go), and is the supervisor that answers the
 // system calls which the seccomp filter hands over (supervisor*.go).
+//
+// For published ports, a socket maker stays in the command's network. It is part of a stage
+// that stays, and otherwise a fourth process (publish*.go).
 package sandbox
 
 import (
@@ -40,12 +43,13 @@ import (
 const (
 	stageName   = "fetchgate-stage"
 	witnessName = "signal-witness"
+	makerName   = "fetchgate-publish"
 )
 
 // A Spec describes a command and its sandbox.
 type Spec struct {
 	Argv []string // the command and its arguments
-	// NoIsolate leaves the command the machine's network. It excludes Files and HostPorts.
+	// NoIsolate leaves the command the machine's network. It excludes Files, HostPorts and Publish.
 	NoIsolate bool
 	// UnixSockets lets an isolated command use any Unix socket.
 	UnixSockets bool
@@ -53,6 +57,9 @@ type Spec struct {
 	Files *mounts.Plan
 	// HostPorts are ports on the command's loopback whose listeners the caller gets.
 	HostPorts []uint16
+	// Publish are ports of the machine's loopback whose listeners the caller gets. None may be
+	// among HostPorts, or below [FirstPublishable].
+	Publish []uint16
 	// Nested says that the caller is itself a sandbox's command. It changes only a hint.
 	Nested bool
 }
@@ -69,6 +76,9 @@ type Sandbox struct {
 	// Direct is nil if the command has the machine's network, or no route at all.
 	Direct *Direct
 
+	Published []net.Listener // on the machine's loopback; see [Sandbox.DialPublished]
+
+	maker   *net.UnixConn // the channel to the socket maker, if a port is published
 	spec    Spec
 	stage   *os.Process
 	control *os.File     // the socket to the stage
@@ -76,13 +86,16 @@ type Sandbox struct {
 	witness *witness
 }
 
-// Reenter must come first in main. In a stage or a witness it does not return.
+// Reenter must come first in main. In a stage, a witness or a socket maker it does not return.
 func Reenter() {
 	switch {
 	case os.Args[0] == stageName && len(os.Args) == 2:
 		os.Exit(stage(os.Args[1]))
 	case os.Args[0] == witnessName:
 		watch()
+		os.Exit(0)
+	case os.Args[0] == makerName:
+		makeSockets(os.Stdin)
 		os.Exit(0)
 	}
 }
@@ -107,7 +120,10 @@ func Start(spec Spec, stageEnv []string) (*Sandbox, error) {
 	}
 	s.orders = gob.NewEncoder(s.control)
 	_ = s.orders.Encode(spec) // If the stage has died, the next read says so.
-	if err := s.receiveListeners(); err != nil {
+	if err = s.receiveListeners(); err == nil {
+		err = s.publish()
+	}
+	if err != nil {
 		_ = s.stage.Kill() // It may have gone already.
 		_, _ = s.stage.Wait()
 		s.close()
@@ -159,6 +175,9 @@ func (s *Sandbox) Run(env []string, beforeStop func() (afterwards func())) (stat
 
 func (s *Sandbox) close() {
 	s.control.Close() // It is nil if the stage could not start, and Close allows that.
+	if s.maker != nil {
+		s.maker.Close()
+	}
 	s.witness.stop()
 	runtime.UnlockOSThread()
 }
@@ -247,7 +266,12 @@ func receiveFiles(control *os.File) ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	messages, err := unix.ParseSocketControlMessage(rights[:rightsLen])
+	return filesIn(rights[:rightsLen])
+}
+
+// filesIn returns the descriptors in a control message.
+func filesIn(rights []byte) ([]*os.File, error) {
+	messages, err := unix.ParseSocketControlMessage(rights)
 	if err != nil || len(messages) == 0 {
 		return nil, err
 	}

@@ -30,6 +30,10 @@ func restrictThread(Spec) error { return errNoNamespaces }
 
 func confine(Spec) (starter, error) { return nil, errNoNamespaces }
 
+func sendMaker(int, Spec) error { return nil }
+
+func makeSockets(*os.File) {}
+
 func processOf(*os.File) *os.Process { return nil }
 
 func remedy() string { return "use a Linux machine, or containers with fetchgate as a sidecar" }

@@ -69,7 +69,7 @@ func prepare(control int, spec Spec) (start starter, err error) {
 			return nil, err
 		}
 	}
-	listeners, err := listen(spec.HostPorts)
+	listeners, err := listenBesidePublished(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,10 @@ func prepare(control int, spec Spec) (start starter, err error) {
 	if err := sendSockets(control, listeners); err != nil {
 		return nil, err
 	}
-	return start, sendSockets(control, direct)
+	if err := sendSockets(control, direct); err != nil {
+		return nil, err
+	}
+	return start, sendMaker(control, spec)
 }
 
 // say is the stage's [safetext.Printer].

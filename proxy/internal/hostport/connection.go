@@ -12,7 +12,7 @@ import (
 	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
-// A connection is one that the command made to a host port.
+// A connection is one that the command made to a host port, or the machine to a published one.
 type connection struct {
 	cfg     Config
 	client  *net.TCPConn
@@ -28,12 +28,12 @@ func (c *connection) serve(ctx context.Context) {
 		c.refuse(flow.AuditFailure(err))
 		return
 	}
-	server, err := origin.DialLoopback(ctx, c.port)
+	server, err := c.dial(ctx)
 	if err != nil {
 		c.refuse(err)
 		return
 	}
-	allowed := c.record(audit.HostPort)
+	allowed := c.record(c.cfg.event())
 	allowed.Pinned = server.Addr
 	allowed.Decide(nil)
 	if err := c.cfg.Log.Commit(allowed); err != nil {
@@ -44,13 +44,30 @@ func (c *connection) serve(ctx context.Context) {
 	c.cfg.Log.Note(c.relay(ctx, server.Conn))
 }
 
+func (c *connection) dial(ctx context.Context) (origin.Socket, error) {
+	if !c.cfg.publishes() {
+		return origin.DialLoopback(ctx, c.port)
+	}
+	conn, err := c.cfg.DialCommand(ctx, c.port)
+	if err != nil {
+		return origin.Socket{}, origin.ConnectFailed(err)
+	}
+	addr, _ := conn.RemoteAddr().(*net.TCPAddr) // One that is unknown is left out of the record.
+	return origin.Socket{Conn: conn, Addr: addr.AddrPort()}, nil
+}
+
 // relay copies bytes until both ends are done, and returns the close record.
 func (c *connection) relay(ctx context.Context, server net.Conn) *audit.Record {
+	// As in every other record, up is what leaves the command.
+	command, machine := net.Conn(c.client), server
+	if c.cfg.publishes() {
+		command, machine = machine, command
+	}
 	var down relay.Counter
 	finished := make(chan struct{})
 	cut := relay.Start(relay.Tunnel{
-		Client:   c.client,
-		Origin:   server,
+		Client:   command,
+		Origin:   machine,
 		Up:       relay.Direction{Counter: &c.up},
 		Down:     relay.Direction{Counter: &down},
 		Finished: func() { close(finished) },
@@ -71,7 +88,7 @@ func (c *connection) relay(ctx context.Context, server net.Conn) *audit.Record {
 
 // refuse resets the connection, since a plain close would look like an empty answer.
 func (c *connection) refuse(err error) {
-	refused := c.record(audit.HostPort)
+	refused := c.record(c.cfg.event())
 	refused.Decide(err)
 	c.cfg.Log.Note(refused)
 	_ = c.client.SetLinger(0) // It is closed either way.

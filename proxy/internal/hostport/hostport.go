@@ -1,5 +1,5 @@
 // Package hostport relays connections from a command's loopback to the same port of
-// the machine's, and records each one.
+// the machine's, or for a published port the other way, and records each one.
 package hostport
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxConnections bounds the connections that are open at once, over all ports.
+	// maxConnections bounds the connections that are open at once, over all of a Server's ports.
 	maxConnections = 256
 	// acceptPause is the wait for a descriptor to become free.
 	acceptPause = 50 * time.Millisecond
@@ -26,11 +26,23 @@ const (
 	cutGrace = 3 * time.Second
 )
 
-// Config holds what the records need.
+// Config holds what the records need, and says which way connections go.
 type Config struct {
 	Log        *audit.Log
 	Role       string
 	PolicyHash string
+	// DialCommand, if set, connects to the command's own server. The listeners are then the
+	// machine's, for published ports.
+	DialCommand func(ctx context.Context, port uint16) (net.Conn, error)
+}
+
+func (c Config) publishes() bool { return c.DialCommand != nil }
+
+func (c Config) event() audit.Event {
+	if c.publishes() {
+		return audit.Publish
+	}
+	return audit.HostPort
 }
 
 // A Server relays the connections of some listeners.
@@ -61,7 +73,7 @@ func (s *Server) accept(ctx context.Context, listener *net.TCPListener) {
 	for s.acceptOne(ctx, listener) {
 	}
 	// The command may have connected, written and ended before its connection was accepted.
-	for ctx.Err() == nil && hasQueue(listener) {
+	for ctx.Err() == nil && !s.cfg.publishes() && hasQueue(listener) {
 		_ = listener.SetDeadline(time.Now().Add(cutGrace)) // It fails only once closed.
 		s.acceptOne(ctx, listener)
 	}
@@ -82,7 +94,11 @@ func (s *Server) acceptOne(ctx context.Context, listener *net.TCPListener) bool 
 	port := local.AddrPort().Port()
 	c := &connection{cfg: s.cfg, client: client, id: audit.NewID(), port: port, started: time.Now()}
 	if !s.add(c) {
-		detail := fmt.Sprintf("%d connections to host ports are open already", maxConnections)
+		kind := "host"
+		if s.cfg.publishes() {
+			kind = "published"
+		}
+		detail := fmt.Sprintf("%d connections to %s ports are open already", maxConnections, kind)
 		c.refuse(&policy.Refusal{Reason: policy.LimitExceeded, Detail: detail})
 		return true
 	}
@@ -127,7 +143,8 @@ func (s *Server) remove(c *connection) {
 }
 
 // Uploading returns the host:port of each connection on which the command has sent bytes
-// that the server has yet to take. If Shutdown cuts it, those bytes are lost.
+// that the server has yet to take. If Shutdown cuts it, those bytes are lost. It is only for
+// host ports, since a browser that has stopped reading must not hold up a run's end.
 func (s *Server) Uploading() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,6 +179,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	case <-done:
 		return nil
 	case <-time.After(cutGrace):
-		return errors.New("the audit log is blocked, and a host port's records were not written")
+		return errors.New("the audit log is blocked, and a relayed port's records were not written")
 	}
 }

@@ -12,7 +12,7 @@ import (
 var verbs = map[string]func(args []string){
 	"user": asUser, "namespace": inNamespace, "resolver": withResolver, "no-unshare": withoutNamespaces,
 	"send": send, "lookup": lookup, "serve": serve, "calls": calls, "signals": signals,
-	"hunt": hunt,
+	"hunt": hunt, "echo": echo,
 }
 
 func main() {
