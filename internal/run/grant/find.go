@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -31,7 +32,7 @@ type run struct {
 	fault error // why it has not greeted
 }
 
-// String describes the run on one line. Only its last part can be made to look like another.
+// String describes the run on one line.
 func (r run) String() string {
 	if r.fault != nil {
 		return safetext.Line(fmt.Sprintf("process %d: %v", r.pid, r.fault))
@@ -40,8 +41,8 @@ func (r run) String() string {
 		r.pid, r.Started.Local().Format(time.DateTime), safetext.ShellWord(r.Folder), r.Command))
 }
 
-// findRuns returns the user's runs, oldest first. Those that do not greet are among them, since
-// a command that stops its run could otherwise turn a grant towards another. For the same
+// findRuns returns the user's runs. Those that do not greet are among them, and keep their place,
+// since a command that stops its run could otherwise turn a grant towards another. For the same
 // reason, isComplete is false if a socket was too busy to show whose it is.
 func findRuns() (runs []run, isComplete bool, err error) {
 	names, err := socketNames()
@@ -70,7 +71,7 @@ func findRuns() (runs []run, isComplete bool, err error) {
 		})
 	}
 	err = probes.Wait()
-	slices.SortFunc(runs, func(a, b run) int { return a.Started.Compare(b.Started) })
+	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.pid, b.pid) })
 	return runs, isComplete, err
 }
 
