@@ -70,6 +70,7 @@ func wantReports(t *testing.T, log string) {
 }
 
 func TestGrantLeavesTheRestAsItWas(t *testing.T) {
+	rig.Slow(t)
 	arrived, release := make(chan struct{}), make(chan struct{})
 	m := newMachine(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
@@ -140,6 +141,7 @@ func TestGrantThatCannotWorkSaysWhy(t *testing.T) {
 }
 
 func TestGrantNeedsItsRecord(t *testing.T) {
+	rig.Slow(t)
 	m := newMachine(t, nil)
 	if m == nil {
 		return

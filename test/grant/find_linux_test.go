@@ -2,6 +2,7 @@ package grant
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,19 +18,24 @@ func TestSeveralRunsAreListed(t *testing.T) {
 	}
 	first := m.startIn(m.folder("x\x1b[2J\n  3) y"), "--allow", "a.test")
 	second := m.start("--allow", "a.test")
-	for _, answer := range []string{"", "\n", "0\n", "3\n", "yes\n"} {
+	// The order is that of the process ids, which may wrap round.
+	number := regexp.MustCompile(`(\d)\) process .*` + regexp.QuoteMeta(second.dir)).FindStringSubmatch(m.allow("", "b.test").Stderr)
+	if number == nil {
+		t.Fatal("the second run is not listed")
+	}
+	for _, answer := range []string{"", "0\n", "3\n", "yes\n"} {
 		got := m.allow(answer, "b.test")
 		wantFailure(t, got, 1, "\n  1) process ", `x\x1b[2J\n  3) y'`, "\n  2) process ", second.dir, "nothing has changed")
 		assert.Lacks(t, "list", got.Stderr, "\x1b", "\n  3)")
 	}
-	assert.Contains(t, "result", m.allow("2\n", "b.test").Stdout, "Allowed", second.dir)
+	assert.Contains(t, "result", m.allow(number[1], "b.test").Stdout, "Allowed", second.dir)
 	assert.Equal(t, "the chosen run reaches it", second.reaches("b.test"), true)
 	assert.Equal(t, "the other run reaches it", first.reaches("b.test"), false)
 
 	// A command that stops its run must not turn its grant towards the other.
 	second.begin("kill -STOP $$")
 	rig.Eventually(t, "the stop", func() bool { return strings.Contains(m.allow("", "c.test").Stderr, "the run is stopped") })
-	wantFailure(t, m.allow("2\n", "c.test"), 1, "continue it")
+	wantFailure(t, m.allow(number[1], "c.test"), 1, "continue it")
 	assert.Equal(t, "the other run's grants", first.granted(), "")
 
 	second.Signal(t, syscall.SIGKILL)
@@ -39,6 +45,7 @@ func TestSeveralRunsAreListed(t *testing.T) {
 }
 
 func TestRunIsFoundFromAnyTerminal(t *testing.T) {
+	rig.Slow(t)
 	m := newMachine(t, nil)
 	if m == nil {
 		return

@@ -143,7 +143,10 @@ func (m *machine) startIn(dir string, flags ...string) *run {
 	m.t.Helper()
 	r := &run{m: m, dir: dir, log: m.folder("logs") + "/audit.jsonl"}
 	m.put(dir+"/probe.py", rig.ReadFile(m.t, "testdata/probe.py"))
-	args := slices.Concat([]string{"--audit-log", r.log}, flags, []string{"--", "sh", "-c", jobLoop})
+	if !slices.Contains(flags, "--audit-log") {
+		flags = append(flags, "--audit-log", r.log)
+	}
+	args := append(flags, "--", "sh", "-c", jobLoop)
 	r.Process = rig.Start(m.t, m.asUser(m.runCmd(dir, args...)))
 	r.do(":")
 	return r

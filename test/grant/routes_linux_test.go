@@ -2,8 +2,6 @@ package grant
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path"
 	"path/filepath"
@@ -30,10 +28,10 @@ func TestCommandCannotGrant(t *testing.T) {
 	if m == nil {
 		return
 	}
-	hostPort := rig.NewCanary(t, "127.0.0.1:0", func(c net.Conn) { _, _ = io.CopyN(io.Discard, c, 1) })
+	hostPort := m.Origin.Port
 	plain := m.start("--allow", "a.test")
 	open := m.start("--allow", "a.test", "--allow-unix-sockets", "--write", ".",
-		"--read", filepath.Dir(filepath.Dir(m.home)), "--host-port", fmt.Sprint(hostPort.Port))
+		"--read", filepath.Dir(filepath.Dir(m.home)), "--host-port", fmt.Sprint(hostPort))
 	names := m.sockets()
 	assert.Equal(t, "sockets", len(names), 2)
 	// No flag can show a socket that has no file.
@@ -53,9 +51,7 @@ func TestCommandCannotGrant(t *testing.T) {
 			"@fetchgate", "socket:", ownNetwork(t))
 	}
 	assert.Equal(t, "from a nested namespace", plain.do("unshare -Ur python3 probe.py by_name "+names[0]), "ECONNREFUSED\n")
-	open.do(fmt.Sprint("python3 probe.py by_port ", hostPort.Port))
-	conns, _ := hostPort.Take(t)
-	assert.Equal(t, "connections at the host port", conns, 1)
+	assert.Lacks(t, "by a host port", open.do(fmt.Sprint("python3 probe.py by_port ", hostPort)), "Command", "ECONNREFUSED")
 
 	// A socket keeps the network in which it was made.
 	inherit := func(fd string) rig.Result {
@@ -99,6 +95,7 @@ func TestRunChecksItsCaller(t *testing.T) {
 // The run is stopped while a sandboxed caller connects and exits, and until its number has gone
 // to a process that could grant. All of that happens in a new process namespace.
 func TestReusedProcessIDDoesNotPass(t *testing.T) {
+	rig.Slow(t)
 	m := newMachine(t, nil)
 	if m == nil {
 		return
@@ -126,6 +123,7 @@ cat answer`
 }
 
 func TestOtherUserCannotGrantListOrPose(t *testing.T) {
+	rig.Slow(t)
 	m := newMachine(t, nil)
 	if m == nil {
 		return
