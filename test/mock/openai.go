@@ -11,24 +11,26 @@ import (
 	"sync"
 )
 
-// An OpenAICall is something that the model asks the agent to do.
-type OpenAICall struct {
-	Name      string
-	Namespace string
-	Arguments string // a function's, in JSON
-	Input     string // a custom tool's, in place of Arguments
+// freeText is the key under which a [ToolCall] has the input of a custom tool.
+const freeText = ""
+
+// CustomCall returns a call of one of OpenAI's custom tools, which take text and not JSON.
+func CustomCall(name, input string) ToolCall {
+	return ToolCall{Name: name, Input: map[string]string{freeText: input}}
 }
 
 // OpenAI is the Responses and Chat Completions APIs, with and without streaming. Its model asks
-// for its Calls, one a turn, and then says [LastWords]. A request without tools, as for a
-// session's title, gets those at once.
+// for the first of its Calls whose result the conversation lacks, and then says [LastWords].
+// A request without tools, as for a session's title, gets those at once. A call's name may be
+// NAMESPACE.NAME.
 type OpenAI struct {
-	Calls []OpenAICall
+	Calls []ToolCall
 
 	mu      sync.Mutex
-	round   int            // It keeps the results of a resumed conversation apart.
 	results map[int]string // by the number of the call
 }
+
+const openAICallPrefix = "call_"
 
 type openAIRequest struct {
 	Stream   bool
@@ -50,16 +52,15 @@ type openAIItem struct {
 type openAITurn struct {
 	text   string // if there is no call
 	callID string
-	call   OpenAICall
+	call   ToolCall
 }
 
 // Restart gives the next conversation its calls. It may resume the last. No agent may be running.
-func (o *OpenAI) Restart(calls []OpenAICall) {
+func (o *OpenAI) Restart(calls []ToolCall) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.Calls = calls
 	o.results = nil
-	o.round++
 }
 
 // Result returns what the agent told the model about a call, in JSON.
@@ -103,18 +104,19 @@ func (o *OpenAI) next(request openAIRequest, r *http.Request) openAITurn {
 	}
 	var items []openAIItem
 	_ = json.Unmarshal(request.Input, &items) // plain text has no items
-	prefix := fmt.Sprintf("call_%d_", o.round)
+	next := 0
 	for _, item := range slices.Concat(items, request.Messages) {
-		number, isOurs := strings.CutPrefix(item.CallID+item.ToolCallID, prefix)
+		number, isOurs := strings.CutPrefix(item.CallID+item.ToolCallID, openAICallPrefix)
 		result := string(item.Output) + string(item.Content)
 		if i, err := strconv.Atoi(number); isOurs && err == nil && result != "" {
 			o.results[i] = result
+			next = i + 1
 		}
 	}
 	hasTools := len(request.Tools) > 0 ||
 		slices.ContainsFunc(items, func(item openAIItem) bool { return item.Tools != nil })
-	if next := len(o.results); hasTools && next < len(o.Calls) {
-		return openAITurn{callID: prefix + strconv.Itoa(next), call: o.Calls[next]}
+	if hasTools && next < len(o.Calls) {
+		return openAITurn{callID: openAICallPrefix + strconv.Itoa(next), call: o.Calls[next]}
 	}
 	return openAITurn{text: LastWords + " " + Credential(r)}
 }
@@ -125,15 +127,23 @@ func (t openAITurn) item(id string) (start, whole string) {
 		const message = `{"type":"message","id":%q,"role":"assistant","status":"completed","content":[%s]}`
 		return fmt.Sprintf(message, id, ""), fmt.Sprintf(message, id, outputText(t.text))
 	}
-	head := fmt.Sprintf(`"id":%q,"call_id":%q,"name":%q,"status":"completed"`, id, t.callID, t.call.Name)
-	if t.call.Namespace != "" {
-		head += `,"namespace":` + quote(t.call.Namespace)
+	names := fmt.Sprintf(`"name":%q`, t.call.Name)
+	if namespace, name, hasNamespace := strings.Cut(t.call.Name, "."); hasNamespace {
+		names = fmt.Sprintf(`"namespace":%q,"name":%q`, namespace, name)
 	}
-	call, value := `{"type":"function_call",%s,"arguments":%s}`, t.call.Arguments
-	if t.call.Input != "" {
-		call, value = `{"type":"custom_tool_call",%s,"input":%s}`, t.call.Input
+	head := fmt.Sprintf(`"id":%q,"call_id":%q,"status":"completed",%s`, id, t.callID, names)
+	if input, isCustom := t.call.Input[freeText]; isCustom {
+		const call = `{"type":"custom_tool_call",%s,"input":%s}`
+		return fmt.Sprintf(call, head, `""`), fmt.Sprintf(call, head, quote(input))
 	}
-	return fmt.Sprintf(call, head, `""`), fmt.Sprintf(call, head, quote(value))
+	const call = `{"type":"function_call",%s,"arguments":%s}`
+	return fmt.Sprintf(call, head, `""`), fmt.Sprintf(call, head, t.arguments())
+}
+
+// arguments returns the call's input as JSON, inside a JSON string.
+func (t openAITurn) arguments() string {
+	arguments, _ := json.Marshal(t.call.Input) // strings always encode
+	return quote(string(arguments))
 }
 
 func outputText(text string) string {
@@ -167,8 +177,8 @@ func sendResponse(w http.ResponseWriter, turn openAITurn, isStreamed bool) {
 	case turn.callID == "":
 		send("content_part.added", place+`"content_index":0,"part":`+outputText(""))
 		send("output_text.delta", place+`"content_index":0,"delta":`+quote(turn.text))
-	case turn.call.Input == "":
-		send("function_call_arguments.delta", place+`"delta":`+quote(turn.call.Arguments))
+	case turn.call.Input[freeText] == "":
+		send("function_call_arguments.delta", place+`"delta":`+turn.arguments())
 	}
 	send("output_item.done", `"output_index":1,"item":`+item)
 	send("completed", `"response":`+whole)
@@ -182,7 +192,7 @@ func sendCompletion(w http.ResponseWriter, turn openAITurn, isStreamed bool) {
 			index = `"index":0,`
 		}
 		const calls = `"content":null,"tool_calls":[{%s"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}]`
-		fields, reason = fmt.Sprintf(calls, index, turn.callID, turn.call.Name, quote(turn.call.Arguments)), "tool_calls"
+		fields, reason = fmt.Sprintf(calls, index, turn.callID, turn.call.Name, turn.arguments()), "tool_calls"
 	}
 	const completion = `{"id":"chatcmpl-1","object":%q,"created":1,"model":"mock",` +
 		`"choices":[{"index":0,%q:{"role":"assistant",%s},"finish_reason":%q}]}`
