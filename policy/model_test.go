@@ -106,3 +106,11 @@ func TestWhichVariablesBecomeTheModelsSecrets(t *testing.T) {
 		assert.Equal(t, "hash", next.Hash(), p.Hash())
 	}
 }
+
+func TestKeyGoesToEachRegionalHostThatIsNamed(t *testing.T) {
+	p := withModel(t, "allow: [jp.api.openai.com, eu.api.openai.com, xx.api.openai.com, "+
+		"{host: api.openai.com, methods: ['*']}]")
+	_, added := p.WithModelSecrets("", func(name string) bool { return name == "CODEX_API_KEY" })
+	assert.Equal(t, "secrets", len(added), 1)
+	assert.Equal(t, "hosts", strings.Join(added[0].Hosts, " "), "eu.api.openai.com jp.api.openai.com")
+}

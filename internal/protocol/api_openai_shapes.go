@@ -22,10 +22,18 @@ var (
 	openAIReasoning = object("context", "effort", "generate_summary", "mode", "summary").
 			with("experimental", object().with("persistent", object("deadline")))
 
-	// A container of the provider's needs its own permit, and so does each way out of it.
-	openAIEnvironment = object().
-				typed("local").
-				with("skills", object("name", "description", "path").typed("inline"))
+	// A container of the provider's needs its own permit, and so does its network.
+	openAINetwork = object("allowed_domains").
+			typed("disabled", "allowlist").
+			with("domain_secrets", object("domain", "name", "value")).
+			judgingText(func(string) string { return "network_policy" }).
+			judging(judgeNetworkPolicy)
+
+	openAISkill = object("name", "description", "path").
+			typed("inline").
+			with("source", object("data", "media_type").typed("base64"))
+
+	openAIEnvironment = object().typed("local").with("skills", openAISkill)
 
 	responseShape = newOpenAICall(
 		"instructions", "include", "max_output_tokens", "max_tool_calls", "truncation", "personality",
@@ -73,7 +81,6 @@ var (
 			"definition": openAITool,
 			"input":      openAIItem,
 			"messages":   chatMessageShape,
-			"content":    openAIPart,
 			"model":      openAIModel,
 			"image_url":  openAIImageURL,
 			"file_url":   dataURL("file_url"),
@@ -81,11 +88,9 @@ var (
 			// A string names a container that is there already.
 			"container": object("memory_limit").
 				typed("auto").
+				with("network_policy", openAINetwork).
 				judgingText(func(string) string { return "container_reference" }),
-			"network_policy": object("allowed_domains").
-				typed("disabled", "allowlist").
-				with("domain_secrets", object("domain", "name", "value")).
-				judging(judgeNetworkPolicy),
+			"network_policy": openAINetwork,
 		},
 		// These make the provider fetch, or use something stored.
 		keys: []string{

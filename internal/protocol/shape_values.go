@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -33,7 +35,11 @@ const (
 // summarize walks a value, and returns what a summary has for it.
 func (w *shapeWalker) summarize(s *shape, kind jsontext.Kind, depth int) (string, error) {
 	if kind == '"' && !s.judgesText() {
-		return w.textStart()
+		text, err := w.textStart()
+		if text == "true" || text == "false" || strings.HasPrefix(text, "{") {
+			text = ellipsis // It must not pass for a value of another kind.
+		}
+		return text, err
 	}
 	w.lastType = ""
 	err := w.walk(s, kind, depth)
