@@ -5,6 +5,9 @@ description: >-
 inputs:
   run:
     description: A bash script to run confined. Without it, the action only builds the programs.
+  agent:
+    description: >-
+      The coding agent that the script starts, as for --agent. Give the step its key under env.
   policy:
     description: The policy file. Keep it and the files that it names under .github/.
   role:
@@ -67,6 +70,7 @@ runs:
       env:
         INPUT_BIN: ${{ steps.build.outputs.bin }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_AGENT: ${{ inputs.agent }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_ROLE: ${{ inputs.role }}
         INPUT_WRITE: ${{ inputs.write }}
@@ -75,8 +79,8 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
       run: |
         if [[ -z $INPUT_RUN ]]; then
-          if [[ -n $INPUT_POLICY$INPUT_ROLE$INPUT_WRITE$INPUT_SCRATCH$INPUT_READ$INPUT_ENV ]]; then
-            echo "::error::policy, role, write, scratch, read and env apply only to the run input. Set it."
+          if [[ -n $INPUT_AGENT$INPUT_POLICY$INPUT_ROLE$INPUT_WRITE$INPUT_SCRATCH$INPUT_READ$INPUT_ENV ]]; then
+            echo "::error::agent, policy, role, write, scratch, read and env apply only to the run input. Set it."
             exit 1
           fi
           exit 0
@@ -135,6 +139,7 @@ runs:
             fi
           done <<< "${2//$'\r'/}"
         }
+        add_flags --agent "$INPUT_AGENT"
         add_flags --policy "$INPUT_POLICY"
         add_flags --role "$INPUT_ROLE"
         add_flags --write "$INPUT_WRITE"

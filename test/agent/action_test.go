@@ -66,6 +66,28 @@ func TestActionWithoutACommand(t *testing.T) {
 	assert.Contains(t, "the error", r.obeyed(), "apply only to the run input")
 }
 
+func TestActionGuardsAnAgentWithNoPolicy(t *testing.T) {
+	p := newPipeline(t)
+	if p == nil {
+		return
+	}
+	r := p.newRunner(t, "job")
+	s := step{Name: "agent", ID: "agent", Uses: thisAction, With: map[string]string{"agent": "claude"}}
+	assert.Equal(t, "failed steps, with no script", r.run(t, s), "agent")
+	assert.Contains(t, "the error", r.obeyed(), "agent, policy")
+
+	s.With["run"] = `echo "the key is $ANTHROPIC_API_KEY"; cat "$CLAUDE_CONFIG_DIR/settings.json"
+		curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/v1/messages \
+			--json '{"model":"m","max_tokens":1,"messages":[{"role":"user","content":"Hello"}]}'`
+	assert.Equal(t, "failed steps, with no key", r.run(t, s), "agent")
+	assert.Contains(t, "the log", r.log, "has no key")
+
+	s.Env = map[string]string{"ANTHROPIC_API_KEY": "${{ secrets.ANTHROPIC_API_KEY }}"}
+	assert.Equal(t, "failed steps", r.run(t, s), "")
+	assert.Contains(t, "the log", r.log, "fetchgate-placeholder-ANTHROPIC_API_KEY\n", `"permissions"`)
+	assert.Contains(t, "the audit log", rig.ReadFile(t, r.values[logOutput]), `"secret":"ANTHROPIC_API_KEY"`)
+}
+
 func TestActionReportsAFailedCommand(t *testing.T) {
 	p := newPipeline(t)
 	if p == nil {
@@ -165,7 +187,7 @@ func TestActionKeepsInputsAsText(t *testing.T) {
 	assert.Equal(t, "the first file", rig.ReadFile(t, r.workspace+"/--no-isolate"), "one\n")
 	assert.Equal(t, "the second file", rig.ReadFile(t, r.workspace+"/"+odd), "two\n")
 
-	for _, input := range []string{"policy", "role", "read", "scratch", "env"} {
+	for _, input := range []string{"agent", "policy", "role", "read", "scratch", "env"} {
 		s := guarded("true")
 		s.With[input] = odd + "missing"
 		assert.Equal(t, "failed steps with an odd "+input, r.run(t, s), "agent")
