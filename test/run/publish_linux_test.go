@@ -154,7 +154,7 @@ func TestPublishedConnectionsAreBoundedAndEndWithTheRun(t *testing.T) {
 	}
 	wantReset(t, port)
 
-	exchange(t, open[0], "quit")
+	socket.Send(t, open[0], "quit\n")
 	got := run.Wait(t)
 	assert.Equal(t, "the status", got.Code, 0)
 	assert.Contains(t, "the summary", got.Stderr, "1 x deny limit_exceeded localhost:"+port+" (published)")
@@ -178,7 +178,7 @@ func TestPublishingGivesTheCommandNothing(t *testing.T) {
 	maker := makerOf(t, wrapper)
 	assert.Contains(t, "the maker", rig.ReadFile(t, maker+"/status"), "Seccomp:\t2", "CapPrm:\t0000000000000000",
 		"NSsid:\t"+filepath.Base(maker)+"\n")
-	exchange(t, visit(t, "127.0.0.1", port), "quit")
+	socket.Send(t, visit(t, "127.0.0.1", port), "quit\n")
 	run.Wait(t)
 	rig.Eventually(t, "the maker's end", func() bool {
 		name, _ := os.ReadFile(maker + "/cmdline") // A zombie's is empty.
