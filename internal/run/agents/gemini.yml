@@ -1,0 +1,55 @@
+# Gemini CLI
+command: [gemini]
+install: npm install -g @google/gemini-cli
+
+providers:
+  - allow:
+      - {host: generativelanguage.googleapis.com, api: gemini}
+    secrets:
+      GEMINI_API_KEY: {hosts: [generativelanguage.googleapis.com], query: key}
+      GOOGLE_API_KEY: {hosts: [generativelanguage.googleapis.com], query: key}
+missing_key: >-
+  export GEMINI_API_KEY with an API key from https://aistudio.google.com/apikey; a Google login,
+  and so a subscription, cannot be used yet
+
+variables:
+  GEMINI_API_KEY: '{{.Key "GEMINI_API_KEY" "GOOGLE_API_KEY"}}'
+  GEMINI_CLI_HOME: "{{.Home}}"
+  GEMINI_CLI_TRUST_WORKSPACE: "true"
+
+files:
+  # With directWebFetch, web_fetch reads a page itself, and does not ask the provider to, as
+  # google_web_search does. With retryFetchErrors, it would try a refused host for minutes.
+  # A .env that one run leaves in the working folder could name a program for the next.
+  .gemini/settings.json: |
+    {
+      "security": {"auth": {"selectedType": "gemini-api-key"}},
+      "privacy": {"usageStatisticsEnabled": false},
+      "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "retryFetchErrors": false},
+      "ide": {"hasSeenNudge": true},
+      "tools": {"exclude": ["google_web_search"]},
+      "experimental": {"directWebFetch": true},
+      "advanced": {"ignoreLocalEnv": true}
+    }
+  # fetchgate is the boundary, so tools need no approval. No setting can turn on --yolo. A rule
+  # without argsPattern would still ask about commands such as rm -f.
+  .gemini/policies/fetchgate.toml: |
+    [[rule]]
+    toolName = "*"
+    argsPattern = "."
+    decision = "allow"
+    priority = 1
+    modes = ["default", "autoEdit"]
+    allowRedirection = true
+    allowCommandSubstitution = true
+
+    [[rule]]
+    toolName = "ask_user"
+    decision = "ask_user"
+    priority = 2
+  # This names the folder under tmp. Beside chats, that holds skills, and tmp holds programs.
+  .gemini/projects.json: |
+    {"projects": { {{quote .Dir}}: "project" } }
+
+history:
+  - .gemini/tmp/project/chats/
