@@ -18,24 +18,42 @@ import (
 // DirectSockets get what is sent to any outside address in a network namespace.
 type DirectSockets = direct.Sockets
 
+// A directServer serves the clients that ignore the proxy.
+type directServer struct {
+	standIns *direct.StandIns
+	tls      *net.TCPListener
+	tlsEnded chan struct{}  // is closed once no more clients are taken from tls
+	others   *direct.Server // serves the other sockets
+}
+
 // ServeDirect serves the clients that ignore the proxy. Their lookups get stand-in addresses,
 // their TLS to port 443 becomes a tunnel, and the rest is refused. It needs [Config.Role], and
 // returns at once. Call it at most once, before Serve.
 func (s *Server) ServeDirect(sockets DirectSockets) (err error) {
-	s.standIns = direct.NewStandIns()
-	s.flows.StandIn = s.standIns.Name
-	s.directTLS = sockets.TLS
-	s.direct, err = direct.Start(sockets, s.flows, s.standIns)
+	s.direct = &directServer{standIns: direct.NewStandIns(), tls: sockets.TLS, tlsEnded: make(chan struct{})}
+	s.flows.StandIn = s.direct.standIns.Name
+	s.direct.others, err = direct.Start(sockets, s.flows, s.direct.standIns)
 	return err
 }
 
-// shutDownDirect first takes what a command has sent just before its end, so that it gets its records.
-func (s *Server) shutDownDirect(ctx context.Context) {
-	s.direct.Shutdown(ctx)
-	for ctx.Err() == nil && relay.HasQueue(s.directTLS) {
+func (s *Server) acceptDirectTLS(listener *httpconn.Listener) {
+	defer close(s.direct.tlsEnded)
+	s.http.ServeRaw(listener, s.direct.tls, s.serveDirectTLS)
+}
+
+// shutDown first takes what a command has sent just before its end, so that it gets its records.
+func (d *directServer) shutDown() {
+	ctx, cancel := context.WithTimeout(context.Background(), cutGrace)
+	defer cancel()
+	d.others.Shutdown(ctx)
+	for ctx.Err() == nil && relay.HasQueue(d.tls) {
 		time.Sleep(time.Millisecond)
 	}
-	s.directTLS.Close()
+	d.tls.Close()
+	select {
+	case <-d.tlsEnded:
+	case <-ctx.Done():
+	}
 }
 
 var errNoServerName = &policy.Refusal{Reason: policy.NotProxied, Detail: "the ClientHello names no server"}
@@ -55,9 +73,11 @@ func (s *Server) serveDirectTLS(conn *httpconn.Conn) {
 	conn.StopWaiting()
 	if err == nil && h.ServerName == "" {
 		err = errNoServerName
+	} else if err != nil && s.draining.Load() && policy.RefusalIn(err).Reason == policy.ClientClosed {
+		err = &policy.Refusal{Reason: policy.Shutdown}
 	}
 	if err != nil {
-		s.flows.RefuseDirect(s.standIns.Attempt(from, to), err)
+		s.flows.RefuseDirect(s.direct.standIns.Attempt(from, to), err)
 		if errors.Is(err, errNoServerName) {
 			conn.WriteLast(alertFor(err))
 		}

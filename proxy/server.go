@@ -19,7 +19,6 @@ import (
 	"github.com/fetchgate/fetchgate/internal/ca"
 	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/machine"
-	"github.com/fetchgate/fetchgate/proxy/internal/direct"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/api"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/links"
 	"github.com/fetchgate/fetchgate/proxy/internal/filter/secret"
@@ -53,11 +52,9 @@ type Server struct {
 	filters   []forward.Filter
 	http      *httpconn.Server
 	hijacker  http.Handler
-	hostPorts *hostport.Server // nil unless ServeHostPorts was called
-	published *hostport.Server // nil unless ServePublished was called
-	direct    *direct.Server   // nil unless ServeDirect was called, as are the next two
-	directTLS *net.TCPListener
-	standIns  *direct.StandIns
+	hostPorts *hostport.Server                  // nil unless ServeHostPorts was called
+	published *hostport.Server                  // nil unless ServePublished was called
+	direct    *directServer                     // nil unless ServeDirect was called
 	poller    *relay.Poller                     // nil until Serve
 	listener  atomic.Pointer[httpconn.Listener] // nil until Serve
 
@@ -162,7 +159,7 @@ func (s *Server) Serve(ln net.Listener) error {
 	go s.every(file.PollEvery, func() { s.followCredentials(file.IfChanged) })
 	go s.every(floodReportEvery, s.flows.ReportFloods)
 	if s.direct != nil {
-		go s.http.ServeRaw(listener, s.directTLS, s.serveDirectTLS)
+		go s.acceptDirectTLS(listener)
 	}
 	err := s.http.Serve(listener)
 	if s.draining.Load() {

@@ -26,7 +26,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		}
 	}
 	if s.direct != nil {
-		s.shutDownDirect(ctx)
+		s.direct.shutDown()
 	}
 	return errors.Join(portsErr, s.shutDownProxy(ctx))
 }

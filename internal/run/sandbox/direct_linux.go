@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -27,33 +28,34 @@ var (
 	anyTLS = fmt.Sprint(":", tlsPort)
 )
 
-// openDirect returns the sockets of a [Direct], in the order of its fields.
+// openDirect returns the sockets of a [Direct], in the order of its fields. The route comes last,
+// since without one a connection fails at once, and nothing waits for an answer.
 func openDirect() ([]syscall.Conn, error) {
 	config := net.ListenConfig{Control: answerForAnyAddress}
 	config.SetMultipathTCP(false)
 	var sockets []syscall.Conn
-	var errs []error
-	keep := func(socket any, err error) {
-		if err == nil {
-			sockets = append(sockets, socket.(syscall.Conn))
+	for _, address := range []string{anyTLS, anyDNS} {
+		listener, err := config.Listen(context.Background(), "tcp", address)
+		if err != nil {
+			return sockets, err
 		}
-		errs = append(errs, err)
+		sockets = append(sockets, listener.(*net.TCPListener))
 	}
-	ctx := context.Background()
-	keep(config.Listen(ctx, "tcp", anyTLS))
-	keep(config.Listen(ctx, "tcp", anyDNS))
-	keep(config.ListenPacket(ctx, "udp", anyDNS))
-	keep(rawSocket(unix.AF_INET, unix.IPPROTO_TCP))
-	keep(rawSocket(unix.AF_INET, unix.IPPROTO_UDP))
-	// The routes come last. Without them a connection fails at once, and nothing waits for an answer.
-	if errors.Join(errs...) == nil && routeIPv6() == nil { // A machine may have no IPv6.
-		keep(rawSocket(unix.AF_INET6, unix.IPPROTO_TCP))
-		keep(rawSocket(unix.AF_INET6, unix.IPPROTO_UDP))
+	dns, err := config.ListenPacket(context.Background(), "udp", anyDNS)
+	if err != nil {
+		return sockets, err
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return sockets, errs[i]
+	sockets = append(sockets, dns.(*net.UDPConn))
+
+	raw4, err := rawSockets(unix.AF_INET)
+	if err != nil {
+		return sockets, err
 	}
-	return sockets, routeIPv4()
+	raw6, err := rawSockets(unix.AF_INET6)
+	if err == nil {
+		_ = routeIPv6() // A machine may have no IPv6.
+	}
+	return slices.Concat(sockets, raw4, raw6), routeIPv4()
 }
 
 // answerForAnyAddress lets a socket send from an address that is not the namespace's own.
@@ -75,51 +77,53 @@ func turnOn(socket syscall.RawConn, level, option int) (err error) {
 	return errors.Join(closed, os.NewSyscallError("setsockopt", err))
 }
 
-// rawSocket returns a socket that gets a copy of each packet which starts a connection to an
-// outside address. A packet socket could watch both protocols, but closing one takes 10 ms or more.
-func rawSocket(family, protocol int) (*os.File, error) {
-	fd, err := unix.Socket(family, unix.SOCK_RAW|unix.SOCK_CLOEXEC, protocol)
-	if err != nil {
-		return nil, fmt.Errorf("making a raw socket: %w", err)
+// rawSockets returns one socket for TCP and one for UDP, which get a copy of each packet that starts
+// a connection to an outside address. A packet socket could do for all, but closing one makes the
+// kernel wait for every processor, which would delay the end of each run.
+func rawSockets(family int) (sockets []syscall.Conn, err error) {
+	for _, protocol := range []int{unix.IPPROTO_TCP, unix.IPPROTO_UDP} {
+		fd, err := unix.Socket(family, unix.SOCK_RAW|unix.SOCK_CLOEXEC, protocol)
+		if err == nil {
+			sockets = append(sockets, os.NewFile(uintptr(fd), "raw"))
+			filter := attemptFilter(family, protocol)
+			err = unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
+				&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+		}
+		if err != nil {
+			closeAll(sockets)
+			return nil, fmt.Errorf("making a raw socket: %w", err)
+		}
 	}
-	socket := os.NewFile(uintptr(fd), "raw")
-	filter := attemptFilter(family, protocol)
-	err = unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
-		&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
-	if err != nil {
-		socket.Close()
-		return nil, fmt.Errorf("filtering a raw socket: %w", err)
-	}
-	return socket, nil
+	return sockets, nil
 }
 
 // attemptFilter passes a SYN or a datagram, unless it is for the namespace itself, for a
 // multicast group, or for a port that is served.
 func attemptFilter(family, protocol int) program {
 	const (
-		ipHeader    = 1<<32 - 0x100000 // SKF_NET_OFF
-		destination = 2                // the offset of the port, in both protocols
-		tcpFlags    = 13
-		syn, ack    = 0x02, 0x10
-		headerBytes = 128
+		ipHeader        = 1<<32 - 0x100000 // SKF_NET_OFF
+		ipv4Destination = 16
+		ipv6Destination = 24
+		destinationPort = 2 // in both protocols
+		tcpFlags        = 13
+		syn, ack        = 0x02, 0x10
+		headerBytes     = 128
 	)
 	ignore := end(0)
-	firstWord := func(addr netip.Addr) uint32 {
-		b := addr.AsSlice()
-		return uint32(b[0])<<24 | uint32(b[1])<<16 | uint32(b[2])<<8 | uint32(b[3])
-	}
+	firstWord := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
+	// The first word of an address tells loopback, the namespace's own and multicast apart from the rest.
 	// An IPv6 socket is shown no IP header. For IPv4, the index register gets that header's length.
-	outside := slices.Concat(load(ipHeader+24),
+	outside := slices.Concat(load(ipHeader+ipv6Destination),
 		on(0, ignore), on(firstWord(ownIPv6), ignore), when(unix.BPF_JGE, 0xff<<24, ignore))
 	if family == unix.AF_INET {
-		outside = slices.Concat(load(16),
+		outside = slices.Concat(load(ipv4Destination),
 			on(firstWord(ownIPv4), ignore), when(unix.BPF_JGE, 224<<24, ignore), mask(0xff<<24), on(127<<24, ignore),
 			program{{Code: unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH}})
 	}
 	field := func(size uint16, offset uint32) program {
 		return program{{Code: unix.BPF_LD | size | unix.BPF_IND, K: offset}}
 	}
-	unserved := slices.Concat(outside, field(unix.BPF_H, destination), on(dnsPort, ignore))
+	unserved := slices.Concat(outside, field(unix.BPF_H, destinationPort), on(dnsPort, ignore))
 	if protocol == unix.IPPROTO_UDP {
 		return slices.Concat(unserved, end(headerBytes))
 	}
