@@ -221,7 +221,7 @@ func (o Options) startSandbox(plan *mounts.Plan, env Env) (*sandbox.Sandbox, err
 	}
 	box, err := sandbox.Start(spec, env.list())
 	if err == nil && spec.Nested {
-		o.Say("warning: %s", sandbox.NestedAdvice) // This is the cause of the DNS failures to come.
+		o.Say("warning: %s", sandbox.NestedAdvice) // This is the cause of the failures to come.
 	}
 	return box, err
 }

@@ -65,7 +65,7 @@ type Spec struct {
 }
 
 // NestedAdvice says what is wrong when [Spec.Nested] is true, and what to do.
-const NestedAdvice = "this is inside another fetchgate run, which leaves it no network: " +
+const NestedAdvice = "this is inside another fetchgate run, which lets only its own hosts pass: " +
 	"run the command directly, and allow its hosts in the outer policy"
 
 // A Sandbox has been set up, and waits to run its command.
