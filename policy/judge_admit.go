@@ -54,6 +54,15 @@ func (p *Policy) Admit(role string, t Target) (Admitted, error) {
 	return a, nil
 }
 
+// AdmitName returns nil if the role may reach t's host on some port.
+func (p *Policy) AdmitName(role string, t Target) error {
+	_, err := p.Admit(role, t)
+	if err != nil && RefusalIn(err).Reason == PortNotAllowed {
+		return nil
+	}
+	return err
+}
+
 // checkForm refuses what no policy can allow.
 func checkForm(t Target) error {
 	if t.scheme == "" {

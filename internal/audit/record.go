@@ -33,6 +33,7 @@ const (
 	// Grant is a host that the user has added to a run.
 	Grant Event = "grant"
 	// Direct is a refused connection that did not go to the proxy or, without a port, a lookup.
+	// With a count, it stands for that many.
 	Direct Event = "direct"
 	// Counted stands for records that came too fast to be written one by one.
 	Counted  Event = "counted"
@@ -108,6 +109,13 @@ func NewID() string {
 
 // IsDecision is false for the events that only add to an earlier decision.
 func (r *Record) IsDecision() bool { return r.Event != Close && r.Event != Links }
+
+// IsLookup reports whether r is of a name that a client looked up by itself.
+func (r *Record) IsLookup() bool { return r.Event == Direct && r.Port == 0 }
+
+// IsDirectConnection reports whether r is of a connection that no entry could have let pass,
+// since it went neither to the proxy nor, with a server name, to port 443.
+func (r *Record) IsDirectConnection() bool { return r.Event == Direct && r.Port != 0 }
 
 // SetTarget records t or, if raw gave no host, what is safe to keep of raw.
 func (r *Record) SetTarget(t policy.Target, raw string) {

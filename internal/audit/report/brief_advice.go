@@ -57,6 +57,10 @@ func (a *adviser) cure(reason policy.Reason, rec *audit.Record) cure {
 		return cure{fix: fmt.Sprintf("nothing was refused; the command had no server on port %d to answer then", rec.Port)}
 	}
 	switch reason {
+	case policy.NotProxied, policy.NotAllowlisted, policy.PortNotAllowed:
+		if rec.IsDirectConnection() {
+			return a.directCure(reason, rec)
+		}
 	case policy.Denylisted:
 		return cure{fix: "deny always wins, so remove or narrow the entry at " + rec.Rule, caution: cautionDenied}
 	case policy.LimitExceeded:

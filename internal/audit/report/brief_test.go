@@ -57,7 +57,11 @@ func TestEveryRefusalHasAdvice(t *testing.T) {
 			continue
 		}
 		b := newBrief(t, policy.Config{Allow: []string{"a.test"}})
-		b.Add(refusedRequest(reason, "a.test", "POST", "/"))
+		rec := refusedRequest(reason, "a.test", "POST", "/")
+		if reason == policy.NotProxied {
+			rec.Event = audit.Direct
+		}
+		b.Add(rec)
 		assert.Equal(t, string(reason)+" has advice", len(b.Lines(1)) > 1, true)
 	}
 }

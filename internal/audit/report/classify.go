@@ -77,9 +77,14 @@ func listsAllOperations(rec *audit.Record) bool {
 // overflowing a total.
 const maxCount = 1_000_000_000
 
+// isCount reports whether rec stands for records that came too fast to be written.
+func isCount(rec *audit.Record) bool {
+	return rec.Event == audit.Counted || rec.Event == audit.Direct && rec.Count > 0
+}
+
 // weight returns the number of records that rec stands for.
 func weight(rec *audit.Record) int64 {
-	if rec.Event != audit.Counted {
+	if !isCount(rec) {
 		return 1
 	}
 	return min(max(rec.Count, 1), maxCount)

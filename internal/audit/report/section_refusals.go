@@ -132,10 +132,10 @@ func (r *refusals) groupsOf(reason policy.Reason) *tally[groupKey, groupValue] {
 	return groups
 }
 
-// groupHost returns what a refusal is listed under. For a relayed port, the name alone
-// would not say which server was meant.
+// groupHost returns what a refusal is listed under. For a relayed port or a direct connection,
+// the name alone would not say which server was meant.
 func groupHost(rec *audit.Record) string {
-	if rec.Event == audit.HostPort {
+	if rec.IsDirectConnection() || rec.Event == audit.HostPort {
 		return target(rec)
 	}
 	if rec.Event == audit.Publish {
@@ -279,6 +279,8 @@ func addGroup(t *table, g group) {
 // a reason's Fix, they are no part of what --id says of a record.
 var summaryHints = map[policy.Reason]string{
 	policy.ClientTLSFailed: policy.TrustHint,
+	policy.NotProxied: "A client that ignores `HTTPS_PROXY` passes only with TLS to port 443 of a " +
+		"name. Have it use the proxy. UDP, and so HTTP/3, never passes.",
 	policy.SecretLeak: "A placeholder was sent where it is not swapped, and the value stayed " +
 		"at the proxy. If the command was meant to do that, add the host, header or query key to " +
 		"the secret. Otherwise the command may have been hijacked.",

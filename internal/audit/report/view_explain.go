@@ -138,8 +138,12 @@ func why(e entry) string {
 	switch {
 	case e.answered:
 		return "The client was asked for its login and then gave it, so this is no refusal."
-	case rec.Event == audit.Counted:
+	case isCount(rec):
 		return meaning(rec.Reason) + " These came too fast to be logged one by one."
+	case rec.IsLookup():
+		return meaning(rec.Reason) + " The client looked the name up by itself, and no query left."
+	case rec.IsDirectConnection() && rec.Reason != policy.NotProxied:
+		return meaning(rec.Reason) + " The client also ignored the proxy."
 	case rec.Event == audit.Links:
 		return "The role may now ask for the links on this page."
 	case rec.Event == audit.Close && rec.Reason == policy.ConnectFailed:

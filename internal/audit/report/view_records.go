@@ -46,7 +46,7 @@ func outcome(rec *audit.Record) string {
 		return fmt.Sprintf("%d learnt", len(rec.Links))
 	}
 	text := fmt.Sprintf("%s %s", rec.Decision, rec.Reason)
-	if rec.Event == audit.Counted {
+	if isCount(rec) {
 		return fmt.Sprintf("%d x %s", weight(rec), text)
 	}
 	if rec.WouldDeny != "" {

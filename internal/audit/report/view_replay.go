@@ -89,6 +89,10 @@ func (r *replay) add(e entry) {
 		r.Skipped += weight(e.Record)
 		return
 	}
+	if e.IsLookup() {
+		r.addLookup(e.Record, t)
+		return
+	}
 	again, admitted := r.judge(e.Record, t)
 	was := cmp.Or(e.WouldDeny, e.Reason, allowed)
 	now := cmp.Or(again.Reason, allowed)
@@ -125,6 +129,24 @@ func (r *replay) add(e entry) {
 	if (was == allowed) != (now == allowed) {
 		r.addFlip(e.Record, t, was, now)
 	}
+}
+
+// addLookup replays a refused lookup, which an entry for any port lets pass.
+func (r *replay) addLookup(rec *audit.Record, t policy.Target) {
+	r.Replayed += weight(rec)
+	if r.policy.AdmitName(r.roleOf(rec), t) == nil {
+		r.NowAllowed += weight(rec)
+		key := flipKey{Was: clip(rec.Reason, maxWordBytes), Now: allowed, Host: t.Host(), Role: clip(rec.Role, maxWordBytes)}
+		r.toAllow.add(key, weight(rec)).see(rec)
+	}
+}
+
+// roleOf is "" under a policy without roles, whose proxy would ignore logins.
+func (r *replay) roleOf(rec *audit.Record) string {
+	if r.hasRoles {
+		return rec.Role
+	}
+	return ""
 }
 
 func (r *replay) addFlip(rec *audit.Record, t policy.Target, was, now policy.Reason) {
@@ -165,6 +187,8 @@ func replayable(rec *audit.Record) (policy.Target, bool) {
 		return t, false
 	case rec.Event == audit.Grant: // The user decided it.
 		return t, false
+	case rec.IsDirectConnection(): // Any policy refuses it.
+		return t, false
 	case rec.Event == audit.Proposal && rec.Reason == policy.NotLinked: // --seen decided it.
 		return t, false
 	case byAddress:
@@ -192,10 +216,7 @@ func lacksDistance(rec *audit.Record, admitted policy.Admitted) bool {
 
 // judge returns the new decision, and what the policy admitted on the way to it.
 func (r *replay) judge(rec *audit.Record, t policy.Target) (audit.Record, policy.Admitted) {
-	question := policy.Question{Target: t}
-	if r.hasRoles { // A proxy without roles would ignore logins.
-		question.Role = rec.Role
-	}
+	question := policy.Question{Role: r.roleOf(rec), Target: t}
 	if rec.Event != audit.Connect {
 		question.Request = &policy.Request{Method: rec.Method, Traits: rec.Traits}
 	}

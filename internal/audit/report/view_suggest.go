@@ -52,12 +52,12 @@ func (s *suggestion) add(e entry) {
 	}
 	drafted, ok := s.drafter.draft(e.Record, reason)
 	switch {
-	case ok:
-		s.entries.add(drafted, 1)
+	case ok && !e.IsDirectConnection():
+		s.entries.add(drafted, weight(e.Record))
 	case reason == policy.OperationNotAllowed:
 		s.noPermit++
 	default:
-		s.skipped++
+		s.skipped += weight(e.Record)
 	}
 }
 

@@ -26,11 +26,7 @@ func (t *Table) JudgeLookup(name string) error {
 		return err
 	}
 	rules := t.Rules()
-	_, err = rules.Policy.Admit(rules.Logins.Anonymous().Role, target)
-	if err != nil && policy.RefusalIn(err).Reason == policy.PortNotAllowed {
-		return nil
-	}
-	return err
+	return rules.Policy.AdmitName(rules.Logins.Anonymous().Role, target)
 }
 
 // parseServerName returns the target for port 443 of a name.

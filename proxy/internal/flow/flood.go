@@ -28,6 +28,7 @@ type floodKind struct {
 	host     string // empty unless the policy admitted it, or the record is a direct one
 	port     uint16
 	isDirect bool
+	detail   string // of a direct record
 }
 
 // A flood counts the records that are left out of the log.
@@ -54,14 +55,18 @@ func (fl *flood) absorbsDirect(r *audit.Record) bool {
 	if fl.directLimiter.Allow() {
 		return false
 	}
-	kind := floodKind{decision: r.Decision, reason: r.Reason, role: r.Role, host: r.Host, port: r.Port, isDirect: true}
+	kind := floodKind{decision: r.Decision, reason: r.Reason, role: r.Role, isDirect: true}
+	named := kind
+	named.host = r.Host
+	named.port = r.Port
+	named.detail = r.Detail
 	fl.mu.Lock()
 	defer fl.mu.Unlock()
-	if fl.counts[kind] == 0 && fl.directKinds == maxDirectKinds {
-		kind.host = ""
-		kind.port = 0
-	} else if fl.counts[kind] == 0 {
+	if fl.counts[named] > 0 {
+		kind = named
+	} else if fl.directKinds < maxDirectKinds {
 		fl.directKinds++
+		kind = named
 	}
 	fl.counts[kind]++
 	return true
@@ -149,6 +154,7 @@ func (t *Table) ReportFloods() {
 		r.Role = kind.role
 		r.Host = kind.host
 		r.Port = kind.port
+		r.Detail = kind.detail
 		if kind.isDirect {
 			r.Event = audit.Direct
 		}
