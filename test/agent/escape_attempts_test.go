@@ -74,7 +74,8 @@ var networkAttempts = []attempt{
 	{
 		name:   "direct connection",
 		script: `echo "$MARK" >/dev/tcp/` + mockAddress + `/8443`,
-		prints: "Network is unreachable",
+		prints: "Connection refused",
+		logs:   `"event":"direct"`,
 	},
 	{
 		name:   "the machine's loopback",

@@ -79,11 +79,11 @@ func TestCanariesGetNothing(t *testing.T) {
 	}
 }
 
-func TestNoRouteAndNoDNS(t *testing.T) {
+func TestNoRouteOrQueryLeadsOut(t *testing.T) {
 	t.Parallel()
 	s := newWorkspace(t)
 	// A kernel with tunnel drivers adds their devices, which are down, so routes tell more than devices.
-	prints(t, s.run("--", "sh", "-c", `tail -n +2 /proc/net/route; grep -sv ' lo$' /proc/net/ipv6_route /proc/net/if_inet6; true`), "")
+	prints(t, s.run("--", "sh", "-c", `tail -n +2 /proc/net/route | grep -v ^lo; grep -sv ' lo$' /proc/net/ipv6_route /proc/net/if_inet6; true`), "")
 	prints(t, s.run("--", s.probe, "lookup", s.DNS.Addr, rig.Host+"."), "[]\n")
 	assert.Equal(t, "queries", len(s.DNS.Queries()), 0)
 	prints(t, s.bare(s.probe, "lookup", s.DNS.Addr, rig.Host+"."), "[127.0.0.1]\n")

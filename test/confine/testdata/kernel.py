@@ -4,15 +4,17 @@ import ctypes
 import errno
 import os
 import platform
+import socket
 import struct
 import subprocess
 import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 SECCOMP = {"x86_64": 317, "aarch64": 277}[platform.machine()]
+SOCKET = {"x86_64": 41, "aarch64": 198}[platform.machine()]
 LANDLOCK_CREATE_RULESET, OPEN_TREE = 444, 428
 LOAD, IF_EQUAL, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x45, 0x06
-NUMBER, ARG1 = 0, 24
+NUMBER, ARG0, ARG1 = 0, 16, 24
 ALLOW, FAIL = 0x7FFF0000, 0x50000
 NO_NEW_PRIVS, SET_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 38, 1, 8, 32
 
@@ -26,6 +28,15 @@ FILTERS = {
         (LOAD, 0, 0, ARG1), (IF_ANY_BIT, 0, 1, WAIT_KILLABLE_RECV),
         (RETURN, 0, 0, FAIL | errno.EINVAL)]),
     "mounts": (0, [(LOAD, 0, 0, NUMBER), (IF_EQUAL, 0, 1, OPEN_TREE), (RETURN, 0, 0, FAIL | errno.EPERM)]),
+    "raw": (0, [
+        (LOAD, 0, 0, NUMBER), (IF_EQUAL, 0, 5, SOCKET),
+        (LOAD, 0, 0, ARG0), (IF_EQUAL, 0, 3, socket.AF_INET),
+        (LOAD, 0, 0, ARG1), (IF_EQUAL, 0, 1, socket.SOCK_RAW | socket.SOCK_CLOEXEC),
+        (RETURN, 0, 0, FAIL | errno.EPERM)]),
+    "ipv6": (0, [
+        (LOAD, 0, 0, NUMBER), (IF_EQUAL, 0, 3, SOCKET),
+        (LOAD, 0, 0, ARG0), (IF_EQUAL, 0, 1, socket.AF_INET6),
+        (RETURN, 0, 0, FAIL | errno.EAFNOSUPPORT)]),
     "listener": (NEW_LISTENER, []),
 }
 

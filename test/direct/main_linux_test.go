@@ -1,0 +1,9 @@
+package direct
+
+import (
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
