@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/fetchgate/fetchgate/internal/audit"
 	"github.com/fetchgate/fetchgate/policy"
+	"github.com/fetchgate/fetchgate/proxy/internal/relay"
 )
 
 const (
@@ -73,7 +72,7 @@ func (s *Server) accept(ctx context.Context, listener *net.TCPListener) {
 	for s.acceptOne(ctx, listener) {
 	}
 	// The command may have connected, written and ended before its connection was accepted.
-	for ctx.Err() == nil && !s.cfg.publishes() && hasQueue(listener) {
+	for ctx.Err() == nil && !s.cfg.publishes() && relay.HasQueue(listener) {
 		_ = listener.SetDeadline(time.Now().Add(cutGrace)) // It fails only once closed.
 		s.acceptOne(ctx, listener)
 	}
@@ -107,22 +106,6 @@ func (s *Server) acceptOne(ctx context.Context, listener *net.TCPListener) bool 
 		s.remove(c)
 	})
 	return true
-}
-
-// hasQueue reports whether a connection is waiting to be accepted.
-func hasQueue(listener *net.TCPListener) bool {
-	raw, err := listener.SyscallConn()
-	if err != nil {
-		return false
-	}
-	ready := 0
-	_ = raw.Control(func(fd uintptr) { // A closed listener has no queue.
-		watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-			ready, err = unix.Poll(watched, 0)
-		}
-	})
-	return ready > 0
 }
 
 // add reports false if there is no room for another connection.
