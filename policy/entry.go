@@ -19,6 +19,7 @@ type entry struct {
 	inspect   inspectKey
 	api       *protocol.Protocol // nil if it has none
 	permit    regexps
+	nearPaths regexps     // Under an api with any path, what an origin might take for one of paths.
 	links     *linksRule  // nil if it has none
 	rows      []sourceRow // the host's rows, if it came from a sources file
 

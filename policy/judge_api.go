@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,12 +21,14 @@ func (a Admitted) Protocol() *protocol.Protocol {
 	if !a.permitted || slices.ContainsFunc(a.entries, isPlain) {
 		return nil
 	}
+	var found *protocol.Protocol
 	for _, e := range a.entries {
-		if api := e.reader(a.isPost); api != nil {
-			return api
+		// A route that an api names is that api's, and not of one that takes any path.
+		if api := e.reader(a.isPost); api != nil && (found == nil || found.AnyPath) {
+			found = api
 		}
 	}
-	return nil
+	return found
 }
 
 // reader returns the protocol by which e needs a request read, or nil.
@@ -62,7 +65,7 @@ func (a Admitted) ClientProtocol() *protocol.Protocol {
 		if e.api == nil {
 			continue
 		}
-		if e.api.Resembles(a.target.path) {
+		if e.resembles(a.target.path) {
 			return e.api
 		}
 		apis = append(apis, e.api)
@@ -101,6 +104,10 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 	switch {
 	case len(r.Traits) > 0:
 		refusal.Detail = fmt.Sprintf("api: %s takes no request with the trait %s", e.api.Name, r.Traits[0])
+	case resembled != nil && resembled.api.AnyPath && resembled.paths == nil:
+		refusal.Detail = "this is not a route of api: " + resembled.api.Name +
+			", which has every path of the host until its entry has paths"
+		refusal.Hint = "its routes are " + resembled.api.DescribeRoutes()
 	case resembled != nil:
 		refusal.Detail = "origins may take this for a route of api: " + resembled.api.Name +
 			", which only an entry with that api admits, spelt plainly"
@@ -137,12 +144,20 @@ func (a Admitted) resembledAPI(readings []string, r Request) *entry {
 			continue
 		}
 		for _, path := range readings {
-			if e.api.Resembles(norm.NFKC.String(path)) {
+			if e.resembles(norm.NFKC.String(path)) {
 				return e
 			}
 		}
 	}
 	return nil
+}
+
+// resembles reports whether a lenient origin might take a decoded path for a route of e's api.
+func (e *entry) resembles(path string) bool {
+	if !e.api.AnyPath {
+		return e.api.Resembles(path)
+	}
+	return e.paths == nil || e.nearPaths.match(strings.ToLower(strings.ToUpper(path)))
 }
 
 func (e *entry) refuseOperation(t Target, detail string) *Refusal {
@@ -155,10 +170,26 @@ func (e *entry) refuseOperation(t Target, detail string) *Refusal {
 // narrowByContent keeps the entries that admit what a request was found to hold.
 func (a Admitted) narrowByContent(entries []*entry, r Request) ([]*entry, *Refusal) {
 	kept := keep(entries, func(e *entry) bool { return a.contentRefusal(e, r) == nil })
-	if len(kept) == 0 {
+	if len(kept) > 0 {
+		return kept, nil
+	}
+	c := *r.Content
+	readers := keep(entries, func(e *entry) bool { return e.api != nil && e.api == c.Protocol })
+	if len(readers) == 0 {
 		return nil, a.contentRefusal(entries[0], r)
 	}
-	return kept, nil
+	e := readers[0]
+	refusal := a.contentRefusal(e, r)
+	if c.Fault != "" {
+		return nil, refusal
+	}
+	if len(readers) > 1 && len(c.Operations) > 1 {
+		// Adding only what one entry lacks to another would not admit it.
+		refusal.Detail = e.describeNeed(c.Operations) + ", all in one entry"
+	}
+	refusal.Lack.WholeModel = e.isWholeModel()
+	refusal.Response.Advice = forbiddenRequest.Advice + "; " + a.permitAdvice(e, r)
+	return nil, refusal
 }
 
 // maxNamedOperations is how many operations a refusal names.
@@ -184,20 +215,36 @@ func (e *entry) operationRefusal(t Target, c Content) *Refusal {
 	if c.Fault != "" {
 		return e.refuseOperation(t, c.Fault+"; no permit admits that")
 	}
-	var missing []string
-	alternative := ""
-	for _, operation := range c.Operations {
-		if !e.permit.match(operation) && len(missing) < maxNamedOperations {
-			missing = append(missing, strconv.Quote(operation))
-			alternative = cmp.Or(alternative, e.api.Alternatives[operation])
-		}
-	}
+	missing := slices.DeleteFunc(slices.Clone(c.Operations), e.permits)
 	if len(missing) == 0 {
 		return nil
 	}
-	detail := "it needs permit: [" + strings.Join(missing, ", ") + "] under api: " + e.api.Name
-	if alternative != "" {
-		detail = alternative + "; otherwise " + detail
+	return e.refuseOperation(t, e.describeNeed(missing))
+}
+
+func (e *entry) permits(operation string) bool {
+	for _, prefix := range e.api.Prefixes {
+		if strings.HasPrefix(operation, prefix) {
+			start := "^" + regexp.QuoteMeta(prefix)
+			return slices.ContainsFunc(e.permit, func(r *regexp.Regexp) bool {
+				return strings.HasPrefix(r.String(), start) && r.MatchString(operation)
+			})
+		}
 	}
-	return e.refuseOperation(t, detail)
+	return e.permit.match(operation)
+}
+
+// describeNeed names the permits for operations, and any way to do without one.
+func (e *entry) describeNeed(operations []string) string {
+	var names []string
+	alternative := ""
+	for _, operation := range operations[:min(len(operations), maxNamedOperations)] {
+		names = append(names, strconv.Quote(operation))
+		alternative = cmp.Or(alternative, e.api.Alternatives[operation])
+	}
+	need := "it needs permit: [" + strings.Join(names, ", ") + "] under api: " + e.api.Name
+	if alternative != "" {
+		return alternative + "; otherwise " + need
+	}
+	return need
 }

@@ -84,7 +84,7 @@ func TestAPIMakesItsHostInspected(t *testing.T) {
 }
 
 func TestMistakesInAPIAndPermit(t *testing.T) {
-	const choices = "api: anthropic, api: git, api: graphql"
+	const choices = "api: anthropic, api: gemini, api: git, api: graphql, api: mcp, api: openai"
 	long := strings.Repeat("a", 257)
 	for _, tt := range []struct{ keys, line, cause, hint string }{
 		{"api: soap", "4", `"soap" is not an API`, choices},
@@ -93,6 +93,8 @@ func TestMistakesInAPIAndPermit(t *testing.T) {
 		{"api: git;permit: []", "5", "empty", ""},
 		{"api: git;permit:;- refs/heads/a;- main", "7", "not a whole ref", `"refs/heads/main"`},
 		{"api: git;permit: [autopilot/*]", "5", "not a whole ref", `"refs/heads/autopilot/*"`},
+		{"api: mcp;permit: [a:b]", "5", "could match no tool", "%3A"},
+		{"api: mcp;permit: [method:tools/call]", "5", "admits no tool", "name each tool"},
 		{"api: graphql;permit:;- a b", "6", "white space", "its own item"},
 		{"api: graphql;permit: [" + long + "]", "5", "too long", "its own item"},
 		{"api: graphql;inspect: false", "5", "without inspection", "remove"},
@@ -232,6 +234,75 @@ func TestPlainEntryAdmitsNoWriteThatResemblesARoute(t *testing.T) {
 				refusal := refusalOf(t, p, method+path, policy.Request{})
 				assert.Equal(t, method+path, string(refusal.Reason), badOperation)
 			}
+		}
+	}
+}
+
+func TestPlainEntryAdmitsNoWriteNearAnMCPServer(t *testing.T) {
+	p := load(t, onHost(anyWrite, `api: mcp, paths: [/Api/tools, "/teams/*/rpc/**"]`))
+	for call, want := range map[string]string{
+		"POST /Api/tools":      "read as mcp",
+		"DELETE /Api/tools":    "read as mcp",
+		"POST /teams/a/rpc/b":  "read as mcp",
+		"PUT /Api/tools":       badOperation,
+		"POST /api/tools":      badOperation,
+		"POST /Api/tools/":     badOperation,
+		"POST /Api/tools/x":    badOperation,
+		"POST /Api//tools":     badOperation,
+		"POST /Api%2ftools":    badOperation,
+		"POST /Api/tools.json": badOperation,
+		"POST /teams/a/rpc":    badOperation,
+		"POST /token":          "unread",
+		"POST /Api/toolshed":   "unread",
+	} {
+		assert.Equal(t, call, outcomeOf(t, p, call, policy.Request{}), want)
+	}
+
+	everywhere := load(t, onHost(anyWrite, "api: mcp", "api: graphql"))
+	assert.Equal(t, "with no paths", outcomeOf(t, everywhere, "POST /token", policy.Request{}), "read as mcp")
+	assert.Equal(t, "another api's route", outcomeOf(t, everywhere, "POST /graphql", policy.Request{}), "read as graphql")
+	assert.Contains(t, "detail", refusalOf(t, everywhere, "PUT /a", policy.Request{}).Detail, "until its entry has paths")
+}
+
+func TestPermitForToolsAdmitsNothingElse(t *testing.T) {
+	for _, tt := range []struct{ permit, operation, want string }{
+		{"*", "a", "read as mcp"},
+		{"*", "method:a", badOperation},
+		{"m*", "method:a", badOperation},
+		{"*", "key:a", badOperation},
+		{"method:*", "method:a/b", "read as mcp"},
+		{"method:*", "a", badOperation},
+		{"method:*", "key:a", badOperation},
+		{"method:a", "method%3Aa", badOperation},
+	} {
+		p := load(t, onHost(`api: mcp, permit: ["`+tt.permit+`"]`))
+		assert.Equal(t, tt.permit+" for "+tt.operation, outcomeOf(t, p, "POST /", holding("mcp", tt.operation)), tt.want)
+	}
+}
+
+func TestOfferedEntryIsNoWiderThanTheHostsOwn(t *testing.T) {
+	const none = "add that to the host's entry"
+	for _, tt := range []struct{ allow, call, api, operations, want string }{
+		{onHost("api: anthropic"), "POST /v1/messages", "anthropic", "a", "- {host: a.example, api: anthropic, permit: [a]}"},
+		{
+			onHost("api: anthropic, methods: [POST]"), "POST /v1/messages", "anthropic", "a",
+			"- {host: a.example, api: anthropic, methods: [POST], paths: [/v1/messages], permit: [a]}",
+		},
+		{
+			onHost("api: mcp, permit: [a]", "api: mcp, permit: [key:b]"), "POST /x", "mcp", "a key:b",
+			"- {host: a.example, api: mcp, paths: [/x], permit: [a, key:b]}",
+		},
+		{onHost("api: mcp"), "POST /*", "mcp", "a", none},
+		{onHost("api: mcp"), "POST /x", "mcp", "null", none},
+		{onHost("api: git"), "POST /git-receive-pack", "git", "refs/heads/a']}", none},
+		{onHost("api: mcp, addresses: [10.0.0.0/8]"), "POST /x", "mcp", "a", none},
+		{`allow: [{host: "*", api: mcp}]`, "POST /x", "mcp", "a", none},
+	} {
+		r := holding(tt.api, strings.Fields(tt.operations)...)
+		advice := refusalOf(t, load(t, tt.allow), tt.call, r).Response.Advice
+		assert.Contains(t, "advice", advice, tt.want)
+		if tt.want != none {
+			assert.Equal(t, "with "+tt.want, outcomeOf(t, load(t, tt.allow+"  "+tt.want), tt.call, r), "read as "+tt.api)
 		}
 	}
 }

@@ -3,8 +3,6 @@ package policy
 import (
 	"net/http"
 	"slices"
-
-	"github.com/fetchgate/fetchgate/internal/protocol"
 )
 
 // This file answers a WebSocket on a host with a model's api, which could not be read.
@@ -36,7 +34,7 @@ func (a Admitted) withUpgradeStatus(r Request, refusal *Refusal) *Refusal {
 // modelEntry returns the first entry that has a model's api, or nil.
 func modelEntry(entries []*entry) *entry {
 	for _, e := range entries {
-		if e.api != nil && slices.Contains(protocol.Models(), e.api) {
+		if e.api != nil && e.api.Hosts != nil {
 			return e
 		}
 	}

@@ -169,6 +169,9 @@ func (f *yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) {
 		return
 	}
 	e.permit = f.regexps(keys["permit"], "permit", parsePermit)
+	if e.api.AnyPath {
+		e.nearPaths = f.regexps(keys["paths"], "an api's paths", parseNearPaths)
+	}
 	if e.api.CheckPermit != nil {
 		for item := range f.items(keys["permit"], "permit") {
 			f.check(item, e.api.CheckPermit(yamlnode.Text(item)))

@@ -27,6 +27,7 @@ func (l *loader) readPolicy(name string) error {
 		f.reject(nil, "the policy is empty", `start with "version: 1" and an allow list`)
 	}
 	p := l.policy
+	p.hasFile = true
 	p.ruleFiles = append(p.ruleFiles, name)
 	keys := f.fields(f.root, "the policy",
 		"version", "mode", "allow", "deny", "limits", "secrets", "start", "roles", "tests")

@@ -50,6 +50,20 @@ func parsePathPattern(s string) (*regexp.Regexp, error) {
 	return regexp.Compile("^" + expr.String() + "$")
 }
 
+// parseNearPaths matches what a lenient origin might serve as a pattern's paths: those in another
+// letter case, with an extension, or with more segments.
+func parseNearPaths(s string) (*regexp.Regexp, error) {
+	exact, err := parsePathPattern(s)
+	if err != nil {
+		return nil, err
+	}
+	expr := exact.String()
+	for _, end := range []string{"$", "/.*", "/"} {
+		expr = strings.TrimSuffix(expr, end)
+	}
+	return regexp.Compile("(?i)" + expr + "(?:[/. ].*)?$")
+}
+
 // isScope reports whether a segment of a pattern is one scope of npm.
 func isScope(segment string) bool {
 	return strings.HasPrefix(unescape(segment), "@") && !strings.Contains(segment, "*")

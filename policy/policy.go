@@ -25,6 +25,7 @@ type Policy struct {
 
 	hash      string
 	files     []string
+	hasFile   bool     // It is not made of flags alone.
 	ruleFiles []string // files, less the backlogs
 	warnings  []string
 

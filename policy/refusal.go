@@ -19,6 +19,8 @@ type Refusal struct {
 	Lack    Lack
 	// Protocol is the API that the client speaks, if that is known.
 	Protocol *protocol.Protocol
+	// Answer, if set, gives the client's answer in place of the protocol's usual error.
+	Answer protocol.Answer
 	// Response overrides the reason's usual response, in each field that is set.
 	Response Response
 }
@@ -55,6 +57,8 @@ type Lack struct {
 	Guarded bool
 	// API is the host's api, or "".
 	API string
+	// WholeModel says that the entry admits every route of a model's api.
+	WholeModel bool
 	// Secret is the one that has no value, or the usual one for a host that has none declared, or
 	// the one whose placeholder was in a credential header for another host.
 	Secret string

@@ -91,6 +91,7 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 			return err
 		}
 	}
+	text("api", r.API)
 	if len(r.Operations) > 0 {
 		if err := enc.AddArray("operations", (*textList[string])(&r.Operations)); err != nil {
 			return err

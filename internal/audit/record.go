@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fetchgate/fetchgate/internal/protocol"
 	"github.com/fetchgate/fetchgate/internal/text/safetext"
 	"github.com/fetchgate/fetchgate/policy"
 )
@@ -62,6 +63,7 @@ type Record struct {
 	Method     string          `json:"method"`
 	Path       string          `json:"path"`
 	Traits     []policy.Trait  `json:"traits"`
+	API        string          `json:"api"`
 	Operations []string        `json:"operations"`
 	Secret     string          `json:"secret"`
 	Target     string          `json:"target"`
@@ -136,6 +138,9 @@ func (r *Record) SetRequest(req policy.Request) {
 	if req.Content != nil {
 		operations := req.Content.Operations
 		r.Operations = slices.Clone(operations[:min(len(operations), MaxOperations)])
+		if api := req.Content.Protocol; api != nil && api != protocol.Reading && (len(operations) > 0 || req.Content.Fault != "") {
+			r.API = api.Name
+		}
 	}
 	if req.Content != nil && req.Content.Linked {
 		r.Distance = &req.Content.Distance
@@ -178,6 +183,9 @@ func (r *Record) Decide(err error) {
 	r.Reason = refusal.Reason
 	r.Setting = refusal.Setting
 	r.Lack = refusal.Lack
+	if refusal.Reason == policy.OperationNotAllowed && refusal.Protocol != nil {
+		r.API = refusal.Protocol.Name
+	}
 	if refusal.Basis.Rule != "" {
 		r.setBasis(refusal.Basis)
 	}

@@ -18,12 +18,21 @@ const (
 )
 
 var (
+	errNoObject    = errors.New("the body is not a JSON object")
 	errRepeatedKey = errors.New("the body repeats a key, which parsers read in different ways")
 	errManyKeys    = fmt.Errorf("the body has an object of more than %d keys", maxObjectKeys)
 )
 
 // A jsonReader walks a body in place. Its errors quote nothing from the body.
 type jsonReader struct{ decoder *jsontext.Decoder }
+
+func newJSONReader(body []byte) jsonReader {
+	// The walkers refuse repeated keys themselves, in the objects that they read. The
+	// decoder would do so in all, with memory for every key. JavaScript clients send
+	// escaped halves of surrogate pairs when they cut a text short.
+	return jsonReader{jsontext.NewDecoder(bytes.NewBuffer(body),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+}
 
 const jsonType = "application/json"
 
@@ -58,13 +67,9 @@ func walkBody(source Body, walk func(jsonReader) error) error {
 		// A lenient decoder could take a quote for part of a broken character.
 		return errors.New("the body is not valid UTF-8")
 	}
-	// The walkers refuse repeated keys themselves, in the objects that they read. The
-	// decoder would do so in all, with memory for every key. JavaScript clients send
-	// escaped halves of surrogate pairs when they cut a text short.
-	j := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(body),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+	j := newJSONReader(body)
 	if j.next() != '{' {
-		return errors.New("the body is not a JSON object")
+		return errNoObject
 	}
 	if err := walk(j); err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-var all = []*Protocol{anthropic, gemini, git, graphQL, openAI}
+var all = []*Protocol{anthropic, gemini, git, graphQL, mcp, openAI}
 
 // A Protocol is one kind of API.
 type Protocol struct {
@@ -29,6 +29,10 @@ type Protocol struct {
 	Versions []string
 	// HasVerbs says that what follows a path's last colon names an action, as in Google's APIs.
 	HasVerbs bool
+	// AnyPath says that a server chooses its own path. The routes have the usual one.
+	AnyPath bool
+	// Prefixes start operations of other kinds. Only a permit that starts the same way matches one.
+	Prefixes []string
 	// CheckPermit, if set, refuses an item of an entry's permit that could match no operation.
 	CheckPermit func(pattern string) error
 	// Hosts are the provider's own, if this is a model's API. An entry that only names one gets the API.
@@ -42,7 +46,15 @@ type Protocol struct {
 	// ErrorBody puts a message into the JSON that the protocol's clients show with this status.
 	// It is nil if they show plain text, or nothing.
 	ErrorBody func(status int, message string) []byte
+	// ForbiddenStatus, if set, is sent in place of 403.
+	ForbiddenStatus int
+	// Answerer, if set, returns how to answer a refused request with this body, or nil for ErrorBody.
+	Answerer func(header http.Header, body []byte) Answer
 }
+
+// An Answer puts a message into JSON that is sent with the status 200, for clients that take
+// any other for a failure of the whole connection.
+type Answer func(message string) []byte
 
 // Named returns the protocol with this name, or nil.
 func Named(name string) *Protocol {
@@ -99,7 +111,7 @@ type Route struct {
 func (p *Protocol) Route(method, path string) *Route {
 	path, verb := p.cutVerb(path)
 	for i := range p.Routes {
-		if route := &p.Routes[i]; route.Method == method && route.Verb == verb && p.hasPath(route, path) {
+		if route := &p.Routes[i]; route.Method == method && route.Verb == verb && (p.AnyPath || p.hasPath(route, path)) {
 			return route
 		}
 	}
@@ -152,6 +164,9 @@ func (p *Protocol) DescribeRoutes() string {
 	}
 	var routes []string
 	for _, r := range p.Routes {
+		if p.AnyPath {
+			r.Path = ""
+		}
 		routes = append(routes, r.Method+" "+prefix+r.Path+r.Verb)
 	}
 	if p.Versions != nil {
@@ -205,19 +220,24 @@ const (
 	maxNameBytes  = 64
 )
 
+var (
+	errOddName        = errors.New("the body has a name that is long, or has unusual characters")
+	errManyOperations = fmt.Errorf("the body has more than %d different operations", maxOperations)
+)
+
 // An operationList holds distinct names, in the order in which they were found.
 type operationList []string
 
 // add takes a name from a body. It must be plain, as it is logged and offered for permit.
 func (l *operationList) add(name string) error {
 	if !isPlainName(name) {
-		return errors.New("the body has a name that is long, or has unusual characters")
+		return errOddName
 	}
 	if slices.Contains(*l, name) {
 		return nil
 	}
 	if len(*l) >= maxOperations {
-		return fmt.Errorf("the body has more than %d different operations", maxOperations)
+		return errManyOperations
 	}
 	*l = append(*l, strings.Clone(name))
 	return nil

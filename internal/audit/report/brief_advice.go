@@ -21,7 +21,7 @@ type cure struct {
 	beside  string // what must be added along with fix
 	safer   string // an entry with an api, in place of the host's, that allows less than fix
 	reading string // what must be added along with safer
-	wider   string // a flag that is shorter than fix, and allows more
+	wider   string // a flag that is less work than fix, and may allow more
 	caution string // why it may be unwise
 }
 

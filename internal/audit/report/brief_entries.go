@@ -58,6 +58,10 @@ func (a *adviser) offer(r refusal, d draft) cure {
 	} else {
 		c.fix = lead + ", add " + a.place("allow", r.Role) + paste + "- " + d.yaml()
 	}
+	// No flag can say more of a host with an api.
+	if a.policyFile == "" && r.Lack.API != "" && d.keys() != "" && !strings.ContainsAny(d.yaml(), `'\`) {
+		c.wider = "or, with no file, add" + paste + policy.InlinePolicy(d.yaml())
+	}
 	if r.listing.ByWildcard {
 		c.beside = keepWildcard(r, d)
 	}
@@ -176,8 +180,14 @@ func (a *adviser) allowRequest(r refusal) cure {
 		c = a.offer(r, d)
 		c.fix = "no entry fits only this path; " + c.fix
 	}
-	if c.caution == cautionPush || c.caution == cautionGraphQL {
+	if c.caution == cautionPush || c.caution == cautionGraphQL || c.caution == cautionMCP {
 		c.safer, c.reading = a.offerAPI(r)
+	}
+	if api := protocol.Named(r.Lack.API); api != nil && api.AnyPath && d.api == "" && r.Method == http.MethodPost {
+		// Nothing in the record tells another such server on the host from any other route.
+		d.api = api.Name
+		d.methods = ""
+		c.safer = "or, more safely, if that path has api: " + api.Name + " too" + paste + "- " + d.yaml()
 	}
 	if a.policyFile == "" && r.Port == httpsPort && !r.Lack.Guarded && !isModel {
 		c.wider = "or, for every request to that host" + paste + "--allow-write " + r.target.Host()
@@ -188,7 +198,7 @@ func (a *adviser) allowRequest(r refusal) cure {
 	return c
 }
 
-// offerAPI returns the entries that replace a bare one, so that pushes or mutations are read.
+// offerAPI returns the entries that replace a bare one, so that pushes, mutations or tools are read.
 // An entry with api may not stand beside it.
 func (a *adviser) offerAPI(r refusal) (api, reading string) {
 	d := r.readingDraft()
@@ -196,11 +206,15 @@ func (a *adviser) offerAPI(r refusal) (api, reading string) {
 	if d.api == "" || !r.listing.HasPlainEntry || r.Source != "" {
 		return "", ""
 	}
+	if protocol.Named(d.api).AnyPath {
+		path, _ := exactPattern(r.Path) // The cure that this stands beside has the same.
+		d.paths = strconv.Quote(path)
+	}
 	lead := "or, more safely, remove the entry at " + r.Rule + " and add "
 	if r.listing.ByWildcard {
 		lead = "or, more safely, add "
 	}
-	api = lead + a.place("allow", r.Role) + "; a push or mutation is then told its permit" + paste + "- " + d.yaml()
+	api = lead + a.place("allow", r.Role) + "; a push, mutation or tool is then told its permit" + paste + "- " + d.yaml()
 	d.api = ""
 	d.methods = "GET, HEAD"
 	d.paths = `"/**"`

@@ -21,6 +21,8 @@ const (
 	cautionOwnKey   = "the agent would write there as you, and could publish what it has read"
 	cautionPush     = "without api: git, this admits a push to any branch, main too"
 	cautionGraphQL  = "without api: graphql, this admits every mutation"
+	cautionMCP      = "without api: mcp, this admits every tool"
+	cautionTool     = "the agent could send that tool anything, and have it act as you"
 	cautionProvider = "the provider would fetch or store things for the agent, out of the proxy's sight"
 	cautionMain     = "the agent could change that branch or tag with no review"
 	cautionMutation = "the agent could merge, approve or delete with no review"
@@ -60,6 +62,8 @@ func requestCaution(rec *audit.Record) string {
 		return cautionPush
 	case apiOf(rec) == "graphql":
 		return cautionGraphQL
+	case apiOf(rec) == "mcp":
+		return cautionMCP
 	}
 	return cautionAccount
 }
@@ -77,6 +81,8 @@ func permitCaution(api string, operations []string) string {
 		return cautionMain
 	case api == "graphql" && slices.ContainsFunc(operations, graveMutation.MatchString):
 		return cautionMutation
+	case api == "mcp":
+		return cautionTool
 	}
 	return ""
 }

@@ -87,6 +87,7 @@ func explainRecord(p *printer, e entry, trail []step) {
 	t.add(plain("why"), plain(why(e)))
 	add("detail", rec.Detail)
 	add("target", target(rec))
+	add("api", rec.API)
 	add("operations", strings.Join(rec.Operations, ", "))
 	for i, s := range trail {
 		add(stepLabel(trail, i), s.describe())

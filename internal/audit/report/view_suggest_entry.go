@@ -237,7 +237,7 @@ func exactPattern(path string) (pattern string, ok bool) {
 // allowOperations permits a request's operations on its one path. It lists them
 // all, since a single entry must admit the whole request.
 func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
-	if len(rec.Operations) == 0 && (rec.Lack.ReadOnly || !resemblesAnAPI(rec.Path)) {
+	if len(rec.Operations) == 0 && (rec.Lack.ReadOnly || !resemblesAnAPI(rec)) {
 		return d.allowPath(entry, rec) // No api has read it.
 	}
 	entry.api = apiOf(rec)
@@ -245,7 +245,10 @@ func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
 		return false
 	}
 	entry.caution = permitCaution(entry.api, rec.Operations)
-	entry.methods = "" // The route has only one.
+	entry.methods = "" // The api's routes have their own.
+	if rec.Lack.WholeModel {
+		entry.paths = ""
+	}
 
 	var items []string
 	for _, operation := range rec.Operations {
@@ -264,22 +267,26 @@ func (d drafter) allowOperations(entry *draft, rec *audit.Record) bool {
 var shellMarks = strings.NewReplacer("$", `\x24`, "`", `\x60`, "!", `\x21`, "'", `\x27`, `\"`, `\x22`,
 	";", `\x3b`, "&", `\x26`, "|", `\x7c`, "<", `\x3c`, ">", `\x3e`, "(", `\x28`, ")", `\x29`)
 
-func resemblesAnAPI(path string) bool {
-	decoded, err := url.PathUnescape(path)
-	resembles := func(name string) bool { return protocol.Named(name).Resembles(decoded) }
+func resemblesAnAPI(rec *audit.Record) bool {
+	path, err := url.PathUnescape(rec.Path)
+	resembles := func(name string) bool {
+		api := protocol.Named(name)
+		return api.AnyPath && name == rec.API || !api.AnyPath && api.Resembles(path)
+	}
 	return err != nil || slices.ContainsFunc(protocol.Names(), resembles)
 }
 
-// apiOf returns the API that reads a record's request, or "". A record does not
-// name it, but no two APIs share a POST.
+// apiOf returns the API that reads a record's request, or "". Where the record names none, the
+// route tells: no two APIs share a POST, if an API with any path is taken to have its usual one.
 func apiOf(rec *audit.Record) string {
 	path, err := url.PathUnescape(rec.Path)
-	if err != nil || rec.Method != http.MethodPost {
+	if err != nil || rec.API == "" && rec.Method != http.MethodPost {
 		return ""
 	}
 	for _, name := range protocol.Names() {
-		route := protocol.Named(name).Route(rec.Method, path)
-		if route != nil && route.Read != nil {
+		api := protocol.Named(name)
+		isMeant := name == rec.API || rec.API == "" && (!api.AnyPath || api.Resembles(path))
+		if route := api.Route(rec.Method, path); isMeant && route != nil && route.Read != nil {
 			return name
 		}
 	}

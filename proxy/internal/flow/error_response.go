@@ -57,12 +57,20 @@ func (f *Flow) ErrorResponse(err error) ErrorResponse {
 		seconds := (response.RetryAfter + time.Second - 1) / time.Second
 		e.add("Retry-After", strconv.Itoa(int(seconds)))
 	}
-	if api := f.clientAPI(refusal); api != nil && api.ErrorBody != nil {
+	contentType := "application/json"
+	switch api := f.clientAPI(refusal); {
+	case refusal.Answer != nil:
+		e.status = http.StatusOK
+		e.body = string(refusal.Answer(strings.TrimSpace(e.body)))
+	case api != nil && api.ErrorBody != nil:
+		if e.status == http.StatusForbidden {
+			e.status = cmp.Or(api.ForbiddenStatus, e.status)
+		}
 		e.body = string(api.ErrorBody(e.status, strings.TrimSpace(e.body)))
-		e.add("Content-Type", "application/json")
-	} else {
-		e.add("Content-Type", "text/plain; charset=utf-8")
+	default:
+		contentType = "text/plain; charset=utf-8"
 	}
+	e.add("Content-Type", contentType)
 	e.add("Content-Length", strconv.Itoa(len(e.body)))
 	return e
 }

@@ -76,6 +76,7 @@ func (f *Flow) NoteLinks(page audit.PageLinks) {
 func (f *Flow) closeRecord(outcome Outcome) *audit.Record {
 	r := f.record(audit.Close)
 	r.Traits = nil
+	r.API = ""
 	r.Operations = nil
 	r.Distance = nil
 	r.LinkedFrom = ""

@@ -60,14 +60,22 @@ func (f *Filter) Filter(r *forward.Outgoing) (forward.Reply, error) {
 		content.Fault = "the body has a Content-Encoding other than gzip"
 		return forward.Reply{}, asUnsupported(r.Flow.PermitContent(content))
 	}
-	if err := f.read(r, route, path, &content); err != nil {
+	held, err := f.read(r, route, path, &content)
+	if err != nil {
 		return forward.Reply{}, err
 	}
-	return forward.Reply{}, r.Flow.PermitContent(content)
+	err = r.Flow.PermitContent(content)
+	if refusal, refused := errors.AsType[*policy.Refusal](err); refused && api.Answerer != nil {
+		answered := *refusal
+		answered.Answer = api.Answerer(r.Header, held)
+		err = &answered
+	}
+	return forward.Reply{}, err
 }
 
-// read fills in content. It fails only if the client does not deliver the body.
-func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, path string, content *policy.Content) error {
+// read fills in content, and returns what it has read of the body. It fails only if the client
+// does not deliver that.
+func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, path string, content *policy.Content) ([]byte, error) {
 	if r.Body == nil {
 		r.Body = http.NoBody
 	}
@@ -91,14 +99,14 @@ func (f *Filter) read(r *forward.Outgoing, route *protocol.Route, path string, c
 		operations, fault = route.Read(protocol.Input{Path: path, Query: query, Header: r.Header, Body: body})
 	}
 	if err := body.handOver(); err != nil {
-		return err
+		return nil, err
 	}
 	if fault != nil {
 		content.Fault = fault.Error()
 	} else {
 		content.Operations = operations
 	}
-	return nil
+	return body.held, nil
 }
 
 func isGzip(header http.Header) bool {
