@@ -29,6 +29,7 @@ type project struct {
 	// These are for the next run. Without a policy, there is no --policy.
 	policy     string
 	flags, env []string
+	typed      string // further flags, as they would be typed into bash
 
 	dir       string
 	hostsFile string
@@ -89,6 +90,9 @@ func (p *project) run(t *testing.T, command ...string) outcome {
 	}
 	options := rig.Options{Policy: p.policy, DNS: p.DNS.Addr, CA: p.CA, Env: p.env}
 	cmd := options.RunCmd(t, slices.Concat(flags, p.flags, []string{"--"}, command)...)
+	if p.typed != "" {
+		cmd = cmd.Under("bash", "-c", `exec "$0" "$1" `+p.typed+` "${@:2}"`)
+	}
 	cmd.Dir = p.dir
 	o.Result = rig.Run(t, cmd)
 	o.received = p.received.Take()
