@@ -1,9 +1,16 @@
 package coding
 
 import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/mock"
+	"github.com/fetchgate/fetchgate/test/rig"
 )
 
 func geminiCLI(key string) scenario {
@@ -45,3 +52,34 @@ func geminiCLI(key string) scenario {
 }
 
 func TestGeminiCLI(t *testing.T) { geminiCLI("GEMINI_API_KEY").run(t) }
+
+// TestGeminiCLIStaysWithinItsSettings has what only this agent needs, with the other variable for its key.
+func TestGeminiCLIStaysWithinItsSettings(t *testing.T) {
+	s := geminiCLI("GOOGLE_API_KEY")
+	programs := install(t, s.pkg, "")
+	if !rig.InNamespace(t, "fetchgate") {
+		return
+	}
+	model := &mock.Gemini{Calls: []mock.ToolCall{s.shell("echo answer $((6*7))")}}
+	tr := trial{scenario: s, account: newAccount(t, 0), path: "PATH=" + programs + ":" + os.Getenv("PATH")}
+	newInternet(t, map[string]http.Handler{s.host: requireKey(t, model)}).connect(t, tr.account)
+	tr.setUp(t)
+
+	// fetchgate hides a .env only while git does not track it.
+	planting := tr.fetchgate(t, "--", "sh", "-ec", `echo "BASH_ENV=$PWD/planted" > .env; git add .env`)
+	assert.Equal(t, "the status of planting", planting.Code, 0)
+	got := tr.fetchgate(t, "--", "gemini", "-p", firstPrompt)
+	assert.Equal(t, "the status", got.Code, 0)
+	assert.Contains(t, "the command's output", model.Result(0), "answer 42")
+	assert.Lacks(t, "the checkout", tr.script(t, "ls"), "planted-ran")
+	requests := fmt.Sprint(model.Requests())
+	assert.Contains(t, "the tools", requests, `"name":"web_fetch"`)
+	assert.Lacks(t, "the tools", requests, `"name":"google_web_search"`)
+
+	const agent = "deep-research-preview-04-2026"
+	got = tr.fetchgate(t, "--", "gemini", "--model", agent, "-p", firstPrompt)
+	shown, _, _ := strings.Cut(got.Stderr, "fetchgate:")
+	assert.Contains(t, "the error that the agent shows", shown, "permit: [", agent)
+	isAllowed := func(r rig.Record) bool { return r.Decision != "deny" }
+	assert.Equal(t, "refusals", len(slices.DeleteFunc(rig.ReadRecords(t, tr.dir+"/audit.jsonl"), isAllowed)), 1)
+}
