@@ -12,7 +12,7 @@ import (
 )
 
 // OfferGrants makes each refusal name the grant that would cure it. onOffer is given that grant
-// too, and must not block. Call it before Serve.
+// too, and must not block.
 func (s *Server) OfferGrants(onOffer func(policy.Grant)) { s.flows.OfferGrants(onOffer) }
 
 // Grant records g, and then adds it to the policy in force. It needs [Config.Role]. It reports

@@ -21,7 +21,7 @@ func (o Options) caHosts() []string {
 	return o.Proxy.Policy.InspectedHosts(o.Role)
 }
 
-// offerGrants takes grants until stop is called. It must be called before the proxy serves.
+// offerGrants takes grants until stop is called.
 func (o Options) offerGrants(ctx context.Context, server *proxy.Server) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	if !o.Confine {

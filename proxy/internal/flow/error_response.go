@@ -104,13 +104,14 @@ func responseTo(refusal *policy.Refusal) policy.Response {
 }
 
 // OfferGrants makes each refusal name the grant that would cure it, and gives that grant to
-// onOffer too. Call it before any flow begins.
-func (t *Table) OfferGrants(onOffer func(policy.Grant)) { t.offer = onOffer }
+// onOffer too.
+func (t *Table) OfferGrants(onOffer func(policy.Grant)) { t.offer.Store(&onOffer) }
 
 // withGrantAdvice names the grant that would cure a refusal, if there is one. It is worded
 // for an agent, which must ask for it.
 func (f *Flow) withGrantAdvice(response policy.Response, reason policy.Reason) policy.Response {
-	if f.table.offer == nil || f.request != nil && f.request.Method == http.MethodConnect {
+	onOffer := f.table.offer.Load()
+	if onOffer == nil || f.request != nil && f.request.Method == http.MethodConnect {
 		return response
 	}
 	question := policy.Question{
@@ -121,7 +122,7 @@ func (f *Flow) withGrantAdvice(response policy.Response, reason policy.Reason) p
 	if !found {
 		return response
 	}
-	f.table.offer(grant)
+	(*onOffer)(grant)
 	ask := "ask your user to run `" + grant.Command() + "` in another terminal"
 	response.Note = cmp.Or(response.Note, ask)
 	response.Advice += ". You cannot change that from here. If you need it, " + ask + ", and retry once they have"

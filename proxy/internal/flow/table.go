@@ -44,8 +44,8 @@ type Table struct {
 	Config
 	flood   flood
 	rules   atomic.Pointer[Rules]
-	offer   func(policy.Grant)  // See [Table.OfferGrants].
-	fetches *semaphore.Weighted // held in part by each open fetch, and wholly by a pause
+	offer   atomic.Pointer[func(policy.Grant)] // See [Table.OfferGrants].
+	fetches *semaphore.Weighted                // held in part by each open fetch, and wholly by a pause
 
 	mu            sync.Mutex
 	flows         map[*Flow]struct{}
