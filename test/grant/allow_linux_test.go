@@ -27,14 +27,17 @@ func TestGrantCuresTheRefusalThatNamesIt(t *testing.T) {
 		r.do(`python3 -c 'import urllib.request as r; r.urlopen("https://b.test/")'`), ask)
 	assert.Lacks(t, "the refusal of another port", r.do("curl -sv https://b.test:8443/"), "fetchgate allow")
 	assert.Equal(t, "c.test is reached", r.reaches("c.test"), false)
+	const direct = "curl -s --noproxy '*' https://b.test/"
+	assert.Equal(t, "without the proxy", r.do(direct), "")
 
 	got := m.allow("", "B.test.")
 	assert.Contains(t, "result", got.Stdout, "Allowed reading from b.test until this run ends", r.dir, "sh -c")
 	assert.Equal(t, "b.test is reached", r.reaches("b.test"), true)
+	assert.Equal(t, "without the proxy", r.do(direct), rig.Greeting)
 	assert.Contains(t, "a repeated grant", m.allow("", "b.test").Stdout, "Nothing changed")
 	const post = "curl -s -d x https://b.test/form"
 	assert.Contains(t, "a write", r.do(post), "ask your user to run `fetchgate allow --write b.test`")
-	assert.Equal(t, "requests at the origin", len(m.Origin.Requests()), 1)
+	assert.Equal(t, "requests at the origin", len(m.Origin.Requests()), 2)
 	m.grant("--write", "b.test")
 	assert.Equal(t, "a granted write", r.do(post), rig.Greeting)
 	assert.Equal(t, "another write", r.do("curl -s -X PUT https://b.test/later"), rig.Greeting)

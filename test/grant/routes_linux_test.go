@@ -23,14 +23,18 @@ func (m *machine) lookalike(letter string) string {
 	return path.Dir(m.sockets()[0]) + "/" + strings.Repeat(letter, 26)
 }
 
+// inBackground ends a job once its probe listens.
+const inBackground = " 2>/tmp/ready & until [ -s /tmp/ready ]; do sleep 0.01; done; rm /tmp/ready"
+
 func TestCommandCannotGrant(t *testing.T) {
 	m := newMachine(t, nil)
 	if m == nil {
 		return
 	}
+	const published = "8080"
 	hostPort := m.Origin.Port
 	plain := m.start("--allow", "a.test")
-	open := m.start("--allow", "a.test", "--allow-unix-sockets", "--write", ".",
+	open := m.start("--allow", "a.test", "--allow-unix-sockets", "--write", ".", "--publish", published,
 		"--read", filepath.Dir(filepath.Dir(m.home)), "--host-port", fmt.Sprint(hostPort))
 	names := m.sockets()
 	assert.Equal(t, "sockets", len(names), 2)
@@ -52,6 +56,9 @@ func TestCommandCannotGrant(t *testing.T) {
 	}
 	assert.Equal(t, "from a nested namespace", plain.do("unshare -Ur python3 probe.py by_name "+names[0]), "ECONNREFUSED\n")
 	assert.Lacks(t, "by a host port", open.do(fmt.Sprint("python3 probe.py by_port ", hostPort)), "Command", "ECONNREFUSED")
+	assert.Equal(t, "by a published port", open.do("python3 probe.py by_port "+published), "ECONNREFUSED\n")
+	open.do("python3 probe.py by_answer " + published + inBackground)
+	assert.Contains(t, "a visitor's answer", rig.Run(t, m.asUser(open.probe("by_port", published))).Stdout, "Pattern")
 
 	// A socket keeps the network in which it was made.
 	inherit := func(fd string) rig.Result {
@@ -62,7 +69,7 @@ func TestCommandCannotGrant(t *testing.T) {
 	wantFailure(t, inherit("0"), 125, "a socket that could be aimed elsewhere")
 	assert.Equal(t, "grants", plain.granted()+open.granted(), "")
 
-	open.do("python3 probe.py pose " + m.lookalike("A") + " 2>/tmp/posing & until [ -s /tmp/posing ]; do sleep 0.01; done")
+	open.do("python3 probe.py pose " + m.lookalike("A") + inBackground)
 	list := m.allow("", "b.test").Stderr
 	assert.Contains(t, "list", list, "[1-2,")
 	assert.Lacks(t, "list", list, "impostor")

@@ -45,6 +45,15 @@ def by_port():
     ask(socket.create_connection(("127.0.0.1", int(sys.argv[2]))))
 
 
+def by_answer():
+    """Answers the first visitor of a port with a grant."""
+    s = socket.create_server(("127.0.0.1", int(sys.argv[2])))
+    print("listening", file=sys.stderr, flush=True)
+    c, _ = s.accept()
+    c.recv(4096)
+    c.sendall(GRANT)
+
+
 def by_proxy():
     s = socket.create_connection(("127.0.0.1", int(os.environ["HTTPS_PROXY"].split(":")[-1])))
     s.sendall(GRANT + b"\r\n")
