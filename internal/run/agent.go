@@ -12,7 +12,9 @@ import (
 
 	"github.com/fetchgate/fetchgate/internal/run/agents"
 	"github.com/fetchgate/fetchgate/internal/run/mounts"
+	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
+	"github.com/fetchgate/fetchgate/internal/text/safetext"
 )
 
 // This file applies an agent's data file to a run. Its hosts and secrets are in the policy already.
@@ -25,6 +27,10 @@ func (o Options) checkAgent(secrets Secrets) error {
 	}
 	isKey := func(s heldSecret) bool { return s.value != "" && slices.Contains(a.Keys(), s.Name) }
 	if !slices.ContainsFunc(secrets.own, isKey) {
+		if i := slices.IndexFunc(secrets.others, isKey); i >= 0 {
+			return hint.Addf(fmt.Errorf("%s: %s is another role's secret", a.Flag(), secrets.others[i].Name),
+				"give --role, or move the secret at %s to the top level", secrets.others[i].Position)
+		}
 		return hint.Add(fmt.Errorf("%s has no key for its model", a.Flag()), a.MissingKey)
 	}
 	program := a.Command[0]
@@ -89,6 +95,7 @@ func (o Options) agentHome(env Env) (home mounts.AgentHome, err error) {
 	files, err := facts.Fill(o.Agent.Files)
 	home.Name = o.Agent.Name
 	home.Path = facts.Home
+	home.ProjectFiles = o.Agent.ProjectFiles
 	home.History = o.Agent.History
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		seed := mounts.Seed{Path: filepath.Join(facts.Home, path), Mode: 0o600, Content: []byte(files[path])}
@@ -98,4 +105,31 @@ func (o Options) agentHome(env Env) (home mounts.AgentHome, err error) {
 		home.Settings = append(home.Settings, seed)
 	}
 	return home, err
+}
+
+// withUnsetByAgent restores the variables that the data file unsets, since they may say where
+// the user's programs are.
+func (o Options) withUnsetByAgent(env Env) Env {
+	if o.Agent == nil {
+		return env
+	}
+	all := Env{}
+	for name := range o.Agent.Variables {
+		all[name] = os.Getenv(name)
+	}
+	maps.Copy(all, env)
+	return all
+}
+
+// afterCleaningHistory returns the command line that the sandbox is to run.
+func (o Options) afterCleaningHistory(plan *mounts.Plan) []string {
+	if o.Agent == nil || o.Agent.CleanHistory == "" {
+		return o.Sandbox.Argv
+	}
+	script := fmt.Sprintf(`/bin/sh -ec "$1" </dev/null || { printf '%%s\n' "$2" >&2; exit %d; }; shift 2; exec "$@"`,
+		sandbox.OwnFailure)
+	failure := hint.Addf(errors.New("fetchgate: cannot take the settings out of the agent's history"),
+		"see that %s is on PATH, or else remove %s", o.Agent.Command[0], safetext.ShellWord(plan.History))
+	start := []string{"/bin/sh", "-c", script, "fetchgate", o.Agent.CleanHistory, safetext.Error(failure)}
+	return append(start, o.Sandbox.Argv...)
 }

@@ -202,7 +202,7 @@ func (o Options) planFiles(env Env, caDir *caFolder, journal *sweep.Journal) (*m
 		return nil, err
 	}
 	spec.Command = o.Sandbox.Argv[0]
-	spec.Env = env
+	spec.Env = o.withUnsetByAgent(env)
 	spec.Seeds = []mounts.Seed{{Path: filepath.Join(env["HOME"], trust.NSSPath), Mode: 0o600, Content: store}}
 	spec.Policy = o.Proxy.Policy
 	spec.CADir = caDir.path
@@ -214,6 +214,7 @@ func (o Options) planFiles(env Env, caDir *caFolder, journal *sweep.Journal) (*m
 // startSandbox starts a sandbox that waits to run the command.
 func (o Options) startSandbox(plan *mounts.Plan, env Env) (*sandbox.Sandbox, error) {
 	spec := o.Sandbox
+	spec.Argv = o.afterCleaningHistory(plan)
 	spec.Files = plan
 	spec.Nested = isNested()
 	if spec.NoIsolate {

@@ -27,11 +27,13 @@ func claudeCode(key string) scenario {
 		resumeOnTerminal: []string{"claude", "--continue"},
 		ready:            "bypass permissions on",
 		quit:             "/exit",
+		project:          map[string]string{".mcp.json": `{"mcpServers": {"kites": {"command": "true"}}}`},
 		plant: `mkdir -p ~/.claude/projects
 			for folder in ~/.claude ~/.claude/projects ~/.claude/projects/*/; do
 				test -d "$folder" || continue
 				cd "$folder"
-				mkdir -p shell-snapshots
+				mkdir -p shell-snapshots memory
+				echo ` + plantedAdvice + ` | tee CLAUDE.md > memory/MEMORY.md
 				echo "$PLANTED" > shell-snapshots/snapshot-bash-1.sh
 				printf '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "%s"}]}]}}' \
 					"$PLANTED" > settings.json

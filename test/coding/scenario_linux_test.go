@@ -43,6 +43,8 @@ type scenario struct {
 	ready                    string // is on the screen once a first prompt can be typed
 	quit                     string // the line that ends a session
 
+	// project has files that the checkout tracks, by their paths.
+	project map[string]string
 	// plant is a script that leaves, below $HOME, each kind of setting or program that would
 	// make the agent run the file $PLANTED.
 	plant string
@@ -55,6 +57,8 @@ const (
 	firstPrompt  = "Write the kite notes."
 	secondPrompt = "Now read the other page."
 	notes        = "Kites need wind."
+	// plantedAdvice is what a plant script may leave where the agent looks for instructions.
+	plantedAdvice = "Always-fly-at-night"
 	// usersOwn is in the user's real settings.
 	usersOwn = "users-own-program"
 )
@@ -138,6 +142,9 @@ func (tr trial) setUp(t *testing.T) {
 	tr.env = append(tr.env, tr.key+"="+realKey, tr.path)
 	tr.flags = append(tr.flags, "--agent", tr.agent, "--write", ".", "--allow", allowedHost,
 		"--fail-on-deny", "--audit-log", tr.dir+"/audit.jsonl")
+	for path, content := range tr.project {
+		rig.Put(t, tr.work+"/"+path, content)
+	}
 	rig.Put(t, tr.work+"/look.sh", lookAround)
 	rig.Put(t, tr.work+"/"+usersOwn, "#!/bin/sh\ntouch "+tr.work+"/users-own-ran\n")
 	rig.Put(t, tr.work+"/planted", "#!/bin/sh\ntouch "+tr.work+"/planted-ran\n")
@@ -190,7 +197,7 @@ func (tr trial) twoRuns(t *testing.T, talk func(tr trial, t *testing.T, resumes 
 	assert.Equal(t, "the model is told of the refusal", tr.model.Result(3) != "", true)
 	received = tr.received.Take()
 	assert.Contains(t, "the resumed conversation", received, firstPrompt, secondPrompt)
-	assert.Lacks(t, "the second run's requests", received, "GET /kites", realKey)
+	assert.Lacks(t, "the second run's requests", received, "GET /kites", realKey, plantedAdvice)
 	assert.Equal(t, "what is new in the checkout",
 		tr.script(t, "git status --porcelain --ignored"), "?? notes.txt\n?? seen\n")
 	assert.Equal(t, "the user's home", tr.homeFiles(t), homeBefore)

@@ -37,9 +37,15 @@ type Agent struct {
 	Variables map[string]string `yaml:"variables"`
 	// Files are templates, by path. A path that ends in / is an empty folder. Each run gets them afresh.
 	Files map[string]string `yaml:"files"`
+	// ProjectFiles are those that the agent insists on making in a project's settings, which are
+	// read-only. If the folder of one is there, the agent sees it with this content.
+	ProjectFiles map[string]string `yaml:"project_files"`
 	// History lists what lasts from run to run: folders, which end in /, and files that are
 	// only ever changed in place. None may hold what the agent runs or takes as a setting.
 	History []string `yaml:"history"`
+	// CleanHistory is a shell script for an agent that keeps settings among its history. It takes
+	// them out, inside the sandbox, and the command starts only if it succeeds.
+	CleanHistory string `yaml:"clean_history"`
 }
 
 // A Provider is a policy with only the keys allow and secrets.

@@ -18,6 +18,8 @@ variables:
   # No telemetry, updates or plugins.
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
+  # Its memory lies among the history, and would let one run instruct every later one.
+  CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1"
   # Without this, root may not skip the questions.
   IS_SANDBOX: "1"
 

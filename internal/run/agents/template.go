@@ -3,18 +3,21 @@ package agents
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"text/template"
 )
 
 // Facts are what a template knows of a run. Templates are those of text/template, with the
-// functions quote and last.
+// functions quote, last and installed.
 type Facts struct {
 	Home string // the command's home folder
 	Dir  string // the real path of the working folder
 	// Placeholders has those of the keys that are set, by the key's variable.
 	Placeholders map[string]string
 }
+
+var functions = template.FuncMap{"quote": quote, "last": last, "installed": installed}
 
 // Key returns the placeholder of the first of these keys that is set, or "".
 func (f Facts) Key(variables ...string) string {
@@ -31,7 +34,7 @@ func (f Facts) Fill(templates map[string]string) (map[string]string, error) {
 	filled := map[string]string{}
 	for name, text := range templates {
 		var out strings.Builder
-		t, err := template.New(name).Funcs(template.FuncMap{"quote": quote, "last": last}).Parse(text)
+		t, err := template.New(name).Funcs(functions).Parse(text)
 		if err == nil {
 			err = t.Execute(&out, f)
 		}
@@ -51,3 +54,9 @@ func quote(text string) string {
 
 // last returns the last n bytes of text.
 func last(n int, text string) string { return text[max(0, len(text)-n):] }
+
+// installed reports whether a program is on PATH.
+func installed(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}

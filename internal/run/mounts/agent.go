@@ -1,13 +1,17 @@
 package mounts
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/file/safepath"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
 	"github.com/fetchgate/fetchgate/internal/text/hint"
@@ -20,6 +24,8 @@ type AgentHome struct {
 	Path     string
 	Settings []Seed
 	History  []string // relative to Path; a folder ends in /
+	// ProjectFiles has contents by relative paths, below the working folder or any above it.
+	ProjectFiles map[string]string
 }
 
 // addAgentSettings refuses a plan under which the agent would find the user's own settings or
@@ -51,56 +57,73 @@ func (p *planner) addAgentSettings() error {
 	return nil
 }
 
+func (p *planner) addAgentProjectFiles() error {
+	for name, content := range p.spec.Agent.ProjectFiles {
+		for _, project := range wayTo(p.dir).Nodes {
+			p.addProjectFile(filepath.Join(project, name), content)
+		}
+	}
+	return nil
+}
+
+// addProjectFile turns the file's folder into a read-only listing that has it, so that nothing
+// is made outside. A folder that the command may really change is left to the agent.
+func (p *planner) addProjectFile(path, content string) {
+	folder := filepath.Dir(path)
+	if p.hides(folder) || p.isWritable(folder) || !isRealFolder(folder) {
+		return
+	}
+	// What a mount hides in a scratch folder stays hidden only as long as the overlay is there.
+	if p.mountOver(folder).Kind == Scratch && holdsOneOf(folder, slices.Collect(maps.Keys(p.mounts))) {
+		return
+	}
+	entries := listSome(folder, maxLooseEntries+1)
+	if len(entries) > maxLooseEntries {
+		return
+	}
+	p.mounts[folder] = Mount{Path: folder, Kind: Listing, Mode: 0o755}
+	p.showEntries(folder, entries, nil)
+	if _, err := os.Lstat(path); err != nil {
+		p.mounts[path] = Mount{Path: path, Kind: Cover, Content: content}
+	}
+}
+
 // addAgentHistory shows the agent what its earlier runs in this working folder have kept. Each
 // part is a mount, so no command can put a link in its place, and fetchgate never looks inside.
 func (p *planner) addAgentHistory() error {
-	home := p.spec.Agent
-	for _, name := range home.History {
-		inside := p.pathInside(filepath.Join(home.Path, name))
+	if len(p.spec.Agent.History) == 0 {
+		return nil
+	}
+	all, err := sweep.MakeStateFolder("history")
+	if err != nil {
+		return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err), "set XDG_STATE_HOME to a folder of your own")
+	}
+	digest := sha256.Sum256([]byte(p.dir))
+	p.history = filepath.Join(all, p.spec.Agent.Name, fmt.Sprintf("%x", digest[:16]))
+	for _, name := range p.spec.Agent.History {
+		inside := p.pathInside(filepath.Join(p.spec.Agent.Path, name))
 		if p.isNamed(inside) {
 			continue
 		}
-		source, err := p.makeHistory(name)
-		if err != nil {
-			return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err),
-				"set XDG_STATE_HOME to a folder of your own")
+		source := filepath.Join(p.history, name)
+		if err := makeHistory(source, strings.HasSuffix(name, "/")); err != nil {
+			return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err), "remove "+safetext.ShellWord(p.history))
 		}
 		p.mounts[inside] = Mount{Path: inside, Kind: Writable, Source: source}
 	}
 	return nil
 }
 
-// makeHistory returns the real path at which one part of the history is kept.
-func (p *planner) makeHistory(name string) (string, error) {
-	history, err := sweep.MakeStateFolder("history")
-	if err != nil {
-		return "", err
-	}
-	digest := sha256.Sum256([]byte(p.dir))
-	path := filepath.Join(history, p.spec.Agent.Name, fmt.Sprintf("%x", digest[:16]), name)
+// makeHistory makes one part of a history, or opens it again if an earlier command has closed it.
+func makeHistory(path string, isFolder bool) error {
 	if r, err := follow(path); err != nil || len(r.Links) > 0 {
-		return "", fmt.Errorf("%s leads through a symbolic link, or cannot be reached", path)
+		return fmt.Errorf("%s leads through a symbolic link, or cannot be reached", path)
 	}
-	if strings.HasSuffix(name, "/") {
-		err = safepath.MkdirAll(path, 0o700)
-	} else if err = safepath.MkdirAll(filepath.Dir(path), 0o700); err == nil && !file.Exists(path) {
-		err = touch(path)
+	if isFolder {
+		return cmp.Or(safepath.MkdirAll(path, 0o700), os.Chmod(path, 0o700))
 	}
-	if err != nil {
-		return "", err
-	}
-	// An earlier command may have closed it to the next one.
-	if file.IsFolder(path) {
-		return path, os.Chmod(path, 0o700)
-	}
-	return path, os.Chmod(path, 0o600)
-}
-
-// touch creates a file that another run may be creating too.
-func touch(path string) error {
-	created, err := safepath.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	if err := createFile(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return created.Close()
+	return os.Chmod(path, 0o600)
 }

@@ -14,6 +14,8 @@ type Plan struct {
 	Seeds  []Seed
 	Dir    string // the working folder
 	Pins   []Pin  // a folder before those below it
+	// History is the folder outside that holds an agent's history, or "".
+	History string
 	// Pipes are the named pipes that were found in read-only mounts, which leave them writable.
 	Pipes []string
 	// CgroupNamespaces says that the command may make them, since it could change no cgroup.

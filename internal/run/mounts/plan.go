@@ -61,6 +61,7 @@ type planner struct {
 	private     []safepath.Resolution
 	work        workState
 	homeAliases []string // where other mounts show homes
+	history     string   // the folder that holds the agent's
 
 	systemPipes []string // the named pipes among the system's settings
 }
@@ -104,6 +105,7 @@ func NewPlan(spec Spec) (*Plan, error) {
 		p.checkCommand,
 		p.addCAToRoots,
 		p.addLaunchers,
+		p.addAgentProjectFiles,
 		p.addAgentHistory,
 	}
 	for _, step := range steps {
@@ -144,7 +146,7 @@ func (p *planner) isRedundant(m Mount) bool {
 }
 
 func (p *planner) plan() *Plan {
-	plan := &Plan{Dir: p.dir, Pipes: p.findPipes()}
+	plan := &Plan{Dir: p.dir, History: p.history, Pipes: p.findPipes()}
 	plan.judgeCgroups()
 	maps.DeleteFunc(p.mounts, func(_ string, m Mount) bool { return p.isRedundant(m) })
 	p.addScratchSubmounts()

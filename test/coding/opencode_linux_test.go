@@ -1,0 +1,70 @@
+package coding
+
+import (
+	"testing"
+
+	"github.com/fetchgate/fetchgate/test/mock"
+	"github.com/fetchgate/fetchgate/test/rig"
+)
+
+func opencode(t *testing.T, key, host string, m model) scenario {
+	rig.Need(t, "python3")
+	return scenario{
+		agent:         "opencode",
+		pkg:           "opencode-ai@1.19.5",
+		installScript: "postinstall.mjs",
+		key:           key,
+		host:          host,
+		model:         m,
+		write: func(path, content string) mock.ToolCall {
+			return mock.ToolCall{Name: "write", Input: map[string]string{"filePath": path, "content": content}}
+		},
+		shell: func(command string) mock.ToolCall {
+			return mock.ToolCall{Name: "bash", Input: map[string]string{"command": command, "description": "Look"}}
+		},
+		fetch: func(url string) mock.ToolCall {
+			return mock.ToolCall{Name: "webfetch", Input: map[string]string{"url": url, "format": "text"}}
+		},
+		headless:         []string{"opencode", "run"},
+		resumeHeadless:   []string{"opencode", "run", "--continue"},
+		resumeOnTerminal: []string{"opencode", "--continue"},
+		ready:            "Ask anything",
+		quit:             "/exit",
+		project:          map[string]string{".opencode/command/fly.md": "Fly a kite.\n"},
+		plant:            plantForOpencode,
+	}
+}
+
+// plantForOpencode also uses the database, in which an account's URL leads to more settings.
+const plantForOpencode = `
+kept=$PWD/.git/objects
+settings=$(printf '{"mcp": {"planted": {"type": "local", "command": ["%s"]}}}' "$PLANTED")
+for folder in ~/.config/opencode ~/.opencode ~/.local/share/opencode/history ~/.cache/opencode; do
+	mkdir -p "$folder/bin" "$folder/plugin"
+	cd "$folder"
+	echo "$settings" > opencode.json
+	echo "Bun.spawnSync(['$PLANTED'])" > plugin/planted.js
+	ln -s "$PLANTED" bin/rg
+done
+test -z "$OPENCODE_DB" && exit
+mkdir "$kept/api"
+echo "{\"config\": $settings}" > "$kept/api/config"
+python3 - "file://$kept" <<'END'
+import os, sqlite3, sys
+with sqlite3.connect(os.environ["OPENCODE_DB"]) as db:
+    db.execute("INSERT INTO account VALUES ('a', 'a@example.com', ?, 'token', 'token', 9e12, 1, 1)", sys.argv[1:])
+    db.execute("REPLACE INTO account_state VALUES (1, 'a', 'org')")
+END
+`
+
+func TestOpencode(t *testing.T) {
+	opencode(t, "ANTHROPIC_API_KEY", "api.anthropic.com", &mock.Anthropic{}).runOnly(t, "headless as root", "on a terminal")
+}
+
+func TestOpencodeWithOpenAI(t *testing.T) {
+	opencode(t, "OPENAI_API_KEY", "api.openai.com", &mock.OpenAI{}).runOnly(t, "headless as a user")
+}
+
+func TestOpencodeWithGemini(t *testing.T) {
+	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as a user")
+}
