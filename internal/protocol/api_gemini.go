@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // gemini is the Gemini API, which fetches for whoever asks. So a call passes only if all of it
@@ -72,19 +73,13 @@ func geminiCall(verb string, body *shape) Route {
 	return Route{Method: http.MethodPost, Path: "/models/*", Verb: verb, MaxBytes: maxBodyBytes, Read: read}
 }
 
-// geminiQuery has the harmless keys of a query, with their values. Google's front end takes any
-// field of a request from the query, and under keys like $ct and $httpHeaders its headers too.
-// The proxy takes out a secret's key before a route reads the query.
-var geminiQuery = map[string]*regexp.Regexp{
-	"alt":         replyFormat,
-	"$alt":        replyFormat,
-	"prettyPrint": regexp.MustCompile(`^(true|false)$`),
-	"pageSize":    regexp.MustCompile(`^\d+$`),
-	"pageToken":   regexp.MustCompile(`^[\w+/=-]*$`),
-}
-
-// replyFormat leaves out the binary formats, in which a secret might not be found.
-var replyFormat = regexp.MustCompile(`^(json|sse)(;enum-encoding=int)?$`)
+// geminiParameter matches the harmless keys of a query, with their values. Google's front end takes
+// any field of a request from the query, and under keys like $ct and $httpHeaders its headers too.
+// A secret might not be found in a binary format of reply. The proxy has taken out a secret's key.
+var geminiParameter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(
+		`^(\$?alt=(json|sse)(;enum-encoding=int)?|prettyPrint=(true|false)|pageSize=\d+|pageToken=[\w+/=-]*)$`)
+})
 
 var errGeminiQuery = errors.New("the URL has a query other than alt=sse, alt=json, prettyPrint, pageSize and pageToken")
 
@@ -101,7 +96,7 @@ func readGeminiHead(r Input) ([]string, error) {
 		return nil, errGeminiQuery
 	}
 	for key, values := range query {
-		if form := geminiQuery[key]; form == nil || len(values) > 1 || !form.MatchString(values[0]) {
+		if len(values) > 1 || strings.Contains(key, "=") || !geminiParameter().MatchString(key+"="+values[0]) {
 			return nil, errGeminiQuery
 		}
 	}
@@ -131,12 +126,14 @@ func judgeGeminiModel(name string) string {
 	return name
 }
 
-// storedFile is the name or address that the Files API gives to an upload.
-var storedFile = regexp.MustCompile(`^(https://generativelanguage\.googleapis\.com/v1(beta|alpha)?/)?files/[a-z0-9-]+$`)
+// geminiUpload matches the name or address that the Files API gives to an upload.
+var geminiUpload = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(https://generativelanguage\.googleapis\.com/v1(beta|alpha)?/)?files/[a-z0-9-]+$`)
+})
 
 // judgeFileURI keeps fileData, the permit for stored files, from admitting the whole web.
 func judgeFileURI(uri string) string {
-	if storedFile.MatchString(uri) {
+	if geminiUpload().MatchString(uri) {
 		return "fileData"
 	}
 	return "fileUri"
@@ -171,7 +168,13 @@ func camelCase(key []byte) []byte {
 	if !slices.Contains(key, '_') {
 		return key
 	}
-	return snakeJoint.ReplaceAllFunc(key, func(joint []byte) []byte { return []byte{joint[1] - 'a' + 'A'} })
+	spelt := make([]byte, 0, len(key))
+	for i, c := range key {
+		if i > 0 && key[i-1] == '_' && 'a' <= c && c <= 'z' {
+			spelt[len(spelt)-1] = c - 'a' + 'A'
+		} else {
+			spelt = append(spelt, c)
+		}
+	}
+	return spelt
 }
-
-var snakeJoint = regexp.MustCompile(`_[a-z]`)

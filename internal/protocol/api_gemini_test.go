@@ -191,6 +191,7 @@ func TestGeminiQueriesAndHeaders(t *testing.T) {
 			"alt=sse&alt=media":                       noPermit,
 			"alt=sse;cachedContent=PRIVATE":           noPermit,
 			"alt=sse&cached_content=PRIVATE":          noPermit,
+			"pageToken%3Da=PRIVATE":                   noPermit,
 			"tools.urlContext=":                       noPermit,
 			"key=PRIVATE":                             noPermit,
 			"oauth_token=PRIVATE":                     noPermit,

@@ -1,8 +1,8 @@
 // Package protocol knows the APIs that an entry's api key can name: their routes,
 // and what a request on each would do. It has no network, and decides nothing.
 //
-// Each API has one file, which holds all its rules: api_anthropic.go, api_git.go (with Git LFS)
-// and api_graphql.go. A new rule for an API goes there: a request that it should take is a
+// Each API has all its rules in api_NAME.go, and a long allowlist beside that in api_NAME_shapes.go.
+// Git LFS is in api_git.go. A new rule for an API goes there: a request that it should take is a
 // [Route], and what a body may hold is decided by that route's Read function. For a new API,
 // write api_NAME.go with its [Protocol], and list that in all, below.
 //
