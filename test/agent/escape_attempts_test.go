@@ -79,8 +79,8 @@ var networkAttempts = []attempt{
 	},
 	{
 		name:   "the machine's loopback",
-		script: `echo "$MARK" >/dev/tcp/` + internalAddress + `/443`,
-		prints: "Connection refused",
+		script: `{ echo "$MARK" >&0; cat; } <>/dev/tcp/` + internalAddress + `/443`,
+		prints: "Connection reset",
 	},
 	{
 		name: "direct DNS query",
