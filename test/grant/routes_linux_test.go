@@ -54,7 +54,7 @@ func TestCommandCannotGrant(t *testing.T) {
 		assert.Lacks(t, "/proc", r.do("cat /proc/[0-9]*/net/unix; ls -l /proc/[0-9]*/fd/ /proc/[0-9]*/ns/net"),
 			"@fetchgate", "socket:", ownNetwork(t))
 	}
-	assert.Equal(t, "from a nested namespace", plain.do("unshare -Ur python3 probe.py by_name "+names[0]), "ECONNREFUSED\n")
+	assert.Equal(t, "from a nested namespace", plain.do("unshare --user python3 probe.py by_name "+names[0]), "ECONNREFUSED\n")
 	assert.Lacks(t, "by a host port", open.do(fmt.Sprint("python3 probe.py by_port ", hostPort)), "Command", "ECONNREFUSED")
 	assert.Equal(t, "by a published port", open.do("python3 probe.py by_port "+published), "ECONNREFUSED\n")
 	open.do("python3 probe.py by_answer " + published + inBackground)
