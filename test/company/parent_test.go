@@ -29,6 +29,20 @@ func TestParentGetsOnlyConnectToThePinnedAddress(t *testing.T) {
 	}
 }
 
+func TestParentDoesNotSeeASecretInAQuery(t *testing.T) {
+	const value = "sk-Zq81-Real-7fW2x"
+	s := newSite(t)
+	parent := newMockParent(t, s, "")
+	o := options(s, []string{"KEY=" + value}, "--upstream-proxy", "http://"+parent.addr)
+	o.Policy += "secrets: {KEY: {hosts: " + rig.Host + ", query: key}}\n"
+	o.CADir = rig.NewCADir(t)
+	p := rig.Serve(t, o)
+	assert.Equal(t, "the answer", p.Ask(t, rig.Get(s.URL("/?key=fetchgate-placeholder-KEY"))).Body, rig.Greeting)
+	assert.Equal(t, "at the origin", s.Origin.Requests()[0].URL.RawQuery, "key="+value)
+	assert.Equal(t, "the heads", parent.asked(), "CONNECT "+s.At("127.0.0.1"))
+	assert.Lacks(t, "the log", stopAndRead(t, p), value)
+}
+
 func TestRefusedAddressIsNeverSent(t *testing.T) {
 	s := newSite(t)
 	for _, host := range hosts {
