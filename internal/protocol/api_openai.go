@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -30,10 +31,21 @@ var openAI = &Protocol{
 		"item_reference": "an item that has only its id is stored by the provider, so send the whole item, " +
 			"as clients do with store: false",
 	},
-	ErrorBody: func(_ int, message string) []byte {
-		const end = `,"type":"permission_error","param":null,"code":"fetchgate_refused"}}` + "\n"
-		return []byte(`{"error":{"message":` + quoteJSON(message) + end)
-	},
+	// Codex sends a call five more times after a 403, and not after this.
+	ForbiddenStatus: http.StatusBadRequest,
+	ErrorBody:       openAIError,
+}
+
+func openAIError(status int, message string) []byte {
+	kind := "invalid_request_error"
+	switch {
+	case status == http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	case status >= http.StatusInternalServerError:
+		kind = "server_error"
+	}
+	const body = `{"error":{"message":%s,"type":%q,"param":null,"code":"fetchgate_refused"}}` + "\n"
+	return fmt.Appendf(nil, body, quoteJSON(message), kind)
 }
 
 func openAICall(path string, body *shape) Route {

@@ -198,6 +198,19 @@ func TestOpenAIHeads(t *testing.T) {
 	}
 }
 
+func TestOpenAIErrorHasATypeForItsStatus(t *testing.T) {
+	const message = "needs [\"a\"]\n\\"
+	for status, kind := range map[int]string{400: "invalid_request_error", 429: "rate_limit_error", 502: "server_error"} {
+		var got struct {
+			Error struct{ Message, Type string }
+		}
+		err := json.Unmarshal(openAI.ErrorBody(status, message), &got)
+		if err != nil || got.Error.Message != message || got.Error.Type != kind {
+			t.Errorf("%d: got %+v, %v", status, got, err)
+		}
+	}
+}
+
 func TestNoRouteOfOpenAIReadsWhatIsStored(t *testing.T) {
 	for _, path := range []string{
 		"/v1/responses/resp_1", "/v1/responses/resp_1/input_items", "/v1/chat/completions",

@@ -36,7 +36,7 @@ func TestAPIJudgesOpenAIsSDK(t *testing.T) {
 		"GET /v1/models", "/compact", "/input_tokens", "?beta=true", "/v1/embeddings", "Bonjour")
 
 	// The SDK retries by default, and each try would be one more refusal.
-	const denied = "PermissionDeniedError 403 permission_error "
+	const denied = "BadRequestError 400 invalid_request_error "
 	o = p.node(t, "openai-calls.mjs", "reaching")
 	wants := []string{
 		`permit: ["web_search"]`, `"image_url"`, `permit: ["previous_response_id"]`, "not a route",
