@@ -90,6 +90,9 @@ func loadConfig(c Config) (*Policy, error) {
 	if err := l.addFlagHosts("--allow-write", c.AllowWrite, anyMethod); err != nil {
 		return nil, err
 	}
+	if err := l.addOptionalEntries(); err != nil {
+		return nil, err
+	}
 	if err := l.checkContentRulesHold(); err != nil {
 		return nil, err
 	}
@@ -139,6 +142,7 @@ type loader struct {
 	modePosition     string
 	firstDeniedRange string // its position
 	flagSecrets      []Secret
+	optionalEntries  []optionalEntry
 	readingFlags     bool // The policy file has been read.
 	judgesContent    bool // Some entry needs more than a request's head.
 }

@@ -48,7 +48,8 @@ type Agent struct {
 	CleanHistory string `yaml:"clean_history"`
 }
 
-// A Provider is a policy with only the keys allow and secrets.
+// A Provider is a policy with only the keys allow and secrets, and unless_listed. That has
+// entries for what the agent cannot be kept from asking for, which give way to any of the user's.
 type Provider policy.Provider
 
 // UnmarshalYAML keeps the provider as text, for the policy's own loader.
