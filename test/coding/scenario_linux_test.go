@@ -31,6 +31,8 @@ type scenario struct {
 	key   string // the variable in which the user has it
 	host  string
 	model model
+	// others are the hosts that the agent reads by itself, and that have only a 404 for it.
+	others []string
 
 	// These return calls of the agent's own tools.
 	write func(path, content string) mock.ToolCall
@@ -88,11 +90,15 @@ func (s scenario) runOnly(t *testing.T, names ...string) {
 		_, _ = io.WriteString(w, rig.Greeting) // the client may have left
 	}
 	received := &mock.Transcript{}
-	net := newInternet(t, map[string]http.Handler{
+	mocks := map[string]http.Handler{
 		s.host:      received.Of(requireKey(t, s.model)),
 		allowedHost: received.Of(http.HandlerFunc(page)),
 		refusedHost: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the refused host got a request") }),
-	})
+	}
+	for _, host := range s.others {
+		mocks[host] = http.NotFoundHandler()
+	}
+	net := newInternet(t, mocks)
 	programs := install(t, s.pkg, s.installScript)
 	ways := map[string]struct {
 		uid  int
