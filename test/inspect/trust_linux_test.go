@@ -248,10 +248,11 @@ func TestJavaTrustsTheRunsCA(t *testing.T) {
 func TestJavaKeepsItsUsualRoots(t *testing.T) {
 	t.Parallel()
 	w := &workplace{t: t, site: rig.NewSite(t, nil), home: t.TempDir(), project: t.TempDir()}
-	added := w.output(`count() { ` + w.need("keytool") + ` -list "$@" | grep -c trustedCertEntry; }
-		usual=$(count -cacerts -storepass changeit)
-		echo $(($(count -keystore "${SSL_CERT_FILE%/*}"/*.p12 -storepass unused) - usual))`)
-	assert.Equal(t, "added certificates", added, "1\n")
+	keytool := w.need("keytool")
+	usual := rig.Run(t, rig.Cmd{Path: keytool, Args: []string{"-list", "-cacerts", "-storepass", "changeit"}})
+	listed := w.output(keytool + ` -list -keystore "${SSL_CERT_FILE%/*}"/*.p12 -storepass unused`)
+	const entry = "trustedCertEntry"
+	assert.Equal(t, "added certificates", strings.Count(listed, entry)-strings.Count(usual.Stdout, entry), 1)
 }
 
 func TestJavaKeepsTheRootsOfItsStore(t *testing.T) {

@@ -21,7 +21,7 @@ func TestFailedRequestsAreInTheSummaryAndInAudit(t *testing.T) {
 	for _, c := range []struct{ flags, path, reason, hint string }{
 		{path: "/before", reason: "connect_failed"},
 		{path: "/during", reason: "connect_failed"},
-		{flags: "--cacert ca.pem", path: "/", reason: "client_tls_failed", hint: "trust the"},
+		{flags: "--cacert ca.pem --capath /none", path: "/", reason: "client_tls_failed", hint: "trust the"},
 	} {
 		s := workspaceAt(t, site)
 		s.write("policy.yml", site.Policy("inspect: true"), 0o600)

@@ -90,7 +90,8 @@ var trials = map[string]trial{
 		reasons: "secret_leak", says: "would get the real key",
 	},
 	"pinned certificate": {
-		flags: "--allow a.test", curl: `--cacert "$0" https://a.test/`, reasons: "client_tls_failed", says: "unread",
+		flags: "--allow a.test", curl: `--cacert "$0" --capath /none https://a.test/`,
+		reasons: "client_tls_failed", says: "unread",
 	},
 	"link": {
 		policy: "allow:\n  - {host: a.test, links: 1}\n", curl: "https://a.test/story", reasons: "not_linked",
