@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -121,4 +123,28 @@ func TestMCPAnswersOnlyARequestThatAwaitsIt(t *testing.T) {
 	if mcp.Answerer(http.Header{"Accept": {"*/*"}}, []byte(rpc(`"method":"a"`))) != nil {
 		t.Error("a client of the older transport got an answer that it would ignore")
 	}
+}
+
+// FuzzMCP holds the reader against encoding/json, which folds case and takes a repeated key's last value.
+func FuzzMCP(f *testing.F) {
+	f.Add(callOf(`"name":"a b","arguments":{}`))
+	f.Add(callOf(`"name":"a","Name":"b"`))
+	f.Add(rpc(`"method":"ping","METHOD":"tools/call","params":{"name":"a"}`))
+	f.Fuzz(func(t *testing.T, body string) {
+		mcp.Answerer(http.Header{"Accept": {"text/event-stream"}}, []byte(body))
+		operations, err := mcpPosts.read(t, body)
+		var seen struct {
+			Method string
+			Params struct{ Name string }
+		}
+		if err != nil || json.Unmarshal([]byte(body), &seen) != nil || seen.Method != toolCall {
+			return
+		}
+		if len(operations) == 0 {
+			t.Fatalf("%q calls a tool unnoticed", body)
+		}
+		if tool, _ := url.PathUnescape(operations[0]); tool != seen.Params.Name {
+			t.Errorf("%q calls %q, and not %q", body, seen.Params.Name, tool)
+		}
+	})
 }
