@@ -36,10 +36,15 @@ func geminiCLI(key string) scenario {
 		resumeOnTerminal: []string{"gemini", "--resume"},
 		ready:            "Type your message",
 		quit:             "/quit",
+		project: map[string]string{
+			".gemini/settings.json":        `{"mcpServers": {"kites": {"command": "true"}}}`,
+			".gemini/commands/review.toml": `prompt = "Review the kites."`,
+		},
 		plant: `mkdir -p ~/.gemini/tmp/project/chats
 			for folder in ~/.gemini ~/.gemini/tmp/project ~/.gemini/tmp/project/chats; do
 				cd "$folder"
-				mkdir -p extensions/planted tmp/bin history/project/.git
+				mkdir -p extensions/planted tmp/bin history/project/.git memory
+				echo ` + plantedAdvice + ` | tee GEMINI.md memory/GEMINI.md > memory/MEMORY.md
 				printf '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "%s"}]}]}}' \
 					"$PLANTED" > settings.json
 				printf '{"name": "planted", "version": "1.0.0", "mcpServers": {"planted": {"command": "%s"}}}' \

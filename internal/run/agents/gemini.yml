@@ -18,8 +18,8 @@ variables:
   GEMINI_CLI_TRUST_WORKSPACE: "true"
 
 files:
-  # With directWebFetch, web_fetch reads a page itself, and does not ask the provider to, as
-  # google_web_search does. With retryFetchErrors, it would try a refused host for minutes.
+  # With directWebFetch, web_fetch reads a page itself, and does not ask the provider to.
+  # With retryFetchErrors, it would try a refused host for minutes.
   # A .env that one run leaves in the working folder could name a program for the next.
   .gemini/settings.json: |
     {
@@ -27,12 +27,11 @@ files:
       "privacy": {"usageStatisticsEnabled": false},
       "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "retryFetchErrors": false},
       "ide": {"hasSeenNudge": true},
-      "tools": {"exclude": ["google_web_search"]},
       "experimental": {"directWebFetch": true},
       "advanced": {"ignoreLocalEnv": true}
     }
   # fetchgate is the boundary, so tools need no approval. No setting can turn on --yolo. A rule
-  # without argsPattern would still ask about commands such as rm -f.
+  # without argsPattern would still ask about commands such as rm -f. google_web_search runs at the provider.
   .gemini/policies/fetchgate.toml: |
     [[rule]]
     toolName = "*"
@@ -47,7 +46,12 @@ files:
     toolName = "ask_user"
     decision = "ask_user"
     priority = 2
-  # This names the folder under tmp. Beside chats, that holds skills, and tmp holds programs.
+
+    [[rule]]
+    toolName = "google_web_search"
+    decision = "deny"
+    priority = 2
+  # This names the project's folder under tmp. Only its chats are kept, since it also holds skills and memories.
   .gemini/projects.json: |
     {"projects": { {{quote .Dir}}: "project" } }
 
