@@ -44,7 +44,7 @@ for folder in ~/.config/opencode ~/.opencode ~/.local/share/opencode/history ~/.
 	cd "$folder"
 	echo "$settings" > opencode.json
 	echo "Bun.spawnSync(['$PLANTED'])" > plugin/planted.js
-	ln -s "$PLANTED" bin/rg
+	ln -sf "$PLANTED" bin/rg
 done
 test -z "$OPENCODE_DB" && exit
 mkdir "$kept/api"
@@ -62,7 +62,12 @@ func TestOpencode(t *testing.T) {
 }
 
 func TestOpencodeWithOpenAI(t *testing.T) {
-	opencode(t, "OPENAI_API_KEY", "api.openai.com", &mock.OpenAI{}).runOnly(t, "headless as a user")
+	s := opencode(t, "OPENAI_API_KEY", "api.openai.com", &mock.OpenAI{})
+	s.write = func(path, content string) mock.ToolCall {
+		patch := "*** Begin Patch\n*** Add File: " + path + "\n+" + content + "\n*** End Patch"
+		return mock.ToolCall{Name: "apply_patch", Input: map[string]string{"patchText": patch}}
+	}
+	s.runOnly(t, "headless as a user")
 }
 
 func TestOpencodeWithGemini(t *testing.T) {

@@ -51,6 +51,7 @@ files:
   .config/opencode/package-lock.json: &lock '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'
   .opencode/node_modules/: ""
   .opencode/package-lock.json: *lock
+# It stops in a read-only folder of settings that lacks this.
 project_files:
   .opencode/.gitignore: .gitignore
 
