@@ -141,12 +141,15 @@ func TestDistrustedCAIsAnErrorWithItsFix(t *testing.T) {
 			s := rig.NewSite(t, nil)
 			log := rig.WriteFile(t, "audit.jsonl", "")
 			// The client trusts the origin's CA alone, and its own complaint is dropped.
-			const script = `export SSL_CERT_FILE=$0 CURL_CA_BUNDLE=$0 NODE_EXTRA_CA_CERTS=$0
+			const script = `export SSL_CERT_FILE=$0 SSL_CERT_DIR=/none NODE_EXTRA_CA_CERTS=$0
 				exec "$@" 2>/dev/null`
 			client := need(t, argv[0])
 			args := []string{"--audit-log", log, "--read", s.CA.File, "--read", client}
 			args = append(args, "--", "sh", "-c", script, s.CA.File, client)
 			args = append(args, argv[1:]...)
+			if name == "curl" { // No variable turns off the system's folder of roots, which has the run's CA.
+				args = append(args, "--cacert", s.CA.File, "--capath", "/none")
+			}
 			got := run(t, s, allow(s, inspected), nil, append(args, s.URL("/"))...)
 
 			assert.Equal(t, "the client succeeded", got.Code == 0, false)
