@@ -43,7 +43,7 @@ func TestTheSystemIsReadOnly(t *testing.T) {
 }
 
 // notFetchgates makes find pass over the files with which programs trust the run's CA.
-const notFetchgates = `\( -name .pki -o -name "fetchgate-ca-*" \) -prune -o`
+const notFetchgates = `\( -name .pki -o -name .npmrc -o -name "fetchgate-ca-*" \) -prune -o`
 
 func TestPrivateFoldersAreEmptyAndLeaveNothing(t *testing.T) {
 	asEachUser(t, func(s shell) {
