@@ -129,3 +129,17 @@ func TestHistoryThatCannotBeCleanedStopsTheRun(t *testing.T) {
 	assert.Equal(t, "the output", got.Stdout, "")
 	assert.Contains(t, "the message", got.Stderr, "or else remove "+a.home+"/.local/state/fetchgate/history/opencode/")
 }
+
+func TestSettingsAreALinkOutOfTheHome(t *testing.T) {
+	t.Parallel()
+	shell := rig.Shell{UID: os.Geteuid(), OwnMounts: true, Env: []string{"ANTHROPIC_API_KEY=" + realKey}}
+	got := shell.Run(t, `set -e
+		mount -t tmpfs none /mnt
+		mkdir -p /mnt/claude/local
+		ln -s /mnt/claude ~/.claude
+		echo `+usersOwn+` > ~/.claude/settings.json
+		printf '#!/bin/sh\ncat ~/.claude/settings.json' > ~/.claude/local/claude
+		chmod +x ~/.claude/local/claude
+		PATH=~/.claude/local:$PATH "$FETCHGATE" $RUN --agent claude`)
+	assert.Contains(t, "the settings", got.Stdout, "bypassPermissions")
+}

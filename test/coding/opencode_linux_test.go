@@ -1,17 +1,23 @@
 package coding
 
 import (
+	"os"
+	"runtime"
+	"strings"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/test/assert"
 	"github.com/fetchgate/fetchgate/test/mock"
 	"github.com/fetchgate/fetchgate/test/rig"
 )
+
+const opencodePackage = "opencode-ai@1.19.5"
 
 func opencode(t *testing.T, key, host string, m model) scenario {
 	rig.Need(t, "python3")
 	return scenario{
 		agent:         "opencode",
-		pkg:           "opencode-ai@1.19.5",
+		pkg:           opencodePackage,
 		installScript: "postinstall.mjs",
 		key:           key,
 		host:          host,
@@ -72,4 +78,19 @@ func TestOpencodeWithOpenAI(t *testing.T) {
 
 func TestOpencodeWithGemini(t *testing.T) {
 	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as a user")
+}
+
+func TestOpencodesDatabaseMayHaveNoTrigger(t *testing.T) {
+	rig.Need(t, "python3")
+	programs := rig.Install(t, opencodePackage) + "/node_modules/opencode-linux-" +
+		strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/bin"
+	a := newKeyHolder(t)
+	a.env = append(a.env, "PATH="+programs+":"+os.Getenv("PATH"))
+	const sql = `python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])' "$OPENCODE_DB" `
+	a.asAgent(t, "opencode", sql+`"CREATE TABLE account (url)"`)
+	a.asAgent(t, "opencode", sql+`"CREATE TRIGGER keep BEFORE DELETE ON account BEGIN SELECT RAISE(IGNORE); END"`)
+
+	got := rig.Run(t, a.runAsAgent(t, "opencode", "echo started"))
+	assert.Equal(t, "the status", got.Code, 125)
+	assert.Equal(t, "the output", got.Stdout, "")
 }
