@@ -80,14 +80,17 @@ func TestOpencodeWithGemini(t *testing.T) {
 	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as a user")
 }
 
-func TestOpencodesDatabaseMayHaveNoTrigger(t *testing.T) {
+func TestOpencodesDatabaseIsMadeOnceAndMayHaveNoTrigger(t *testing.T) {
 	rig.Need(t, "python3")
 	programs := rig.Install(t, opencodePackage) + "/node_modules/opencode-linux-" +
 		strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/bin"
 	a := newKeyHolder(t)
 	a.env = append(a.env, "PATH="+programs+":"+os.Getenv("PATH"))
 	const sql = `python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])' "$OPENCODE_DB" `
-	a.asAgent(t, "opencode", sql+`"CREATE TABLE account (url)"`)
+	// The first two runs start together, and each must find the database made.
+	first := rig.Start(t, a.runAsAgent(t, "opencode", sql+`"SELECT url FROM account"`))
+	a.asAgent(t, "opencode", sql+`"SELECT url FROM account"`)
+	assert.Equal(t, "the other run", first.Wait(t), rig.Result{})
 	a.asAgent(t, "opencode", sql+`"CREATE TRIGGER keep BEFORE DELETE ON account BEGIN SELECT RAISE(IGNORE); END"`)
 
 	got := rig.Run(t, a.runAsAgent(t, "opencode", "echo started"))

@@ -60,8 +60,11 @@ history:
 # Its database also has accounts, which lead to more settings, and a session may name any folder as its project.
 clean_history: |
   cd ~/.local/share/opencode/history
+  # Two runs that made the database at once would find it locked.
+  exec 9<.
+  flock -w 60 9 2>/dev/null || :
   find . -mindepth 1 ! \( -type f -path './opencode.db*' \) -delete
-  test -e opencode.db || exit 0
+  test -e opencode.db || { opencode db "SELECT 1" >/dev/null 2>&1 || :; exit; }
   BUN_BE_BUN=1 opencode --eval '
     const db = new (require("bun:sqlite").Database)("opencode.db")
     db.run("PRAGMA busy_timeout = 20000")
