@@ -27,7 +27,8 @@ func TestDataFiles(t *testing.T) {
 	}
 }
 
-// checkKeys holds that each key alone opens only hosts whose API is read.
+// checkKeys holds that each key alone goes only to hosts whose API is read, and that any other
+// host can only be read.
 func checkKeys(t *testing.T, a *Agent) {
 	isAdvised := func(key string) bool { return strings.Contains(a.MissingKey, key) }
 	for _, provider := range a.Providers {
@@ -42,8 +43,11 @@ func checkKeys(t *testing.T, a *Agent) {
 			t.Fatalf("with %s, the secrets are %v", key, secrets)
 		}
 		for _, host := range p.Hosts("") {
-			assert.Equal(t, host.Pattern+" has an api and the key",
-				len(host.APIs) == 1 && slices.Contains(secrets[0].Hosts, host.Pattern), true)
+			if slices.Contains(secrets[0].Hosts, host.Pattern) {
+				assert.Equal(t, "the APIs of "+host.Pattern, len(host.APIs), 1)
+			} else {
+				assert.Equal(t, host.Pattern+" can only be read", host.OnlyReads, true)
+			}
 		}
 	}
 }
