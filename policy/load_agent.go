@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -22,6 +23,9 @@ type Provider struct {
 	Policy []byte   // in YAML, with only the keys allow, secrets and unless_listed
 	Keys   []string // the names of those secrets
 }
+
+// IsAgentRule reports whether a record's rule is that of an agent's entry.
+func IsAgentRule(rule string) bool { return strings.HasPrefix(rule, "--agent ") }
 
 // An optionalEntry is an item of a provider's unless_listed.
 type optionalEntry struct {

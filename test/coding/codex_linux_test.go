@@ -17,6 +17,7 @@ import (
 const (
 	codexPackage = "@openai/codex@0.177.4"
 	openAIHost   = "api.openai.com"
+	tipsHost     = "raw.githubusercontent.com"
 )
 
 // plantForCodex also has each session name a plugin that lies among the sessions.
@@ -55,7 +56,7 @@ func codex(key string, shell func(string) mock.ToolCall, flags ...string) scenar
 		key:              key,
 		host:             openAIHost,
 		model:            &mock.OpenAI{},
-		others:           []string{"raw.githubusercontent.com"},
+		others:           []string{tipsHost},
 		shell:            shell,
 		fetch:            func(url string) mock.ToolCall { return shell("curl -sS " + url) },
 		headless:         slices.Concat([]string{"codex", "exec"}, flags),
@@ -101,6 +102,7 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 	net := newInternet(t, map[string]http.Handler{
 		openAIHost:  received.Of(requireKey(t, model)),
 		allowedHost: http.HandlerFunc(page),
+		tipsHost:    http.HandlerFunc(page),
 	})
 	programs := install(t, codexPackage, "")
 	path := "PATH=" + programs + ":" + os.Getenv("PATH")
@@ -140,6 +142,15 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 		term.Await(t, mock.LastWords)
 		term.Enter(t, "/quit")
 		term.Await(t, "Pane is dead")
+	})
+
+	t.Run("opens no more of GitHub than Codex's one file", func(t *testing.T) {
+		a, _ := start(t)
+		read := []string{"--agent", "codex", "--", rig.Need(t, "curl"), "-sS", "https://" + tipsHost + "/a/b"}
+		got := a.fetchgate(t, read...)
+		assert.Contains(t, "the advice", got.Stderr, "path_not_allowed", "--allow "+tipsHost)
+		got = a.fetchgate(t, append([]string{"--allow", tipsHost}, read...)...)
+		assert.Equal(t, "the page, as advised", got.Stdout, rig.Greeting)
 	})
 
 	t.Run("says that a subscription will not do", func(t *testing.T) {

@@ -160,6 +160,8 @@ func (a *adviser) allowRequest(r refusal) cure {
 		return noCure("on a secret's host, a WebSocket or a TRACE could show the agent the key")
 	case isModel && r.Lack.ReadOnly && r.listing.ByWildcard:
 		return a.offer(r, r.readingDraft()) // Its exact name gives it the model's api.
+	case r.reason == policy.PathNotAllowed && onlyReads(r.Record) && policy.IsAgentRule(r.Rule):
+		return a.offer(r, r.readingDraft()) // The agent's entry gives way to that.
 	}
 
 	var c cure
