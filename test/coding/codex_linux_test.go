@@ -138,10 +138,11 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 	t.Run("starts an older model on a terminal with no question", func(t *testing.T) {
 		a, _ := start(t)
 		run := a.runCmd(t, "--agent", "codex", "--", "codex", "-m", "gpt-5.5", "Hello.")
-		term := rig.NewTerminal(t, a.dir, path+"\n"+run.Line(), func(c rig.Cmd) rig.Cmd { return a.as(t, c) })
+		script := path + "\n" + run.Line() + "\necho status $?"
+		term := rig.NewTerminal(t, a.dir, script, func(c rig.Cmd) rig.Cmd { return a.as(t, c) })
 		term.Await(t, mock.LastWords)
 		term.Enter(t, "/quit")
-		term.Await(t, "Pane is dead")
+		term.Await(t, "status 0")
 	})
 
 	t.Run("opens no more of GitHub than Codex's one file", func(t *testing.T) {
