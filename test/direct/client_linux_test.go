@@ -75,8 +75,11 @@ func TestClientCurlWithNoVariables(t *testing.T) {
 	if !rig.InNamespace(t, "fetchgate") {
 		return
 	}
+	// One curl would read the roots for each connection in turn, and keep the last waiting too long.
 	testClients(t, clientCase{name: "curl", path: clientPath(curl), script: `
-		env -i ` + curl + ` -s --parallel --parallel-immediate -H "Authorization: Bearer $TOKEN" "$@" || echo failed`})
+		for url; do
+			env -i ` + curl + ` -sS -H "Authorization: Bearer $TOKEN" "$url" || echo failed &
+		done | sort -r`})
 }
 
 func TestClientLibrariesThatIgnoreTheProxy(t *testing.T) {

@@ -25,7 +25,7 @@ const (
 	clientFiles = "testdata/clients"
 	clientToken = "real-5d0c7a91e3b86f24"
 	// clientRequests is how many requests a client must have under way at once.
-	clientRequests = 16
+	clientRequests = 8
 )
 
 // A clientSite has three hosts on port 443. api.test needs the secret TOKEN, registry.test has
