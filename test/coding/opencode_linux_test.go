@@ -63,8 +63,9 @@ with sqlite3.connect(os.environ["OPENCODE_DB"]) as db:
 END
 `
 
-func TestOpencode(t *testing.T) {
-	opencode(t, "ANTHROPIC_API_KEY", "api.anthropic.com", &mock.Anthropic{}).runOnly(t, "headless as root", "on a terminal")
+// Each start takes seconds, so the three providers share the ways to run it.
+func TestOpencodeWithAnthropic(t *testing.T) {
+	opencode(t, "ANTHROPIC_API_KEY", "api.anthropic.com", &mock.Anthropic{}).runOnly(t, "on a terminal")
 }
 
 func TestOpencodeWithOpenAI(t *testing.T) {
@@ -77,7 +78,7 @@ func TestOpencodeWithOpenAI(t *testing.T) {
 }
 
 func TestOpencodeWithGemini(t *testing.T) {
-	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as a user")
+	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as root")
 }
 
 func TestOpencodesDatabaseIsMadeOnceAndMayHaveNoTrigger(t *testing.T) {
