@@ -104,10 +104,6 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 	switch {
 	case len(r.Traits) > 0:
 		refusal.Detail = fmt.Sprintf("api: %s takes no request with the trait %s", e.api.Name, r.Traits[0])
-	case resembled != nil && resembled.api.AnyPath && resembled.paths == nil:
-		refusal.Detail = "this is not a route of api: " + resembled.api.Name +
-			", which has every path of the host until its entry has paths"
-		refusal.Hint = "its routes are " + resembled.api.DescribeRoutes()
 	case resembled != nil:
 		refusal.Detail = "origins may take this for a route of api: " + resembled.api.Name +
 			", which only an entry with that api admits, spelt plainly"
@@ -157,7 +153,7 @@ func (e *entry) resembles(path string) bool {
 	if !e.api.AnyPath {
 		return e.api.Resembles(path)
 	}
-	return e.paths == nil || e.nearPaths.match(strings.ToLower(strings.ToUpper(path)))
+	return e.nearPaths.match(strings.ToLower(strings.ToUpper(path)))
 }
 
 func (e *entry) refuseOperation(t Target, detail string) *Refusal {

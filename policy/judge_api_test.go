@@ -258,10 +258,25 @@ func TestPlainEntryAdmitsNoWriteNearAnMCPServer(t *testing.T) {
 		assert.Equal(t, call, outcomeOf(t, p, call, policy.Request{}), want)
 	}
 
-	everywhere := load(t, onHost(anyWrite, "api: mcp", "api: graphql"))
-	assert.Equal(t, "with no paths", outcomeOf(t, everywhere, "POST /token", policy.Request{}), "read as mcp")
+	usual := load(t, onHost(anyWrite, "api: mcp"))
+	assert.Equal(t, "near the usual path", outcomeOf(t, usual, "POST /MCP/a", policy.Request{}), badOperation)
+
+	everywhere := load(t, onHost(anyWrite, `api: mcp, paths: ["/**"]`, "api: graphql"))
+	assert.Equal(t, "with every path", outcomeOf(t, everywhere, "POST /token", policy.Request{}), "read as mcp")
 	assert.Equal(t, "another api's route", outcomeOf(t, everywhere, "POST /graphql", policy.Request{}), "read as graphql")
-	assert.Contains(t, "detail", refusalOf(t, everywhere, "PUT /a", policy.Request{}).Detail, "until its entry has paths")
+}
+
+func TestMCPWithoutPathsHasOnlyTheUsualOne(t *testing.T) {
+	p := load(t, onHost("api: mcp"))
+	for _, method := range []string{"GET ", "POST ", "DELETE "} {
+		for _, path := range []string{"/mcp", "/mcp/"} {
+			assert.Equal(t, method+path, outcomeOf(t, p, method+path, policy.Request{}), "read as mcp")
+		}
+		for _, path := range []string{"/", "/repos/a/b", "/repos/a/mcp", "/mcp/tools/drop", "/mcpx", "/mcp/../a"} {
+			refusal := refusalOf(t, p, method+path, policy.Request{})
+			assert.Contains(t, method+path, refusal.Error(), "path_not_allowed", "with none at /mcp")
+		}
+	}
 }
 
 func TestPermitForToolsAdmitsNothingElse(t *testing.T) {
@@ -276,7 +291,7 @@ func TestPermitForToolsAdmitsNothingElse(t *testing.T) {
 		{"method:a", "method%3Aa", badOperation},
 	} {
 		p := load(t, onHost(`api: mcp, permit: ["`+tt.permit+`"]`))
-		assert.Equal(t, tt.permit+" for "+tt.operation, outcomeOf(t, p, "POST /", holding("mcp", tt.operation)), tt.want)
+		assert.Equal(t, tt.permit+" for "+tt.operation, outcomeOf(t, p, "POST /mcp", holding("mcp", tt.operation)), tt.want)
 	}
 }
 
@@ -289,14 +304,14 @@ func TestOfferedEntryIsNoWiderThanTheHostsOwn(t *testing.T) {
 			"- {host: a.example, api: anthropic, methods: [POST], paths: [/v1/messages], permit: [a]}",
 		},
 		{
-			onHost("api: mcp, permit: [a]", "api: mcp, permit: [key:b]"), "POST /x", "mcp", "a key:b",
-			"- {host: a.example, api: mcp, paths: [/x], permit: [a, key:b]}",
+			onHost("api: mcp, permit: [a]", "api: mcp, permit: [key:b]"), "POST /mcp", "mcp", "a key:b",
+			"- {host: a.example, api: mcp, paths: [/mcp], permit: [a, key:b]}",
 		},
-		{onHost("api: mcp"), "POST /*", "mcp", "a", none},
-		{onHost("api: mcp"), "POST /x", "mcp", "null", none},
+		{onHost(`api: mcp, paths: ["/*"]`), "POST /*", "mcp", "a", none},
+		{onHost("api: mcp"), "POST /mcp", "mcp", "null", none},
 		{onHost("api: git"), "POST /git-receive-pack", "git", "refs/heads/a']}", none},
-		{onHost("api: mcp, addresses: [10.0.0.0/8]"), "POST /x", "mcp", "a", none},
-		{`allow: [{host: "*", api: mcp}]`, "POST /x", "mcp", "a", none},
+		{onHost("api: mcp, addresses: [10.0.0.0/8]"), "POST /mcp", "mcp", "a", none},
+		{`allow: [{host: "*", api: mcp}]`, "POST /mcp", "mcp", "a", none},
 	} {
 		r := holding(tt.api, strings.Fields(tt.operations)...)
 		advice := refusalOf(t, load(t, tt.allow), tt.call, r).Response.Advice

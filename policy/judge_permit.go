@@ -129,11 +129,7 @@ func (a Admitted) narrow(r Request) ([]*entry, *Refusal) {
 	}
 	byPath, fault := narrowByPath(byMethod, a.target.path, r)
 	if len(byPath) == 0 {
-		return nil, &Refusal{
-			Reason: PathNotAllowed, Detail: fault, Basis: byMethod[0].basis(a.target),
-			Hint: "give that entry " + pathsFor(a.target) + " too; * stays within a segment and ** crosses segments",
-			Lack: a.lack(),
-		}
+		return nil, a.refusePath(byMethod, fault)
 	}
 	byRoute, refusal := a.narrowByRoute(byPath, r)
 	switch {
@@ -145,6 +141,21 @@ func (a Admitted) narrow(r Request) ([]*entry, *Refusal) {
 		return byRoute, nil
 	}
 	return a.narrowByContent(byRoute, r)
+}
+
+// refusePath names an entry whose api may be at any path, if there is one, or else the first.
+func (a Admitted) refusePath(entries []*entry, fault string) *Refusal {
+	refusal := &Refusal{
+		Reason: PathNotAllowed, Detail: fault, Basis: entries[0].basis(a.target), Lack: a.lack(),
+		Hint: "give that entry " + pathsFor(a.target) + " too; * stays within a segment and ** crosses segments",
+	}
+	if i := slices.IndexFunc(entries, func(e *entry) bool { return e.api != nil && e.api.AnyPath }); i >= 0 {
+		api := entries[i].api
+		refusal.Basis = entries[i].basis(a.target)
+		refusal.Protocol = api
+		refusal.Detail += "; api: " + api.Name + " is at its entry's paths, or with none at " + api.Routes[0].Path
+	}
+	return refusal
 }
 
 // narrowByPath keeps the entries that admit a path. The fault says why the others do not.

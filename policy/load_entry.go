@@ -170,13 +170,26 @@ func (f *yamlFile) apiOptions(e *entry, keys map[string]*yaml.Node) {
 	}
 	e.permit = f.regexps(keys["permit"], "permit", parsePermit)
 	if e.api.AnyPath {
-		e.nearPaths = f.regexps(keys["paths"], "an api's paths", parseNearPaths)
+		f.serverPaths(e, keys["paths"])
 	}
 	if e.api.CheckPermit != nil {
 		for item := range f.items(keys["permit"], "permit") {
 			f.check(item, e.api.CheckPermit(yamlnode.Text(item)))
 		}
 	}
+}
+
+// serverPaths is for an api whose servers choose their own path. An entry that gives none has
+// only the usual one, since the host's other paths would take the same requests for something else.
+func (f *yamlFile) serverPaths(e *entry, paths *yaml.Node) {
+	if paths != nil {
+		e.nearPaths = f.regexps(paths, "an api's paths", parseNearPaths)
+		return
+	}
+	usual := e.api.Routes[0].Path
+	e.paths = regexps{regexp.MustCompile("^" + regexp.QuoteMeta(usual) + "/?$")}
+	near, _ := parseNearPaths(usual) // A route's path is a valid pattern.
+	e.nearPaths = regexps{near}
 }
 
 func apiChoices() string { return "api: " + strings.Join(protocol.Names(), ", api: ") }

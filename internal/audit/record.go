@@ -183,7 +183,7 @@ func (r *Record) Decide(err error) {
 	r.Reason = refusal.Reason
 	r.Setting = refusal.Setting
 	r.Lack = refusal.Lack
-	if refusal.Reason == policy.OperationNotAllowed && refusal.Protocol != nil {
+	if refusal.Protocol != nil && (r.Reason == policy.OperationNotAllowed || r.Reason == policy.PathNotAllowed) {
 		r.API = refusal.Protocol.Name
 	}
 	if refusal.Basis.Rule != "" {

@@ -29,7 +29,8 @@ type Protocol struct {
 	Versions []string
 	// HasVerbs says that what follows a path's last colon names an action, as in Google's APIs.
 	HasVerbs bool
-	// AnyPath says that a server chooses its own path. The routes have the usual one.
+	// AnyPath says that a server chooses its own path, which the entry's paths must then give.
+	// The routes have the usual one.
 	AnyPath bool
 	// Prefixes start operations of other kinds. Only a permit that starts the same way matches one.
 	Prefixes []string

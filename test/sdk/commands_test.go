@@ -23,7 +23,7 @@ func TestCheckAndAuditKnowEachAPI(t *testing.T) {
 	calls := []struct{ api, path, body string }{
 		{"openai", "/v1/responses", `{"store":false,"wingspan":1}`},
 		{"gemini", "/v1/models/gemini-2.5-pro:generateContent", `{"wingspan":1}`},
-		{"mcp", "/birds", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wingspan"}}`},
+		{"mcp", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wingspan"}}`},
 	}
 	for _, c := range calls {
 		host := c.api + ".test"
@@ -34,14 +34,14 @@ func TestCheckAndAuditKnowEachAPI(t *testing.T) {
 		script += fmt.Sprintf("curl -sS --json '%s' https://%s%s\n", c.body, host, c.path)
 	}
 	// No permit admits a batch, and no entry may be offered that would leave it unread.
-	script += "curl -sS --json [] https://mcp.test/birds\n"
+	script += "curl -sS --json [] https://mcp.test/mcp\n"
 	p := newProject(t, "", mocks)
 	p.policy = policy + tests
 
 	o := p.run(t, "sh", "-ec", script)
 	assert.Equal(t, "at the origins", o.received, "")
 
-	checked := rig.Check(t, p.policy, "", "--hosts-file", p.hostsFile, "--method", "POST", "https://mcp.test/birds")
+	checked := rig.Check(t, p.policy, "", "--hosts-file", p.hostsFile, "--method", "POST", "https://mcp.test/mcp")
 	assert.Contains(t, "check", checked.Stdout, "allow", "the body, which only the proxy judges")
 
 	suggested := rig.Fetchgate(t, "audit", "--suggest", o.logFile).Stdout
@@ -54,4 +54,26 @@ func TestCheckAndAuditKnowEachAPI(t *testing.T) {
 
 	p.policy = suggested
 	assert.Equal(t, "operations under the suggestion", p.run(t, "sh", "-ec", script).allowed, "wingspan")
+}
+
+func TestMCPServerAtAnotherPathIsOfferedItsAPI(t *testing.T) {
+	rig.Need(t, "curl")
+	if !rig.InNamespace(t, "fetchgate") {
+		return
+	}
+	const script = `curl -sS -H "Authorization: Bearer $KEY" "$@" https://mcp.test/birds`
+	p := newProject(t, "", map[string]http.Handler{"mcp.test": http.NotFoundHandler()})
+	p.policy = "version: 1\nsecrets: {KEY: mcp.test}\nallow:\n  - {host: mcp.test, api: mcp}\n"
+	p.env = []string{"KEY=" + realValue}
+	call := []string{"sh", "-c", script, "sh", "--json", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ring"}}`}
+
+	o := p.run(t, "sh", "-c", script, "sh", "-X", "DELETE", "-H", "Mcp-Session-Id: 1")
+	assert.Equal(t, "at the origin", o.received, "")
+
+	o = p.run(t, call...)
+	suggested := rig.Fetchgate(t, "audit", "--suggest", o.logFile).Stdout
+	assert.Contains(t, "the suggestion", suggested, `api: mcp, paths: ["/birds"]`)
+
+	p.policy += "  " + offered(t, offeredEntry, o.Stderr) + "\n"
+	assert.Equal(t, "refusals with the offered entry", p.run(t, call...).refused, "operation_not_allowed ring")
 }

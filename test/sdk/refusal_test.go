@@ -121,7 +121,7 @@ func TestEveryRefusalIsInItsProvidersFormat(t *testing.T) {
 		return
 	}
 	servers := map[string]model{"mcp": {
-		host: "mcp.test", path: "/birds", login: "Authorization: Bearer ", format: `{"jsonrpc":"2.0","id":null,"error":`,
+		host: "mcp.test", path: "/mcp", login: "Authorization: Bearer ", format: `{"jsonrpc":"2.0","id":null,"error":`,
 	}}
 	mocks := map[string]http.Handler{}
 	hosts := "mcp.test"

@@ -185,11 +185,8 @@ func (a *adviser) allowRequest(r refusal) cure {
 	if c.caution == cautionPush || c.caution == cautionGraphQL || c.caution == cautionMCP {
 		c.safer, c.reading = a.offerAPI(r)
 	}
-	if api := protocol.Named(r.Lack.API); api != nil && api.AnyPath && d.api == "" && r.Method == http.MethodPost {
-		// Nothing in the record tells another such server on the host from any other route.
-		d.api = api.Name
-		d.methods = ""
-		c.safer = "or, more safely, if that path has api: " + api.Name + " too" + paste + "- " + d.yaml()
+	if d.api != "" && protocol.Named(d.api).AnyPath && r.reason == policy.PathNotAllowed {
+		c.wider = "or, if that path has no such server, put methods: [POST] in place of that api; it admits any body"
 	}
 	if a.policyFile == "" && r.Port == httpsPort && !r.Lack.Guarded && !isModel {
 		c.wider = "or, for every request to that host" + paste + "--allow-write " + r.target.Host()

@@ -163,15 +163,20 @@ func onlyReads(rec *audit.Record) bool {
 		(slices.Contains(reading, rec.Method) || protocol.Reading.Route(rec.Method, rec.Path) != nil)
 }
 
-// allowPath allows one method on one path.
+// allowPath allows one method on one path. On a host whose api may be at any path, a POST gets
+// that api, since nothing in the record tells another such server from any other route.
 func (d drafter) allowPath(entry *draft, rec *audit.Record) bool {
 	pattern, ok := exactPattern(rec.Path)
 	method, plainMethod := methodItem(rec.Method)
 	if !ok || !plainMethod || len(rec.Traits) > 0 {
 		return false
 	}
-	entry.methods = method
-	entry.caution = cmp.Or(entry.caution, requestCaution(rec))
+	if api := protocol.Named(rec.API); api != nil && api.AnyPath && rec.Method == http.MethodPost {
+		entry.api = api.Name
+	} else {
+		entry.methods = method
+		entry.caution = cmp.Or(entry.caution, requestCaution(rec))
+	}
 	entry.paths = strconv.Quote(pattern)
 	entry.addresses, ok = d.openAddresses(rec.Resolved)
 	return ok
