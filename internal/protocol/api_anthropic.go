@@ -1,9 +1,6 @@
 package protocol
 
-import (
-	"errors"
-	"net/http"
-)
+import "net/http"
 
 // anthropic is the Messages API, which fetches or stores for whoever asks. So a
 // call passes only if all of it is known to reach nothing.
@@ -28,26 +25,18 @@ var anthropic = &Protocol{
 			"the parameter thread: false",
 	},
 	ErrorBody: func(status int, message string) []byte {
-		start := `{"type":"error","error":{"type":"` + anthropicErrorType(status) + `","message":`
+		start := `{"type":"error","error":{"type":"` + anthropicErrors.of(status) + `","message":`
 		return []byte(start + quoteJSON(message) + "}}\n")
 	},
 }
 
-func anthropicErrorType(status int) string {
-	switch {
-	case status == http.StatusForbidden:
-		return "permission_error"
-	case status == http.StatusTooManyRequests:
-		return "rate_limit_error"
-	case status >= http.StatusInternalServerError:
-		return "api_error"
-	}
-	return "invalid_request_error"
+var anthropicErrors = errorKinds{
+	invalid: "invalid_request_error", forbidden: "permission_error", limited: "rate_limit_error", failed: "api_error",
 }
 
 func readModelCall(r Input) ([]string, error) {
-	if r.Query != "" && r.Query != "beta=true" {
-		return nil, errors.New("the URL has a query other than beta=true")
+	if err := checkBetaQuery(r.Query); err != nil {
+		return nil, err
 	}
 	return readShaped(r, callShape, inUnknownParts)
 }

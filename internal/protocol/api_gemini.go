@@ -36,21 +36,12 @@ var gemini = &Protocol{
 	},
 	ErrorBody: func(status int, message string) []byte {
 		const form = `{"error":{"code":%d,"message":%s,"status":%q}}` + "\n"
-		return fmt.Appendf(nil, form, status, quoteJSON(message), googleStatus(status))
+		return fmt.Appendf(nil, form, status, quoteJSON(message), googleErrors.of(status))
 	},
 }
 
-// googleStatus returns Google's name for the kind of an HTTP status.
-func googleStatus(status int) string {
-	switch {
-	case status == http.StatusForbidden:
-		return "PERMISSION_DENIED"
-	case status == http.StatusTooManyRequests:
-		return "RESOURCE_EXHAUSTED"
-	case status >= http.StatusInternalServerError:
-		return "UNAVAILABLE"
-	}
-	return "INVALID_ARGUMENT"
+var googleErrors = errorKinds{
+	invalid: "INVALID_ARGUMENT", forbidden: "PERMISSION_DENIED", limited: "RESOURCE_EXHAUSTED", failed: "UNAVAILABLE",
 }
 
 func geminiCall(verb string, body *shape) Route {
@@ -102,8 +93,7 @@ func readGeminiHead(r Input) ([]string, error) {
 	}
 	var headers operationList
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		// Some servers take an underscore for a hyphen.
-		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		name = foldHeader(name)
 		isJudged := strings.HasPrefix(name, "x-goog") && !slices.Contains(harmlessGoogleHeaders, name)
 		if isJudged && headers.add(name) != nil {
 			return nil, errors.New("the request has too many X-Goog headers, or one with an unusual name")
@@ -137,14 +127,6 @@ func judgeFileURI(uri string) string {
 		return "fileData"
 	}
 	return "fileUri"
-}
-
-// judgeStore finds a call that has itself logged in the key's project.
-func judgeStore(call summary) string {
-	if value, isSet := call["store"]; isSet && value != "false" {
-		return "store"
-	}
-	return ""
 }
 
 // judgeDelivery finds a reply that would be stored. An enum may also be given as a number.

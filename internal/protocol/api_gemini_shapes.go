@@ -43,7 +43,8 @@ var (
 			with("safetySettings", object("category", "threshold")).
 			with("cacheControl", object("mode")).
 			with("labels", opaque).
-			judging(judgeStore)
+		// A stored call is logged in the key's project.
+		judging(unlessFalse("store"))
 
 	countShape = object().
 			with("model", geminiModelShape).

@@ -209,6 +209,7 @@ func TestGeminiQueriesAndHeaders(t *testing.T) {
 			"X-Gemini-Api-Privileged-User-Id": "",
 			"X-Goog-User-Project":             "x-goog-user-project",
 			"X_goog_user_project":             "x-goog-user-project",
+			"X.goog.user.project":             "x-goog-user-project",
 			"X-Goog-Upload-Protocol":          "x-goog-upload-protocol",
 			"X-Goog-PRIVATE*":                 noPermit,
 		} {

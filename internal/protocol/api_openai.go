@@ -33,26 +33,20 @@ var openAI = &Protocol{
 	},
 	// Codex sends a call five more times after a 403, and not after this.
 	ForbiddenStatus: http.StatusBadRequest,
-	ErrorBody:       openAIError,
+	ErrorBody: func(status int, message string) []byte {
+		const form = `{"error":{"message":%s,"type":%q,"param":null,"code":"fetchgate_refused"}}` + "\n"
+		return fmt.Appendf(nil, form, quoteJSON(message), openAIErrors.of(status))
+	},
 }
 
-func openAIError(status int, message string) []byte {
-	kind := "invalid_request_error"
-	switch {
-	case status == http.StatusTooManyRequests:
-		kind = "rate_limit_error"
-	case status >= http.StatusInternalServerError:
-		kind = "server_error"
-	}
-	const body = `{"error":{"message":%s,"type":%q,"param":null,"code":"fetchgate_refused"}}` + "\n"
-	return fmt.Appendf(nil, body, quoteJSON(message), kind)
+var openAIErrors = errorKinds{
+	invalid: "invalid_request_error", forbidden: "invalid_request_error", limited: "rate_limit_error", failed: "server_error",
 }
 
 func openAICall(path string, body *shape) Route {
 	read := func(r Input) ([]string, error) {
-		// A beta, by this query or the header OpenAI-Beta, only adds keys and types, which are judged.
-		if r.Query != "" && r.Query != "beta=true" {
-			return nil, errors.New("the URL has a query other than beta=true")
+		if err := checkBetaQuery(r.Query); err != nil {
+			return nil, err
 		}
 		accounts, err := chosenAccounts(r.Header)
 		if err != nil {
@@ -70,8 +64,7 @@ func openAICall(path string, body *shape) Route {
 func chosenAccounts(header http.Header) ([]string, error) {
 	var accounts operationList
 	for name, values := range header {
-		// Some servers take an underscore for a hyphen.
-		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		name = foldHeader(name)
 		if name != "openai-organization" && name != "openai-project" {
 			continue
 		}
@@ -96,15 +89,6 @@ func judgeOpenAIModel(name string) string {
 		if !isPlainName(part) || strings.Contains(words, "-search-") || strings.Contains(words, "-deep-research-") {
 			return part
 		}
-	}
-	return ""
-}
-
-// judgeOpenAICall passes store, which is true when it is left out, as the SDK does. What is stored
-// stays in the key's own account, and every way to use it or to read it back is closed.
-func judgeOpenAICall(call summary) string {
-	if value, isSet := call["background"]; isSet && value != "false" {
-		return "background"
 	}
 	return ""
 }

@@ -46,7 +46,7 @@ var (
 		with("image", object("context_compression")).
 		// Codex describes its session with this.
 		with("client_metadata", opaque).
-		judging(judgeOpenAICall)
+		judging(unlessFalse("background"))
 
 	chatCallShape = object("id").
 			typed("function", "custom").
@@ -118,6 +118,9 @@ var (
 )
 
 // newOpenAICall has what Responses and Chat Completions share, and these keys.
+//
+// store passes, since it is true when it is left out, as the SDK does. What is stored stays in
+// the key's own account, and every way to use it or to read it back is closed.
 func newOpenAICall(keys ...string) *shape {
 	check := object("mode")
 	return object(

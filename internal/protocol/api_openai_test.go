@@ -181,6 +181,7 @@ func TestOpenAIHeads(t *testing.T) {
 		{"beta=true", http.Header{"Openai-Beta": {"responses_multi_agent=v1"}, "Openai-Project": {""}}, ""},
 		{"", http.Header{"Openai-Organization": {"org-a"}, "Openai-Project": {"proj_a"}}, "organization.org-a project.proj_a"},
 		{"", http.Header{"Openai_project": {"proj_a", "proj_b"}}, "project.proj_a project.proj_b"},
+		{"", http.Header{"Openai.project": {"proj_a"}}, "project.proj_a"},
 		{"", http.Header{"Openai-Project": {"proj_a, proj_b"}}, "the header openai-project is not the id of an account"},
 		{"model=gpt-5-search-api", http.Header{}, "the URL has a query other than beta=true"},
 	} {

@@ -6,8 +6,8 @@
 // [Route], and what a body may hold is decided by that route's Read function. For a new API,
 // write api_NAME.go with its [Protocol], and list that in all, below.
 //
-// reading.go has the POSTs that an entry admits without any api. json.go, shape*.go and form.go
-// are tools for reading JSON bodies, and hold no API's rules.
+// reading.go has the POSTs that an entry admits without any api. model.go has what the models'
+// APIs share. json.go, shape*.go and form.go are tools for reading JSON bodies, and hold no API's rules.
 package protocol
 
 import (
