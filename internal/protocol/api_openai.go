@@ -122,10 +122,31 @@ func judgeNetworkPolicy(policy summary) string {
 	return ""
 }
 
+// isDataURL requires a media type. Without its slash, a fetcher that guesses the scheme would
+// take data:,@example.com for a login and a host.
+func isDataURL(text string) bool {
+	rest, hasScheme := strings.CutPrefix(text, "data:")
+	mediaType, _, hasSlash := strings.Cut(rest, "/")
+	return hasScheme && hasSlash && isPlainName(mediaType)
+}
+
 // dataURL is the shape of a URL that asks for operation, unless it holds its own content.
 func dataURL(operation string) *shape {
 	return object().judgingText(func(url string) string {
-		if strings.HasPrefix(url, "data:") {
+		if isDataURL(url) {
+			return ""
+		}
+		return operation
+	})
+}
+
+// inlineData is like dataURL, and also takes plain base64. Gateways fetch a URL that stands in its place.
+func inlineData(operation string) *shape {
+	const digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_=\r\n"
+	return object().judgingText(func(text string) string {
+		start := strings.TrimSuffix(text, ellipsis)
+		isBase64 := strings.Trim(start, digits) == "" && strings.TrimLeft(start, "\r\n") == start
+		if isBase64 || isDataURL(text) {
 			return ""
 		}
 		return operation

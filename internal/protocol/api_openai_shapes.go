@@ -48,7 +48,8 @@ var (
 		with("client_metadata", opaque).
 		judging(unlessFalse("background"))
 
-	chatCallShape = object("id").
+	// A call that was put together from a stream may keep its index.
+	chatCallShape = object("id", "index").
 			typed("function", "custom").
 			with("function", object("name", "arguments").with("parsed_arguments", opaque)).
 			with("custom", object("name", "input"))
@@ -84,6 +85,7 @@ var (
 			"model":      openAIModel,
 			"image_url":  openAIImageURL,
 			"file_url":   dataURL("file_url"),
+			"file_data":  inlineData("file_url"),
 			"audio_url":  dataURL("audio_url"),
 			// A string names a container that is there already.
 			"container": object("memory_limit").
@@ -189,15 +191,16 @@ func newOpenAIPart() *shape {
 	audioFormat := object("sample_rate").
 		typed("audio/pcm", "audio/wav", "audio/mpeg", "audio/mp4", "audio/webm", "audio/ogg")
 
-	part := object("text", "refusal", "detail", "file_data", "filename", "encrypted_content").
+	part := object("text", "refusal", "detail", "filename", "encrypted_content").
 		typed(
 			"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "encrypted_content",
 			"input_image", "image_url", "input_file", "file", "input_audio", "computer_screenshot").
 		with("image_url", openAIImageURL).
 		with("file_url", dataURL("file_url")).
 		with("audio_url", dataURL("audio_url")).
-		with("file", object("file_data", "filename")).
-		with("input_audio", object("data", "format")).
+		with("file_data", inlineData("file_url")).
+		with("file", object("filename").with("file_data", inlineData("file_url"))).
+		with("input_audio", object("format").with("data", inlineData("audio_url"))).
 		with("format", audioFormat).
 		with("annotations", annotation).
 		with("prompt_cache_breakpoint", object("mode", "ttl")).

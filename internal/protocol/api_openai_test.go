@@ -38,6 +38,7 @@ var responseCalls = []reading{
 	{inTools(`{"type":"tool_search","execution":"client"},{"execution":"cl\u0069ent","type":"video_read"}`), ""},
 	{inTools(`{"type":"computer_use_preview","environment":"linux"}`), ""},
 	{inPart(`{"type":"input_image","image_url":"data:image\/png;base64,` + strings.Repeat(`A\/`, 999) + `"}`), ""},
+	{inPart(`{"type":"input_file","file_data":"data:application/pdf;base64,AA=="}`), ""},
 	{inPart(`{"type":"input_text","text":"cut short \ud83d"}`), ""},
 	{inPart(`{"type":"output_text","annotations":[{"type":"url_citation","url":"https://example.com/"}]}`), ""},
 	{inInput(`{"id":"msg_1","role":"assistant","content":"Hello"}`), ""},
@@ -73,8 +74,12 @@ var responseCalls = []reading{
 	// These fetch.
 	{inPart(linkedImage), "image_url"},
 	{inPart(`{"type":"input_image","image_url":" data:"}`), "image_url"},
-	{inPart(`{"type":"input_image","image_url":["data:,","https://example.com/"]}`), "image_url"},
+	{inPart(`{"type":"input_image","image_url":["data:image/png,","https://example.com/"]}`), "image_url"},
 	{inPart(`{"type":"input_file","file_url":"https://example.com/data:"}`), "file_url"},
+	{inPart(`{"type":"input_file","file_url":"data:,@example.com/"}`), "file_url"},
+	{inPart(`{"type":"input_file","file_url":"data://example.com/"}`), "file_url"},
+	{inPart(`{"type":"input_file","file_data":"https://example.com/"}`), "file_url"},
+	{inPart(`{"type":"input_file","file_data":"` + strings.Repeat(`\n`, 200) + `https://example.com/"}`), "file_url"},
 	{inPart(`{"type":"input_audio","audio_url":"https://example.com/"}`), "audio_url"},
 	{inInput(`{"type":"function_call_output","output":[` + linkedImage + `]}`), "image_url"},
 	{inInput(`{"type":"computer_call_output","output":{"type":"computer_screenshot","image_url":"u"}}`), "image_url"},
@@ -106,7 +111,7 @@ var responseCalls = []reading{
 	{`{"tools":[{"type":"mcp"}],"input":[{"type":"mcp_list_tools","tools":[{"input_schema":{"a":1}}]}]}`, "mcp"},
 	{inTools(`{"type":"code_interpreter","container":{"type":"auto","network_policy":{"type":"disabled"}}}`),
 		"code_interpreter"},
-	{inTools(`{"type":"image_generation","input_image_mask":{"image_url":"data:,"}}`), "image_generation"},
+	{inTools(`{"type":"image_generation","input_image_mask":{"image_url":"data:image/png,"}}`), "image_generation"},
 
 	// These are unknown.
 	{`{"tomorrow":1}`, "tomorrow"},
@@ -135,6 +140,7 @@ var chatCalls = []reading{
 	{inTools(`{"type":"function","function":{"name":"a","parameters":` + searchTool + `}}`), ""},
 	{inMessage(`{"type":"image_url","image_url":{"url":"data:image/png;base64,AA","detail":"low"}}`), ""},
 	{inMessage(`{"type":"file","file":{"file_data":"AA"}}`), ""},
+	{`{"messages":[{"tool_calls":[{"index":0,"id":"1","type":"function","function":{"name":"a"}}]}]}`, ""},
 	{`{"audio":{"format":"wav","voice":"alloy"}}`, ""},
 
 	{`{"model":"gpt-4o-search-preview"}`, "gpt-4o-search-preview"},
@@ -142,6 +148,8 @@ var chatCalls = []reading{
 	{inTools(searchTool), "web_search"},
 	{inMessage(`{"type":"image_url","image_url":{"url":"https://example.com/"}}`), "image_url"},
 	{inMessage(`{"type":"image_url","image_url":"https://example.com/"}`), "image_url"},
+	{inMessage(`{"type":"file","file":{"file_data":"https://example.com/"}}`), "file_url"},
+	{inMessage(`{"type":"input_audio","input_audio":{"data":"https://example.com/"}}`), "audio_url"},
 	{inMessage(`{"type":"file","file":{"file_id":"f"}}`), "file_id"},
 	{`{"messages":[{"role":"assistant","audio":{"id":"a"}}]}`, "audio"},
 	{`{"audio":{"voice":{"id":"v"}}}`, "voice"},
@@ -158,10 +166,19 @@ func TestOpenAICallOperations(t *testing.T) {
 	})
 }
 
+func TestBase64PassesWhereverItIsCut(t *testing.T) {
+	for _, escape := range []string{`\/`, `\n`, `\u002B`} {
+		for shift := range len(escape) {
+			data := strings.Repeat("A", 1+shift) + strings.Repeat(escape, maxJudgedBytes)
+			responses.wantOperations(t, []reading{{inPart(`{"file_data":"` + data + `"}`), ""}})
+		}
+	}
+}
+
 func TestOpenAICallsThatNoPermitAdmits(t *testing.T) {
 	responses.wantRefusals(t, []reading{
 		{`{"model":"gpt-5-search-api","model":"m"}`, "repeats"},
-		{inPart(`{"image_url":"https://PRIVATE/","image_url":"data:,"}`), "repeats"},
+		{inPart(`{"image_url":"https://PRIVATE/","image_url":"data:image/png,"}`), "repeats"},
 		{inTools(`{"type":"tool_search","execution":"client","Execution":"server"}`), "repeats"},
 		{inTools(`"web_search"`), "string in a list"},
 		{`{"model":"gpt-5-search PRIVATE"}`, "unusual characters"},
