@@ -53,8 +53,16 @@ func (a Admitted) refuseCredential(where string) *Refusal {
 		"secrets: {%s: %s} or run's --secret %[2]s@%[3]s, and set that variable for fetchgate"
 	return &Refusal{
 		Reason: ForeignCredential, Basis: a.Basis(), Lack: lack,
-		Detail: fmt.Sprintf(detail, where, lack.Secret, a.target.host),
+		Detail: fmt.Sprintf(detail, where, lack.Secret, a.target.host) + impliedNote(strictEntry(a.entries)),
 	}
+}
+
+// impliedNote explains an api that the policy does not spell out. e may be nil.
+func impliedNote(e *entry) string {
+	if e == nil || !e.apiIsImplied {
+		return ""
+	}
+	return " (an entry that only names a model's host has its api)"
 }
 
 // ClientProtocol returns the API that the target's client probably speaks, or nil. That is
@@ -116,9 +124,7 @@ func (a Admitted) narrowByRoute(entries []*entry, r Request) ([]*entry, *Refusal
 			"; another route needs its own entry, with methods and paths"
 		refusal.Hint = "its routes are " + e.api.DescribeRoutes() + "; " + a.writeAdvice(r)
 	}
-	if e.apiIsImplied {
-		refusal.Detail += " (an entry that only names a model's host has its api)"
-	}
+	refusal.Detail += impliedNote(e)
 	return nil, refusal
 }
 

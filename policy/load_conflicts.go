@@ -61,7 +61,8 @@ func (l *loader) checkContentRulesOf(r *role) error {
 		fault := fmt.Sprintf("%s: this entry for %s would undo %s",
 			entries[wide].rule, pattern, strict.describeContentRule())
 		if strict.apiIsImplied {
-			l.policy.undoneAPI = cmp.Or(l.policy.undoneAPI, hint.New(fault, cure))
+			cures := cure + "; to have no api there, remove the entry that only names the host"
+			l.policy.undoneAPI = cmp.Or(l.policy.undoneAPI, hint.New(fault, cures))
 		} else {
 			faults = append(faults, fault)
 		}

@@ -67,6 +67,17 @@ func TestPolicyThatUndoesAnImpliedAPIStillReads(t *testing.T) {
 	assert.Contains(t, "beside an api that is spelt out", assert.Message(err), "would undo the api")
 }
 
+func TestImpliedAPIIsNamedWithItsFix(t *testing.T) {
+	p := load(t, "allow: [api.openai.com, {host: api.openai.com, methods: ['*']}]")
+	assert.Contains(t, "a conflict", assert.Message(p.CheckConflicts()), "has api: openai", "remove the entry that only names")
+
+	target, err := policy.ParseURL("https://api.openai.com/v1/models")
+	assert.Must(t, err)
+	question := policy.Question{Target: target, Request: &policy.Request{Method: "GET", Credential: "a header"}}
+	_, err = load(t, "allow: [api.openai.com]").Judge(question)
+	assert.Contains(t, "a client's own key", assert.Message(err), "only names a model's host", "--secret OPENAI_API_KEY@")
+}
+
 func TestStoredTestOfAModelCallIsToldOfItsMethod(t *testing.T) {
 	p := withModel(t, "allow: [MODEL]\ntests: [{url: 'https://MODEL/v1/messages', want: allow}]")
 	p, _ = p.WithModelSecrets("", func(string) bool { return true })
