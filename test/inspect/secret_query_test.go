@@ -62,7 +62,8 @@ func TestQueryKeyTakesOnlyItsOwnPlaceholder(t *testing.T) {
 		},
 		foreignCredential: {
 			"/?appid=theirs", "/?APPID=theirs", "/?appid=" + keyValue, "/?appid=*", "/?appid=********x",
-			"/?appid=********&appid=theirs", "/?" + queryLogin + "&api_key=theirs",
+			"/?appid=********", "/?appid=*" + starsFor(keyValue), "/?appid=",
+			"/?appid=" + starsFor(keyValue) + "&appid=theirs", "/?" + queryLogin + "&api_key=theirs",
 		},
 		secretMissing: {"/?unset=fetchgate-placeholder-UNSET"},
 	}

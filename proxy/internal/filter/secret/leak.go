@@ -19,7 +19,9 @@ func (f *Filter) Screen(request *flow.Flow, r *http.Request) error {
 	if len(set.names) == 0 {
 		return nil
 	}
+	set.mu.RLock()
 	name, where := set.names.findLeak(set.grantFor(request), r)
+	set.mu.RUnlock()
 	if name == "" {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetchgate/fetchgate/internal/credential"
 	"github.com/fetchgate/fetchgate/internal/text/weburl"
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 )
@@ -61,9 +60,15 @@ func (g *grant) logsIn(s *source, pair string) bool {
 	if !hasKey || err != nil {
 		return false
 	}
-	isMasked := len(value) >= credential.MinValueBytes && strings.Trim(value, "*") == ""
 	sharesKey := func(other *source) bool { return other != s && other.Query == s.Query }
-	return s.hasPlaceholder(value) || isMasked && !slices.ContainsFunc(g.sources, sharesKey)
+	return s.hasPlaceholder(value) || s.hasMask(value) && !slices.ContainsFunc(g.sources, sharesKey)
+}
+
+// hasMask reports whether text has as many stars as an echo of the value gets. Other stars, as
+// in a page's example or a redacted log, are not meant to log in.
+func (s *source) hasMask(text string) bool {
+	isStars := text != "" && strings.Trim(text, "*") == ""
+	return isStars && len(s.value) <= len(text) && len(text) <= len(escapeValue(s.value))
 }
 
 // logins returns the secrets that are swapped, in the order of their pairs.
