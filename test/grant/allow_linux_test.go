@@ -54,6 +54,17 @@ func TestGrantCuresTheRefusalThatNamesIt(t *testing.T) {
 	assert.Equal(t, "the next run reaches b.test", m.start("--allow", "a.test").reaches("b.test"), false)
 }
 
+func TestNoGrantIsOfferedForANameWithASecretsValue(t *testing.T) {
+	m := newMachine(t, nil)
+	if m == nil {
+		return
+	}
+	r := m.start("--allow", "key.test", "--secret", "KEY@key.test")
+	refusal := r.do("curl -sv https://the-real-value.b.test/")
+	assert.Contains(t, "the refusal", refusal, "not_allowlisted")
+	assert.Lacks(t, "the refusal", refusal, "fetchgate allow")
+}
+
 func wantReports(t *testing.T, log string) {
 	records := rig.ReadRecords(t, log)
 	first := records[slices.IndexFunc(records, func(r rig.Record) bool { return r.Rule == "fetchgate allow b.test" })]

@@ -119,7 +119,8 @@ func (f *Flow) withGrantAdvice(response policy.Response, reason policy.Reason) p
 		Resolved: f.resolved.Addrs, Aliases: f.resolved.Aliases,
 	}
 	grant, found := f.table.Rules().Policy.GrantFor(question, reason)
-	if !found {
+	// A grant is shown on the terminal and recorded as it is, so it must hold no secret's value.
+	if !found || f.table.Mask(grant.Pattern) != grant.Pattern {
 		return response
 	}
 	(*onOffer)(grant)
