@@ -62,15 +62,16 @@ var errNoServerName = &policy.Refusal{Reason: policy.NotProxied, Detail: "the Cl
 func (s *Server) serveDirectTLS(conn *httpconn.Conn) {
 	from := addrPortOf(conn.RemoteAddr())
 	to := addrPortOf(conn.LocalAddr())
-	if to.Addr().IsLoopback() || to.Addr() == from.Addr() {
+	c := s.newClient(conn)
+	received, h, err := c.receiveHello(nil)
+	conn.StopWaiting()
+	// The address alone does not tell, as /etc/hosts can lead an outside name to loopback.
+	if direct.IsOwn(from, to) && !s.direct.others.IsOutside(h.ServerName) {
 		// It is meant for a server of the command's own, which can have none on this port.
 		_ = conn.Conn.(*net.TCPConn).SetLinger(0) // It is closed either way.
 		conn.Close()
 		return
 	}
-	c := s.newClient(conn)
-	received, h, err := c.receiveHello(nil)
-	conn.StopWaiting()
 	if err == nil && h.ServerName == "" {
 		err = errNoServerName
 	} else if err != nil && s.draining.Load() && policy.RefusalIn(err).Reason == policy.ClientClosed {

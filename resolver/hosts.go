@@ -77,6 +77,20 @@ func (h *Hosts) systemKnows(host string) bool {
 	return h.system[host] != nil
 }
 
+// SystemAddresses returns the addresses that the system's hosts file has for a name.
+func SystemAddresses(host string) []netip.Addr {
+	host = strings.ToLower(host)
+	data, _ := file.ReadText(systemHostsPath, maxHostsMiB) // A file that cannot be read has none.
+	names := hostTable{}
+	for line := range strings.Lines(strings.ToLower(string(data))) {
+		// A file that blocks advertisers has too many lines to parse at each start.
+		if strings.Contains(line, host) {
+			_ = names.addLine(line) // The good lines are enough.
+		}
+	}
+	return names[host]
+}
+
 const (
 	maxHostsMiB = 8
 	// maxAddresses bounds one name's answer, which every record of it repeats.

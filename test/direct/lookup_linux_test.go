@@ -9,15 +9,39 @@ import (
 	"github.com/fetchgate/fetchgate/test/rig"
 )
 
-// withResolver gives fetchgate and its command a resolv.conf, and the hostname box.
-func (n *network) withResolver(settings string) {
+// withSetting gives fetchgate and its command a file in /etc, and the hostname box.
+func (n *network) withSetting(name, text string) {
 	n.t.Helper()
-	if _, err := os.Stat("/etc/resolv.conf"); err != nil {
+	if _, err := os.Stat("/etc/" + name); err != nil {
 		rig.Unavailable(n.t, err.Error())
 	}
-	const script = `mount --bind "$0" /etc/resolv.conf && echo box >/proc/sys/kernel/hostname && exec "$@"`
-	file := rig.WriteFile(n.t, "resolv.conf", settings)
+	script := `mount --bind "$0" /etc/` + name + ` && echo box >/proc/sys/kernel/hostname && exec "$@"`
+	file := rig.WriteFile(n.t, name, text)
+	assert.Must(n.t, os.Chmod(file, 0o644)) // A confined command is not shown a private file in /etc.
 	n.under = []string{rig.Need(n.t, "unshare"), "--mount", "--uts", "sh", "-c", script, file}
+}
+
+func TestNamesInTheMachinesHostsFile(t *testing.T) {
+	n := newNetwork(t)
+	if n == nil {
+		return
+	}
+	n.withSetting("hosts", lines(
+		"127.0.0.1 localhost origin.test", "0.0.0.0 ads.test", otherIPv4+" box.corp.test Box", otherIPv6+" box"))
+	for _, mode := range bothModes {
+		got := n.run(`
+		everywhere = socket.create_server(("::", 8080), family=socket.AF_INET6, dualstack_ipv6=True)
+		for family in socket.AF_INET, socket.AF_INET6:
+		    named = socket.create_server(("box", 8081), family=family)
+		    address = named.getsockname()[0]
+		    print(address, connect(address, 8080), connect(address, 8081), connect(address, 8082))
+		print(fetch(direct, "box"), fetch(direct, "origin.test"), fetch(direct, "ads.test"))`, mode)
+		const own = " connected connected ECONNREFUSED"
+		assert.Equal(t, "output", got.Stdout,
+			lines(otherIPv4+own, otherIPv6+own, "ECONNRESET 200 inspected TLSV1_ALERT_ACCESS_DENIED"))
+		assert.Equal(t, "records", got.decisions(), lines(
+			"connect allow origin.test:443", "request allow origin.test:443", "connect deny not_allowlisted ads.test:443"))
+	}
 }
 
 func TestEveryServerGivesAStandInAndNoQueryLeaves(t *testing.T) {
@@ -26,7 +50,7 @@ func TestEveryServerGivesAStandInAndNoQueryLeaves(t *testing.T) {
 		return
 	}
 	outside := rig.NewCanary(t, otherIPv4+":53", nil)
-	n.withResolver("nameserver " + otherIPv6 + "\n")
+	n.withSetting("resolv.conf", "nameserver "+otherIPv6+"\n")
 	for _, mode := range bothModes {
 		got := n.run(`
 		import ipaddress
@@ -48,18 +72,18 @@ func TestOnlyOutsideNamesThatNoEntryAllowsAreRefused(t *testing.T) {
 	if n == nil {
 		return
 	}
-	n.withResolver("nameserver 127.0.0.53\nsearch ns.corp.test corp.test\noptions ndots:5\n")
+	n.withSetting("resolv.conf", "nameserver 127.0.0.53\nsearch ns.corp.test corp.test\noptions ndots:5\n")
 	n.options.Policy += "  - {host: other-port.test, ports: [8443]}\n  - wiki.corp.test\n  - db\ndeny: [denied.test]\n"
 
 	honest := n.run(`
 		print(*map(socket.gethostbyname, ["box", "app.localhost"]), ask("localhost"), ask("box.corp.test"))
-		print(ask("1.0.0.28.in-addr.arpa", PTR), ask("_https._tcp.origin.test", SRV))
+		print(ask("1.0.0.28.in-addr.arpa", PTR), ask("_https._tcp.origin.test", SRV), ask("local", SOA))
 		for name in "other-port.test", "wiki.corp.test.", "db":
 		    socket.getaddrinfo(name, 443)
 		print(fetch(direct, "origin.test"), fetch(tunnel, "origin.test", socket.gethostbyname("origin.test")))`,
 		"--fail-on-deny")
 	assert.Equal(t, "result", honest.Result, rig.Result{
-		Stdout: lines("127.0.0.1 127.0.0.1 127.0.0.1 127.0.0.1", "unknown empty", "200 inspected 200 inspected"),
+		Stdout: lines("127.0.0.1 127.0.0.1 127.0.0.1 127.0.0.1", "unknown empty unknown", "200 inspected 200 inspected"),
 	})
 
 	got := n.run(`

@@ -51,6 +51,30 @@ func TestOtherConnectionsAreRefusedAndRecorded(t *testing.T) {
 	outside.WantNoConnection(t)
 }
 
+func TestReservedAddressesAndPort53HideNoConnection(t *testing.T) {
+	n := newNetwork(t)
+	if n == nil {
+		return
+	}
+	got := n.run(`
+		print(connect("240.0.0.1", 22), send_udp("240.0.0.1", 123))
+		for server in "127.0.0.1", "` + otherIPv4 + `":
+		    print(connect(server, 53))
+		    stream = socket.create_connection((server, 53))
+		    stream.send(b"SSH-2.0-x")
+		    stream.shutdown(socket.SHUT_WR)
+		    print(stream.recv(1))
+		for server in "127.0.0.1", "` + otherIPv4 + `", "` + otherIPv6 + `":
+		    udp(server, 53).send(b"leak")`)
+	assert.Equal(t, "output", got.Stdout, lines("ECONNREFUSED ECONNREFUSED", "connected", "b''", "connected", "b''"))
+	assert.Equal(t, "records", got.decisions(), lines(
+		"direct deny reserved 240.0.0.1:22",
+		"direct deny reserved 240.0.0.1:123",
+		"direct deny loopback "+otherIPv4+":53",
+		"direct deny loopback "+otherIPv4+":53",
+		"direct deny loopback "+otherIPv6+":53"))
+}
+
 func TestOwnServersWorkAndAreNotRecorded(t *testing.T) {
 	n := newNetwork(t)
 	if n == nil {
@@ -64,9 +88,12 @@ func TestOwnServersWorkAndAreNotRecorded(t *testing.T) {
 		echo.bind(("::", 8080))
 		for address in "127.0.0.1", "127.1.2.3", "0.0.0.0", "::1", *own:
 		    udp(address, 8080).send(b"own")
-		    closed = outcome(lambda: direct(address).recv(1)) in ("ECONNRESET", "ECONNREFUSED")
+		    closed = all(fetch(direct, name, address) in ("ECONNRESET", "ECONNREFUSED") for name in (None, "localhost"))
 		    print(connect(address, 8080), echo.recv(9), connect(address, 8081), closed)
-		udp("224.0.0.251", 5353).send(b"anyone?")`, mode, "--fail-on-deny")
+		udp("224.0.0.251", 5353).send(b"anyone?")
+		everyone = socket.socket(type=socket.SOCK_DGRAM)
+		everyone.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+		everyone.sendto(b"anyone?", ("255.255.255.255", 5353))`, mode, "--fail-on-deny")
 		assert.Equal(t, "result", got.Result, rig.Result{Stdout: strings.Repeat("connected b'own' ECONNREFUSED True\n", 6)})
 		assert.Equal(t, "records", got.decisions(), "")
 	}

@@ -55,7 +55,10 @@ func openDirect() ([]syscall.Conn, error) {
 	if err == nil {
 		_ = routeIPv6() // A machine may have no IPv6.
 	}
-	return slices.Concat(sockets, raw4, raw6), routeIPv4()
+	if err = routeIPv4(); err == nil {
+		addHostnameAddresses()
+	}
+	return slices.Concat(sockets, raw4, raw6), err
 }
 
 // answerForAnyAddress lets a socket send from an address that is not the namespace's own.
@@ -108,6 +111,7 @@ func attemptFilter(family, protocol int) program {
 		tcpFlags        = 13
 		syn, ack        = 0x02, 0x10
 		headerBytes     = 128
+		broadcast       = 0xffffffff
 	)
 	ignore := end(0)
 	firstWord := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
@@ -117,7 +121,8 @@ func attemptFilter(family, protocol int) program {
 		on(0, ignore), on(firstWord(ownIPv6), ignore), when(unix.BPF_JGE, 0xff<<24, ignore))
 	if family == unix.AF_INET {
 		outside = slices.Concat(load(ipv4Destination),
-			on(firstWord(ownIPv4), ignore), when(unix.BPF_JGE, 224<<24, ignore), mask(0xff<<24), on(127<<24, ignore),
+			on(firstWord(ownIPv4), ignore), on(broadcast, ignore),
+			mask(0xff<<24), on(127<<24, ignore), mask(0xf0<<24), on(224<<24, ignore),
 			program{{Code: unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH}})
 	}
 	field := func(size uint16, offset uint32) program {

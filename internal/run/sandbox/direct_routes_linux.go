@@ -4,9 +4,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fetchgate/fetchgate/resolver"
 )
 
 // The namespace's own addresses are the dummies of RFC 7600 and RFC 9780, which no host has.
@@ -22,7 +25,7 @@ const loopbackIndex = 1
 // only a transparent socket can answer from an outside address. A server of the command's on
 // 0.0.0.0 cannot, and nor can the kernel, which leaves each refusal to the wrapper.
 func routeIPv4() error {
-	if err := addAddress(unix.AF_INET, ownIPv4); err != nil {
+	if err := addAddress(ownIPv4); err != nil {
 		return err
 	}
 	return addDefaultRoute(unix.AF_INET, unix.RTN_UNICAST, unix.RT_SCOPE_LINK)
@@ -31,13 +34,29 @@ func routeIPv4() error {
 // routeIPv6 makes every address local, as IPv6 takes no other kind of route to loopback. The
 // kernel refuses the connections itself.
 func routeIPv6() error {
-	if err := addAddress(unix.AF_INET6, ownIPv6); err != nil {
+	if err := addAddress(ownIPv6); err != nil {
 		return err
 	}
 	return addDefaultRoute(unix.AF_INET6, unix.RTN_LOCAL, unix.RT_SCOPE_HOST)
 }
 
-func addAddress(family uint8, addr netip.Addr) error {
+// addHostnameAddresses gives the namespace the addresses that /etc/hosts has for the machine's
+// name. Programs bind and connect to that name to reach their own servers, and in a container
+// it is no loopback address.
+func addHostnameAddresses() {
+	hostname, _ := os.Hostname() // A machine without a name has no such address.
+	for _, addr := range resolver.SystemAddresses(hostname) {
+		if addr.IsGlobalUnicast() {
+			_ = addAddress(addr) // It then counts as an outside address.
+		}
+	}
+}
+
+func addAddress(addr netip.Addr) error {
+	family := uint8(unix.AF_INET6)
+	if addr.Is4() {
+		family = unix.AF_INET
+	}
 	head := unix.IfAddrmsg{Family: family, Prefixlen: uint8(addr.BitLen()), Flags: unix.IFA_F_NODAD, Index: loopbackIndex}
 	if err := askKernel(unix.RTM_NEWADDR, encode(head), attribute(unix.IFA_LOCAL, addr.AsSlice())); err != nil {
 		return fmt.Errorf("adding the address %s: %w", addr, err)

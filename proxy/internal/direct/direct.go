@@ -102,6 +102,22 @@ func (s *Server) Shutdown(ctx context.Context) {
 	}
 }
 
+// IsOwn reports whether a connection is to an address of the namespace. The kernel makes such
+// an address the source too.
+func IsOwn(from, to netip.AddrPort) bool {
+	return to.Addr().IsLoopback() || to.Addr().Unmap() == from.Addr().Unmap()
+}
+
+// record notes the refusal of a connection, unless it is to the namespace itself.
+func (s *Server) record(from, to netip.AddrPort, t transport) {
+	if IsOwn(from, to) {
+		return
+	}
+	attempt := s.standIns.Attempt(from, to)
+	attempt.IsUDP = t == udp
+	s.flows.RefuseDirect(attempt, nil)
+}
+
 // Attempt describes a connection, with the name for which its destination stands in.
 func (s *StandIns) Attempt(from, to netip.AddrPort) flow.Attempt {
 	host, _ := s.Name(to.Addr())

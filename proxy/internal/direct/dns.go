@@ -2,8 +2,11 @@ package direct
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/miekg/dns"
@@ -15,6 +18,7 @@ import (
 )
 
 const (
+	dnsPort    = 53
 	ttlSeconds = 60
 	// maxStreams bounds the clients that are served over TCP at once. Others wait their turn.
 	maxStreams = 64
@@ -31,17 +35,41 @@ func (s *Server) serveDNS(conn *net.UDPConn) error {
 		}
 	}
 	buf := make([]byte, dns.DefaultMsgSize)
+	control := slices.Concat(ipv4.NewControlMessage(ipv4.FlagDst), ipv6.NewControlMessage(ipv6.FlagDst))
 	s.serve(conn, func() error {
-		n, session, err := dns.ReadFromSessionUDP(conn, buf)
+		n, controlBytes, _, client, err := conn.ReadMsgUDP(buf, control)
 		if err != nil {
 			return err
 		}
-		if reply := s.reply(buf[:n], session.RemoteAddr()); reply != nil {
-			_, _ = dns.WriteToSessionUDP(conn, reply, session) // A client that has left needs no answer.
+		server := destinationIn(control[:controlBytes])
+		if reply := s.reply(buf[:n], client); reply != nil {
+			_, _, _ = conn.WriteMsgUDP(reply, sentFrom(server), client) // A client that has left needs no answer.
+		} else {
+			s.record(client.AddrPort(), netip.AddrPortFrom(server, dnsPort), udp)
 		}
 		return nil
 	})
 	return nil
+}
+
+// destinationIn returns the address in a datagram's control message.
+func destinationIn(control []byte) netip.Addr {
+	var v4 ipv4.ControlMessage
+	var v6 ipv6.ControlMessage
+	_, _ = v4.Parse(control), v6.Parse(control) // The kernel wrote it, in one of the two forms.
+	addr, isIPv6 := netip.AddrFromSlice(v6.Dst)
+	if !isIPv6 {
+		addr, _ = netip.AddrFromSlice(v4.Dst)
+	}
+	return addr.Unmap()
+}
+
+// sentFrom returns the control message that gives a datagram its source.
+func sentFrom(addr netip.Addr) []byte {
+	if addr.Is4() {
+		return (&ipv4.ControlMessage{Src: addr.AsSlice()}).Marshal()
+	}
+	return (&ipv6.ControlMessage{Src: addr.AsSlice()}).Marshal()
 }
 
 func (s *Server) serveDNSStreams(listener *net.TCPListener) {
@@ -65,14 +93,15 @@ func (s *Server) serveDNSStream(conn *net.TCPConn) {
 	// Queries that have arrived can still be read after this.
 	defer context.AfterFunc(s.closing, func() { _ = conn.CloseRead() })()
 	stream := dns.Conn{Conn: conn}
-	for s.cut.Err() == nil {
+	for isFirst := true; s.cut.Err() == nil; isFirst = false {
 		_ = conn.SetDeadline(time.Now().Add(streamIdle)) // If it is closed, the read fails too.
 		query, err := stream.ReadMsgHeader(nil)
-		if err != nil {
-			return
-		}
 		reply := s.reply(query, conn.RemoteAddr())
 		if reply == nil {
+			// A client that only connects and leaves, to see whether it is online, has been refused nothing.
+			if isFirst && !errors.Is(err, io.EOF) {
+				s.record(conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort(), tcp)
+			}
 			return
 		}
 		if _, err := stream.Write(reply); err != nil {

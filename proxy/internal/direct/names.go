@@ -42,6 +42,11 @@ func (n naming) isLocal(name string) bool {
 	return strings.HasSuffix(name, ".localhost")
 }
 
+// IsOutside reports whether a server name is given, and is not one of this machine's.
+func (s *Server) IsOutside(name string) bool {
+	return name != "" && !s.naming().isLocal(canonical(name))
+}
+
 // withoutSearchDomain returns name less the longest search domain that ends it, or "".
 func (n naming) withoutSearchDomain(name string) (bare string) {
 	for _, domain := range n.search {
@@ -78,8 +83,9 @@ func withoutService(name string) string {
 	return name
 }
 
-// isAboutNoHost is true for the root, reverse lookups, and resolvers' questions about their network.
+// isAboutNoHost is true for the root, reverse lookups, and resolvers' questions about their
+// network. That for "local" tells them whether to use mDNS.
 func isAboutNoHost(name string) bool {
 	return name == "" || strings.HasSuffix(name, ".in-addr.arpa") || strings.HasSuffix(name, ".ip6.arpa") ||
-		name == "ipv4only.arpa" || name == "resolver.arpa"
+		name == "ipv4only.arpa" || name == "resolver.arpa" || name == "local"
 }

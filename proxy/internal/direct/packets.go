@@ -33,21 +33,20 @@ type watch struct {
 	last      [2]netip.AddrPort
 }
 
-// see records a packet, unless it only continues the one before it.
-func (w *watch) see(source, destination net.IP, start []byte) {
+// see records a packet, unless it only continues the one before it. It reports false for one
+// that is for the namespace itself.
+func (w *watch) see(source, destination net.IP, start []byte) (isRefused bool) {
 	from, _ := netip.AddrFromSlice(source) // The kernel has checked both.
 	to, _ := netip.AddrFromSlice(destination)
 	ends := [2]netip.AddrPort{
 		netip.AddrPortFrom(from, binary.BigEndian.Uint16(start)),
 		netip.AddrPortFrom(to, binary.BigEndian.Uint16(start[2:])),
 	}
-	if ends == w.last {
-		return
+	if ends != w.last {
+		w.last = ends
+		w.server.record(ends[0], ends[1], w.transport)
 	}
-	w.last = ends
-	attempt := w.server.standIns.Attempt(ends[0], ends[1])
-	attempt.IsUDP = w.transport == udp
-	w.server.flows.RefuseDirect(attempt, nil)
+	return !IsOwn(ends[0], ends[1])
 }
 
 // watchIPv4 records each connection, and then refuses it as its destination would.
@@ -63,7 +62,9 @@ func (s *Server) watchIPv4(conn *net.IPConn, t transport) error {
 		if err != nil || len(payload) < startBytes {
 			return err
 		}
-		w.see(header.Src, header.Dst, payload)
+		if !w.see(header.Src, header.Dst, payload) {
+			return nil
+		}
 
 		answer := ipv4.Header{Version: ipv4.Version, Len: ipv4.HeaderLen, TTL: 64, Src: header.Dst, Dst: header.Src}
 		var body []byte

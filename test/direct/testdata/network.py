@@ -6,7 +6,7 @@ import socket
 import struct
 
 socket.setdefaulttimeout(40)
-A, SRV, PTR, TXT, AAAA = 1, 33, 12, 16, 28
+A, SOA, SRV, PTR, TXT, AAAA = 1, 6, 33, 12, 16, 28
 
 
 def question(name, kind=A):
