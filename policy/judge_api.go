@@ -49,11 +49,14 @@ func (a Admitted) refuseCredential(where string) *Refusal {
 	if names := a.hostAPI.KeyVariables; len(names) > 0 {
 		lack.Secret = names[0]
 	}
-	const detail = "%s has a credential, and a host with api takes none but its secrets; declare one with " +
-		"secrets: {%s: %s} or run's --secret %[2]s@%[3]s, and set that variable for fetchgate"
+	declaration := fmt.Sprintf("secrets: {%s: %s} or run's --secret %[1]s@%[2]s", lack.Secret, a.target.host)
+	if key, isInQuery := strings.CutPrefix(where, InQueryKey); isInQuery {
+		declaration = fmt.Sprintf("secrets: {%s: {hosts: %s, query: %s}}", lack.Secret, a.target.host, key)
+	}
 	return &Refusal{
 		Reason: ForeignCredential, Basis: a.Basis(), Lack: lack,
-		Detail: fmt.Sprintf(detail, where, lack.Secret, a.target.host) + impliedNote(strictEntry(a.entries)),
+		Detail: where + " has a credential, and a host with api takes none but its secrets; declare one with " +
+			declaration + ", and set that variable for fetchgate" + impliedNote(strictEntry(a.entries)),
 	}
 }
 

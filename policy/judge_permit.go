@@ -47,6 +47,9 @@ type Request struct {
 	Content *Content
 }
 
+// InQueryKey, followed by the key, is a [Request]'s Credential for one in the query.
+const InQueryKey = "the query key "
+
 // Content is what a proxy has found out about a request beyond its head.
 type Content struct {
 	// Protocol is the API by which the request was read, if it was.

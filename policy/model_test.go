@@ -76,6 +76,10 @@ func TestImpliedAPIIsNamedWithItsFix(t *testing.T) {
 	question := policy.Question{Target: target, Request: &policy.Request{Method: "GET", Credential: "a header"}}
 	_, err = load(t, "allow: [api.openai.com]").Judge(question)
 	assert.Contains(t, "a client's own key", assert.Message(err), "only names a model's host", "--secret OPENAI_API_KEY@")
+
+	question.Request.Credential = policy.InQueryKey + "api_key"
+	_, err = load(t, "allow: [api.openai.com]").Judge(question)
+	assert.Contains(t, "a key in the query", assert.Message(err), "{OPENAI_API_KEY: {hosts: api.openai.com, query: api_key}}")
 }
 
 func TestStoredTestOfAModelCallIsToldOfItsMethod(t *testing.T) {

@@ -165,3 +165,21 @@ func TestEveryRefusalIsInItsProvidersFormat(t *testing.T) {
 	}
 	assert.Equal(t, "at the origins", o.received, "")
 }
+
+func TestKeyInGeminisQueryIsToldOnlyToBeExported(t *testing.T) {
+	rig.Need(t, "curl")
+	if !rig.InNamespace(t, "fetchgate") {
+		return
+	}
+	m := models["gemini"]
+	p := newProject(t, "", map[string]http.Handler{m.host: http.NotFoundHandler()})
+	p.flags = []string{"--allow", m.host}
+	script := `curl -sS --json {} "https://` + m.host + m.path + `?key=${GEMINI_API_KEY:-theirs}"`
+
+	o := p.run(t, "sh", "-c", script)
+	assert.Contains(t, "the closing message", o.Stderr, "export it as GEMINI_API_KEY")
+	assert.Lacks(t, "the closing message", o.Stderr, "--secret")
+
+	p.env = []string{m.variable + "=" + realValue}
+	assert.Contains(t, "at the origin", p.run(t, "sh", "-c", script).received, "?key="+realValue)
+}

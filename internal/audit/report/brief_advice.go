@@ -142,8 +142,14 @@ func (a *adviser) declareSecret(rec *audit.Record) cure {
 		}
 	}
 	lead := "to use a key of yours, export it as " + rec.Lack.Secret + ", have the client send that variable, and add"
-	if protocol.OfHost(rec.Host) != nil {
-		lead = "to use a key of yours, export it as " + rec.Lack.Secret + " and add"
+	if api := protocol.OfHost(rec.Host); api != nil {
+		lead = "to use a key of yours, export it as " + rec.Lack.Secret
+		target, _ := parseAuthority(rec.Host, rec.Port)
+		if api.KeyQuery != "" && !a.policy.Listing(rec.Role, target).ByWildcard {
+			// That alone makes it a secret. The flag would declare one that the query cannot carry.
+			return cure{fix: lead, caution: cautionForeign}
+		}
+		lead += " and add"
 	}
 	return cure{fix: lead + paste + "--secret " + rec.Lack.Secret + "@" + rec.Host, caution: cautionForeign}
 }

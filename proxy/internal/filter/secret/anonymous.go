@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/proxy/internal/forward"
 )
 
@@ -26,7 +27,7 @@ func findCredential(host, uri string, header http.Header) string {
 		}
 	}
 	if key := credentialKeyIn(host, uri, false); key != "" {
-		return "the query key " + key
+		return policy.InQueryKey + key
 	}
 	return ""
 }
