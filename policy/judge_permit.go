@@ -47,7 +47,7 @@ type Request struct {
 	Content *Content
 }
 
-// InQueryKey, followed by the key, is a [Request]'s Credential for one in the query.
+// InQueryKey comes before the key in a [Request]'s Credential, if that is in the query.
 const InQueryKey = "the query key "
 
 // Content is what a proxy has found out about a request beyond its head.
