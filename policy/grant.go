@@ -32,6 +32,9 @@ func ParseGrant(text string, write bool) (Grant, error) {
 		return Grant{Pattern: p.String(), Write: write}, nil
 	}
 	advice := `write one host, such as example.com, or "*.example.com" for its subdomains; a grant opens only port 443`
+	if t, err := parseURL(text); err == nil && t.host != "" {
+		advice = "give only the host: " + Grant{Pattern: t.host, Write: write}.Command()
+	}
 	return Grant{}, shortError{hint.New(err.Error(), advice)}
 }
 

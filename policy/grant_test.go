@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/fetchgate/fetchgate/internal/text/hint"
 	"github.com/fetchgate/fetchgate/policy"
 	"github.com/fetchgate/fetchgate/test/assert"
 )
@@ -162,4 +163,9 @@ func TestGrantIsOfferedOnlyWhereItCures(t *testing.T) {
 		assert.Equal(t, c.method+" "+c.url, got, c.want)
 	}
 	assert.Equal(t, "a wildcard", policy.Grant{Pattern: "*.a.test"}.Command(), "fetchgate allow '*.a.test'")
+}
+
+func TestURLForAGrantIsToldItsHost(t *testing.T) {
+	_, err := policy.ParseGrant("https://Docs.example/page?q=1", true)
+	assert.Equal(t, "the hint", hint.Of(err), "give only the host: fetchgate allow --write docs.example")
 }
