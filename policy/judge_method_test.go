@@ -103,7 +103,8 @@ func TestQueryKeysThatOverrideTheMethod(t *testing.T) {
 	for want, queries := range map[string]string{
 		badMethod: "_method=PUT _METHOD=put a=1&_method=PUT a=1;_method=PUT %5fmeth%6Fd=PUT .method=PUT +_method=PUT " +
 			"_method[]=PUT _method%5B0%5D=PUT [_method]=PUT _method%00%zz=PUT _method[%]=PUT _method " +
-			"_HttpMethod=PUT $httpMethod=PUT X-HTTP-Method-Override=PUT x-tunneled-method=PUT",
+			"_HttpMethod=PUT $httpMethod=PUT X-HTTP-Method-Override=PUT x-tunneled-method=PUT " +
+			"$httpHeaders=X-HTTP-Method-Override:PUT",
 		"allow": "method=search payment_method=card _methods=1 q=_method a[_method]=1 q=%26_method%3DPUT",
 	} {
 		for query := range strings.FieldsSeq(queries) {

@@ -32,8 +32,9 @@ var traitHeaders = map[string]Trait{
 }
 
 // methodKeys are the query keys from which frameworks take a method, with _ for each -.
+// Google takes any header from $httpHeaders, and so one of traitHeaders.
 var methodKeys = []string{
-	"_method", "__method", "__method__", "_httpmethod", "httpmethod",
+	"_method", "__method", "__method__", "_httpmethod", "httpmethod", "httpheaders",
 	"x_http_method_override", "x_http_method", "x_method_override", "x_tunneled_method",
 }
 

@@ -119,7 +119,7 @@ func TestForeignCredentialNeverReachesASecretsHost(t *testing.T) {
 		refused = append(refused, sending(name+": "+theirs))
 	}
 	for _, key := range []string{
-		"api_key", "apikey", "access_token", "client_secret", "private_token",
+		"api_key", "apikey", "access_token", "oauth_token", "client_secret", "private_token", "$httpHeaders",
 		"API_Key", "%61pikey", "a=1&apikey", "a=1;apikey", "apikey[]", "api.key",
 	} {
 		refused = append(refused, withKey("/?"+key+"="+theirs))

@@ -8,8 +8,9 @@ import (
 	"github.com/fetchgate/fetchgate/policy"
 )
 
+// Google takes any header from $httpHeaders, and so a login.
 var credentialKeys = []string{
-	"api_key", "apikey", "access_token", "client_secret", "private_token",
+	"api_key", "apikey", "access_token", "oauth_token", "client_secret", "private_token", "httpheaders",
 }
 
 // domainsThatTakeKey read a credential from the query key "key". Elsewhere that key
