@@ -72,7 +72,7 @@ var trials = map[string]trial{
 	},
 	"permit": {
 		flags: "--allow api.anthropic.com", curl: modelCall + "https://api.anthropic.com/v1/messages",
-		reasons: "operation_not_allowed", says: "the provider would fetch",
+		reasons: "operation_not_allowed", says: "the provider might fetch",
 	},
 	"route beside an api": {
 		flags: "--allow api.anthropic.com", curl: "-d x https://api.anthropic.com/v1/files",

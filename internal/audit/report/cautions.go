@@ -23,7 +23,7 @@ const (
 	cautionGraphQL  = "without api: graphql, this admits every mutation"
 	cautionMCP      = "without api: mcp, this admits every tool"
 	cautionTool     = "the agent could send that tool anything, and have it act as you"
-	cautionProvider = "the provider would fetch or store things for the agent, out of the proxy's sight"
+	cautionProvider = "the provider might fetch or store things for the agent, out of the proxy's sight"
 	cautionMain     = "the agent could change that branch or tag with no review"
 	cautionMutation = "the agent could merge, approve or delete with no review"
 	cautionAnything = "this admits any method, or a WebSocket, whose messages are not read"
