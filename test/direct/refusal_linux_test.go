@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"path/filepath"
@@ -131,14 +132,21 @@ func TestFloodIsCountedToItsLastAttempt(t *testing.T) {
 		os._exit(0)`)
 
 	attempts := 0
+	lookedUp := map[string]bool{}
+	pairs := 0 // A report counts a lookup and the connection that follows it once.
 	for _, r := range got.records {
 		attempts += max(r.Count, 1)
+		if r.Port != 0 && lookedUp[r.Host] {
+			pairs++
+		}
+		lookedUp[r.Host] = r.Port == 0 && r.Count == 0
 	}
 	assert.Equal(t, "attempts in the log", attempts, 2*(answered+unanswered))
 	if len(got.records) > answered {
 		t.Errorf("the log has %d records", len(got.records))
 	}
-	assert.Contains(t, "audit", rig.Fetchgate(t, "audit", got.log).Stdout, "0 allowed, 1100 denied")
+	want := fmt.Sprintf("0 allowed, %d denied", attempts-pairs)
+	assert.Contains(t, "audit", rig.Fetchgate(t, "audit", got.log).Stdout, want)
 }
 
 func TestMachineWithoutRawSocketsStaysClosed(t *testing.T) {

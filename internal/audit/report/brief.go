@@ -16,14 +16,13 @@ const maxCures = 3
 // It is not safe for concurrent use.
 type Brief struct {
 	summary *Summary
-	lookups map[string]*audit.Record // by host; they are not counted yet
 }
 
 // NewBrief returns an empty brief for a proxy with the policy p. policyFile is "" if that was
 // made of flags alone.
 func NewBrief(p *policy.Policy, policyFile string) (*Brief, error) {
 	d, err := newDrafter()
-	b := &Brief{summary: NewSummary(), lookups: map[string]*audit.Record{}}
+	b := &Brief{summary: NewSummary()}
 	b.summary.refusals.adviser = &adviser{drafter: d, policy: p, policyFile: policyFile}
 	return b, err
 }
@@ -33,19 +32,14 @@ func (b *Brief) Add(rec *audit.Record) {
 	if rec.Event == audit.Grant {
 		b.summary.refusals.adviser.follow(rec)
 	}
-	if !b.holdLookup(rec) {
-		b.summary.Add(rec)
-	}
+	b.summary.Add(rec)
 }
 
 // Lines returns the gravest n groups of denials, would-be denials, cuts and errors as plain
 // lines, each followed by its indented advice. With none it returns nil.
 func (b *Brief) Lines(n int) (lines []string) {
 	s := b.summary
-	for _, lookup := range b.lookups {
-		s.Add(lookup)
-	}
-	clear(b.lookups)
+	s.countLookups()
 	left := s.totals.Denied + s.totals.WouldDeny + s.totals.Cut + s.totals.Errors
 	for _, g := range firstOf(s.refusals.sorted(), n) {
 		line := fmt.Sprintf("%d x %s %s %s", g.Count, g.Kind, g.Reason, g.Host)

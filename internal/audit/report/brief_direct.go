@@ -7,11 +7,7 @@ import (
 
 // This file has what a brief says of clients that ignore the proxy.
 
-const (
-	sshPort = 22
-	// maxHeldLookups is how many lookups wait for their connections. Further ones count at once.
-	maxHeldLookups = 1000
-)
+const sshPort = 22
 
 // directCure returns the advice for a direct connection that no entry alone would let pass.
 func (a *adviser) directCure(reason policy.Reason, rec *audit.Record) cure {
@@ -39,20 +35,4 @@ func (a *adviser) directCure(reason policy.Reason, rec *audit.Record) cure {
 	c := cureWith(a, refusal{rec, reason, target, a.policy.Listing(rec.Role, target)})
 	c.fix = lead + ", and then, " + c.fix
 	return c
-}
-
-// holdLookup keeps a refused lookup back, and reports whether it has. The refusal of a connection
-// to its host takes its place, since that says more, and the two are one attempt.
-func (b *Brief) holdLookup(rec *audit.Record) bool {
-	if !rec.IsLookup() {
-		if rec.Decision == policy.Denied {
-			delete(b.lookups, rec.Host)
-		}
-		return false
-	}
-	if rec.Host == "" || b.lookups[rec.Host] != nil || len(b.lookups) == maxHeldLookups {
-		return false
-	}
-	b.lookups[rec.Host] = new(*rec)
-	return true
 }

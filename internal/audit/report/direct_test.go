@@ -34,8 +34,25 @@ func TestBriefHoldsFewLookupsAndCountsAll(t *testing.T) {
 	for i := range 2 * maxHeldLookups {
 		b.Add(directRefusal(policy.NotAllowlisted, fmt.Sprint("h", i), 0))
 	}
-	assert.Equal(t, "held", len(b.lookups), maxHeldLookups)
+	assert.Equal(t, "held", len(b.summary.lookups), maxHeldLookups)
 	assert.Equal(t, "lines", strings.Join(b.Lines(0), ""), fmt.Sprintf("and %d more", 2*maxHeldLookups))
+}
+
+func TestLookupAndItsConnectionCountOnce(t *testing.T) {
+	const start = `{"v":1,"ts":"2026-01-01T00:00:00Z","decision":"deny","reason":"not_allowlisted",`
+	const log = start + `"id":"a","event":"direct","host":"fetched.test"}` + "\n" +
+		start + `"id":"b","event":"direct","host":"resolved.test"}` + "\n" +
+		start + `"id":"c","event":"connect","host":"fetched.test","port":443}` + "\n" +
+		start + `"id":"d","event":"connect","host":"fetched.test","port":443}`
+	for format, want := range map[Format][]string{
+		Table: {"0 allowed, 3 denied", "resolved.test"},
+		JSON:  {`"records": 4`, `"denied": 3`, "resolved.test"},
+	} {
+		var out strings.Builder
+		_, err := Run(Options{Format: format}, []string{Stdin}, strings.NewReader(log), &out)
+		assert.Must(t, err)
+		assert.Contains(t, "summary", out.String(), want...)
+	}
 }
 
 func TestOnlyALookupCanBeAllowedLater(t *testing.T) {

@@ -50,7 +50,9 @@ type view interface {
 // An entry is a record on its way to a view. It is valid only during a call.
 type entry struct {
 	audit.Entry
-	answered bool // It is a login challenge that the client answered, and so no refusal.
+	// answered is set if a later record counts in this one's place: the login that a challenge
+	// asked for, or the connection that followed a lookup.
+	answered bool
 }
 
 // A run is the state of one call of [Run].

@@ -17,7 +17,8 @@ type section interface {
 //
 // To add a section, write a section_NAME.go and list it here, in NewSummary and in asJSON.
 type Summary struct {
-	sections []section // in the order in which they are printed
+	sections []section                // in the order in which they are printed
+	lookups  map[string]*audit.Record // by host; they are not counted yet
 
 	totals    totals
 	refusals  refusals
@@ -32,6 +33,7 @@ type Summary struct {
 // NewSummary returns an empty summary.
 func NewSummary() *Summary {
 	s := &Summary{hosts: newHosts(), hostPorts: newHostPorts(), published: newPublishedPorts(), pages: newPages()}
+	s.lookups = map[string]*audit.Record{}
 	s.refusals = newRefusals(&s.pages)
 	s.sections = []section{&s.totals, &s.refusals, &s.grants, &s.timeline, &s.hosts, s.hostPorts, s.published, &s.pages}
 	return s
@@ -46,6 +48,7 @@ type summaryHead struct {
 }
 
 func (s *Summary) asJSON(read *audit.Reader) (summaryHead, []jsonList) {
+	s.countLookups()
 	head := summaryHead{s.totals, read.Unreadable, s.hosts.traffic.folded, s.pages.total}
 	return head, slices.Concat(
 		s.refusals.asJSON(), s.timeline.asJSON(), s.hosts.asJSON(), s.pages.asJSON(), s.hostPorts.asJSON(),
@@ -53,6 +56,12 @@ func (s *Summary) asJSON(read *audit.Reader) (summaryHead, []jsonList) {
 }
 
 func (s *Summary) add(e entry) {
+	if !s.holdLookup(e) {
+		s.count(e)
+	}
+}
+
+func (s *Summary) count(e entry) {
 	for _, section := range s.sections {
 		section.add(e)
 	}
@@ -63,6 +72,7 @@ func (s *Summary) print(p *printer, read *audit.Reader) error {
 		head, lists := s.asJSON(read)
 		return printJSON(p.w, head, lists...)
 	}
+	s.countLookups()
 	for _, section := range s.sections {
 		section.print(p, read)
 	}
