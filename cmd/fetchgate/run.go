@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetchgate/fetchgate/internal/cli"
+	"github.com/fetchgate/fetchgate/internal/file"
 	"github.com/fetchgate/fetchgate/internal/run"
 	"github.com/fetchgate/fetchgate/internal/run/sandbox"
 	"github.com/fetchgate/fetchgate/internal/run/sweep"
@@ -173,6 +174,9 @@ func (o *runOptions) run(cmd *cobra.Command, argv []string) (status int, err err
 		return 0, err
 	}
 	o.PolicyFile = o.policy.File
+	if file.Stat(o.PolicyFile).IsSpecial() {
+		o.PolicyFile = "the policy" // A name such as /dev/fd/63 is none that the user could open.
+	}
 	o.Agent = o.agent
 	o.Sandbox.Argv = argv
 	o.Files.HostsFile = o.hostsFile

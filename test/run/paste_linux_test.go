@@ -145,6 +145,13 @@ func TestPastingWhatARefusalSaysLetsItPass(t *testing.T) {
 	}
 }
 
+func TestAdviceNamesNoPipeAsAFile(t *testing.T) {
+	t.Parallel()
+	cmd := rig.Options{}.RunCmd(t, "--policy", "/dev/stdin", "--", rig.Need(t, "curl"), "-s", "https://b.test/")
+	cmd.Stdin = "version: 1\nallow: [a.test]\n"
+	assert.Contains(t, "message", rig.Run(t, cmd).Stderr, `add under allow in the policy:  - "b.test"`)
+}
+
 func (c trial) run(t *testing.T, site *rig.Site, curl string) rig.Result {
 	t.Helper()
 	o := rig.Options{DNS: site.DNS.Addr, CA: site.CA, Args: strings.Fields(c.flags), Env: []string{"TOKEN=" + otherValue}}
