@@ -199,7 +199,7 @@ var settings = strings.Fields(`.envrc .bashrc .gitconfig .ripgreprc .mcp.json mi
 
 func TestExistingSettingsCannotBeChanged(t *testing.T) {
 	asEachUser(t, func(s shell) {
-		s.with("FILES", strings.Join(settings, " ")+" .gitmodules backlog.yml target").want(`
+		s.with("FILES", strings.Join(settings, " ")+" tui.json .claude/scheduled_tasks.json .gitmodules backlog.yml target").want(`
 			for f in $FILES; do mkdir -p $(dirname $f); echo 'backlog: []' >$f; done
 			ln -s target .zshrc
 			echo '{version: 1, allow: [{host: news.test, links: 1}], start: [{backlog: backlog.yml}]}' >../policy.yml

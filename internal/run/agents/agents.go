@@ -1,5 +1,6 @@
 // Package agents knows the coding agents that --agent can name. Each is one file in this
-// folder, NAME.yml, whose keys are the fields of [Agent]. A new agent needs no other change.
+// folder, NAME.yml, whose keys are the fields of [Agent]. A new agent needs no other change,
+// unless it obeys files of a project that mounts/protect.go does not list yet.
 package agents
 
 import (

@@ -26,9 +26,10 @@ var rules = sweep.Rules{
 		// editors
 		strings.Fields(`.vscode .idea .zed .helix .exrc .vimrc .lvimrc .nvimrc .nvim.lua .lazy.lua .dir-locals.el`),
 		// agents
-		strings.Fields(`.mcp.json .agents .codex .gemini .opencode opencode.json opencode.jsonc
+		strings.Fields(`.mcp.json .agents .codex .gemini .opencode opencode.json opencode.jsonc tui.json tui.jsonc
 			.claude/settings.json .claude/settings.local.json .claude/agents .claude/commands .claude/hooks
-			.claude/plugins .claude/skills .cursor/cli.json .cursor/hooks .cursor/hooks.json .cursor/mcp.json`),
+			.claude/plugins .claude/skills .claude/workflows .claude/scheduled_tasks.json
+			.cursor/cli.json .cursor/hooks .cursor/hooks.json .cursor/mcp.json`),
 		// The docs keep a workflow's policy here, and a later run would obey it.
 		[]string{".github/fetchgate"},
 	),
