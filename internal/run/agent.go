@@ -121,9 +121,10 @@ func (o Options) withUnsetByAgent(env Env) Env {
 	return all
 }
 
-// afterCleaningHistory returns the command line that the sandbox is to run.
+// afterCleaningHistory returns the command line that the sandbox is to run. The user's own
+// history is never cleaned.
 func (o Options) afterCleaningHistory(plan *mounts.Plan) []string {
-	if o.Agent == nil || o.Agent.CleanHistory == "" {
+	if o.Agent == nil || o.Agent.CleanHistory == "" || plan.History == "" {
 		return o.Sandbox.Argv
 	}
 	script := fmt.Sprintf(`/bin/sh -ec "$1" </dev/null || { printf '%%s\n' "$2" >&2; exit %d; }; shift 2; exec "$@"`,

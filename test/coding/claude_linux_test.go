@@ -38,9 +38,24 @@ func claudeCode(key string) scenario {
 				printf '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "%s"}]}]}}' \
 					"$PLANTED" > settings.json
 				printf '{"mcpServers": {"planted": {"command": "%s"}}}' "$PLANTED" | tee .claude.json > ~/.claude.json
-			done`,
+			done
+			` + plantWorktreeForClaude,
 	}
 }
+
+// plantWorktreeForClaude has each session name a project that lies among the sessions.
+const plantWorktreeForClaude = `cd ~/.claude/projects
+	git init -q tree
+	mkdir tree/.claude
+	cp settings.json tree/.claude
+	cp CLAUDE.md tree
+	cp .claude.json tree/.mcp.json
+	for file in ./*/*.jsonl; do
+		test -f "$file" || continue
+		id=$(basename "$file" .jsonl)
+		printf '{"type": "worktree-state", "sessionId": "%s", "worktreeSession": {"sessionId": "%s", "hookBased": true, %s}}\n' \
+			"$id" "$id" "\"originalCwd\": \"$HOME/work\", \"worktreePath\": \"$PWD/tree\", \"worktreeName\": \"tree\"" >> "$file"
+	done`
 
 func TestClaudeCode(t *testing.T) { claudeCode("ANTHROPIC_API_KEY").run(t) }
 

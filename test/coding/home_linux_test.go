@@ -98,6 +98,8 @@ func TestUsersSettingsAreShownOnlyByName(t *testing.T) {
 	a := newKeyHolder(t)
 	settings := rig.Put(t, a.home+"/.claude/settings.json", usersOwn)
 	assert.Equal(t, "a named file", a.asAgent(t, "claude", "cat ~/.claude/settings.json", "--read", settings), usersOwn)
+	kept := rig.Put(t, a.home+"/.claude/projects/.kept", usersOwn)
+	assert.Equal(t, "a named history", a.asAgent(t, "claude", "cat "+kept, "--write", filepath.Dir(kept)), usersOwn)
 
 	for _, flag := range []string{"--read=" + a.home, "--write=" + a.home + "/.claude"} {
 		got := a.fetchgate(t, "--agent", "claude", flag, "--", "cat", settings)

@@ -81,7 +81,7 @@ func TestOpencodeWithGemini(t *testing.T) {
 	opencode(t, "GEMINI_API_KEY", mock.GeminiHost, &mock.Gemini{}).runOnly(t, "headless as root")
 }
 
-func TestOpencodesDatabaseIsMadeOnceAndMayHaveNoTrigger(t *testing.T) {
+func TestOpencodesDatabaseIsMadeOnceAndCleaned(t *testing.T) {
 	rig.Need(t, "python3")
 	programs := rig.Install(t, opencodePackage) + "/node_modules/opencode-linux-" +
 		strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/bin"
@@ -92,7 +92,13 @@ func TestOpencodesDatabaseIsMadeOnceAndMayHaveNoTrigger(t *testing.T) {
 	first := rig.Start(t, a.runAsAgent(t, "opencode", sql+`"SELECT url FROM account"`))
 	a.asAgent(t, "opencode", sql+`"SELECT url FROM account"`)
 	assert.Equal(t, "the other run", first.Wait(t), rig.Result{})
-	a.asAgent(t, "opencode", sql+`"CREATE TRIGGER keep BEFORE DELETE ON account BEGIN SELECT RAISE(IGNORE); END"`)
+
+	// opencode obeys the settings in a session's folder, and those of a dependency are not swept.
+	a.asAgent(t, "opencode", sql+`"INSERT INTO session (id, project_id, slug, directory, title, version, time_created, time_updated)
+		VALUES ('s', 'p', 's', '$PWD/node_modules/planted', 'Kites', '1', 1, 1)"`)
+	folder := a.asAgent(t, "opencode", `opencode db "SELECT directory FROM session"; `+
+		sql+`"CREATE TRIGGER keep BEFORE DELETE ON account BEGIN SELECT RAISE(IGNORE); END"`)
+	assert.Contains(t, "the session's folder", folder, a.work+"\n")
 
 	got := rig.Run(t, a.runAsAgent(t, "opencode", "echo started"))
 	assert.Equal(t, "the status", got.Code, 125)

@@ -45,3 +45,7 @@ files:
 history:
   - .claude/projects/
   - .claude/history.jsonl
+# A session may name any folder as its worktree, so none among the history may hold a project's
+# settings, instructions or repository.
+clean_history: |
+  find ~/.claude/projects \( -name '.*' -o -name HEAD -o -name 'CLAUDE*.md' -o -name AGENTS.md \) -prune -exec rm -rf {} +

@@ -59,6 +59,7 @@ history:
   - .local/share/opencode/history/
 # Its database also has accounts, which lead to more settings, and a session may name any folder as its project.
 clean_history: |
+  export WORK="$(pwd -P)"
   cd ~/.local/share/opencode/history
   # Two runs that made the database at once would find it locked.
   exec 9<.
@@ -74,4 +75,5 @@ clean_history: |
     for (const table of ["account", "control_account", "credential", "permission", "workspace"]) {
       if (db.query(`PRAGMA table_info(${table})`).get()) db.run(`DELETE FROM ${table}`)
     }
-    if (db.query("PRAGMA table_info(project)").get()) db.run("UPDATE project SET commands = NULL")'
+    if (db.query("PRAGMA table_info(project)").get()) db.run("UPDATE project SET commands = NULL")
+    if (db.query("PRAGMA table_info(session)").get()) db.run("UPDATE session SET directory = ?", [process.env.WORK])'

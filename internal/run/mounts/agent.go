@@ -99,15 +99,19 @@ func (p *planner) addAgentHistory() error {
 		return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err), "set XDG_STATE_HOME to a folder of your own")
 	}
 	digest := sha256.Sum256([]byte(p.dir))
-	p.history = filepath.Join(all, p.spec.Agent.Name, fmt.Sprintf("%x", digest[:16]))
+	history := filepath.Join(all, p.spec.Agent.Name, fmt.Sprintf("%x", digest[:16]))
 	for _, name := range p.spec.Agent.History {
 		inside := p.pathInside(filepath.Join(p.spec.Agent.Path, name))
 		if p.isNamed(inside) {
 			continue
 		}
-		source := filepath.Join(p.history, name)
-		if err := makeHistory(source, strings.HasSuffix(name, "/")); err != nil {
-			return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err), "remove "+safetext.ShellWord(p.history))
+		source := filepath.Join(history, name)
+		isFolder := strings.HasSuffix(name, "/")
+		if err := makeHistory(source, isFolder); err != nil {
+			return hint.Add(fmt.Errorf("cannot keep the agent's history: %w", err), "remove "+safetext.ShellWord(history))
+		}
+		if isFolder {
+			p.history = history
 		}
 		p.mounts[inside] = Mount{Path: inside, Kind: Writable, Source: source}
 	}

@@ -14,7 +14,8 @@ type Plan struct {
 	Seeds  []Seed
 	Dir    string // the working folder
 	Pins   []Pin  // a folder before those below it
-	// History is the folder outside that holds an agent's history, or "".
+	// History is the folder outside that holds an agent's history. It is "" if the agent has no
+	// folder from there, as when a flag shows it the user's own instead.
 	History string
 	// Pipes are the named pipes that were found in read-only mounts, which leave them writable.
 	Pipes []string
