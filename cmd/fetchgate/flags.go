@@ -29,6 +29,8 @@ type sharedFlags struct {
 	upstream  string
 	agent     *agents.Agent // nil without --agent
 
+	agentAdvice string // set by addAgent
+
 	parent *url.URL        // set by load; nil without --upstream-proxy
 	hosts  *resolver.Hosts // set by configure
 }
@@ -51,6 +53,7 @@ func (s *sharedFlags) addTo(cmd *cobra.Command) {
 
 // addAgent defines --agent. what says what the command does with it.
 func (s *sharedFlags) addAgent(cmd *cobra.Command, what string) {
+	s.agentAdvice = "--agent NAME, "
 	names := agents.Names()
 	cmd.Flags().Func("agent", what+": "+strings.Join(names, ", "), func(name string) (err error) {
 		if s.agent != nil {
@@ -65,13 +68,13 @@ func (s *sharedFlags) addAgent(cmd *cobra.Command, what string) {
 	_ = cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
-var errNoPolicy = hint.New("there is no policy", "give --policy FILE, --sources FILE or --allow HOST")
+var errNoPolicy = errors.New("there is no policy")
 
 // load loads the policy. There is no default file, since an agent could plant one.
 func (s *sharedFlags) load() (*policy.Policy, error) {
 	hostFlags := len(s.policy.Sources) + len(s.policy.Allow) + len(s.policy.AllowWrite)
 	if s.policy.File == "" && s.agent == nil && hostFlags == 0 {
-		return nil, errNoPolicy
+		return nil, hint.Add(errNoPolicy, "give "+s.agentAdvice+"--policy FILE, --sources FILE or --allow HOST")
 	}
 	if err := s.readUpstream(); err != nil {
 		return nil, err

@@ -20,7 +20,8 @@ func main() {
 	root := &cobra.Command{
 		Use:   "fetchgate",
 		Short: "An egress proxy that lets an agent reach its sources and nothing else",
-		Example: `  fetchgate run --allow example.com -- curl https://example.com/
+		Example: `  fetchgate run --agent claude --write .
+  fetchgate run --allow example.com -- curl https://example.com/
   fetchgate serve --allow example.com
   fetchgate check --policy fetchgate.yml https://example.com/`,
 	}

@@ -33,12 +33,21 @@ func (o Options) checkAgent(secrets Secrets) error {
 		}
 		return hint.Add(fmt.Errorf("%s has no key for its model", a.Flag()), a.MissingKey)
 	}
-	program := a.Command[0]
-	if _, err := exec.LookPath(program); o.Sandbox.Argv[0] == program && errors.Is(err, exec.ErrNotFound) {
-		return hint.Addf(fmt.Errorf("%s: there is no program %s on PATH", a.Flag(), program),
-			"install it, as with: %s", a.Install)
+	return o.checkAgentProgram()
+}
+
+func (o Options) checkAgentProgram() error {
+	a, program := o.Agent, o.Sandbox.Argv[0]
+	hasOwnPath := slices.ContainsFunc(o.Env, func(flag string) bool { return strings.HasPrefix(flag, "PATH=") })
+	if _, err := exec.LookPath(program); hasOwnPath || !errors.Is(err, exec.ErrNotFound) {
+		return nil
 	}
-	return nil
+	err := fmt.Errorf("%s: there is no program %s on PATH", a.Flag(), safetext.ShellWord(program))
+	if program == a.Command[0] {
+		return hint.Addf(err, "install it, as with: %s", a.Install)
+	}
+	return hint.Addf(err, "to give the agent arguments, put its program first: -- %s %s ...",
+		a.Command[0], safetext.ShellWord(program))
 }
 
 // agentFacts needs an environment that has its placeholders.

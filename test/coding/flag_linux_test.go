@@ -49,6 +49,7 @@ func TestRunSaysWhyTheAgentCannotStart(t *testing.T) {
 		"only a login":   {"ANTHROPIC_API_KEY= CLAUDE_CODE_OAUTH_TOKEN=" + realKey, "opencode", "a subscription's login cannot be used yet"},
 		"another role's": {"", "claude --policy " + roles, "ANTHROPIC_API_KEY is another role's secret"},
 		"no program":     {"", "claude", "npm install -g @anthropic-ai/claude-code"},
+		"only arguments": {"", "claude -- --resume 7", "put its program first: -- claude --resume ..."},
 		"unknown":        {"", "../claude", "the agents are claude, "},
 		"two":            {"", "claude --agent opencode", "only once"},
 		"not confined":   {"", "claude --confine=false", "needs a private home"},
@@ -65,6 +66,12 @@ func TestRunSaysWhyTheAgentCannotStart(t *testing.T) {
 			assert.Equal(t, "what is in the home", a.script(t, "cd; find ."), ".\n./work\n")
 		})
 	}
+}
+
+func TestNoPolicyNamesTheFlagWhereThereIsOne(t *testing.T) {
+	t.Parallel()
+	assert.Contains(t, "run's advice", rig.Fetchgate(t, "run", "claude").Stderr, "give --agent NAME, --policy")
+	assert.Contains(t, "serve's advice", rig.Fetchgate(t, "serve").Stderr, "give --policy")
 }
 
 func TestAgentGetsOnlyItsOwnKeys(t *testing.T) {
