@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,7 +35,32 @@ func (o Options) checkAgent(secrets Secrets) error {
 		}
 		return hint.Add(fmt.Errorf("%s has no key for its model", a.Flag()), a.MissingKey)
 	}
-	return o.checkAgentProgram()
+	return cmp.Or(o.checkGateways(secrets), o.checkAgentProgram())
+}
+
+// baseURLs have, by a key's variable, the one with which clients send that key to a gateway.
+var baseURLs = map[string]string{
+	"ANTHROPIC_API_KEY":    "ANTHROPIC_BASE_URL",
+	"ANTHROPIC_AUTH_TOKEN": "ANTHROPIC_BASE_URL",
+	"OPENAI_API_KEY":       "OPENAI_BASE_URL",
+	"GEMINI_API_KEY":       "GOOGLE_GEMINI_BASE_URL",
+}
+
+// checkGateways keeps a gateway's key, and the work with it, from a provider that the user did
+// not name. It quotes no URL, since that may hold a login.
+func (o Options) checkGateways(secrets Secrets) error {
+	for _, s := range secrets.own {
+		base := os.Getenv(baseURLs[s.Name])
+		if base == "" || s.Position != o.Agent.Flag() {
+			continue
+		}
+		if u, err := url.Parse(base); err != nil || !slices.Contains(s.Hosts, strings.ToLower(u.Hostname())) {
+			err := fmt.Errorf("%s would send %s to %s, but %s names another host", s.Position, s.Name, s.Hosts[0], baseURLs[s.Name])
+			return hint.Addf(err, "if the key is for %s, unset %s; or else give a policy that has the gateway's api "+
+				"and this secret, and add --env %[2]s", s.Hosts[0], baseURLs[s.Name])
+		}
+	}
+	return nil
 }
 
 func (o Options) checkAgentProgram() error {

@@ -48,6 +48,7 @@ func TestRunSaysWhyTheAgentCannotStart(t *testing.T) {
 		"no key":         {"ANTHROPIC_API_KEY=", "claude", `run "claude setup-token", and export CLAUDE_CODE_OAUTH_TOKEN`},
 		"only a login":   {"ANTHROPIC_API_KEY= CLAUDE_CODE_OAUTH_TOKEN=" + realKey, "opencode", "a subscription's login cannot be used yet"},
 		"another role's": {"", "claude --policy " + roles, "ANTHROPIC_API_KEY is another role's secret"},
+		"a gateway's":    {"ANTHROPIC_BASE_URL=https://gateway.test", "claude", "but ANTHROPIC_BASE_URL names another host"},
 		"no program":     {"", "claude", "npm install -g @anthropic-ai/claude-code"},
 		"only arguments": {"", "claude -- --resume 7", "put its program first: -- claude --resume ..."},
 		"unknown":        {"", "../claude", "the agents are claude, "},
@@ -91,6 +92,19 @@ func TestAgentGetsOnlyItsOwnKeys(t *testing.T) {
 	policy := rig.WriteFile(t, "policy.yml", "version: 1\nroles:\n  coder:\n    secrets:\n"+
 		"      ANTHROPIC_API_KEY: {hosts: api.anthropic.com, file: "+rig.WriteFile(t, "key", realKey)+"}\n")
 	assert.Equal(t, "with a role's file", keys("claude", "--policy", policy, "--role", "coder"), "*ANTHROPIC_API_KEY,,,\n")
+}
+
+func TestBaseURLMayNameTheKeysHost(t *testing.T) {
+	t.Parallel()
+	a := newKeyHolder(t)
+	a.env = append(a.env, "ANTHROPIC_BASE_URL=https://api.anthropic.com/", "OPENAI_BASE_URL=https://has-no-key.test")
+	a.asAgent(t, "opencode", ":")
+
+	a.env = append(a.env, "ANTHROPIC_BASE_URL=https://gateway.test")
+	policy := rig.WriteFile(t, "policy.yml",
+		"version: 1\nallow: [{host: gateway.test, api: anthropic}]\nsecrets: {ANTHROPIC_API_KEY: gateway.test}\n")
+	got := a.asAgent(t, "claude", `echo "$ANTHROPIC_BASE_URL"`, "--policy", policy, "--env", "ANTHROPIC_BASE_URL")
+	assert.Equal(t, "as advised", got, "https://gateway.test\n")
 }
 
 func TestOnlyEnvOverrulesTheAgentsVariables(t *testing.T) {
