@@ -88,7 +88,8 @@ func TestClientNpmScriptsKeepTheirOptionsAndStatus(t *testing.T) {
 		mkdir work
 		cd work
 		echo '{"scripts": {"test": "echo $0 $NODE_OPTIONS; exit 7"}}' >package.json
-		NODE_OPTIONS=--no-warnings run -- npm test --silent --no-update-notifier`)
+		run -- npm config get update-notifier
+		NODE_OPTIONS=--no-warnings run -- npm test --silent`)
 	assert.Equal(t, "status", got.Code, 7)
-	assert.Equal(t, "output", got.Stdout, "sh --no-warnings\n")
+	assert.Equal(t, "output", got.Stdout, "false\nsh --no-warnings\n")
 }

@@ -74,7 +74,8 @@ func (t *Installation) Npmrc(launchers []string) []byte {
 	if !slices.Contains(launchers, npmShell) {
 		return nil
 	}
-	text := fmt.Appendf(nil, "script-shell=%s\n", npmShell)
+	// In a new home, npm would ask its registry for updates at every run, and be refused.
+	text := fmt.Appendf(nil, "script-shell=%s\nupdate-notifier=false\n", npmShell)
 	if roots := t.Vars["npm_config_cafile"]; roots != "" {
 		quoted, _ := json.Marshal(roots) // A string cannot fail.
 		text = fmt.Appendf(text, "cafile=%s\n", quoted)
