@@ -132,7 +132,7 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 		assert.Contains(t, "the shell", model.Result(1), programs, "http://127.0.0.1:", "roots", ".sqlite", "rules", "skills")
 
 		got = a.fetchgate(t, "--agent", "codex", "--", "sh", "-c", "ls -A ~/.codex")
-		assert.Equal(t, "the next run's files", got.Stdout, "config.toml\nhistory.jsonl\nsessions\n")
+		assert.Equal(t, "the next run's files", got.Stdout, "AGENTS.md\nconfig.toml\nhistory.jsonl\nsessions\n")
 	})
 
 	t.Run("starts an older model on a terminal with no question", func(t *testing.T) {

@@ -186,7 +186,7 @@ func (tr trial) twoRuns(t *testing.T, talk func(tr trial, t *testing.T, resumes 
 	assert.Contains(t, "what the agent can see", seen, "HTTPS_PROXY=")
 	assert.Lacks(t, "what the agent can see", seen, realKey, tr.work+"/"+usersOwn)
 	received := tr.received.Take()
-	assert.Contains(t, "what the mocks got", received, firstPrompt, "GET /kites")
+	assert.Contains(t, "what the mocks got", received, firstPrompt, "GET /kites", "fetchgate allow HOST")
 	assert.Lacks(t, "the URLs and bodies", received, realKey)
 	if t.Failed() {
 		t.Fatalf("the first run's output:\n%s", first.output)

@@ -19,6 +19,7 @@ variables:
   CODEX_API_KEY: '{{.Key "CODEX_API_KEY" "OPENAI_API_KEY"}}'
 
 files:
+  .codex/AGENTS.md: "{{.GrantAdvice}}"
   .codex/config.toml: |
     # fetchgate is the boundary, and Codex's own sandbox cannot start inside it.
     approval_policy = "never"

@@ -18,6 +18,7 @@ variables:
   GEMINI_CLI_TRUST_WORKSPACE: "true"
 
 files:
+  .gemini/GEMINI.md: "{{.GrantAdvice}}"
   # With directWebFetch, web_fetch reads a page itself, and does not ask the provider to.
   # With retryFetchErrors, it would try a refused host for minutes.
   # A .env that one run leaves in the working folder could name a program for the next.

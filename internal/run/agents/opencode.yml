@@ -35,6 +35,7 @@ variables:
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
 
 files:
+  .config/opencode/AGENTS.md: "{{.GrantAdvice}}"
   # fetchgate is the boundary, so tools need no approval. Snapshots are git folders, which can name
   # commands and so cannot be kept, and undoing to a lost one would delete files.
   .config/opencode/opencode.json: |

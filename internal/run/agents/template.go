@@ -29,6 +29,13 @@ func (f Facts) Key(variables ...string) string {
 	return ""
 }
 
+// GrantAdvice is for the file in which an agent finds its user's instructions. A refusal says
+// the same, but the agents' tools do not pass that on to the model.
+func (Facts) GrantAdvice() string {
+	return "fetchgate limits the network here to the hosts that the user has allowed. If a host that you need is " +
+		"refused, do not look for a way round. Tell the user, who can run `fetchgate allow HOST` in another terminal.\n"
+}
+
 // Fill fills in each of the templates, which are an agent's Variables or Files.
 func (f Facts) Fill(templates map[string]string) (map[string]string, error) {
 	filled := map[string]string{}
