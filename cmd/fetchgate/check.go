@@ -76,7 +76,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		if o.agent != nil {
 			fmt.Fprintf(out, "%s adds:\n\n%s\n", o.agent.Flag(), o.agent.Text)
 		}
-		return testPolicy(out, checker.Policy)
+		return o.testPolicy(out, checker.Policy)
 	}
 	for _, arg := range args {
 		if arg == "-" {
@@ -173,7 +173,7 @@ func explain(result check.Result) []byte {
 }
 
 // testPolicy runs a policy's tests, and lists the hosts that each role can send data to.
-func testPolicy(out io.Writer, p *policy.Policy) error {
+func (o *checkOptions) testPolicy(out io.Writer, p *policy.Policy) error {
 	results := p.Test()
 	failed := 0
 	for _, r := range results {
@@ -194,7 +194,7 @@ func testPolicy(out io.Writer, p *policy.Policy) error {
 	for _, line := range check.LeftOutOfTests(p) {
 		fmt.Fprintln(out, line)
 	}
-	if serve.NeedsTrustedLoopback(p) {
+	if o.agent == nil && serve.NeedsTrustedLoopback(p) {
 		fmt.Fprintln(out, "there are secrets and no roles, so serve needs --trust-loopback")
 	}
 	fmt.Fprintln(out, "hosts that can receive data of the agent's choosing:")

@@ -134,8 +134,9 @@ func TestCheckKnowsTheAgent(t *testing.T) {
 	check := func(args string, env ...string) rig.Result {
 		return rig.Run(t, rig.Cmd{Path: rig.Binary(t, "fetchgate"), Args: strings.Fields("check --no-resolve " + args), Env: env})
 	}
-	got := check("--agent claude")
+	got := check("--agent claude", "ANTHROPIC_API_KEY="+realKey)
 	assert.Equal(t, "the status", got.Code, 0)
+	assert.Lacks(t, "the advice", got.Stdout, "serve needs")
 	assert.Contains(t, "what it adds", got.Stdout,
 		"with no role: api.anthropic.com (api: anthropic)\n", "CLAUDE_CODE_OAUTH_TOKEN", ".claude/projects/")
 
