@@ -141,8 +141,7 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 		script := path + "\n" + run.Line() + "\necho status $?"
 		term := rig.NewTerminal(t, a.dir, script, func(c rig.Cmd) rig.Cmd { return a.as(t, c) })
 		term.Await(t, mock.LastWords)
-		term.Enter(t, "/quit")
-		term.Await(t, "status 0")
+		term.Quit(t, "/quit", "status 0")
 	})
 
 	t.Run("opens no more of GitHub than Codex's one file", func(t *testing.T) {

@@ -254,8 +254,7 @@ func (tr trial) talkOnTerminal(t *testing.T, resumes bool) session {
 	term.Await(t, ready)
 	term.Enter(t, prompt)
 	answer := term.AwaitAfter(t, prompt, mock.LastWords)
-	term.Enter(t, tr.quit)
-	screen := term.Await(t, ended)
+	screen := term.Quit(t, tr.quit, ended)
 	last := session{output: answer + screen}
 	_, err = fmt.Sscanf(screen[strings.Index(screen, ended):], ended+"%d.", &last.status)
 	assert.Must(t, err)

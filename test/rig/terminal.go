@@ -88,7 +88,24 @@ func (term Terminal) Enter(t *testing.T, line string) {
 	t.Helper()
 	term.Press(t, line)
 	term.Await(t, line)
+	time.Sleep(pollInterval) // No event tells when a program stops taking keys for a paste.
 	term.Press(t, "Enter")
+}
+
+// Quit enters the line that ends a program, and returns the screen once that has text. Enter is
+// pressed again meanwhile, since a menu of completions may take it.
+func (term Terminal) Quit(t *testing.T, line, text string) string {
+	t.Helper()
+	term.Enter(t, line)
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); term.Press(t, "Enter") {
+		for range 10 {
+			if strings.Contains(term.command(t, "capture-pane", "-p", "-J", "-S", "-"), text) {
+				return term.Await(t, text)
+			}
+			time.Sleep(pollInterval)
+		}
+	}
+	return term.Await(t, text)
 }
 
 // Answer waits for a question, and takes one of its choices. A menu ignores keys for a
