@@ -21,7 +21,7 @@ variables:
 files:
   .codex/AGENTS.md: "{{.GrantAdvice}}"
   .codex/config.toml: |
-    # fetchgate is the boundary, and Codex's own sandbox cannot start inside it.
+    # fetchgate is the boundary, and Codex's own sandbox would cut its commands off from the proxy.
     approval_policy = "never"
     sandbox_mode = "danger-full-access"
     # A login shell would reset PATH, with no profile in this home to restore it.
