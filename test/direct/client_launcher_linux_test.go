@@ -2,6 +2,7 @@ package direct
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/fetchgate/fetchgate/test/assert"
@@ -67,6 +68,20 @@ func TestClientLauncherLetsAShimFindTheSystemsProgram(t *testing.T) {
 		ln -s /bin/sh shims/node
 		PATH=$PWD/shims:$PATH run -- node -c 'test "$(command -v node)" = "$PWD/shims/node" && echo shim'`)
 	assert.Equal(t, "result", got, rig.Result{Stdout: "system\nshim\n"})
+}
+
+func TestClientLauncherOfARunInsideARunFindsTheProgram(t *testing.T) {
+	rig.Slow(t)
+	t.Parallel()
+	rig.Need(t, "python3")
+	user := slices.Max(rig.Users()) // Root cannot nest a run.
+	got := rig.Shell{UID: user, Env: []string{"PATH=" + clientPath()}}.Run(t, clientLauncherHelpers+`
+		program bin/node 'echo started'
+		# The inner run cannot be handed a file from outside the outer one.
+		only_pipes='import subprocess, sys; subprocess.run(sys.argv[1:], input=b"")'
+		PATH=$PWD/bin:$PATH run --read "$FETCHGATE" -- python3 -c "$only_pipes" \
+			"$FETCHGATE" $RUN --allow a.test -- sh -c 'ulimit -t 5; env -i "$(command -v node)"'`)
+	assert.Equal(t, "output", got.Stdout, "started\n")
 }
 
 func TestClientLauncherOutlivesAnUpgradeOfFetchgate(t *testing.T) {

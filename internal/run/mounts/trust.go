@@ -96,10 +96,11 @@ func (p *planner) addLaunchers() error {
 }
 
 // lookUpShown returns the first program of a name that the command can start from any folder, or "".
+// An outer run's launcher does not count, since this run's takes its place.
 func (p *planner) lookUpShown(name string) string {
 	for _, folder := range filepath.SplitList(p.spec.Env["PATH"]) {
 		path := filepath.Join(folder, name)
-		if !filepath.IsAbs(path) || !isExecutable(path) {
+		if !filepath.IsAbs(path) || folder == trust.LauncherFolder || !isExecutable(path) {
 			continue
 		}
 		if r, err := follow(path); err == nil && len(p.hiddenSteps(r)) == 0 {
