@@ -61,8 +61,7 @@ func testFirstSession(t *testing.T, flags string) {
 	term.Await(t, "auto mode on")
 	term.Enter(t, "Work it out.")
 	screen := term.Await(t, mock.LastWords)
-	term.Enter(t, "/exit")
-	lastScreen := term.Await(t, "exit status")
+	lastScreen := term.Quit(t, "/exit", "exit status")
 
 	assert.Contains(t, "the last screen", lastScreen, "exit status 0.")
 	assert.Contains(t, "the answer", screen, mock.LastWords+" "+maskedValue)
