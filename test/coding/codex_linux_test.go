@@ -89,7 +89,7 @@ func TestCodexWithAnOlderModel(t *testing.T) {
 }
 
 func TestCodexBeyondTheScenario(t *testing.T) {
-	rig.Install(t, codexPackage)
+	packages := rig.Install(t, codexPackage)
 	rig.Need(t, "tmux")
 	if !rig.InNamespace(t, "fetchgate") {
 		return
@@ -133,6 +133,21 @@ func TestCodexBeyondTheScenario(t *testing.T) {
 
 		got = a.fetchgate(t, "--agent", "codex", "--", "sh", "-c", "ls -A ~/.codex")
 		assert.Equal(t, "the next run's files", got.Stdout, "AGENTS.md\nconfig.toml\nhistory.jsonl\nsessions\n")
+	})
+
+	t.Run("runs its tools from where its own installer puts it", func(t *testing.T) {
+		a, _ := start(t, codexShell("echo $((6*7)); ls -A ~/.codex"))
+		a.script(t, `packages=~/.codex/packages/standalone
+			mkdir -p $packages/releases ~/.local/bin
+			cp -al `+packages+`/node_modules/@openai/codex-linux-*/vendor/* $packages/releases/1
+			ln -s $packages/releases/1 $packages/current
+			ln -s $packages/current/bin/codex ~/.local/bin/codex
+			echo {} > ~/.codex/auth.json`)
+		a.env = append(a.env, "PATH="+a.home+"/.local/bin:/usr/bin:/bin")
+		got := a.fetchgate(t, "--agent", "codex", "--", "codex", "exec", "Work it out.")
+		assert.Equal(t, "status, with "+got.Stderr, got.Code, 0)
+		assert.Contains(t, "the shell", model.Result(0), "42", "packages")
+		assert.Lacks(t, "the shell", model.Result(0), "auth.json")
 	})
 
 	t.Run("starts an older model on a terminal with no question", func(t *testing.T) {

@@ -76,6 +76,7 @@ var layouts = []layout{
 	{"pkg/tool", "VERSION go.env api misc pkg src"},
 	{"lib/modules jre/lib", "conf jmods jre release"},
 	{"boot/plexus-classworlds*", "boot conf"},
+	{"codex-package.json", "codex-package.json codex-path codex-resources"},
 	{"Cellar", "Cellar Caskroom Homebrew opt etc/ca-certificates etc/fonts etc/openssl*"},
 }
 
