@@ -108,6 +108,16 @@ func TestUsersSettingsAreShownOnlyByName(t *testing.T) {
 	}
 }
 
+func TestUsersFilesAmongTheHistoryAreNeverCleaned(t *testing.T) {
+	t.Parallel()
+	a := newKeyHolder(t)
+	own := rig.Put(t, a.home+"/.claude/projects/kites/CLAUDE.md", "notes")
+	got := a.fetchgate(t, "--agent", "claude", "--write", a.home+"/.claude/projects/kites", "--", "true")
+	assert.Equal(t, "status", got.Code, 125)
+	assert.Contains(t, "the message", got.Stderr, "keeps its own history in "+a.home+"/.claude/projects")
+	assert.Equal(t, "the user's file", rig.ReadFile(t, own), "notes")
+}
+
 func TestProjectFileIsMadeOnlyInside(t *testing.T) {
 	t.Parallel()
 	a := newKeyHolder(t)

@@ -105,6 +105,12 @@ func (p *planner) addAgentHistory() error {
 		if p.isNamed(inside) {
 			continue
 		}
+		// The agent's script that cleans its history would change whatever is mounted in there.
+		if holdsOneOf(inside, slices.Collect(maps.Keys(p.mounts))) {
+			err := fmt.Errorf("--agent %s keeps its own history in %s, but the command is to see a path of yours in there",
+				p.spec.Agent.Name, safetext.ShellWord(inside))
+			return hint.Add(err, "copy what the agent needs to another folder, and name that")
+		}
 		source := filepath.Join(history, name)
 		isFolder := strings.HasSuffix(name, "/")
 		if err := makeHistory(source, isFolder); err != nil {
