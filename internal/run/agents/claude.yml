@@ -24,7 +24,7 @@ variables:
   IS_SANDBOX: "1"
 
 files:
-  .claude/CLAUDE.md: "{{.GrantAdvice}}"
+  .claude/rules/fetchgate.md: "{{.GrantAdvice}}"
   # The answers to the first start's questions.
   .claude/.claude.json: |
     {
