@@ -112,7 +112,7 @@ func TestUsersFilesAmongTheHistoryAreNeverCleaned(t *testing.T) {
 	t.Parallel()
 	a := newKeyHolder(t)
 	own := rig.Put(t, a.home+"/.claude/projects/kites/CLAUDE.md", "notes")
-	got := a.fetchgate(t, "--agent", "claude", "--write", a.home+"/.claude/projects/kites", "--", "true")
+	got := a.fetchgate(t, "--agent", "claude", "--write", a.home+"/.claude/projects/kites", "--", rig.Need(t, "true"))
 	assert.Equal(t, "status", got.Code, 125)
 	assert.Contains(t, "the message", got.Stderr, "keeps its own history in "+a.home+"/.claude/projects")
 	assert.Equal(t, "the user's file", rig.ReadFile(t, own), "notes")
