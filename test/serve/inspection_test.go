@@ -16,7 +16,8 @@ func TestWithoutACATheProxyVariableIsEnough(t *testing.T) {
 	p := s.Serve(t)
 	posted := rig.Run(t, rig.Cmd{
 		Path: rig.Need(t, "curl"),
-		Args: []string{"-sS", "--cacert", s.CA.File, "--data", "anything", s.URL("/")},
+		// The origin may answer before the body comes, which this curl takes for an error over HTTP/2.
+		Args: []string{"-sS", "--http1.1", "--cacert", s.CA.File, "--data", "anything", s.URL("/")},
 		Env:  []string{"HTTPS_PROXY=" + p.URL()},
 	})
 	assert.Equal(t, "curl", posted, rig.Result{Stdout: rig.Greeting})
