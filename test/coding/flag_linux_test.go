@@ -120,7 +120,7 @@ func TestOnlyEnvOverrulesTheAgentsVariables(t *testing.T) {
 func TestOddWorkingFolderStaysText(t *testing.T) {
 	t.Parallel()
 	a := newKeyHolder(t)
-	odd := a.work + "/a\"b'c\\d\n{{.Home}} é"
+	odd := a.work + "/a\"b'c\\d\n{{home}} é"
 	assert.Must(t, os.Mkdir(odd, 0o700))
 	a.work = odd
 	var settings struct{ Projects map[string]struct{} }

@@ -2,6 +2,7 @@ package agents
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/fetchgate/fetchgate/test/assert"
 )
 
-const oddFolder = "/work/a\"b'c\\d\ne\x7f{{.Home}}<é😀>"
+const oddFolder = "/site/a\"b'c\\d\ne\x7f{{home}}<é😀>"
 
 func TestDataFiles(t *testing.T) {
 	for _, name := range Names() {
@@ -84,4 +85,16 @@ func TestQuoteKeepsText(t *testing.T) {
 	assert.Equal(t, "the text", text, oddFolder)
 	// TOML takes no control character as it is, and no escaped half of a pair.
 	assert.Lacks(t, "the quoted text", quoted, "\n", "\x7f", `\ud8`)
+}
+
+func TestBlanks(t *testing.T) {
+	facts := Facts{Home: "/{{key B}}", Placeholders: map[string]string{"B": "fetchgate-placeholder-B"}}
+	got, err := facts.Fill(map[string]string{
+		"file": "{{home}}|{{key A B}}|{{key_end B}}|{{key_end A}}|{{unless_installed /none a b}}|{{unless_installed /bin/sh c}}",
+	})
+	assert.Must(t, err)
+	assert.Equal(t, "the text", got["file"], "/{{key B}}|fetchgate-placeholder-B|chgate-placeholder-B||a b|")
+
+	_, err = facts.Fill(map[string]string{"file": "{{hom}}"})
+	assert.Contains(t, "the error", fmt.Sprint(err), "file has the unknown blank {{hom}}")
 }

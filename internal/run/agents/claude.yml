@@ -14,7 +14,7 @@ missing_key: >-
   and export CLAUDE_CODE_OAUTH_TOKEN with what it prints
 
 variables:
-  CLAUDE_CONFIG_DIR: "{{.Home}}/.claude"
+  CLAUDE_CONFIG_DIR: "{{home}}/.claude"
   # No telemetry, updates or plugins.
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
@@ -24,15 +24,15 @@ variables:
   IS_SANDBOX: "1"
 
 files:
-  .claude/rules/fetchgate.md: "{{.GrantAdvice}}"
+  .claude/rules/fetchgate.md: "{{grant_advice}}"
   # The answers to the first start's questions.
   .claude/.claude.json: |
     {
       "hasCompletedOnboarding": true,
       "hasSeenAutoDefaultNudge": true,
       "hasSeenAutoDefaultNotice": true,
-      "customApiKeyResponses": {"approved": [{{.Key "ANTHROPIC_API_KEY" | last 20 | quote}}]},
-      "projects": { {{quote .Dir}}: {"hasTrustDialogAccepted": true} }
+      "customApiKeyResponses": {"approved": ["{{key_end ANTHROPIC_API_KEY}}"]},
+      "projects": { {{quoted_dir}}: {"hasTrustDialogAccepted": true} }
     }
   # fetchgate is the boundary, so tools need no approval. WebSearch runs at the provider.
   .claude/settings.json: |

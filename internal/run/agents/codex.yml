@@ -15,11 +15,11 @@ missing_key: >-
   export OPENAI_API_KEY or CODEX_API_KEY with an API key; a ChatGPT subscription cannot be used yet
 
 variables:
-  CODEX_HOME: "{{.Home}}/.codex"
-  CODEX_API_KEY: '{{.Key "CODEX_API_KEY" "OPENAI_API_KEY"}}'
+  CODEX_HOME: "{{home}}/.codex"
+  CODEX_API_KEY: '{{key CODEX_API_KEY OPENAI_API_KEY}}'
 
 files:
-  .codex/AGENTS.md: "{{.GrantAdvice}}"
+  .codex/AGENTS.md: "{{grant_advice}}"
   .codex/config.toml: |
     # fetchgate is the boundary, and Codex's own sandbox would cut its commands off from the proxy.
     approval_policy = "never"
@@ -55,7 +55,7 @@ files:
     "gpt-5.6-terra" = "gpt-6-sol"
     "gpt-5.6-luna" = "gpt-6-luna"
 
-    [projects.{{quote .Dir}}]
+    [projects.{{quoted_dir}}]
     trust_level = "trusted"
 
 # Codex rebuilds its databases from these.

@@ -13,12 +13,12 @@ missing_key: >-
   and so a subscription, cannot be used yet
 
 variables:
-  GEMINI_API_KEY: '{{.Key "GEMINI_API_KEY" "GOOGLE_API_KEY"}}'
-  GEMINI_CLI_HOME: "{{.Home}}"
+  GEMINI_API_KEY: '{{key GEMINI_API_KEY GOOGLE_API_KEY}}'
+  GEMINI_CLI_HOME: "{{home}}"
   GEMINI_CLI_TRUST_WORKSPACE: "true"
 
 files:
-  .gemini/GEMINI.md: "{{.GrantAdvice}}"
+  .gemini/GEMINI.md: "{{grant_advice}}"
   # With directWebFetch, web_fetch reads a page itself, and does not ask the provider to.
   # With retryFetchErrors, it would try a refused host for minutes.
   # A .env that one run leaves in the working folder could name a program for the next.
@@ -54,7 +54,7 @@ files:
     priority = 2
   # This names the project's folder under tmp. Only its chats are kept, since it also holds skills and memories.
   .gemini/projects.json: |
-    {"projects": { {{quote .Dir}}: "project" } }
+    {"projects": { {{quoted_dir}}: "project" } }
 
 history:
   - .gemini/tmp/project/chats/

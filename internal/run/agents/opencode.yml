@@ -22,26 +22,26 @@ missing_key: >-
 
 variables:
   # It finds Google's models by any of the three, but sends only this one.
-  GOOGLE_GENERATIVE_AI_API_KEY: '{{.Key "GOOGLE_GENERATIVE_AI_API_KEY" "GEMINI_API_KEY" "GOOGLE_API_KEY"}}'
+  GOOGLE_GENERATIVE_AI_API_KEY: '{{key GOOGLE_GENERATIVE_AI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY}}'
   # Its folders must be those in the private home.
   XDG_CACHE_HOME: ""
   XDG_CONFIG_HOME: ""
   XDG_DATA_HOME: ""
   XDG_STATE_HOME: ""
-  OPENCODE_DB: "{{.Home}}/.local/share/opencode/history/opencode.db"
+  OPENCODE_DB: "{{home}}/.local/share/opencode/history/opencode.db"
   # No updates, model lists or language servers.
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   OPENCODE_DISABLE_MODELS_FETCH: "1"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
 
 files:
-  .config/opencode/AGENTS.md: "{{.GrantAdvice}}"
+  .config/opencode/AGENTS.md: "{{grant_advice}}"
   # fetchgate is the boundary, so tools need no approval. Snapshots are git folders, which can name
   # commands and so cannot be kept, and undoing to a lost one would delete files.
   .config/opencode/opencode.json: |
     {
       "$schema": "https://opencode.ai/config.json",
-      "permission": {"*": "allow", "websearch": "deny"{{if not (installed "rg")}}, "grep": "deny", "glob": "deny"{{end}}},
+      "permission": {"*": "allow", "websearch": "deny"{{unless_installed rg , "grep": "deny", "glob": "deny"}} },
       "share": "disabled",
       "snapshot": false
     }

@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
-	"text/template"
 )
 
-// Facts are what a template knows of a run. Templates are those of text/template, with the
-// functions quote, last and installed.
+// Facts are what a template knows of a run. A template is text with blanks, each written as
+// {{NAME}} or {{NAME ARGUMENT}}, and [Facts.value] lists them.
+//
+// text/template would do, but it keeps the linker from dropping unused methods, which makes the
+// binary several megabytes larger.
 type Facts struct {
 	Home string // the command's home folder
 	Dir  string // the real path of the working folder
@@ -17,11 +20,58 @@ type Facts struct {
 	Placeholders map[string]string
 }
 
-var functions = template.FuncMap{"quote": quote, "last": last, "installed": installed}
+var blank = regexp.MustCompile(`\{\{[^{}]*\}\}`)
 
-// Key returns the placeholder of the first of these keys that is set, or "".
-func (f Facts) Key(variables ...string) string {
-	for _, name := range variables {
+// grantAdvice is for the file in which an agent finds its user's instructions. A refusal says
+// the same, but the agents' tools do not pass that on to the model.
+const grantAdvice = "fetchgate limits the network here to the hosts that the user has allowed. If a host that you need is " +
+	"refused, do not look for a way round. Tell the user, who can run `fetchgate allow HOST` in another terminal.\n"
+
+// keyEndBytes is how much of a key Claude Code keeps, to know it again.
+const keyEndBytes = 20
+
+// Fill fills in each of the templates, which are an agent's Variables or Files.
+func (f Facts) Fill(templates map[string]string) (filled map[string]string, err error) {
+	filled = map[string]string{}
+	for name, text := range templates {
+		filled[name] = blank.ReplaceAllStringFunc(text, func(written string) string {
+			value, known := f.value(strings.Trim(written, "{}"))
+			if !known {
+				err = fmt.Errorf("the agent's data file: %s has the unknown blank %s", name, written)
+			}
+			return value
+		})
+	}
+	return filled, err
+}
+
+// value returns what goes into a blank.
+func (f Facts) value(blank string) (text string, known bool) {
+	switch name, argument, _ := strings.Cut(blank, " "); name {
+	case "home":
+		return f.Home, true
+	case "quoted_dir":
+		return quote(f.Dir), true
+	case "grant_advice":
+		return grantAdvice, true
+	case "key": // VARIABLE...
+		return f.key(argument), true
+	case "key_end": // VARIABLE...
+		key := f.key(argument)
+		return key[max(0, len(key)-keyEndBytes):], true
+	case "unless_installed": // PROGRAM TEXT
+		program, rest, _ := strings.Cut(argument, " ")
+		if _, err := exec.LookPath(program); err == nil {
+			return "", true
+		}
+		return rest, true
+	}
+	return "", false
+}
+
+// key returns the placeholder of the first of these variables that is set, or "".
+func (f Facts) key(variables string) string {
+	for name := range strings.FieldsSeq(variables) {
 		if placeholder := f.Placeholders[name]; placeholder != "" {
 			return placeholder
 		}
@@ -29,41 +79,8 @@ func (f Facts) Key(variables ...string) string {
 	return ""
 }
 
-// GrantAdvice is for the file in which an agent finds its user's instructions. A refusal says
-// the same, but the agents' tools do not pass that on to the model.
-func (Facts) GrantAdvice() string {
-	return "fetchgate limits the network here to the hosts that the user has allowed. If a host that you need is " +
-		"refused, do not look for a way round. Tell the user, who can run `fetchgate allow HOST` in another terminal.\n"
-}
-
-// Fill fills in each of the templates, which are an agent's Variables or Files.
-func (f Facts) Fill(templates map[string]string) (map[string]string, error) {
-	filled := map[string]string{}
-	for name, text := range templates {
-		var out strings.Builder
-		t, err := template.New(name).Funcs(functions).Parse(text)
-		if err == nil {
-			err = t.Execute(&out, f)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the agent's data file: %w", err)
-		}
-		filled[name] = out.String()
-	}
-	return filled, nil
-}
-
 // quote returns text as a string that JSON and TOML read alike. Only TOML needs DEL escaped.
 func quote(text string) string {
 	quoted, _ := json.Marshal(text) // A string always encodes.
 	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
-}
-
-// last returns the last n bytes of text.
-func last(n int, text string) string { return text[max(0, len(text)-n):] }
-
-// installed reports whether a program is on PATH.
-func installed(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }
